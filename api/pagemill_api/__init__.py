@@ -1,0 +1,1 @@
+"""The HTTP API: authenticates, stores uploads, records jobs and answers reads."""

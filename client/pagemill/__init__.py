@@ -1,0 +1,1 @@
+"""Pagemill: PDFs and images in, markdown out."""

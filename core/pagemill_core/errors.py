@@ -1,0 +1,149 @@
+"""Every error that a user can meet, each with its public code.
+
+The message is for the user: it names the cause and, where there is one, the remedy.
+"""
+
+from typing import ClassVar
+
+
+class PagemillError(Exception):
+    code: ClassVar[str]
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(detail)
+        self.detail = detail
+
+
+class SetupError(PagemillError):
+    """The process cannot run as it is set up. It stops, with this message as its last line."""
+
+    code = "setup"
+
+
+class RequestError(PagemillError):
+    """Refuses an HTTP request."""
+
+    status: ClassVar[int]
+    retry_after: ClassVar[int | None] = None
+
+
+class Unauthorized(RequestError):
+    code, status = "unauthorized", 401
+
+
+class NotFound(RequestError):
+    code, status = "not_found", 404
+
+
+class NotReady(RequestError):
+    code, status = "not_ready", 409
+
+
+class NoResult(RequestError):
+    code, status = "no_result", 409
+
+
+class InvalidState(RequestError):
+    code, status = "invalid_state", 409
+
+
+class TooLarge(RequestError):
+    code, status = "too_large", 413
+
+
+class UnsupportedType(RequestError):
+    code, status = "unsupported_type", 415
+
+
+class EmptyFile(RequestError):
+    code, status = "empty_file", 422
+
+
+class InvalidOption(RequestError):
+    code, status = "invalid_option", 422
+
+
+class UrlNotAllowed(RequestError):
+    code, status = "url_not_allowed", 422
+
+
+class IdempotencyConflict(RequestError):
+    code, status = "idempotency_conflict", 422
+
+
+class RateLimited(RequestError):
+    code, status, retry_after = "rate_limited", 429, 30
+
+
+class Unavailable(RequestError):
+    """Something that the service needs is down. Work waits for it and spends no attempt."""
+
+    code, status, retry_after = "unavailable", 503, 2
+
+
+class JobError(PagemillError):
+    """Fails a whole job."""
+
+
+class CorruptDocument(JobError):
+    code = "corrupt_document"
+
+
+class PasswordRequired(JobError):
+    code = "password_required"
+
+
+class WrongPassword(JobError):
+    code = "wrong_password"
+
+
+class TooManyPages(JobError):
+    code = "too_many_pages"
+
+
+class PageOutOfRange(JobError):
+    code = "page_out_of_range"
+
+
+class FetchFailed(JobError):
+    code = "fetch_failed"
+
+
+class AllPagesFailed(JobError):
+    code = "all_pages_failed"
+
+
+class PageError(PagemillError):
+    """Fails one attempt at one page."""
+
+
+class RenderFailed(PageError):
+    code = "render_failed"
+
+
+class Truncated(PageError):
+    code = "truncated"
+
+
+class Looped(PageError):
+    code = "looped"
+
+
+class EmptyReply(PageError):
+    code = "empty_reply"
+
+
+class BadReply(PageError):
+    code = "bad_reply"
+
+
+class ModelError(PageError):
+    code = "model_error"
+
+
+class Timeout(PageError):
+    code = "timeout"
+
+
+class Interrupted(PageError):
+    code = "interrupted"

@@ -1,0 +1,31 @@
+"""The job options that decide how a page is read."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class PageOptions(BaseModel):
+    """None stands for the profile's own value."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    prompt: str | None = Field(
+        None, max_length=8000, description="Replaces the profile's prompt, if it takes one."
+    )
+    max_tokens: int | None = Field(None, ge=1, description="The longest reply for one page.")
+    temperature: float | None = Field(None, ge=0, le=2, description="Of the first attempt.")
+    top_p: float | None = Field(None, gt=0, le=1)
+    image_size: int | None = Field(
+        None, ge=64, description="The longest side of the image sent to the model, in pixels."
+    )
+    headers_footers: Literal["keep", "omit"] = Field(
+        "keep",
+        description="`omit` leaves running heads, feet and page numbers out of the markdown.",
+    )
+    text_layer: Literal["off", "auto"] = Field(
+        "off", description="`auto` skips the model on a page whose own text is sound and complete."
+    )
+    figures: bool = Field(
+        False, description="Stores figure crops and links them from the markdown."
+    )

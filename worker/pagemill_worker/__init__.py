@@ -1,0 +1,1 @@
+"""The coordinator, the page worker and the model servers that they use."""

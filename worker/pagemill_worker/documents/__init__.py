@@ -1,0 +1,1 @@
+"""Opening and rendering documents, in child processes only."""

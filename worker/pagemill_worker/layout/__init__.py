@@ -1,0 +1,1 @@
+"""Turns positioned lines of text into markdown blocks in reading order."""

@@ -1,0 +1,13 @@
+"""What layout starts from: lines found by OCR or in a PDF's text layer."""
+
+from dataclasses import dataclass
+
+from pagemill_core.blocks import Box
+
+
+@dataclass(frozen=True, slots=True)
+class TextLine:
+    """A run of text on one baseline, with no gap as wide as a gutter or a table's column."""
+
+    text: str
+    bbox: Box

@@ -1,0 +1,88 @@
+"""A model is data plus a parser."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pagemill_core.blocks import Block, Box
+from pagemill_worker.documents.pages import ImageRule
+
+Backend = Literal["vllm", "llamacpp", "transformers", "cpu"]
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What a parser made of one reply. Parsers never raise and never drop text."""
+
+    blocks: tuple[Block, ...]
+    fault: str | None = None
+    """Why the reply is not in the model's format; `blocks` then holds what could be saved."""
+    turn_clockwise: int = 0
+    """The model says that the page needs this many more degrees to stand upright."""
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """A part of the page, found by a layout pass and read in a request of its own."""
+
+    label: str
+    bbox: Box
+    max_tokens: int
+    has_text: bool
+    """False for a picture, which becomes a block without a request."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LayoutPass:
+    """A first request that finds the regions; the profile's own prompt then reads each."""
+
+    prompt: str
+    image: ImageRule
+    max_tokens: int
+    request_fields: Mapping[str, Any]
+    padding_pixels: int
+    find_regions: Callable[[str], tuple[Region, ...] | None]
+    """None when the reply is no layout."""
+    parse_region: Callable[[Region, str], Reading]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Gguf:
+    repository: str
+    model_file: str | None = None
+    projector_file: str | None = None
+    serve_flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Profile:
+    name: str
+    description: str
+    weights: str
+    """A Hub repository, and the name under which the server must serve the model."""
+    licence: str
+
+    prompt: str | None = None
+    takes_prompt: bool = False
+    """Whether a job's `prompt` option may replace `prompt`."""
+    prompt_first: bool = False
+    image: ImageRule
+    max_tokens: int
+    temperatures: tuple[float, ...]
+    """One per attempt."""
+    top_p: float | None = None
+    retry_top_p: float | None = None
+    request_fields: Mapping[str, Any] = field(default_factory=dict)
+    parse: Callable[[str, str | None], Reading]
+    """Takes the reply and the prompt that it answers."""
+    layout: LayoutPass | None = None
+
+    backend: Backend = "vllm"
+    context_size: int
+    """Tokens that one request needs: the image, the prompt and `max_tokens`."""
+    slots: int = 32
+    """Requests that one server runs at once."""
+    serve_flags: tuple[str, ...] = ()
+    """For `vllm serve`, beside those derived from `weights`, `context_size` and `slots`."""
+    vllm_version: str | None = None
+    gguf: Gguf | None = None

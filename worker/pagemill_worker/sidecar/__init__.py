@@ -1,0 +1,1 @@
+"""The model server beside the workers: starting, sharing and supervising it."""
