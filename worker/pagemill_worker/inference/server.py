@@ -1,0 +1,199 @@
+"""One model server, and what its failures mean for a page."""
+
+import json
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from http.client import HTTPResponse
+
+from pagemill_core.errors import ModelError, SetupError, Timeout
+from pagemill_worker.inference.cancellation import Cancellation
+from pagemill_worker.inference.chat import ChatRequest, ErrorReply, Reply, read_reply
+from pagemill_worker.inference.errors import ContextExceeded, Rejected, ServerCrashed, ServerDown
+from pagemill_worker.inference.meter import Meter
+from pagemill_worker.inference.slots import Slots
+from pagemill_worker.inference.transport import Transport
+from pagemill_worker.profiles.profile import Profile
+
+PROBE_SECONDS = 10.0
+
+_NEVER_RAN = frozenset({401, 403, 404, 429, 503})
+_ABOUT_CONTEXT = re.compile(r"max_model_len|context (length|size)|maximum model length", re.I)
+_ENGINE_DEAD = re.compile(r"EngineDead|EngineCore encountered")
+# Validation errors go on to echo the request, image and all.
+_ECHO = re.compile(r"""(data:|['"]input['"]|input_value).*""", re.S)
+
+
+@dataclass(frozen=True, slots=True)
+class ServerInfo:
+    context_size: int | None
+    """None when the server does not say."""
+
+
+class ModelServer:
+    """Safe to share between threads. `timeout_seconds` bounds a request once it has its slot."""
+
+    def __init__(
+        self, url: str, *, api_key: str | None = None, timeout_seconds: float, slots: Slots
+    ) -> None:
+        self._transport = Transport(url, api_key)
+        self._timeout_seconds = timeout_seconds
+        self._context_size: int | None = None
+        self.url = self._transport.url
+        self.slots = slots
+
+    def check(self, profile: Profile) -> ServerInfo:
+        """Raises ServerDown while waiting may help, and SetupError when it will not."""
+        if not self.is_healthy():
+            raise ServerDown(f"The model server at {self.url} is down or still loading.")
+        served = self._served_models()
+        if profile.weights not in served:
+            raise SetupError(
+                f"The model server at {self.url} serves {', '.join(served) or 'no model'}, but the "
+                f"profile {profile.name} needs {profile.weights}. Choose the matching profile, or "
+                "serve the model under that name (vLLM: --served-model-name; llama.cpp: --alias)."
+            )
+        context_size = served[profile.weights]
+        if context_size is not None and context_size < profile.context_size:
+            raise SetupError(
+                f"The model server at {self.url} has a context of {context_size} tokens, but the "
+                f"profile {profile.name} needs {profile.context_size}. Raise it (vLLM: "
+                "--max-model-len; llama.cpp: --ctx-size, which its slots divide between them)."
+            )
+        self._context_size = context_size
+        return ServerInfo(context_size)
+
+    def is_healthy(self) -> bool:
+        try:
+            status, _ = self._get("/health")
+        except ServerDown:
+            return False
+        # Not every server has the route; one that says so is alive.
+        return status < 500
+
+    def complete(
+        self,
+        request: ChatRequest,
+        cancellation: Cancellation,
+        meter: Meter,
+        is_hopeless: Callable[[str], bool] | None = None,
+    ) -> Reply:
+        """Waits for a slot and returns the reply, abandoning it once `is_hopeless` says so.
+
+        Raises ServerDown, ServerCrashed or Cancelled; from a healthy server, ModelError (Rejected
+        if it is final) or Timeout.
+        """
+        if request.max_tokens and request.max_tokens < (self._context_size or float("inf")):
+            try:
+                return self._post(request, cancellation, meter, is_hopeless)
+            except ContextExceeded:
+                pass
+        # Only the server knows how many tokens the image takes. What they leave of the context is
+        # less than was asked for, and is what a request without a limit gets.
+        return self._post(replace(request, max_tokens=None), cancellation, meter, is_hopeless)
+
+    def close(self) -> None:
+        """Closes idle connections."""
+        self._transport.close()
+
+    def _post(
+        self,
+        request: ChatRequest,
+        cancellation: Cancellation,
+        meter: Meter,
+        is_hopeless: Callable[[str], bool] | None,
+    ) -> Reply:
+        body = request.body()
+        queued_at = time.monotonic()
+        try:
+            with self.slots.hold(cancellation):
+                meter.add_seconds("slot_wait", time.monotonic() - queued_at)
+                with meter.timing("inference"):
+                    reply = self._transport.exchange(
+                        "/v1/chat/completions",
+                        body,
+                        lambda response: self._read(response, is_hopeless),
+                        seconds=self._timeout_seconds,
+                        cancellation=cancellation,
+                    )
+        except TimeoutError:
+            self._require_alive()
+            raise Timeout(
+                f"The model did not finish within {self._timeout_seconds:g} seconds. Retry the "
+                "page, with a lower max_tokens or image_size if it happens again."
+            ) from None
+        except ErrorReply as error:
+            raise self._meaning_of(error) from None
+        meter.add_tokens(reply.prompt_tokens, reply.completion_tokens)
+        return reply
+
+    def _read(self, response: HTTPResponse, is_hopeless: Callable[[str], bool] | None) -> Reply:
+        if response.status in _NEVER_RAN:
+            raise ServerDown(
+                f"The model server at {self.url} takes no requests (HTTP {response.status})."
+            )
+        reply = read_reply(response, is_hopeless)
+        if reply.finish_reason in ("abort", "error"):
+            raise ErrorReply(500)
+        return reply
+
+    def _meaning_of(self, error: ErrorReply) -> Exception:
+        if 400 <= error.status < 500 and error.status != 408:
+            if _ABOUT_CONTEXT.search(error.message):
+                return ContextExceeded(
+                    "The page's image and prompt do not fit the model's context. Retry with a "
+                    "lower image_size or a shorter prompt."
+                )
+            reason = _ECHO.sub("…", error.message)[:200].strip() or "it gave no reason"
+            return Rejected(
+                f"The model server refused the request (HTTP {error.status}: {reason}). Check the "
+                "job's options, or retry with another model."
+            )
+        if _ENGINE_DEAD.search(error.message):
+            return ServerCrashed("The model server's engine died.")
+        self._require_alive()
+        # The server's own words stay out: llama.cpp quotes the text that it was generating.
+        what = "sent no chat completion" if error.status == 200 else f"failed (HTTP {error.status})"
+        return ModelError(
+            f"The model server {what}. Retry the page; the server's log has the cause."
+        )
+
+    def _require_alive(self) -> None:
+        if not self.is_healthy():
+            raise ServerCrashed("The model server failed a request and is no longer healthy.")
+
+    def _served_models(self) -> dict[str, int | None]:
+        """The context size under each name."""
+        status, body = self._get("/v1/models")
+        if status in (401, 403):
+            raise SetupError(
+                f"The model server at {self.url} refused the key (HTTP {status}). Give the worker "
+                "the key that the server was started with."
+            )
+        if status == 429 or status >= 500:
+            raise ServerDown(f"The model server at {self.url} is not ready (HTTP {status}).")
+        try:
+            return {
+                str(name): int(size) if size else None
+                for model in json.loads(body)["data"]
+                for size in [model.get("max_model_len") or (model.get("meta") or {}).get("n_ctx")]
+                for name in [model["id"], *(model.get("aliases") or ())]
+            }
+        except (ValueError, TypeError, KeyError, AttributeError):
+            raise SetupError(
+                f"{self.url}/v1/models gave no list of models (HTTP {status}). Check that the "
+                "address is that of an OpenAI-compatible server."
+            ) from None
+
+    def _get(self, path: str) -> tuple[int, bytes]:
+        try:
+            return self._transport.exchange(
+                path,
+                None,
+                lambda response: (response.status, response.read()),
+                seconds=PROBE_SECONDS,
+                cancellation=Cancellation(),
+            )
+        except (ServerCrashed, TimeoutError) as error:
+            raise ServerDown(f"The model server at {self.url} does not answer.") from error
