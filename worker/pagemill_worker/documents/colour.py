@@ -1,0 +1,77 @@
+"""Brings an image of any depth and colour space to 8-bit grey or sRGB, on paper."""
+
+import contextlib
+import io
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from PIL import Image, ImageCms, ImageStat
+from PIL.ExifTags import Base as Tag
+
+from pagemill_worker.documents.pixels import Pixels
+
+_SRGB = ImageCms.createProfile("sRGB")
+_WHITE_IS_ZERO = 0
+_UNSIGNED = (1,)
+
+
+def to_pixels(image: Image.Image) -> Pixels:
+    if image.mode.startswith(("I", "F")):
+        return _from_deep_grey(image)
+    if image.has_transparency_data:
+        image = _on_paper(image)
+    elif image.mode == "LAB":
+        image = ImageCms.applyTransform(image, _to_srgb(None, "LAB")) or image
+    elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        # Without a usable profile, Pillow's plain formula still gives a legible page. An RGB
+        # profile is not applied: it shifts hues a little, and costs more than the decoding.
+        with contextlib.suppress(ImageCms.PyCMSError, OSError):
+            image = ImageCms.applyTransform(image, _to_srgb(profile, "CMYK")) or image
+
+    if image.mode == "1" or (image.mode == "P" and _has_grey_palette(image)):
+        image = image.convert("L")
+    if image.mode == "L":
+        return np.asarray(image)
+    if image.mode != "RGB":
+        image = image.convert("RGB")
+    packed = np.frombuffer(image.tobytes("raw", "BGR"), np.uint8)
+    return packed.reshape(image.height, image.width, 3)
+
+
+@lru_cache(maxsize=2)
+def _to_srgb(profile: bytes | None, mode: str) -> ImageCms.ImageCmsTransform:
+    source = ImageCms.getOpenProfile(io.BytesIO(profile)) if profile else None
+    return ImageCms.buildTransform(source or ImageCms.createProfile("LAB"), _SRGB, mode, "RGB")
+
+
+def _has_grey_palette(image: Image.Image) -> bool:
+    palette = image.getpalette() or []
+    return palette[0::3] == palette[1::3] == palette[2::3]
+
+
+def _on_paper(image: Image.Image) -> Image.Image:
+    """Lays the image on white, or on black where all that is drawn is too light to show."""
+    image = image.convert("RGBA")
+    alpha = image.getchannel("A")
+    if alpha.getextrema()[0] == 255:
+        return image
+    drawn = ImageStat.Stat(image.convert("L"), alpha)
+    sparse = 0 < drawn.count[0] < image.width * image.height / 2
+    paper = Image.new("RGB", image.size, "black" if sparse and drawn.mean[0] > 225 else "white")
+    paper.paste(image, mask=alpha)
+    return paper
+
+
+def _from_deep_grey(image: Image.Image) -> Pixels:
+    """16 bits, 32 bits or floats. Files seldom fill their range, so the brightest value is white."""
+    values = np.nan_to_num(np.array(image, np.float32), copy=False, posinf=0, neginf=0)
+    if image.mode == "I" and getattr(image, "tag_v2", {}).get(Tag.SampleFormat, _UNSIGNED) == _UNSIGNED:
+        values[values < 0] += 2.0**32  # Pillow reads unsigned samples as signed
+    if (clear := image.info.get("transparency")) is not None:
+        values[values == clear] = 65535
+    black, white = min(float(values.min()), 0.0), float(values.max())
+    gain = 255 / ((white - black) or 1)
+    pixels = cv2.convertScaleAbs(values, alpha=gain, beta=-black * gain)
+    inverted = getattr(image, "tag_v2", {}).get(Tag.PhotometricInterpretation) == _WHITE_IS_ZERO
+    return 255 - pixels if inverted else pixels
