@@ -1,0 +1,1 @@
+"""The built-in model servers, for machines that cannot run vLLM."""

@@ -1,0 +1,89 @@
+"""The body of a chat completion request, and the prompt that it stands for."""
+
+import base64
+import io
+from typing import Annotated, Literal
+
+from PIL import Image
+from pydantic import BaseModel, Field
+
+from pagemill_worker.engines.engine import BadPrompt, Message, Prompt
+
+MAX_PIXELS = 64_000_000
+
+
+class TextPart(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class ImageUrl(BaseModel):
+    url: str
+
+
+class ImagePart(BaseModel):
+    type: Literal["image_url"]
+    image_url: ImageUrl
+
+
+class ChatMessage(BaseModel):
+    role: str
+    content: list[Annotated[TextPart | ImagePart, Field(discriminator="type")]] | str
+
+    def decoded(self) -> Message:
+        if isinstance(self.content, str):
+            return Message(self.role, (self.content,))
+        parts = (p.text if p.type == "text" else _image(p.image_url.url) for p in self.content)
+        return Message(self.role, tuple(parts))
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool = False
+
+
+class ChatRequest(BaseModel):
+    """Other servers' extra fields are ignored, as vLLM ignores those that it does not know."""
+
+    model: str | None = None
+    messages: list[ChatMessage] = Field(min_length=1)
+    max_tokens: int | None = Field(None, ge=1)
+    max_completion_tokens: int | None = Field(None, ge=1)
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, gt=0, le=1)
+    repetition_penalty: float | None = Field(None, gt=0)
+    skip_special_tokens: bool = True
+    stream: bool | None = False
+    stream_options: StreamOptions | None = None
+
+    @property
+    def token_limit(self) -> int | None:
+        return self.max_completion_tokens or self.max_tokens
+
+    def prompt(self) -> Prompt:
+        """Decodes the images, so it does not belong on the event loop."""
+        return Prompt(
+            messages=tuple(message.decoded() for message in self.messages),
+            max_tokens=self.token_limit,
+            temperature=self.temperature,
+            top_p=self.top_p,
+            repetition_penalty=self.repetition_penalty,
+            skip_special_tokens=self.skip_special_tokens,
+        )
+
+
+def _image(url: str) -> Image.Image:
+    head, _, payload = url.partition(",")
+    if not (head.startswith("data:") and head.endswith(";base64")):
+        raise BadPrompt("This server fetches nothing: send the image as a base64 data URI.")
+    try:
+        image = Image.open(io.BytesIO(base64.b64decode(payload)), formats=("JPEG", "PNG", "WEBP"))
+        if image.width * image.height > MAX_PIXELS:
+            raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
+        if image.has_transparency_data:
+            paper = Image.new("RGBA", image.size, "white")
+            return Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
+        return image.convert("RGB")
+    except Image.UnidentifiedImageError as error:
+        raise BadPrompt("Failed to load image: it is not a JPEG, PNG or WebP file") from error
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise BadPrompt(f"Failed to load image: {error}") from error
