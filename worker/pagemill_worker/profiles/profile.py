@@ -1,13 +1,22 @@
 """A model is data plus a parser."""
 
+import hashlib
+import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from pagemill_core.blocks import Block, Box
 from pagemill_worker.documents.pages import ImageRule
 
 Backend = Literal["vllm", "llamacpp", "transformers", "cpu"]
+
+PARSER_REVISION = 1
+"""Raise it when a parser makes another page of the same reply, so that cached pages are redone."""
+
+_NO_EFFECT_ON_A_PAGE = frozenset(
+    {"name", "description", "licence", "takes_prompt", "slots", "serve_flags", "vllm_version"}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,3 +95,15 @@ class Profile:
     """For `vllm serve`, beside those derived from `weights`, `context_size` and `slots`."""
     vllm_version: str | None = None
     gguf: Gguf | None = None
+
+    def fingerprint(self) -> str:
+        """A hash of everything that decides a page's result, the same in every process."""
+        facts = {key: fact for key, fact in asdict(self).items() if key not in _NO_EFFECT_ON_A_PAGE}
+        if self.gguf:
+            del facts["gguf"]["serve_flags"]
+        text = json.dumps([PARSER_REVISION, facts], sort_keys=True, default=_function_name)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _function_name(function: Callable[..., object]) -> str:
+    return f"{function.__module__}.{function.__qualname__}"

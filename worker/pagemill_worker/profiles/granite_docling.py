@@ -1,0 +1,33 @@
+"""Granite-Docling: a very small model that answers in DocTags."""
+
+import re
+
+from pagemill_core.blocks import Block
+from pagemill_worker.documents.pages import ImageRule
+from pagemill_worker.markdown.escape import escape_text
+from pagemill_worker.profiles.profile import Gguf, Profile, Reading
+
+
+def parse(reply: str, prompt: str | None) -> Reading:
+    lines = (escape_text(line) for line in re.sub(r"<[^<>]*>", " ", reply).split("\n"))
+    return Reading(tuple(Block("text", line) for line in lines if line))
+
+
+PROFILE = Profile(
+    name="granite-docling",
+    description="Granite-Docling (258M): very small; typed blocks with boxes, tables and formulas",
+    weights="ibm-granite/granite-docling-258M",
+    licence="Apache-2.0",
+    prompt="Convert this page to docling.",
+    image=ImageRule(dpi=144, longest_side=2048),
+    max_tokens=4096,
+    temperatures=(0.0, 0.2, 0.5),
+    retry_top_p=0.95,
+    # The structure is made of special tokens, which servers hide unless told otherwise.
+    request_fields={"skip_special_tokens": False, "stop": ["</doctag>", "<|end_of_text|>"]},
+    parse=parse,
+    context_size=8192,
+    serve_flags=("--mm-processor-cache-gb", "0", "--no-enable-prefix-caching"),
+    vllm_version="0.32.0",
+    gguf=Gguf(repository="ibm-granite/granite-docling-258M-GGUF", serve_flags=("--special",)),
+)
