@@ -1,0 +1,117 @@
+"""Celery and Redis: the one place from which messages are published."""
+
+import json
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from typing import cast
+
+import redis
+import structlog
+from celery import Celery
+from kombu.exceptions import KombuError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from pagemill_core.messages import JOB_CHANNEL, TICKET_TASK, JobChanged, Message, Ticket, TopUp
+
+log = structlog.get_logger()
+
+SOCKET_TIMEOUT_SECONDS = 5
+# One ticket is enough to start a consumer, which then claims until nothing is left.
+MOST_TICKETS_AT_ONCE = 256
+
+
+def celery_app(redis_url: str) -> Celery:
+    app = Celery("pagemill", broker=redis_url, set_as_current=False, fixups=[])
+    app.conf.update(
+        accept_content=["json"],
+        task_ignore_result=True,
+        task_publish_retry=False,
+        # Late acknowledgement makes the prefetch count the number of pages in progress.
+        task_acks_late=True,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_enable_prefetch_count_reduction=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_channel_error_retry=True,
+        broker_transport_options={
+            "socket_timeout": SOCKET_TIMEOUT_SECONDS,
+            "socket_connect_timeout": SOCKET_TIMEOUT_SECONDS,
+            "socket_keepalive": True,
+            # One list per queue, so that its length is the number of tickets.
+            "priority_steps": [0],
+        },
+    )
+    return app
+
+
+class Broker:
+    """Publishes from a thread of its own, so that a dead or frozen Redis delays nobody."""
+
+    def __init__(self, redis_url: str) -> None:
+        self._celery = celery_app(redis_url)
+        self._celery.conf.broker_transport_options["max_retries"] = 0
+        self._redis = redis.Redis.from_url(
+            redis_url,
+            socket_timeout=SOCKET_TIMEOUT_SECONDS,
+            socket_connect_timeout=SOCKET_TIMEOUT_SECONDS,
+            retry=Retry(NoBackoff(), 1),
+        )
+        self._unsent: Counter[Message] = Counter()
+        self._changed = threading.Condition()
+        self._closing = False
+        self._is_down = False
+        self._thread = threading.Thread(target=self._run, name="broker", daemon=True)
+        self._thread.start()
+
+    def publish(self, messages: Sequence[Message]) -> None:
+        with self._changed:
+            self._unsent.update(messages)
+            self._changed.notify()
+
+    def is_reachable(self) -> bool:
+        try:
+            return bool(self._redis.ping())
+        except redis.RedisError:
+            return False
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing = True
+            self._changed.notify()
+        self._thread.join(timeout=1)
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._unsent or self._closing)
+                batch, self._unsent = self._unsent, Counter()
+            if not batch:
+                return
+            try:
+                self._send(batch)
+                self._is_down = False
+            except (redis.RedisError, KombuError, OSError) as error:
+                if not self._is_down:
+                    log.warning("redis is unreachable; the sweeper will catch up", error=str(error))
+                self._is_down = True
+            except Exception:
+                log.exception("publishing failed")
+
+    def _send(self, batch: Counter[Message]) -> None:
+        for message, count in batch.items():
+            if isinstance(message, Ticket):
+                self._send_tickets(message.queue, count)
+            elif isinstance(message, TopUp):
+                waiting = cast(int, self._redis.llen(message.queue))
+                self._send_tickets(message.queue, message.level - waiting)
+        changes = [(m.job_id, m.is_final) for m in batch if isinstance(m, JobChanged)]
+        if changes:
+            self._redis.publish(JOB_CHANNEL, json.dumps(changes))
+
+    def _send_tickets(self, queue: str, count: int) -> None:
+        for _ in range(min(count, MOST_TICKETS_AT_ONCE)):
+            self._celery.send_task(TICKET_TASK, args=[queue], queue=queue, ignore_result=True)

@@ -1,0 +1,133 @@
+"""Short visits to Postgres. Messages announced during a visit are published after its commit."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import psycopg
+import sqlalchemy as sa
+
+from pagemill_core.errors import Unavailable
+from pagemill_core.messages import Message
+
+Row = sa.Row[Any]
+
+# A process that freezes inside a transaction must not hold its locks for long.
+_BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '4s'"
+_PASSING = (
+    psycopg.OperationalError,
+    psycopg.InterfaceError,
+    psycopg.errors.IdleInTransactionSessionTimeout,
+    psycopg.errors.ReadOnlySqlTransaction,
+)
+
+
+class DatabaseUnavailable(Unavailable):
+    def __init__(self, cause: BaseException) -> None:
+        super().__init__("The database is not answering. Try again shortly.")
+        self.reason = " ".join(str(cause).split("\n", 1)[0].split())
+
+
+class Session:
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection
+        self.messages: list[Message] = []
+
+    def rows(self, sql: str, /, **values: Any) -> Sequence[Row]:
+        result = self.connection.execute(_statement(sql), values)
+        return result.all() if result.returns_rows else ()
+
+    def row(self, sql: str, /, **values: Any) -> Row | None:
+        return next(iter(self.rows(sql, **values)), None)
+
+    def one(self, sql: str, /, **values: Any) -> Row:
+        (row,) = self.rows(sql, **values)
+        return row
+
+    def announce(self, message: Message) -> None:
+        self.messages.append(message)
+
+
+class Database:
+    def __init__(
+        self,
+        url: str,
+        publish: Callable[[Sequence[Message]], None] | None = None,
+        connections: int = 3,
+    ) -> None:
+        self._publish = publish
+        libpq_url = url.replace("postgresql+psycopg:", "postgresql:", 1)
+        self.engine = sa.create_engine(
+            "postgresql+psycopg://",
+            creator=lambda: _connect(libpq_url),
+            isolation_level="AUTOCOMMIT",
+            pool_size=connections,
+            max_overflow=0,
+            pool_timeout=10,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            use_native_hstore=False,
+        )
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        """Each statement commits by itself, in one round trip."""
+        session = None
+        try:
+            with self.engine.connect() as connection:
+                session = Session(connection)
+                yield session
+        except sa.exc.TimeoutError as error:
+            raise DatabaseUnavailable(error) from error
+        except sa.exc.DBAPIError as error:
+            if isinstance(error.orig, _PASSING):
+                raise DatabaseUnavailable(error.orig) from error
+            raise
+        finally:
+            if session and session.messages and self._publish:
+                self._publish(session.messages)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Session]:
+        with self.session() as outer:
+            inner = Session(outer.connection)
+            outer.connection.exec_driver_sql(_BEGIN)
+            # After an error the pool rolls back, as it takes the connection in again.
+            yield inner
+            outer.connection.exec_driver_sql("COMMIT")
+            outer.messages = inner.messages
+
+    def rows(self, sql: str, /, **values: Any) -> Sequence[Row]:
+        with self.session() as session:
+            return session.rows(sql, **values)
+
+    def row(self, sql: str, /, **values: Any) -> Row | None:
+        return next(iter(self.rows(sql, **values)), None)
+
+    def one(self, sql: str, /, **values: Any) -> Row:
+        (row,) = self.rows(sql, **values)
+        return row
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+@cache
+def _statement(sql: str) -> sa.TextClause:
+    return sa.text(sql)
+
+
+def _connect(url: str) -> psycopg.Connection[Any]:
+    defaults = {
+        "application_name": "pagemill",
+        "client_encoding": "utf8",
+        "connect_timeout": 5,
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        "tcp_user_timeout": 30_000,
+    }
+    options: dict[str, Any] = defaults | psycopg.conninfo.conninfo_to_dict(url)
+    # Prepared statements would tie us to PgBouncer's version and settings, and would keep a plan
+    # made for an empty table after a backlog has filled it.
+    return psycopg.connect(prepare_threshold=None, **options)

@@ -1,0 +1,42 @@
+"""The `pages` option: `1-3,7,10-`."""
+
+import re
+
+from pagemill_core.errors import InvalidOption, PageOutOfRange
+
+_RANGE = re.compile(r"\s*([0-9]{1,9})\s*(?:([-–])\s*([0-9]{1,9})?\s*)?")
+
+
+def parse_ranges(selection: str) -> list[tuple[int, int | None]]:
+    """First and last page of each range; the last is None where the range is open."""
+    ranges: list[tuple[int, int | None]] = []
+    for part in selection.split(","):
+        match = _RANGE.fullmatch(part)
+        if not match:
+            raise InvalidOption(f"pages: {part.strip()!r} is no page or range; write 1-3,7,10-.")
+        first = int(match[1])
+        last = int(match[3]) if match[3] else None if match[2] else first
+        if first < 1:
+            raise InvalidOption("pages: pages count from 1.")
+        if last is not None and last < first:
+            raise InvalidOption(f"pages: {part.strip()} runs backwards; write {last}-{first}.")
+        ranges.append((first, last))
+    return ranges
+
+
+def select_pages(selection: str | None, page_count: int) -> list[range]:
+    """The selected pages as ascending, disjoint runs."""
+    ranges = parse_ranges(selection) if selection else [(1, None)]
+    runs: list[range] = []
+    for first, last in sorted(ranges, key=lambda bounds: bounds[0]):
+        if (furthest := last or first) > page_count:
+            raise PageOutOfRange(
+                f"Page {furthest} was asked for, but the document ends at page {page_count}. "
+                "Leave the end of a range open, as in 3-, to read to the last page."
+            )
+        stop = (last or page_count) + 1
+        if runs and first <= runs[-1].stop:
+            runs[-1] = range(runs[-1].start, max(stop, runs[-1].stop))
+        else:
+            runs.append(range(first, stop))
+    return runs

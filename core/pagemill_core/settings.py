@@ -1,0 +1,131 @@
+"""Settings, read from `PAGEMILL_*` environment variables. docs/settings.md lists them."""
+
+import difflib
+import os
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+from urllib.parse import urlsplit
+
+from platformdirs import user_cache_path
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from pagemill_core.addresses import AllowList
+from pagemill_core.errors import SetupError
+
+PREFIX = "PAGEMILL_"
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+
+
+def _url_of(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            # A list of hosts, as libpq takes for failover, has no single port.
+            _ = "," in parts.netloc or parts.port
+        except ValueError:
+            raise ValueError("must be a URL; percent-encode any password in it") from None
+        if parts.scheme not in schemes:
+            raise ValueError(f"must be a URL that starts with {schemes[0]}://")
+        return url
+
+    return AfterValidator(check)
+
+
+def _allow_list(entries: str) -> str:
+    AllowList(entries)
+    return entries
+
+
+class NodeSettings(BaseSettings):
+    """What a process needs even when it never reaches the ledger, as a sidecar does not."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX,
+        env_ignore_empty=True,
+        frozen=True,
+        str_strip_whitespace=True,
+        allow_inf_nan=False,
+    )
+
+    default_model: str = "lightonocr-2"
+    profiles_file: Path | None = None
+    server_api_key: str | None = Field(None, repr=False)
+    cache_dir: Path = user_cache_path("pagemill")
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["json", "console"] = "json"
+
+
+class DatabaseSettings(NodeSettings):
+    """Enough for migrations and the operator's commands."""
+
+    database_url: Annotated[str, _url_of("postgresql", "postgres", "postgresql+psycopg")] = Field(
+        repr=False
+    )
+    database_connections: int = Field(6, ge=3)
+
+
+class Settings(DatabaseSettings):
+    redis_url: Annotated[str, _url_of("redis", "rediss")] = Field(repr=False)
+    s3_bucket: str = Field(pattern=r"^[A-Za-z0-9._-]{3,255}$")
+    s3_endpoint_url: Annotated[str, _url_of("https", "http")] | None = None
+    secret_key: SecretStr = Field(min_length=32)
+
+    lease_seconds: float = Field(30, ge=2)
+    drain_seconds: float = Field(60, ge=0)
+    retention_days: float = Field(30, ge=0, le=36_500)
+    orphan_grace_seconds: float = Field(86_400, gt=0)
+    outbound_allow: Annotated[str, AfterValidator(_allow_list)] = ""
+
+    max_document_bytes: int = Field(2 * GIB, gt=0)
+    max_json_bytes: int = Field(64 * MIB, gt=0)
+    max_pages: int = Field(20_000, gt=0)
+    max_megapixels: int = Field(300, gt=0)
+    max_metadata_bytes: int = Field(16 * KIB, gt=0)
+    max_waiting_pages: int = Field(1_000_000, gt=0)
+    max_tokens: int = Field(16_384, gt=0)
+    max_image_size: int = Field(4096, ge=64)
+
+    upload_timeout_seconds: float = Field(3600, gt=0)
+    fetch_timeout_seconds: float = Field(900, gt=0)
+    webhook_timeout_seconds: float = Field(15, gt=0)
+    request_timeout_seconds: float = Field(600, gt=0)
+    render_timeout_seconds: float = Field(60, gt=0)
+    render_memory_bytes: int = Field(4 * GIB, ge=256 * MIB)
+    render_processes: int | None = Field(None, gt=0)
+    source_cache_bytes: int = Field(20 * GIB, gt=0)
+
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = Field(None, gt=0, lt=65_536)
+
+
+SomeSettings = TypeVar("SomeSettings", bound=NodeSettings)
+
+
+def load_settings(kind: type[SomeSettings]) -> SomeSettings:
+    """Raises a one-line SetupError that never repeats a value, which may be a secret."""
+    _refuse_misspellings()
+    try:
+        return kind()
+    except ValidationError as invalid:
+        faults = [
+            f"{PREFIX}{str(error['loc'][0]).upper()}"
+            + (
+                " is not set"
+                if error["type"] == "missing"
+                else ": " + error["msg"].removeprefix("Value error, ")
+            )
+            for error in invalid.errors()
+        ]
+        raise SetupError("; ".join(faults) + ". See docs/settings.md.") from None
+
+
+def _refuse_misspellings() -> None:
+    # Only near misses: Kubernetes adds variables such as PAGEMILL_PORT for a service of that name.
+    known = [name.upper() for name in Settings.model_fields]
+    for variable in os.environ:
+        name = variable.removeprefix(PREFIX)
+        if name == variable or name in known:
+            continue
+        if meant := difflib.get_close_matches(name, known, n=1, cutoff=0.88):
+            raise SetupError(f"{variable} is not a setting. Did you mean {PREFIX}{meant[0]}?")
