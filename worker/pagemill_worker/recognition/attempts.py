@@ -1,0 +1,114 @@
+"""Asks the model about one image until the reply passes or the attempts run out."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pagemill_core.blocks import Block
+from pagemill_core.errors import ModelError, PageError, Timeout, Truncated
+from pagemill_core.page_options import PageOptions
+from pagemill_worker.documents.pages import PageImage
+from pagemill_worker.inference.cancellation import Cancellation
+from pagemill_worker.inference.chat import ChatRequest
+from pagemill_worker.inference.errors import Rejected
+from pagemill_worker.inference.meter import Meter
+from pagemill_worker.inference.server import ModelServer
+from pagemill_worker.profiles.profile import Profile, Reading
+from pagemill_worker.verdicts.loops import Ending, find_loop
+from pagemill_worker.verdicts.replies import Verdict, judge
+
+LEAST_ATTEMPTS_AT_A_FAILING_SERVER = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Question:
+    image: PageImage
+    prompt: str | None
+    parse: Callable[[str], Reading]
+    expects_text: Callable[[], bool]
+    max_tokens: int
+    fields: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    blocks: tuple[Block, ...]
+    """With an error, the most that any attempt gave."""
+    attempts: int
+    error: PageError | None = None
+    retry_later: bool = False
+    turn_clockwise: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Asker:
+    profile: Profile
+    server: ModelServer
+    options: PageOptions
+    meter: Meter
+    page_text: str = field(repr=False)
+    attempts_spent: int
+
+    @property
+    def prompt(self) -> str | None:
+        return (self.options.prompt if self.profile.takes_prompt else None) or self.profile.prompt
+
+    @property
+    def max_tokens(self) -> int:
+        return self.options.max_tokens or self.profile.max_tokens
+
+    def ask(self, question: Question, cancellation: Cancellation, *, is_part: bool) -> Answer:
+        """A part outlasts one server error, since to retry later is to read every part again."""
+        ladder_length = len(self.profile.temperatures)
+        attempts, saved, may_repeat = self.attempts_spent, tuple[Block, ...](), is_part
+        while True:
+            attempts += 1
+            try:
+                verdict = self._attempt(question, attempts, cancellation)
+            except Rejected as error:
+                return Answer(saved, attempts, error)
+            except (ModelError, Timeout) as error:
+                remain = attempts < max(ladder_length, LEAST_ATTEMPTS_AT_A_FAILING_SERVER)
+                if not (remain and may_repeat):
+                    return Answer(saved, attempts, error, retry_later=remain)
+                may_repeat = False
+                continue
+            reading = verdict.reading
+            if verdict.error is None:
+                return Answer(reading.blocks, attempts, turn_clockwise=reading.turn_clockwise)
+            saved = max(saved, reading.blocks, key=text_length)
+            if attempts >= ladder_length:
+                return Answer(saved, attempts, verdict.error)
+            if isinstance(verdict.error, Truncated):
+                # A region's budget is only the layout's estimate.
+                question = replace(question, max_tokens=max(question.max_tokens, self.max_tokens))
+
+    def _attempt(self, question: Question, number: int, cancellation: Cancellation) -> Verdict:
+        profile, options = self.profile, self.options
+        temperature = profile.temperatures[min(number, len(profile.temperatures)) - 1]
+        if number == 1 and options.temperature is not None:
+            temperature = options.temperature
+        request = ChatRequest(
+            model=profile.weights,
+            image=question.image,
+            prompt=question.prompt,
+            prompt_first=profile.prompt_first,
+            max_tokens=question.max_tokens,
+            temperature=temperature,
+            top_p=options.top_p or (profile.retry_top_p if number > 1 else None) or profile.top_p,
+            fields=question.fields,
+        )
+        # The last attempt runs to its end: the page may really repeat that much.
+        watcher = self._is_looping if number < len(profile.temperatures) else None
+        reply = self.server.complete(request, cancellation, self.meter, watcher)
+        with self.meter.timing("judge"):
+            return judge(
+                reply, question.parse, expects_text=question.expects_text, page_text=self.page_text
+            )
+
+    def _is_looping(self, text: str) -> bool:
+        return find_loop(text, Ending.RUNNING, self.page_text) is not None
+
+
+def text_length(blocks: tuple[Block, ...]) -> int:
+    return sum(len(block.markdown) for block in blocks)
