@@ -1,0 +1,152 @@
+"""Tells a server that has hung from one that is loading, idle or merely slow."""
+
+import threading
+import time
+from dataclasses import dataclass
+
+import requests
+
+from pagemill_worker.sidecar.launch import Launch
+from pagemill_worker.sidecar.process import ServerProcess
+
+_PROGRESS_COUNTERS = (
+    "vllm:prompt_tokens_total",
+    "vllm:generation_tokens_total",
+    "llamacpp:n_decode_total",
+)
+_IDLE_CPU_SHARE = 0.02
+_LOADING_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Patience:
+    """How long a server may go without a sign of life."""
+
+    idle_seconds: float = 60
+    """While it uses no CPU, as when it is frozen or deadlocked."""
+    busy_seconds: float = 600
+    """While it uses CPU. A wait for a dead GPU spins, and looks just like one very long step."""
+
+
+class Watch:
+    """Probes one run of a server from a thread, until it hangs or `close` is called."""
+
+    def __init__(
+        self, launch: Launch, process: ServerProcess, api_key: str | None, patience: Patience
+    ) -> None:
+        self.ready = False
+        self.hang: str | None = None
+        self._launch = launch
+        self._process = process
+        self._patience = patience
+        self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self._progress: list[str] = []
+        self._probe_seconds = patience.idle_seconds / 4
+        self._asking: threading.Thread | None = None
+        self._answered = threading.Event()
+        self._closed = threading.Event()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _run(self) -> None:
+        self.hang = self._watch_load() or self._watch_service()
+
+    def _watch_load(self) -> str | None:
+        """A load may take any time, as long as the server logs or computes now and then."""
+        meter = _CpuMeter(self._process)
+        while not self._closed.wait(_LOADING_POLL_SECONDS):
+            if self._is_healthy():
+                self.ready = True
+                break
+            if meter.seconds > self._patience.busy_seconds:
+                if meter.stayed_idle() and self._process.last_output_at < meter.started_at:
+                    return "its load has stalled"
+                meter = _CpuMeter(self._process)
+        return None
+
+    def _watch_service(self) -> str | None:
+        while not self._closed.wait(self._probe_seconds):
+            if not self._shows_life() and (hang := self._watch_silence()):
+                return hang
+        return None
+
+    def _watch_silence(self) -> str | None:
+        began = time.monotonic()
+        meter = _CpuMeter(self._process)
+        while not self._closed.wait(self._probe_seconds) and not self._shows_life():
+            silence = time.monotonic() - began
+            if silence > self._patience.busy_seconds:
+                return f"it has made no progress for {silence:.0f} s"
+            if meter.seconds > self._patience.idle_seconds:
+                if meter.stayed_idle():
+                    return f"it has neither answered nor computed for {meter.seconds:.0f} s"
+                meter = _CpuMeter(self._process)
+        return None
+
+    def _shows_life(self) -> bool:
+        # /health is answered by the web server, which outlasts an engine that is stuck.
+        return self._is_healthy() and (self._made_progress() or self._engine_answers())
+
+    def _is_healthy(self) -> bool:
+        reply = self._ask("/health")
+        return reply is not None and reply.ok
+
+    def _made_progress(self) -> bool:
+        reply = self._ask("/metrics")
+        if reply is None:
+            return False
+        counters = [line for line in reply.text.splitlines() if line.startswith(_PROGRESS_COUNTERS)]
+        earlier, self._progress = self._progress, counters
+        return counters != earlier
+
+    def _engine_answers(self) -> bool:
+        """Still counters mean idle or stuck, and a request for one token shows which.
+
+        The request stays open from probe to probe, so as to keep its place behind slow pages.
+        """
+        if not (self._asking and self._asking.is_alive()) and not self._answered.is_set():
+            self._asking = threading.Thread(target=self._ask_for_a_token, daemon=True)
+            self._asking.start()
+        if not self._answered.wait(self._probe_seconds):
+            return False
+        self._answered.clear()
+        return True
+
+    def _ask_for_a_token(self) -> None:
+        question = {
+            "model": self._launch.served_name,
+            "messages": [{"role": "user", "content": "."}],
+            "max_tokens": 1,
+        }
+        if self._ask("/v1/chat/completions", question) is not None:
+            self._answered.set()
+
+    def _ask(self, path: str, body: object = None) -> requests.Response | None:
+        with requests.Session() as session:
+            session.trust_env = False  # No proxy stands between processes of one node.
+            try:
+                return session.request(
+                    "POST" if body else "GET",
+                    self._launch.url + path,
+                    json=body,
+                    headers=self._headers,
+                    timeout=self._patience.busy_seconds if body else self._probe_seconds,
+                )
+            except requests.RequestException:
+                return None
+
+
+class _CpuMeter:
+    def __init__(self, process: ServerProcess) -> None:
+        self.started_at = time.monotonic()
+        self._process = process
+        self._cpu_at_start = process.cpu_seconds()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started_at
+
+    def stayed_idle(self) -> bool:
+        return self._process.cpu_seconds() - self._cpu_at_start < _IDLE_CPU_SHARE * self.seconds
