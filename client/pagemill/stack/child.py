@@ -15,7 +15,6 @@ from pagemill_core.errors import SetupError
 
 KEEPER = Path(__file__).with_name("keeper.py")
 READY_TIMEOUT_SECONDS = 300
-STOP_TIMEOUT_SECONDS = 30
 LOG_TAIL_LINES = 15
 
 
@@ -23,6 +22,7 @@ class Child:
     """Runs a command under a keeper (keeper.py), which ends it when this process ends."""
 
     stop_signal = signal.SIGTERM
+    stop_seconds: float = 30
 
     def __init__(
         self,
@@ -112,7 +112,7 @@ class Child:
     def wait_until_stopped(self) -> None:
         if self._keeper:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._keeper.wait(STOP_TIMEOUT_SECONDS)
+                self._keeper.wait(self.stop_seconds)
         self.kill()
 
     def stop(self) -> None:

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, TextIO
 
-import platformdirs
-
 from pagemill.stack.locks import try_lock
 from pagemill.stack.ports import free_port, is_free
 from pagemill_core.errors import SetupError
@@ -17,11 +15,6 @@ from pagemill_core.errors import SetupError
 LAYOUT_VERSION = 1
 STATE_FILE = "stack.json"
 OWN_NAMES = ("cache", "env", "logs", "postgres", "postgres.new", "run", "s3")
-
-
-def data_path(chosen: Path | None = None) -> Path:
-    path = chosen or os.environ.get("PAGEMILL_DATA_DIR") or platformdirs.user_data_path("pagemill")
-    return Path(path).expanduser().absolute()
 
 
 def write_private(path: Path, text: str) -> None:

@@ -34,6 +34,9 @@ s3_region = "{region}"
 
 
 class Garage(Child):
+    # It would wait ten seconds for idle connections. What it has acknowledged is written.
+    stop_seconds = 1
+
     def __init__(self, directory: DataDirectory, programs: Path) -> None:
         self._port = directory.port("s3")
         self.url = f"http://{LOOPBACK}:{self._port}"

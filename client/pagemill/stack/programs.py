@@ -1,10 +1,10 @@
 """Postgres, Redis and Garage, installed from conda-forge once for all of a user's stacks."""
 
-import asyncio
 import hashlib
 import os
 import platform
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +18,7 @@ from pagemill_core.errors import SetupError
 POSTGRES_MAJOR = "18"
 PACKAGES = (f"postgresql {POSTGRES_MAJOR}.*", "redis-server 8.*", "garage 2.*")
 CHANNEL = "conda-forge"
+DOWNLOADER = Path(__file__).with_name("download.py")
 INSTEAD = (
     "Instead, start the service with `docker compose up` or on servers of your own "
     "(docs/local.md), and point PAGEMILL_URL at it."
@@ -76,32 +77,24 @@ def _make_public_directory(path: Path) -> None:
 def _install_afresh(prefix: Path) -> None:
     shutil.rmtree(prefix, ignore_errors=True)
     prefix.mkdir()
-    downloads = prefix / ".downloads"
-    try:
-        asyncio.run(_download(prefix, downloads))
-    except Exception as error:  # rattler's errors share no base class
-        reason = " ".join(str(error).split())
+    with subprocess.Popen(
+        [sys.executable, "-P", DOWNLOADER, prefix, CHANNEL, *PACKAGES],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as download:
+        assert download.stdout
+        reason = " ".join(download.stdout.read().decode(errors="replace").split())
+        download.wait()
+    shutil.rmtree(prefix / ".downloads", ignore_errors=True)
+    if download.returncode != 0:
         raise SetupError(
             f"Cannot get Postgres, Redis and Garage from {CHANNEL} for {platform.system()} "
-            f"{platform.machine()}: {reason.rstrip('.')}. "
-            f"The first start needs the network. {INSTEAD}"
-        ) from error
-    finally:
-        shutil.rmtree(downloads, ignore_errors=True)
+            f"{platform.machine()} ({reason}). The first start needs the network. {INSTEAD}"
+        )
     for path in (prefix, *prefix.rglob("*")):
         if not path.is_symlink():
             mode = path.stat().st_mode
             path.chmod(mode | (0o055 if mode & 0o100 else 0o044))
     os.sync()
-
-
-async def _download(prefix: Path, downloads: Path) -> None:
-    import rattler
-
-    records = await rattler.solve(
-        [CHANNEL],
-        PACKAGES,
-        gateway=rattler.Gateway(cache_dir=downloads / "index"),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
