@@ -17,7 +17,8 @@ CONFIGURATION = """\
 metadata_dir = "metadata"
 data_dir = "data"
 replication_factor = 1
-# The default engine, LMDB, can be corrupted by a power cut, and both fsyncs are off by default.
+# Both fsyncs are off by default. With them a power cut leaves the store consistent, though SQLite
+# may forget its latest commits. LMDB would not, but it syncs five times or more for each object.
 db_engine = "sqlite"
 metadata_fsync = true
 data_fsync = true
