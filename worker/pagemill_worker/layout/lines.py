@@ -11,3 +11,4 @@ class TextLine:
 
     text: str
     bbox: Box
+    bold: bool = False

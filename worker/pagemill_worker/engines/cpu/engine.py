@@ -3,59 +3,56 @@
 import math
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
+from PIL.Image import Image
 
-from pagemill_worker.engines.cpu.detection import Detector
-from pagemill_worker.engines.cpu.models import open_model, usable_cores
+from pagemill_core.blocks import Block
+from pagemill_worker.engines.cpu.detection import Detector, Strip
+from pagemill_worker.engines.cpu.models import usable_cores
+from pagemill_worker.engines.cpu.page import lay_out
+from pagemill_worker.engines.cpu.recognition import Recogniser, Transcript
 from pagemill_worker.engines.engine import BadPrompt, Finish, Prompt
-from pagemill_worker.layout.arrange import arrange
-from pagemill_worker.layout.lines import TextLine
 from pagemill_worker.profiles.cpu import PROFILE, write_block
 
 CHARACTERS_PER_TOKEN = 4
 """The engine has no tokens, but usage and `max_tokens` are counted in them."""
+MAX_SIDE = 8000
 
 
 class CpuEngine:
     context_size = PROFILE.context_size
 
     def __init__(self) -> None:
-        self._detector = Detector(usable_cores())
-        self._model = open_model("rec", usable_cores())
-        self._alphabet = [
-            "",
-            *self._model.get_modelmeta().custom_metadata_map["character"].splitlines(),
-            " ",
-        ]
+        cores = usable_cores()
+        cv2.setNumThreads(1)
+        self._detector = Detector(cores)
+        self._recogniser = Recogniser()
+        self._readers = ThreadPoolExecutor(cores, thread_name_prefix="reader")
 
     def generate(self, prompt: Prompt, stop: threading.Event) -> Iterator[str | Finish]:
         if len(prompt.images) != 1:
             raise BadPrompt("The CPU engine reads exactly one image in a request.", "messages")
-        page = cv2.cvtColor(np.asarray(prompt.images[0]), cv2.COLOR_RGB2BGR)
-        h, w = page.shape[:2]
-        lines = []
-        for s in self._detector.find(page, min(2, 1280 / max(h, w))):
-            matrix = cv2.getRotationMatrix2D((s.x, s.y), math.degrees(s.angle), 48 / s.height)
-            width = max(16, round(s.width * 48 / s.height))
-            matrix[:, 2] += (width / 2 - s.x, 24 - s.y)
-            crop = cv2.warpAffine(page, matrix, (width, 48), borderMode=cv2.BORDER_REPLICATE)
-            best = self._model.run(
-                None, {"x": cv2.dnn.blobFromImage(crop, 1 / 127.5, mean=(127.5,) * 3)}
-            )[0][0].argmax(1)
-            text = "".join(
-                self._alphabet[c] for i, c in enumerate(best) if not i or c != best[i - 1]
-            )
-            box = (
-                (s.x - s.width / 2) / w,
-                (s.y - s.height / 2) / h,
-                (s.x + s.width / 2) / w,
-                (s.y + s.height / 2) / h,
-            )
-            lines.append(TextLine(text, tuple(min(1, max(0, v)) for v in box)))
-        reply = "".join(map(write_block, arrange(lines, (w, h))))
-        sent = reply[: (prompt.max_tokens or self.context_size) * CHARACTERS_PER_TOKEN]
-        yield sent
-        tokens = math.ceil(len(sent) / CHARACTERS_PER_TOKEN)
-        yield Finish("stop" if sent == reply else "length", 0, tokens)
+        room = (prompt.max_tokens or self.context_size) * CHARACTERS_PER_TOKEN
+        length = 0
+        for piece in map(write_block, self.read(prompt.images[0], stop)):
+            yield piece[: room - length]
+            length += len(piece)
+            if length > room:
+                break
+        tokens = math.ceil(min(length, room) / CHARACTERS_PER_TOKEN)
+        yield Finish("length" if length > room else "stop", 0, tokens)
+
+    def read(self, image: Image, stop: threading.Event) -> list[Block]:
+        """Takes an RGB image. Returns nothing once `stop` is set."""
+        if max(image.size) > MAX_SIDE:
+            image = image.reduce(math.ceil(max(image.size) / MAX_SIDE))
+        page = cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2BGR)
+
+        def read_strip(strip: Strip) -> Transcript | None:
+            return None if stop.is_set() else self._recogniser.read(page, strip)
+
+        transcripts = list(filter(None, self._readers.map(read_strip, self._detector.find(page))))
+        return [] if stop.is_set() else lay_out(page, transcripts)

@@ -1,0 +1,124 @@
+"""Finds what is drawn rather than written on a level page: rulings, pictures and bullets."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+
+from pagemill_core.blocks import Box
+from pagemill_worker.layout.lines import TextLine
+from pagemill_worker.layout.wording import list_marker
+
+CONTRAST = 22
+"""Grey levels across an edge. Paper texture and JPEG noise stay below it."""
+LEAST_PICTURE = 0.008
+"""Of the page's area."""
+
+Pixels = tuple[int, int, int, int]
+
+
+class Graphics:
+    def __init__(self, grey: MatLike, lines: Sequence[TextLine]) -> None:
+        self._grey = grey
+        self._height, self._width = grey.shape
+        boxes = [self._pixels(line.bbox) for line in lines]
+        sizes = [min(right - left, bottom - top) for left, top, right, bottom in boxes]
+        self._em = max(6, round(float(np.median(sizes or [max(grey.shape) / 80]))))
+        self._text = np.zeros_like(grey)
+        for left, top, right, bottom in boxes:
+            self._text[top:bottom, left:right] = 255
+        self._ruled = np.zeros_like(grey)
+        self._rulings = [*self._find_rulings(across=True), *self._find_rulings(across=False)]
+        self._pictures = list(self._find_pictures())
+
+    @property
+    def pictures(self) -> list[Box]:
+        return [self._fractions(box) for box in self._pictures]
+
+    @property
+    def rulings(self) -> list[Box]:
+        return [
+            self._fractions(box)
+            for box in self._rulings
+            if not any(_within(box, picture, self._em) for picture in self._pictures)
+        ]
+
+    def with_bullet(self, line: TextLine) -> TextLine:
+        """The models often pass over a bullet: a lone, solid dot just before a line."""
+        left, top, _, bottom = self._pixels(line.bbox)
+        em = bottom - top
+        start = max(0, left - round(2.8 * em))
+        window = self._grey[top:bottom, start : max(start, left - em // 6)]
+        if min(window.shape) < 6 or list_marker(line.text) or np.ptp(window) < 3 * CONTRAST:
+            return line
+        marks = np.abs(window - np.median(window)) > np.ptp(window) / 2
+        x, y, width, height = cv2.boundingRect(marks.astype(np.uint8))
+        if (
+            0.18 * em <= min(width, height) <= max(width, height) <= 0.6 * em
+            and max(width, height) <= 1.4 * min(width, height)
+            and marks.sum() > 0.65 * width * height
+            and abs(y + height / 2 - em / 2) < 0.2 * em
+            and x > 0
+            and not self._text[top + em // 2, start + x]
+        ):
+            box = ((start + x) / self._width, *line.bbox[1:])
+            return replace(line, text=f"• {line.text}", bbox=box)
+        return line
+
+    def _find_rulings(self, *, across: bool) -> Iterator[Pixels]:
+        """Long straight edges, so that the border of a shaded cell counts as a drawn line does."""
+
+        def kernel(along: int, athwart: int) -> MatLike:
+            return np.ones((athwart, along) if across else (along, athwart), np.uint8)
+
+        gradient = cv2.morphologyEx(self._grey, cv2.MORPH_GRADIENT, kernel(1, 3))
+        edges = cv2.threshold(gradient, CONTRAST, 255, cv2.THRESH_BINARY)[1]
+        length = round(self._em * (2.5 if across else 1.4)) | 1
+        straight = cv2.morphologyEx(edges, cv2.MORPH_OPEN, kernel(length, 1))
+        joined = cv2.morphologyEx(straight, cv2.MORPH_CLOSE, kernel(self._em // 2 | 1, 3))
+        for outline in cv2.findContours(joined, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            x, y, width, height = cv2.boundingRect(outline)
+            area = np.s_[y : y + height, x : x + width]
+            drawn = joined[area] > 0
+            thin = drawn.sum() < 0.7 * self._em * max(width, height)
+            if thin and self._text[area][drawn].mean() < 150:
+                self._ruled[area] |= joined[area]
+                if min(width, height) < self._em + 0.02 * max(width, height):
+                    yield x, y, x + width, y + height
+
+    def _find_pictures(self) -> Iterator[Pixels]:
+        """Patches of edges that neither text nor rulings explain."""
+        em, square = self._em, np.ones((3, 3), np.uint8)
+        gradient = cv2.morphologyEx(self._grey, cv2.MORPH_GRADIENT, square)
+        edges = cv2.threshold(gradient, 2 * CONTRAST, 255, cv2.THRESH_BINARY)[1]
+        edges &= ~cv2.dilate(self._text, np.ones((em // 2 | 1, em // 2 | 1), np.uint8))
+        loose = edges & ~cv2.dilate(self._ruled, square, iterations=2)
+        patches = cv2.dilate(edges, np.ones((em | 1, em | 1), np.uint8))
+        for outline in cv2.findContours(patches, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            x, y, width, height = cv2.boundingRect(outline)
+            area = np.s_[y : y + height, x : x + width]
+            if (
+                width * height > LEAST_PICTURE * self._grey.size
+                and min(width, height) > max(4 * em, max(width, height) / 8)
+                and self._text[area].mean() < 0.12 * 255
+                and cv2.countNonZero(loose[area]) > 0.2 * cv2.countNonZero(edges[area])
+                and cv2.countNonZero(loose[area]) > 0.008 * width * height
+            ):
+                yield x + em // 2, y + em // 2, x + width - em // 2, y + height - em // 2
+
+    def _pixels(self, box: Box) -> Pixels:
+        sides = (self._width, self._height) * 2
+        left, top, right, bottom = (
+            min(max(round(value * side), 0), side) for value, side in zip(box, sides, strict=True)
+        )
+        return left, top, right, bottom
+
+    def _fractions(self, box: Pixels) -> Box:
+        left, top, right, bottom = box
+        return left / self._width, top / self._height, right / self._width, bottom / self._height
+
+
+def _within(inner: Pixels, outer: Pixels, slack: int) -> bool:
+    return all(inner[i] >= outer[i] - slack and inner[i + 2] <= outer[i + 2] + slack for i in (0, 1))

@@ -1,0 +1,143 @@
+"""Measures the ink of a transcript: where it breaks into cells, how large and how bold it is."""
+
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+from numpy.typing import NDArray
+
+from pagemill_worker.engines.cpu.detection import Strip
+from pagemill_worker.engines.cpu.recognition import Transcript, cut_out
+from pagemill_worker.layout.wording import is_wide
+
+Ink = NDArray[np.float32]
+"""0 for paper and 1 for the darkest stroke, whatever their colours."""
+
+WORKING_HEIGHT = 48
+CELL_GAP = 1.1
+"""In ems. Word spaces are narrower, even in justified text."""
+BOLD = 1.22
+"""Times the page's usual ratio of stroke to size."""
+
+# The height of the dense band of a line, in ems, by its kind of character.
+LOWER_CASE_BAND, CAPITAL_BAND, IDEOGRAPH_BAND = 0.5, 0.7, 0.9
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    text: str
+    strip: Strip
+    """One em high, whether or not the text has ascenders and descenders."""
+    stroke: float
+    """Thickness in ems; 0 where it was not measured."""
+    bold: bool = False
+
+
+def measure(grey: MatLike, transcript: Transcript) -> Iterator[Run]:
+    strip, text = transcript.strip, "".join(transcript.characters).strip()
+    if transcript.vertical:
+        yield Run(text, replace(strip, width=0.75 * strip.width), 0)
+        return
+    scale = WORKING_HEIGHT / strip.height
+    ink = _ink(cut_out(grey, strip), scale)
+    middle, em = _middle_and_em(ink, text)
+    core = ink[max(0, round(middle - em / 2)) : round(middle + em / 2) + 1] > 0.4
+    places = np.array(transcript.positions) * ink.shape[1]
+    for first, end, left, right in _cells(core, places, transcript.characters, em):
+        along, across = ((left + right) - ink.shape[1]) / 2, middle - WORKING_HEIGHT / 2
+        cos, sin = math.cos(strip.angle) / scale, math.sin(strip.angle) / scale
+        x, y = strip.x + along * cos - across * sin, strip.y + along * sin + across * cos
+        yield Run(
+            "".join(transcript.characters[first:end]).strip(),
+            Strip(x, y, (right - left) / scale, em / scale, strip.angle),
+            _stroke(ink[:, left:right]) / em,
+        )
+
+
+def mark_bold(runs: Sequence[Run]) -> list[Run]:
+    """Bold is relative: a heavy scan thickens every stroke."""
+    strokes = [run.stroke for run in runs if run.stroke for _ in run.text[::8]]
+    usual = statistics.median(strokes) if strokes else math.inf
+    return [replace(run, bold=run.stroke > BOLD * usual) for run in runs]
+
+
+def _ink(crop: MatLike, scale: float) -> Ink:
+    size = max(2, round(crop.shape[1] * scale)), WORKING_HEIGHT
+    crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+    dark, paper, light = np.percentile(crop[::2, ::2], (2, 50, 98))
+    rim = np.median(crop[[3, 6, -7, -4]])
+    paper, stroke = (light, dark) if (rim + paper) / 2 >= (dark + light) / 2 else (dark, light)
+    ink = (crop.astype(np.float32) - paper) / ((stroke - paper) or 1)
+    return np.clip(1.15 * ink - 0.15, 0, 1).astype(np.float32)
+
+
+def _middle_and_em(ink: Ink, text: str) -> tuple[float, float]:
+    guess = WORKING_HEIGHT / 2, 0.75 * WORKING_HEIGHT
+    letters = [character for character in text if character.isalnum()]
+    if not letters:
+        return guess
+    # Edges rather than ink, so that an underline or a table's border counts for nothing.
+    edges = np.abs(np.diff(ink, axis=1)).sum(axis=1)
+    dense = edges > 0.45 * np.percentile(edges[8:-8], 80)
+    pieces = [(top, bottom) for top, bottom in _true_spans(dense) if bottom > 12 and top < 36]
+    if not pieces:
+        return guess
+    top, bottom = pieces[0][0], pieces[-1][1]
+    if sum(map(is_wide, letters)) > 0.4 * len(letters):
+        em, rise = (bottom - top) / IDEOGRAPH_BAND, IDEOGRAPH_BAND / 2
+    else:
+        tall = sum(not c.islower() or c in "bdfhklß" for c in letters) / len(letters)
+        # The band is the x-height or the cap height; the strip's own height settles which.
+        bands = [LOWER_CASE_BAND] * (tall < 0.65) + [CAPITAL_BAND] * (tall > 0.25)
+        em, rise = min(((bottom - top) / b for b in bands), key=lambda e: abs(e - guess[1])), 0.3
+    if not 0.6 * guess[1] < em < 1.4 * guess[1]:
+        return guess
+    return bottom - rise * em, em
+
+
+def _cells(
+    core: NDArray[np.bool_], places: NDArray[np.float64], characters: list[str], em: float
+) -> Iterator[tuple[int, int, int, int]]:
+    """Yields each cell's first and end character, and its left and right in the ink."""
+    # A row that is inked nearly from end to end is a border, and would bridge every gap.
+    inked = core[core.mean(axis=1) < 0.9].any(axis=0)
+    blobs = [
+        (left, right)
+        for left, right in _true_spans(inked)
+        if right - left > 0.25 * em or _is_read(places, (left + right) / 2, em)
+    ] or [(0, core.shape[1])]
+    gaps = [(before[1], after[0]) for before, after in pairwise(blobs)]
+    spaces = sorted(end - start for start, end in gaps if end - start > 0.3 * em)
+    # Typewritten and loosely justified lines have wide spaces throughout.
+    loose = 1.6 * spaces[len(spaces) // 2] if len(spaces) > 3 else 0
+    first, left = 0, blobs[0][0]
+    for start, end in gaps:
+        cut = int(np.searchsorted(places, (start + end) / 2))
+        before, after = ("".join(part).strip() for part in (characters[first:cut], characters[cut:]))
+        if before and after:
+            # Full-width punctuation fills only a corner of its square.
+            blank = 0.7 * sum(is_wide(c) and not c.isalnum() for c in (before[-1], after[0]))
+            if end - start > max(CELL_GAP * em, min(loose, 2 * em)) + blank * em:
+                yield first, cut, left, start
+                first, left = cut, end
+    yield first, len(characters), left, blobs[-1][1]
+
+
+def _is_read(places: NDArray[np.float64], x: float, em: float) -> bool:
+    return bool(np.abs(places - x).min() < 0.6 * em)
+
+
+def _stroke(ink: Ink) -> float:
+    """Twice the area over the outline's length."""
+    outline = np.abs(np.diff(ink, axis=0)).sum() + np.abs(np.diff(ink, axis=1)).sum()
+    return float(2 * ink.sum() / outline) if outline else 0.0
+
+
+def _true_spans(mask: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    changes = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return list(zip(changes[::2], changes[1::2], strict=True))

@@ -1,0 +1,74 @@
+"""From a page's transcripts to its blocks, by way of a level copy of the page."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+
+from pagemill_core.blocks import Block, Box
+from pagemill_worker.engines.cpu.detection import Strip
+from pagemill_worker.engines.cpu.graphics import Graphics
+from pagemill_worker.engines.cpu.lettering import mark_bold, measure
+from pagemill_worker.engines.cpu.recognition import Transcript
+from pagemill_worker.layout.arrange import arrange
+from pagemill_worker.layout.lines import TextLine
+
+LEGIBLE = 0.5
+"""The recogniser's confidence below which a strip is taken for a smudge or an ornament."""
+GRAPHICS_SIDE = 1600
+
+
+def lay_out(page: MatLike, transcripts: Sequence[Transcript]) -> list[Block]:
+    grey = cv2.cvtColor(page, cv2.COLOR_BGR2GRAY)
+    written = [each for each in transcripts if "".join(each.characters).strip()]
+    legible = [each for each in written if each.confidence >= LEGIBLE] or written
+    runs = mark_bold([run for each in legible for run in measure(grey, each)])
+    level = _Level(grey, _skew([each.strip for each in legible]))
+    lines = [TextLine(run.text, level.box_of(run.strip), run.bold) for run in runs]
+    graphics = Graphics(level.image, lines)
+    blocks = arrange(
+        [graphics.with_bullet(line) for line in lines],
+        level.size,
+        rulings=graphics.rulings,
+        pictures=graphics.pictures,
+    )
+    return [replace(block, bbox=block.bbox and level.on_page(block.bbox)) for block in blocks]
+
+
+def _skew(strips: Sequence[Strip]) -> float:
+    """The median angle of the long lines, weighted by length."""
+    long = sorted((s for s in strips if s.width > 5 * s.height), key=lambda s: s.angle)
+    if not long:
+        return 0.0
+    lengths = np.cumsum([strip.width for strip in long])
+    return long[int(np.searchsorted(lengths, lengths[-1] / 2))].angle
+
+
+class _Level:
+    """The page turned so that its lines are horizontal, on a canvas that holds all of it."""
+
+    def __init__(self, grey: MatLike, skew: float) -> None:
+        height, width = grey.shape
+        self._page_size = width, height
+        self._scale = min(1.0, GRAPHICS_SIDE / max(width, height))
+        cos, sin = math.cos(skew) * self._scale, abs(math.sin(skew)) * self._scale
+        self.size = math.ceil(width * cos + height * sin), math.ceil(width * sin + height * cos)
+        centre = width / 2, height / 2
+        self._matrix = cv2.getRotationMatrix2D(centre, math.degrees(skew), self._scale)
+        self._matrix[:, 2] += np.divide(self.size, 2) - centre
+        self.image = cv2.warpAffine(grey, self._matrix, self.size, borderMode=cv2.BORDER_REPLICATE)
+
+    def box_of(self, strip: Strip) -> Box:
+        x, y = (self._matrix @ np.array([strip.x, strip.y, 1]) / self.size).tolist()
+        across, down = (np.array([strip.width, strip.height]) * self._scale / 2 / self.size).tolist()
+        return x - across, y - down, x + across, y + down
+
+    def on_page(self, box: Box) -> Box:
+        corners = np.array([(x, y) for x in box[::2] for y in box[1::2]]) * self.size
+        back = cv2.transform(corners[None], cv2.invertAffineTransform(self._matrix))[0]
+        fractions = np.clip(back / self._page_size, 0, 1)
+        left, top, right, bottom = *fractions.min(axis=0).tolist(), *fractions.max(axis=0).tolist()
+        return left, top, right, bottom

@@ -1,0 +1,75 @@
+"""Reads the characters in a strip, and where along it each one lies."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+
+from pagemill_worker.engines.cpu.detection import Strip
+from pagemill_worker.engines.cpu.models import open_model
+
+HEIGHT = 48
+MIN_WIDTH = 96
+MAX_WIDTH = 6400
+SURE = 0.9
+TALL = 1.5
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    strip: Strip
+    characters: list[str]
+    positions: list[float]
+    """Of each character's middle, as fractions of the strip's length."""
+    confidence: float
+    vertical: bool
+
+
+class Recogniser:
+    """Runs on the calling thread alone: lines side by side use the cores best."""
+
+    def __init__(self) -> None:
+        self._model = open_model("rec", threads=1)
+        alphabet = self._model.get_modelmeta().custom_metadata_map["character"]
+        self._alphabet = ["", *alphabet.splitlines(), " "]
+
+    def read(self, page: MatLike, strip: Strip) -> Transcript:
+        crop = cut_out(page, strip)
+        if strip.height < TALL * strip.width:
+            return self._read(crop, strip, vertical=False)
+        # A tall strip is a lone digit, or a line that runs downwards or upwards.
+        readings = []
+        if strip.height < 2 * TALL * strip.width:
+            readings.append(self._read(crop, strip, vertical=False))
+        for turn in (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_90_CLOCKWISE):
+            if not readings or readings[-1].confidence < SURE:
+                readings.append(self._read(cv2.rotate(crop, turn), strip, vertical=True))
+        return max(readings, key=lambda reading: reading.confidence)
+
+    def _read(self, crop: MatLike, strip: Strip, *, vertical: bool) -> Transcript:
+        width = min(max(round(crop.shape[1] * HEIGHT / crop.shape[0]), 8), MAX_WIDTH)
+        how = cv2.INTER_AREA if crop.shape[0] > 2 * HEIGHT else cv2.INTER_LINEAR
+        batch = np.zeros((1, 3, HEIGHT, max(width + -width % 8, MIN_WIDTH)), np.float32)
+        line = cv2.resize(crop, (width, HEIGHT), interpolation=how)
+        batch[0, :, :, :width] = line.transpose(2, 0, 1) / np.float32(127.5) - 1
+        chances = self._model.run(None, {"x": batch})[0][0]
+        best = chances.argmax(axis=1)
+        # CTC: a character is the first step of a run that is not blank.
+        steps = np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0))
+        return Transcript(
+            strip,
+            [self._alphabet[index] for index in best[steps]],
+            ((steps + 0.5) * batch.shape[3] / len(best) / width).tolist(),
+            float(chances[steps, best[steps]].mean()) if len(steps) else 0.0,
+            vertical,
+        )
+
+
+def cut_out(page: MatLike, strip: Strip) -> MatLike:
+    """The strip's pixels, level and at their own scale."""
+    size = max(1, round(strip.width)), max(1, round(strip.height))
+    matrix = cv2.getRotationMatrix2D((strip.x, strip.y), math.degrees(strip.angle), 1)
+    matrix[:, 2] += ((size[0] - 1) / 2 - strip.x, (size[1] - 1) / 2 - strip.y)
+    return cv2.warpAffine(page, matrix, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)

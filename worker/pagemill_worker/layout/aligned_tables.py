@@ -1,0 +1,231 @@
+"""Tables whose columns are held apart by white space, with or without horizontal rules."""
+
+import re
+import statistics
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds, merged
+from pagemill_worker.layout.wording import Joiner, opens_caption, word_count
+from pagemill_worker.markdown.tables import Cell, table_markdown
+
+Row = list[Line]
+
+WORD_GAP = 0.75
+ROW_GAP = 3.0
+"""Both in ems."""
+MAX_LONE_ROWS = 5
+
+_EQUATION_NUMBER = re.compile(r"\([0-9]{1,3}(?:\.[0-9]{1,3})?[a-z]?\)")
+
+
+@dataclass(slots=True)
+class _Entry:
+    first: int
+    last: int
+    """Columns."""
+    lines: list[Line]
+
+
+def find_tables(
+    rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner
+) -> Iterator[Line | Piece]:
+    """Yields the rows of one column in order, each as a line or as part of a table."""
+    rows = [_cells(row) for row in rows]
+    done = index = 0
+    while index < len(rows):
+        if len(rows[index]) == 1:
+            index += 1
+            continue
+        start, end = _extent(rows, index, done)
+        if table := _table(rows[start:end], rules, joiner):
+            yield from map(merged, rows[done:start])
+            yield table
+            done = end
+        index = end
+    yield from map(merged, rows[done:])
+
+
+def _cells(row: Row) -> Row:
+    if _EQUATION_NUMBER.fullmatch(row[-1].text) and any("=" in line.text for line in row):
+        return [merged(row)]
+    groups = [[row[0]]]
+    for before, line in pairwise(row):
+        if line.left - before.right < WORD_GAP * min(before.size, line.size):
+            groups[-1].append(line)
+        else:
+            groups.append([line])
+    return [merged(group) for group in groups]
+
+
+def _extent(rows: Sequence[Row], first: int, earliest: int) -> tuple[int, int]:
+    """The rows around `first` that may make one table with it."""
+    end, model = first + 1, rows[first]
+    for index in range(first + 1, len(rows)):
+        row, above = rows[index], rows[index - 1]
+        gap = (row[0].top - max(line.bottom for line in above)) / row[0].size
+        if gap > ROW_GAP or index - end >= MAX_LONE_ROWS or opens_caption(row[0].text):
+            break
+        if len(row) > 1:
+            end, model = index + 1, max(row, model, key=len)
+            continue
+        crossed = sum(row[0].overlap_across(cell) > 0 for cell in model)
+        wide = row[0].width > 0.6 * (model[-1].right - model[0].left)
+        if crossed > 1 and (wide or row[0].wraps):
+            break
+        if gap > 1.2 and (row[0].size > 1.15 * model[0].size or gap > 2):
+            break
+        within = row[0].continues or row[0].left > model[0].right
+        if index == end and crossed == 1 and gap < 0.6 and within:
+            end = index + 1
+    if first > earliest:
+        title, head = rows[first - 1][0], rows[first]
+        close = head[0].top - title.bottom < title.size and not title.continues
+        over_values = title.left > model[0].right and title.x > (model[0].left + model[-1].right) / 2 + title.size
+        if close and over_values and not opens_caption(title.text):
+            return first - 1, end
+    return first, end
+
+
+def _table(rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner) -> Piece | None:
+    full = [row for row in rows if len(row) > 1]
+    if len(full) < 2:
+        return None
+    area = Shape(*bounds(line for row in rows for line in row))
+    em = statistics.median(row[0].size for row in full)
+    rules = sorted(
+        (r for r in rules if area.top - em < r.y < area.bottom + em and r.overlap_across(area) > 0),
+        key=lambda rule: rule.y,
+    )
+    columns = _columns(full)
+    entries = [_entries(row, columns) for row in rows]
+    cells = [entry for row in entries if len(row) > 1 for entry in row]
+    untidy = sum(entry.last > entry.first or len(entry.lines) > 1 for entry in cells)
+    if (
+        len(columns) < 2
+        or untidy > 0.3 * len(cells)
+        or len(cells) < max(0.4 * len(full) * len(columns), 4 if rules else 6)
+        or not (rules or _apart(columns, full, em))
+    ):
+        return None
+    _widen_titles(entries, columns, rules, em)
+    records = _records(entries, [rule.y for rule in rules if rule.width > 0.7 * area.width])
+    grid = [_row(record, len(columns), not index, joiner) for index, record in enumerate(records)]
+    return Piece(*bounds([area]), "table", table_markdown(grid))
+
+
+def _columns(rows: Sequence[Row]) -> list[Shape]:
+    """Narrow cells mark out the columns, so that a cell which spans two cannot fuse them."""
+    columns: list[Shape] = []
+    members: dict[Shape, set[int]] = {}
+    cells = [(line, number) for number, row in enumerate(rows) for line in row]
+    for line, number in sorted(cells, key=lambda cell: cell[0].width):
+        first, end = _crossed(columns, line)
+        if first == end:
+            columns.insert(first, Shape(*bounds([line])))
+        elif end - first > 1:
+            continue
+        column = columns[first]
+        column.left, column.right = min(column.left, line.left), max(column.right, line.right)
+        members.setdefault(column, set()).add(number)
+    # A title set flush left over figures set flush right: two stacks that never share a row.
+    fused = columns[:1]
+    for column in columns[1:]:
+        if members[column] & members[fused[-1]]:
+            fused.append(column)
+        else:
+            fused[-1].right = column.right
+            members[fused[-1]] |= members[column]
+    return fused
+
+
+def _crossed(columns: Sequence[Shape], shape: Shape) -> tuple[int, int]:
+    first = bisect_right(columns, shape.left, key=lambda column: column.right)
+    return first, max(first, bisect_left(columns, shape.right, key=lambda column: column.left))
+
+
+def _apart(columns: Sequence[Shape], rows: Sequence[Row], em: float) -> bool:
+    """Wide word spaces in a few lines of prose can line up by chance."""
+    widest = max(after.left - before.right for before, after in pairwise(columns))
+    wordy = sum(word_count(line.text) >= 3 for row in rows for line in row) > len(rows)
+    return widest > (1.5 if wordy else 0.7) * em
+
+
+def _entries(row: Row, columns: Sequence[Shape]) -> list[_Entry]:
+    entries: list[_Entry] = []
+    for line in row:
+        first, end = _crossed(columns, line)
+        first = min(first, len(columns) - 1)
+        last = max(first, end - 1)
+        if entries and first <= entries[-1].last < last:
+            first = entries[-1].last + 1
+        if entries and first <= entries[-1].last:
+            entries[-1].lines.append(line)
+        else:
+            entries.append(_Entry(first, last, [line]))
+    return entries
+
+
+def _widen_titles(
+    entries: Sequence[list[_Entry]], columns: Sequence[Shape], rules: Sequence[Shape], em: float
+) -> None:
+    """A title in the first row spans the columns that the short rule under it spans."""
+    head = entries[0]
+    for entry in head:
+        line = entry.lines[0]
+        for rule in rules:
+            if 0 < rule.y - line.y < 1.3 * em and rule.left < line.x < rule.right:
+                first, end = _crossed(columns, rule)
+                rivals = [other for other in head if other.first < end and other.last >= first]
+                if rivals == [entry]:
+                    entry.first, entry.last = min(first, entry.first), max(end - 1, entry.last)
+
+
+def _records(rows: Sequence[list[_Entry]], rule_ys: Sequence[float]) -> list[list[_Entry]]:
+    """Joins the printed rows that belong to one row of the table."""
+    ys = [row[0].lines[0].y for row in rows]
+    steps = [after - before for before, after in pairwise(ys)]
+    ruled = [bisect_left(rule_ys, a) != bisect_left(rule_ys, b) for a, b in pairwise(ys)]
+    fullest = max(map(len, rows))
+    every_row_ruled = sum(ruled) >= max(2, 0.7 * (sum(len(row) == fullest for row in rows) - 1))
+    loose = sorted(steps)[len(steps) * 3 // 4]
+    records = [list(rows[0])]
+    for row, step, rule in zip(rows[1:], steps, ruled, strict=True):
+        lines = [entry.lines[0] for entry in row]
+        above = {entry.first: entry for entry in records[-1]}
+        size = lines[0].size
+        fits = all(
+            (above[e.first].last == e.last) if e.first in above else
+            not any(o.first <= e.last and e.first <= o.last for o in above.values())
+            for e in row
+        )
+        partial = len(row) < fullest or len(above) < fullest
+        wrapped = all(x.continues or x.text[0].islower() for x in lines) and (
+            len(row) < len(above) or any(x.continues for x in lines)
+        )
+        tight = partial and step < 1.5 * size and step < 0.8 * loose
+        hanging = row[0].first > 0 and len(row) <= len(above) / 2 and step < 1.4 * size and all(word_count(x.text) for x in lines)
+        if rule or not fits or not (
+            step < 0.8 * size or tight or hanging or (wrapped and step < 1.7 * size) or (every_row_ruled and partial and step < 1.7 * size)
+        ):
+            records.append(list(row))
+            continue
+        for entry in row:
+            if entry.first in above:
+                above[entry.first].lines += entry.lines
+            else:
+                records[-1].append(entry)
+    return records
+
+
+def _row(entries: Sequence[_Entry], width: int, header: bool, joiner: Joiner) -> list[Cell]:
+    cells: list[Cell] = []
+    column = 0
+    for entry in sorted(entries, key=lambda entry: entry.first):
+        cells += [Cell("", header=header)] * (entry.first - column)
+        text = joiner.join(line.text for line in entry.lines)
+        cells.append(Cell(text, colspan=entry.last - entry.first + 1, header=header))
+        column = entry.last + 1
+    return cells + [Cell("", header=header)] * (width - column)

@@ -1,0 +1,159 @@
+"""Reading order: cuts the page along its gutters, tallest first, into single-column regions."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pagemill_worker.layout.shapes import Line, Shape, bounds, rows_of
+from pagemill_worker.layout.wording import list_marker, word_count
+
+MAX_CUTS_DEEP = 40
+MAX_PLACES = 48
+MAX_TRIES = 60
+"""Together these keep the time linear in the number of lines."""
+
+
+@dataclass(slots=True)
+class _Gutter:
+    x: float
+    top: float
+    bottom: float
+    """Of the nearest things that cross it; infinite where nothing does."""
+    left: list[Shape]
+    right: list[Shape]
+    insets: list[Shape]
+    ruled: bool
+    """Rulings close it at both ends, as they do between the rows of a table."""
+
+    def merit(self) -> float:
+        tops, bottoms = zip(*((s[0].top, s[-1].bottom) for s in (self.left, self.right)), strict=True)
+        return (max(bottoms) - min(tops)) * (0.8 if self.insets else 1)
+
+
+def regions(
+    shapes: Sequence[Shape], rules: Sequence[Shape], em: float, depth: int = 0
+) -> Iterator[list[Shape]]:
+    """`rules` are the horizontal rulings: a gutter ends where one crosses it."""
+    if not shapes:
+        return
+    shapes = sorted(shapes, key=lambda shape: shape.y)
+    area = Shape(*bounds(shapes))
+    rules = [r for r in rules if area.top - 2 * em < r.y < area.bottom + 2 * em]
+    places = _places(shapes, area, em) if depth < MAX_CUTS_DEEP else []
+    found = [gutter for x in places for gutter in _gutters_at(x, shapes, rules, em)]
+    found.sort(key=_Gutter.merit, reverse=True)
+    gutter = next((each for each in found[:MAX_TRIES] if _parts_columns(each, em)), None)
+    if gutter is None:
+        yield shapes
+        return
+    _trim(gutter, em)
+    inside = {*gutter.left, *gutter.right, *gutter.insets}
+    middle = (gutter.left[0].y + gutter.right[-1].y) / 2
+    above = [shape for shape in shapes if shape not in inside and shape.y < middle]
+    below = [shape for shape in shapes if shape not in inside and shape.y >= middle]
+    for part in (above, gutter.left, gutter.right, gutter.insets, below):
+        yield from regions(part, rules, em, depth + 1)
+
+
+def _places(shapes: Sequence[Shape], area: Shape, em: float) -> list[float]:
+    """Where a column may begin: the left edges that have something wholly to their left."""
+    first_end = min(shape.right for shape in shapes)
+    step = max(em, area.width / MAX_PLACES)
+    edges: dict[int, float] = {}
+    for shape in shapes:
+        if shape.left > first_end:
+            lane = int(shape.left // step)
+            edges[lane] = min(shape.left, edges.get(lane, math.inf))
+    return sorted(edges.values())
+
+
+def _gutters_at(
+    x: float, shapes: Sequence[Shape], rules: Sequence[Shape], em: float
+) -> Iterator[_Gutter]:
+    start, end = x - 0.4 * em, x + 0.1 * em
+    crossing = {rule for rule in rules if rule.left < x - 3 * em and rule.right > x + 2 * em}
+    gutter = _Gutter(x, -math.inf, math.inf, [], [], [], False)
+    for shape in sorted([*shapes, *crossing], key=lambda s: s.y) if crossing else shapes:
+        if shape.left >= start:
+            gutter.right.append(shape)
+        elif shape.right <= end:
+            gutter.left.append(shape)
+        elif shape not in crossing and _is_inset(shape, gutter):
+            gutter.insets.append(shape)
+        else:
+            if gutter.left and gutter.right:
+                gutter.bottom, gutter.ruled = shape.top, gutter.ruled and shape in crossing
+                yield gutter
+            gutter = _Gutter(x, shape.bottom, math.inf, [], [], [], shape in crossing)
+    if gutter.left and gutter.right:
+        gutter.ruled = False
+        yield gutter
+
+
+def _is_inset(shape: Shape, gutter: _Gutter) -> bool:
+    """A picture or a quotation that sits on the gutter, while the text runs on at both sides."""
+    return all(
+        any(
+            isinstance(line, Line)
+            and (line.wraps or line.continues)
+            and line.bottom > shape.top - line.size
+            and line.overlap_across(shape) < 0
+            for line in side[-2:]
+        )
+        for side in (gutter.left, gutter.right)
+    )
+
+
+def _parts_columns(gutter: _Gutter, em: float) -> bool:
+    """Tells a gutter from the gap between two columns of a table, whose cells start together."""
+    sides = Shape(*bounds(gutter.left)), Shape(*bounds(gutter.right))
+    if sides[0].overlap_down(sides[1]) < 0.5 * em:
+        # Unless the text turns from the foot of one column to the head of the next.
+        return sides[1].top < sides[0].top and min(len(gutter.left), len(gutter.right)) > 5
+    left = [row[-1] for row in rows_of(gutter.left) if isinstance(row[-1], Line)]
+    right = [row[0] for row in rows_of(gutter.right) if isinstance(row[0], Line)]
+    if not left or not right:
+        return True
+    prose = [sum(line.wraps for line in side) >= max(1, 0.2 * len(side)) for side in (left, right)]
+    longest = max(len(left), len(right))
+    if gutter.ruled and longest < 7:
+        return False
+    if min(len(left), len(right)) == 1:
+        return longest > 3 and any(prose) and min(side.width for side in sides) > 6 * em
+    if all(_is_list(side) for side in (left, right)):
+        return True
+    few, many = sorted(([x for x in side if not x.continues] for side in (left, right)), key=len)
+    if all(prose):
+        return len(few) < 3 or _together(few, many) < 0.8 * len(many)
+    if any(prose):
+        return _together(few, many) < 0.6 * len(few) or len(few) < 2
+    return _together(few, many) < 0.4 * len(few) and min(side.width for side in sides) > 6 * em
+
+
+def _is_list(lines: Sequence[Line]) -> bool:
+    items = sum(bool(list_marker(line.text)) and word_count(line.text) > 0 for line in lines)
+    return items >= max(2, len(lines) / 2)
+
+
+def _together(few: Sequence[Line], many: Sequence[Line]) -> int:
+    middles = [line.y for line in many]
+    count = 0
+    for line in few:
+        near = bisect_left(middles, line.y)
+        count += any(abs(y - line.y) < 0.7 * line.size for y in middles[max(0, near - 1) : near + 1])
+    return count
+
+
+def _trim(gutter: _Gutter, em: float) -> None:
+    """Gives back the short lines that belong to the full-width text above and below."""
+    left, right = gutter.left, gutter.right
+    if len(left) > 1 and left[0].bottom < right[0].top and left[0].top - gutter.top < 0.7 * em:
+        del left[0]
+    if gutter.bottom == math.inf:
+        return
+    end = max(shape.bottom for shape in right)
+    for index in range(max(1, len(left) - 3), len(left)):
+        if left[index].top > max(end, left[index - 1].bottom + 0.8 * em):
+            del left[index:]
+            return

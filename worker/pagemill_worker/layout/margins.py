@@ -1,0 +1,99 @@
+"""Running heads, feet and page numbers, as far as one page alone can show them."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pagemill_worker.layout.shapes import Line, Shape, bounds, rows_of
+from pagemill_worker.layout.wording import (
+    ends_sentence,
+    is_page_number,
+    list_marker,
+    opens_caption,
+    opens_note,
+    word_count,
+)
+
+# How far from the page's edge each reaches, as a fraction of its height.
+OUTER_MARGIN = 0.075
+MARGIN = 0.125
+PAGE_NUMBER_MARGIN = 0.2
+MAX_ROWS = 3
+
+
+def margin_rows(
+    edge: Literal["header", "footer"],
+    lines: Sequence[Line],
+    others: Sequence[Shape],
+    rules: Sequence[Shape],
+    page: Shape,
+    em: float,
+) -> list[list[Line]]:
+    """The rows at one edge that are no part of the text. In doubt, a row is part of the text."""
+    at_top = edge == "header"
+
+    def depth(shape: Shape) -> tuple[float, float]:
+        if at_top:
+            return shape.top, shape.bottom
+        return page.bottom - shape.bottom, page.bottom - shape.top
+
+    rows = rows_of(lines)[:: 1 if at_top else -1]
+    spans = [depth(Shape(*bounds(row))) for row in rows[: MAX_ROWS + 1]]
+    first_other = min((depth(o)[0] for o in others if depth(o)[1] > MARGIN * page.height), default=None)
+    taken = 0
+    for index, row in enumerate(rows[: min(MAX_ROWS, len(rows) - (not others))]):
+        near, far = spans[index]
+        following = spans[index + 1][0] if index + 1 < len(rows) else page.height
+        if first_other is not None and first_other < near and not _numbered(row):
+            break
+        if any(_is_text(line, at_top) for line in row) or _in_table(rows, index, em):
+            break
+        gap = (following - far) / em
+        reach = far / page.height
+        ruled = any(far - 0.3 * em < depth(r)[0] < following and r.width > page.width / 2 for r in rules)
+        size = max(row, key=lambda line: len(line.text)).size / em
+        spread = len(row) > 1 and row[-1].right - row[0].left > page.width / 2
+        plain = size < 1.15 and not all(line.bold for line in row)
+        if _numbered(row):
+            alone = len(row) == 1 and gap > 1.5 and not at_top and size < 1.3
+            running = gap > 0.4 and size < 1.6 and (reach < PAGE_NUMBER_MARGIN or alone)
+        elif reach < OUTER_MARGIN:
+            running = (plain and gap > 1) or ((ruled or spread) and size < 1.6 and gap > 0.5)
+        else:
+            signs = (size < 0.9) + spread + ruled + (gap > 2.5 and not at_top)
+            running = reach < MARGIN and plain and gap > 0.6 and signs >= (1 if gap > 1.5 or len(row) > 2 else 2)
+        if running:
+            taken = index + 1
+        elif gap > 1 or reach > MARGIN or size > 1.6:
+            break
+    return rows[:taken] if at_top else rows[:taken][::-1]
+
+
+def _numbered(row: Sequence[Line]) -> bool:
+    return len(row) <= 4 and any(is_page_number(line.text) for line in row)
+
+
+def _is_text(line: Line, at_top: bool) -> bool:
+    if line.wraps or line.continues or opens_caption(line.text):
+        return True
+    if is_page_number(line.text):
+        return False
+    sentence = ends_sentence(line.text) and word_count(line.text) > 2 and "©" not in line.text
+    if at_top:
+        return sentence or bool(list_marker(line.text))
+    return sentence and (opens_note(line.text) or word_count(line.text) > 5)
+
+
+def _in_table(rows: Sequence[Sequence[Line]], index: int, em: float) -> bool:
+    """Its cells stand over or under those of the next rows inwards."""
+    row, inner = rows[index], rows[index + 1 : index + 3]
+    return (
+        len(row) > 1
+        and len(inner) == 2
+        and abs(inner[0][0].y - row[0].y) < 1.5 * abs(inner[1][0].y - inner[0][0].y) + 0.2 * em
+        and all(
+            len(other) == len(row)
+            and all(a.overlap_across(b) > -3 * em for a, b in zip(row, other, strict=True))
+            and not all(line.wraps or line.continues for line in other)
+            for other in inner
+        )
+    )

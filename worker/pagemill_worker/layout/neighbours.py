@@ -1,0 +1,65 @@
+"""What a line's nearest neighbours say about it, before anything is known of the columns."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pagemill_worker.layout.shapes import Line, merged, rows_of
+from pagemill_worker.layout.wording import DASHES, ends_sentence, list_marker, runs_on, word_count
+
+_CURRENCY = re.compile(r"[$€£¥]")
+_SECTION_LABEL = re.compile(r"[0-9]{1,2}(?:\.[0-9]{1,2})+\.?")
+
+
+def attach_markers(lines: Sequence[Line]) -> list[Line]:
+    """Puts a bullet, a number or a currency sign that stands alone before the text it marks."""
+    joined: list[Line] = []
+    for row in rows_of(lines):
+        joined.append(row[0])
+        for line in row[1:]:
+            if _marks(joined[-1], line):
+                joined[-1] = merged([joined[-1], line])
+            else:
+                joined.append(line)
+    return joined
+
+
+def _marks(marker: Line, line: Line) -> bool:
+    gap = (line.left - marker.right) / line.size
+    if _CURRENCY.fullmatch(marker.text):
+        return gap < 8 and line.text.lstrip("(-")[:1].isdigit()
+    if _SECTION_LABEL.fullmatch(marker.text):
+        return gap < 1.6 and line.text[0].isalpha()
+    if list_marker(marker.text) != marker.text:
+        return False
+    # In a table, a dash stands for nothing and brackets for a loss.
+    numeric = marker.text[0] in f"({DASHES}" and not word_count(line.text)
+    return gap < 3 and not numeric
+
+
+def link_wrapped(lines: Sequence[Line], em: float) -> None:
+    """Sets `wraps` and `continues`. Running text has them; the cells of a table seldom do."""
+    step = max(4 * em, max((line.right for line in lines), default=0) / 100)
+    lowest: dict[int, Line | None] = defaultdict(lambda: None)
+    for line in sorted(lines, key=lambda line: line.y):
+        lanes = range(int(line.left // step), int(line.right // step) + 1)
+        over = [x for x in map(lowest.get, lanes) if x and x.overlap_across(line) > 0]
+        above = max(over, key=lambda other: other.y, default=None)
+        if above and _wraps(above, line):
+            above.wraps = line.continues = True
+        lowest.update(dict.fromkeys(lanes, line))
+
+
+def _wraps(above: Line, line: Line) -> bool:
+    size = max(above.size, line.size)
+    if not (
+        0.5 * size < line.y - above.y < 2.3 * size
+        and min(above.size, line.size) > 0.75 * size
+        and above.width > max(6 * size, 0.75 * line.width)
+        and word_count(above.text) >= 3
+        and not list_marker(line.text)
+    ):
+        return False
+    flush = abs(above.left - line.left) < size and above.right > line.right - size
+    mid_sentence = above.continues and flush and not ends_sentence(above.text)
+    return mid_sentence or runs_on(above.text, line.text)

@@ -1,0 +1,109 @@
+"""Groups the consecutive lines of one column into paragraphs."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from pagemill_worker.layout.shapes import Line, Shape, bounds, usual_size
+from pagemill_worker.layout.wording import (
+    BULLETS,
+    ends_sentence,
+    is_wide,
+    list_marker,
+    opens_caption,
+    runs_on,
+)
+
+
+@dataclass(slots=True)
+class Paragraph:
+    lines: list[Line]
+    column: Shape
+    breaks: set[Line] = field(default_factory=set)
+    """Lines that the writer began afresh, as in an address or a verse."""
+
+    @property
+    def size(self) -> float:
+        return usual_size(self.lines)
+
+    @property
+    def bold(self) -> bool:
+        return all(line.bold for line in self.lines)
+
+
+def paragraphs(lines: Sequence[Line], column: Shape) -> list[Paragraph]:
+    leading = _leading(lines)
+    found = [Paragraph([lines[0]], column)]
+    for index, (above, line) in enumerate(pairwise(lines), 1):
+        near = Shape(*bounds(lines[max(0, index - 2) : index + 2]))
+        current = found[-1]
+        after = lines[index + 1] if index + 1 < len(lines) else None
+        if _set_apart(above, line, leading) or _opens(current, line, after, near):
+            found.append(Paragraph([line], column))
+            continue
+        if _left_room(above, line, near, column) and not above.wraps:
+            if ends_sentence(above.text) or above.continues or above.bold != line.bold:
+                found.append(Paragraph([line], column))
+                continue
+            if not (line.text[0].islower() and runs_on(above.text, line.text)):
+                current.breaks.add(line)
+        current.lines.append(line)
+    return found
+
+
+def _leading(lines: Sequence[Line]) -> float:
+    """The distance between the lines of a paragraph, in ems."""
+    steps = [(b.y - a.y) / a.size for a, b in pairwise(lines) if a.wraps and b.continues]
+    if not steps:
+        # Double spacing: long lines that break off in mid-sentence.
+        steps = [
+            step
+            for a, b in pairwise(lines)
+            if a.width > 20 * a.size and runs_on(a.text, b.text) and (step := (b.y - a.y) / a.size) < 3
+        ]
+    return max(1.1, statistics.median(steps or [1.3]))
+
+
+def _set_apart(above: Line, line: Line, leading: float) -> bool:
+    """By space or by type."""
+    small, large = sorted((above.size, line.size))
+    if above.overlap_across(line) < 0:
+        return True
+    if above.wraps and line.continues and not is_wide(line.text[0]):
+        return (line.y - above.y) / large > leading + 0.8
+    restyled = above.bold != line.bold and not above.continues and above.width < 0.9 * line.width
+    return (line.y - above.y) / large > leading + 0.35 or large > 1.25 * small or restyled
+
+
+def _opens(current: Paragraph, line: Line, after: Line | None, near: Shape) -> bool:
+    """By a marker or an indent."""
+    first, above, em = current.lines[0], current.lines[-1], line.size
+    closed = ends_sentence(above.text) or above.right < near.right - 2 * em
+    if marker := list_marker(line.text):
+        in_list = bool(list_marker(first.text)) or above.text[-1] in ";；"
+        return closed or in_list or marker in BULLETS or abs(line.left - above.left) > em
+    if opens_caption(line.text) and closed:
+        return True
+    if above.wraps and not is_wide(line.text[0]):
+        return False
+    indent = (line.left - above.left) / em
+    centred = abs(line.x - above.x) < 0.5 * em and abs(line.right - above.right) > 0.6 * em
+    if centred or abs(indent) < 0.7:
+        return False
+    if indent < 0:
+        return len(current.lines) > 1 and closed
+    hanging = len(current.lines) == 1 and (bool(list_marker(first.text)) or not closed)
+    returns = after is not None and after.left < line.left - 0.7 * em
+    return not hanging and (closed or returns)
+
+
+def _left_room(above: Line, line: Line, near: Shape, column: Shape) -> bool:
+    """The line's first word would have fitted on the line above."""
+    word = 1 if is_wide(line.text[0]) else len(line.text.split()[0]) + 1
+    needed = line.width * min(1, word / len(line.text)) + 1.2 * line.size
+    narrow = near.width < 0.5 * column.width or near.width < 14 * line.size
+    short = narrow or above.width < 0.6 * column.width and not above.continues
+    return (column.right if short else near.right) - above.right > needed or (
+        narrow and not above.continues and not line.wraps and len(above.text) < 30 and not above.bold
+    )

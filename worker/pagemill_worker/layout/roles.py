@@ -1,0 +1,177 @@
+"""Decides what each paragraph is, and writes it as markdown."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+
+from pagemill_core.blocks import BlockType
+from pagemill_worker.layout.paragraphs import Paragraph
+from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds
+from pagemill_worker.layout.wording import (
+    BULLETS,
+    DASHES,
+    Joiner,
+    ends_sentence,
+    list_marker,
+    opens_caption,
+    opens_note,
+    runs_on,
+    section_number,
+    word_count,
+)
+from pagemill_worker.markdown.escape import escape_inline, escape_text
+
+# Sizes, as multiples of the body text's.
+TITLE = 1.7
+SECTION = 1.22
+SMALL_PRINT = 0.93
+
+_NUMBERED = re.compile(r"([0-9]{1,3})[.)．、]")
+_MATHS = re.compile(r"[=<>≤≥≈∑∫]")
+
+Part = tuple[BlockType, Paragraph] | Piece
+
+
+class Writer:
+    def __init__(self, page: Shape, em: float, joiner: Joiner) -> None:
+        self._page, self._em, self._joiner = page, em, joiner
+
+    def write(self, items: Sequence[Paragraph | Piece]) -> list[Piece]:
+        parts: list[Part] = [
+            item if isinstance(item, Piece) else (self._role(item), item) for item in items
+        ]
+        pieces: list[Piece] = []
+        for is_list, run in groupby(_in_numbered_order(_rejoined(parts)), key=_is_list_item):
+            if is_list:
+                pieces.append(self._list([part[1] for part in run if isinstance(part, tuple)]))
+            else:
+                pieces += [part if isinstance(part, Piece) else self._piece(*part) for part in run]
+        return pieces
+
+    def _role(self, paragraph: Paragraph) -> BlockType:
+        first, size = paragraph.lines[0], paragraph.size / self._em
+        if opens_caption(first.text):
+            return "caption"
+        low = first.top > 0.7 * self._page.height
+        last_in_column = paragraph.column.bottom - paragraph.lines[-1].bottom < 8 * self._em
+        if low and last_in_column and size < SMALL_PRINT and opens_note(first.text):
+            return "footnote"
+        if self._is_heading(paragraph):
+            return "heading"
+        marker = list_marker(first.text)
+        return "list" if marker and marker != first.text else "text"
+
+    def _is_heading(self, paragraph: Paragraph) -> bool:
+        text = " ".join(line.text for line in paragraph.lines)
+        size = paragraph.size / self._em
+        if (
+            len(paragraph.lines) > 3
+            or word_count(text) > 24
+            or sum(map(str.isalpha, text)) < max(2, 0.5 * len(text))
+            or text[0] in BULLETS + DASHES
+            or text[0].islower()
+            or text[-1] in ",;，；。"
+            or _MATHS.search(text)
+        ):
+            return False
+        if size > TITLE:
+            return True
+        if text[-1] == "." and not text.isupper() and not (paragraph.bold and len(text) < 40):
+            return False
+        if len(paragraph.breaks) > 1:
+            return False
+        if size > SECTION + 0.1 or (paragraph.bold and size > 0.85):
+            return True
+        alone = len(paragraph.lines) == 1 and word_count(text) < 10 and size > SMALL_PRINT
+        capitals = text.isupper() and len(text) > 5 and not any(map(str.isdigit, text))
+        return alone and (len(section_number(text)) > 1 or capitals or (size > SECTION and not list_marker(text)))
+
+    def _piece(self, role: BlockType, paragraph: Paragraph) -> Piece:
+        if role == "heading":
+            text = self._joiner.join(line.text for line in paragraph.lines)
+            size, depth = paragraph.size / self._em, len(section_number(text))
+            level = min(depth + 1, 6) if depth else 1 + (size < TITLE) + (size < SECTION)
+            markdown = "#" * level + escape_inline(f" {text}")
+        else:
+            markdown = self._text(paragraph.lines, paragraph.breaks)
+        return Piece(*bounds(paragraph.lines), role, markdown)
+
+    def _text(self, lines: Sequence[Line], breaks: set[Line], skip: int = 0) -> str:
+        runs = [[lines[0].text[skip:].lstrip()]]
+        for line in lines[1:]:
+            if line in breaks:
+                runs.append([])
+            runs[-1].append(line.text)
+        return "  \n".join(escape_text(self._joiner.join(run)) for run in runs)
+
+    def _list(self, items: Sequence[Paragraph]) -> Piece:
+        written = []
+        parents: list[tuple[float, str]] = []
+        for item in items:
+            first = item.lines[0]
+            indent = first.left - item.column.left
+            while parents and indent < parents[-1][0] + 0.8 * first.size:
+                parents.pop()
+            marker = list_marker(first.text) or ""
+            number = _NUMBERED.fullmatch(marker)
+            sign = f"{number[1]}. " if number else "- "
+            # Markdown has no lettered lists, so such a label stays in the item's text.
+            skip = len(marker) if number or marker in BULLETS + DASHES else 0
+            margin = parents[-1][1] if parents else ""
+            inner = margin + " " * len(sign)
+            text = self._text(item.lines, item.breaks, skip).replace("\n", "\n" + inner)
+            written.append(margin + sign + text)
+            parents.append((indent, inner))
+        lines = [line for item in items for line in item.lines]
+        return Piece(*bounds(lines), "list", "\n".join(written))
+
+
+def _is_list_item(part: Part) -> bool:
+    return isinstance(part, tuple) and part[0] == "list"
+
+
+def _rejoined(parts: Sequence[Part]) -> list[Part]:
+    """Mends a paragraph that runs from the foot of one column to the head of the next."""
+    kept: list[Part] = []
+    unfinished: Paragraph | None = None
+    for part in parts:
+        if isinstance(part, tuple) and part[0] not in ("caption", "footnote"):
+            role, paragraph = part
+            if role == "text" and unfinished and _carries_on(unfinished, paragraph):
+                unfinished.lines += paragraph.lines
+                unfinished.breaks |= paragraph.breaks
+                continue
+            unfinished = None if role == "heading" else paragraph
+        kept.append(part)
+    return kept
+
+
+def _carries_on(before: Paragraph, after: Paragraph) -> bool:
+    last, first = before.lines[-1], after.lines[0]
+    full = last.width > 0.8 * max(line.width for line in before.lines[-3:])
+    return (
+        before.column is not after.column
+        and (first.left > last.right or first.top < last.top)
+        and full
+        and word_count(last.text) >= 3
+        and 0.8 < last.size / first.size < 1.25
+        and not ends_sentence(last.text)
+        and (runs_on(last.text, first.text) or (last.continues and first.wraps))
+    )
+
+
+def _in_numbered_order(parts: list[Part]) -> list[Part]:
+    """Panels in a grid may run across rather than down, and only their numbers say so."""
+    starts = [
+        (index, number[0])
+        for index, part in enumerate(parts)
+        if isinstance(part, tuple)
+        and part[0] == "heading"
+        and len(number := section_number(part[1].lines[0].text)) == 1
+    ]
+    numbers = sorted(number for _, number in starts)
+    if len(numbers) < 3 or any(b != a + 1 for a, b in pairwise(numbers)):
+        return parts
+    ends = [index for index, _ in starts[1:]] + [len(parts)]
+    sections = {n: parts[start:end] for (start, n), end in zip(starts, ends, strict=True)}
+    return parts[: starts[0][0]] + [part for number in numbers for part in sections[number]]

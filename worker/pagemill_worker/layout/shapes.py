@@ -1,0 +1,117 @@
+"""The things on a page, in pixels, and the ways to group them."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pagemill_core.blocks import BlockType
+
+
+@dataclass(slots=True, eq=False)
+class Shape:
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+    @property
+    def x(self) -> float:
+        return (self.left + self.right) / 2
+
+    @property
+    def y(self) -> float:
+        return (self.top + self.bottom) / 2
+
+    def overlap_across(self, other: "Shape") -> float:
+        return min(self.right, other.right) - max(self.left, other.left)
+
+    def overlap_down(self, other: "Shape") -> float:
+        return min(self.bottom, other.bottom) - max(self.top, other.top)
+
+    def level_with(self, other: "Shape") -> bool:
+        return self.overlap_down(other) > 0.45 * min(self.height, other.height)
+
+    def holds(self, other: "Shape") -> bool:
+        return self.left <= other.x <= self.right and self.top <= other.y <= self.bottom
+
+
+@dataclass(slots=True, eq=False)
+class Line(Shape):
+    text: str
+    size: float
+    bold: bool = False
+    wraps: bool = False
+    """Its sentence goes on in the line below."""
+    continues: bool = False
+    """It goes on with the sentence of the line above."""
+
+
+@dataclass(slots=True, eq=False)
+class Piece(Shape):
+    """A finished block."""
+
+    type: BlockType
+    markdown: str
+    labels: list[Line] = field(default_factory=list)
+    """The text inside a figure."""
+
+
+S = TypeVar("S", bound=Shape)
+
+
+def bounds(shapes: Iterable[Shape]) -> tuple[float, float, float, float]:
+    sides = [(shape.left, shape.top, shape.right, shape.bottom) for shape in shapes]
+    lefts, tops, rights, bottoms = zip(*sides, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def usual_size(lines: Iterable[Line]) -> float:
+    """The size in which most of the characters are set."""
+    return statistics.median([line.size for line in lines for _ in line.text[::6]] or [1.0])
+
+
+def rows_of(shapes: Iterable[S]) -> list[list[S]]:
+    """Top to bottom, each from left to right."""
+    rows: list[list[S]] = []
+    for shape in sorted(shapes, key=lambda shape: shape.y):
+        if rows and _beside(shape, rows[-1][0]) and _beside(shape, rows[-1][-1]):
+            rows[-1].append(shape)
+        else:
+            rows.append([shape])
+    return [sorted(row, key=lambda shape: shape.left) for row in rows]
+
+
+def _beside(one: Shape, other: Shape) -> bool:
+    stacked = one.overlap_across(other) > 0.5 * min(one.width, other.width)
+    return one.level_with(other) and not stacked
+
+
+def merged(lines: Sequence[Line]) -> Line:
+    """One line of several that stand side by side."""
+    if len(lines) == 1:
+        return lines[0]
+    main = max(lines, key=lambda line: len(line.text))
+    left, _, right, _ = bounds(lines)
+    text = " ".join(line.text for line in lines)
+    wraps, continues = lines[-1].wraps, lines[0].continues
+    return Line(left, main.top, right, main.bottom, text, main.size, main.bold, wraps, continues)
+
+
+def clusters(values: Iterable[float], tolerance: float) -> list[float]:
+    """The middle of each chain of values that lie within `tolerance` of the next, ascending."""
+    chains: list[list[float]] = []
+    for value in sorted(values):
+        if chains and value - chains[-1][-1] <= tolerance:
+            chains[-1].append(value)
+        else:
+            chains.append([value])
+    return [(chain[0] + chain[-1]) / 2 for chain in chains]
