@@ -234,6 +234,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(_event(json.dumps(self.dialect.chunk(model, self.dialect.first_delta))))
         template = json.dumps(self.dialect.chunk(model, {"content": "\0"}), separators=(",", ":"))
         before, after = template.split(json.dumps("\0"))
+        step = request.body.get("stream_interval", 1) if self.dialect.joins_tokens else 1
+        tokens = ["".join(tokens[start : start + step]) for start in range(0, len(tokens), step)]
         for start in range(0, len(tokens), 32):
             self._raise_if_client_left()
             burst = [json.dumps(token, ensure_ascii=False) for token in tokens[start : start + 32]]

@@ -22,6 +22,7 @@ class _Dialect:
 
 class _Vllm(_Dialect):
     health = None
+    joins_tokens = True
     stream_type = "text/event-stream; charset=utf-8"
     first_delta: ClassVar = {"role": "assistant", "content": ""}
     chunk_extras: ClassVar = {"logprobs": None, "token_ids": None}
@@ -52,6 +53,7 @@ class _Vllm(_Dialect):
 
 class _LlamaCpp(_Dialect):
     health: ClassVar = {"status": "ok"}
+    joins_tokens = False
     stream_type = "text/event-stream"
     first_delta: ClassVar = {"role": "assistant", "content": None}
     chunk_extras: ClassVar = {}

@@ -11,9 +11,10 @@ from typing import Any
 from pagemill_worker.documents.pages import PageImage
 from pagemill_worker.inference.errors import ServerCrashed
 
-BATCH_BYTES = 16 * 1024
-"""About 70 streamed tokens."""
+BATCH_BYTES = 8 * 1024
+"""About 30 events."""
 WATCH_EVERY_CHARACTERS = 500
+LONGEST_ERROR_BYTES = 64 * 1024
 LONGEST_REPLY_BYTES = 64 * 1024 * 1024
 """Far beyond any context, streamed; it ends a server that ignores `max_tokens`."""
 ABANDONED = "abandoned"
@@ -82,7 +83,7 @@ class ErrorReply(Exception):
 def read_reply(response: HTTPResponse, is_hopeless: Callable[[str], bool] | None) -> Reply:
     """Reads to the end, or until `is_hopeless` says so of the text so far."""
     if response.status != 200:
-        raise ErrorReply(response.status, _error_message(response.read(BATCH_BYTES)))
+        raise ErrorReply(response.status, _error_message(response.read(LONGEST_ERROR_BYTES)))
     collector = _Collector()
     try:
         if "event-stream" in response.getheader("Content-Type", ""):
@@ -124,7 +125,7 @@ class _Collector:
             text.replace("\0", ""),
             self.finish_reason,
             int(self._usage.get("prompt_tokens") or 0),
-            # An abandoned stream never reaches its usage; a piece is about one token.
+            # An abandoned stream may have told no usage; a piece is then about one token.
             int(self._usage.get("completion_tokens") or self._pieces),
         )
 

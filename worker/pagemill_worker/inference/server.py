@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from http.client import HTTPResponse
+from typing import Any
 
 from pagemill_core.errors import ModelError, SetupError, Timeout
 from pagemill_worker.inference.cancellation import Cancellation
@@ -18,6 +19,11 @@ from pagemill_worker.profiles.profile import Profile
 
 PROBE_SECONDS = 10.0
 
+# Fewer events spare both sides' CPU, and a running count prices a reply that is abandoned.
+_VLLM_STREAMING = {
+    "stream_interval": 8,
+    "stream_options": {"include_usage": True, "continuous_usage_stats": True},
+}
 _NEVER_RAN = frozenset({401, 403, 404, 429, 503})
 _ABOUT_CONTEXT = re.compile(r"max_model_len|context (length|size)|maximum model length", re.I)
 _ENGINE_DEAD = re.compile(r"EngineDead|EngineCore encountered")
@@ -29,6 +35,7 @@ _ECHO = re.compile(r"""(data:|['"]input['"]|input_value).*""", re.S)
 class ServerInfo:
     context_size: int | None
     """None when the server does not say."""
+    is_vllm: bool
 
 
 class ModelServer:
@@ -39,7 +46,7 @@ class ModelServer:
     ) -> None:
         self._transport = Transport(url, api_key)
         self._timeout_seconds = timeout_seconds
-        self._context_size: int | None = None
+        self._info = ServerInfo(None, is_vllm=False)
         self.url = self._transport.url
         self.slots = slots
 
@@ -54,15 +61,15 @@ class ModelServer:
                 f"profile {profile.name} needs {profile.weights}. Choose the matching profile, or "
                 "serve the model under that name (vLLM: --served-model-name; llama.cpp: --alias)."
             )
-        context_size = served[profile.weights]
-        if context_size is not None and context_size < profile.context_size:
+        info = served[profile.weights]
+        if (context_size := info.context_size) and context_size < profile.context_size:
             raise SetupError(
                 f"The model server at {self.url} has a context of {context_size} tokens, but the "
                 f"profile {profile.name} needs {profile.context_size}. Raise it (vLLM: "
                 "--max-model-len; llama.cpp: --ctx-size, which its slots divide between them)."
             )
-        self._context_size = context_size
-        return ServerInfo(context_size)
+        self._info = info
+        return info
 
     def is_healthy(self) -> bool:
         try:
@@ -84,7 +91,9 @@ class ModelServer:
         Raises ServerDown, ServerCrashed or Cancelled; from a healthy server, ModelError (Rejected
         if it is final) or Timeout.
         """
-        if request.max_tokens and request.max_tokens < (self._context_size or float("inf")):
+        if self._info.is_vllm:
+            request = replace(request, fields={**_VLLM_STREAMING, **request.fields})
+        if request.max_tokens and request.max_tokens < (self._info.context_size or float("inf")):
             try:
                 return self._post(request, cancellation, meter, is_hopeless)
             except ContextExceeded:
@@ -163,8 +172,7 @@ class ModelServer:
         if not self.is_healthy():
             raise ServerCrashed("The model server failed a request and is no longer healthy.")
 
-    def _served_models(self) -> dict[str, int | None]:
-        """The context size under each name."""
+    def _served_models(self) -> dict[str, ServerInfo]:
         status, body = self._get("/v1/models")
         if status in (401, 403):
             raise SetupError(
@@ -175,9 +183,8 @@ class ModelServer:
             raise ServerDown(f"The model server at {self.url} is not ready (HTTP {status}).")
         try:
             return {
-                str(name): int(size) if size else None
+                str(name): _describe(model)
                 for model in json.loads(body)["data"]
-                for size in [model.get("max_model_len") or (model.get("meta") or {}).get("n_ctx")]
                 for name in [model["id"], *(model.get("aliases") or ())]
             }
         except (ValueError, TypeError, KeyError, AttributeError):
@@ -197,3 +204,8 @@ class ModelServer:
             )
         except (ServerCrashed, TimeoutError) as error:
             raise ServerDown(f"The model server at {self.url} does not answer.") from error
+
+
+def _describe(model: dict[str, Any]) -> ServerInfo:
+    size = model.get("max_model_len") or (model.get("meta") or {}).get("n_ctx")
+    return ServerInfo(int(size) if size else None, is_vllm=model.get("owned_by") == "vllm")

@@ -25,7 +25,7 @@ from pagemill_worker.inference.errors import ServerCrashed, ServerDown
 T = TypeVar("T")
 
 CONNECT_SECONDS = 5.0
-LONGEST_PAUSE_SECONDS = 0.03
+LONGEST_PAUSE_SECONDS = 0.04
 BUFFER_BYTES = 64 * 1024
 
 
@@ -50,7 +50,9 @@ class _PacedReader(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if (pause := self._next_read_at - time.monotonic()) > 0:
             time.sleep(pause)
-        self._socket.settimeout(_seconds_until(self._deadline))
+        # Setting it is a system call, which a deadline that is right within a second can spare.
+        if (seconds := _seconds_until(self._deadline)) + 1 < (self._socket.gettimeout() or 0):
+            self._socket.settimeout(seconds)
         count = self._socket.recv_into(buffer)
         now = time.monotonic()
         self._first_byte_at = self._first_byte_at or now

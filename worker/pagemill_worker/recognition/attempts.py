@@ -1,13 +1,13 @@
 """Asks the model about one image until the reply passes or the attempts run out."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pagemill_core.blocks import Block
 from pagemill_core.errors import ModelError, PageError, Timeout, Truncated
 from pagemill_core.page_options import PageOptions
-from pagemill_worker.documents.pages import PageImage
+from pagemill_worker.documents.pages import PageImage, TextLayer
 from pagemill_worker.inference.cancellation import Cancellation
 from pagemill_worker.inference.chat import ChatRequest
 from pagemill_worker.inference.errors import Rejected
@@ -46,7 +46,8 @@ class Asker:
     server: ModelServer
     options: PageOptions
     meter: Meter
-    page_text: str = field(repr=False)
+    text_layer: TextLayer | None
+    shows_writing: Callable[[PageImage], bool]
     attempts_spent: int
 
     @property
@@ -103,11 +104,11 @@ class Asker:
         reply = self.server.complete(request, cancellation, self.meter, watcher)
         with self.meter.timing("judge"):
             return judge(
-                reply, question.parse, expects_text=question.expects_text, page_text=self.page_text
+                reply, question.parse, expects_text=question.expects_text, layer=self.text_layer
             )
 
     def _is_looping(self, text: str) -> bool:
-        return find_loop(text, Ending.RUNNING, self.page_text) is not None
+        return find_loop(text, Ending.RUNNING, self.text_layer) is not None
 
 
 def text_length(blocks: tuple[Block, ...]) -> int:

@@ -19,7 +19,8 @@ def link_figures(
         if block.type == "figure" and block.bbox
     }
     images = crop(list(boxes.values())) if boxes else []
-    linked, figures = list(blocks), {}
+    linked = list(blocks)
+    figures: dict[str, bytes] = {}
     for index, image in zip(boxes, images, strict=True):
         name = f"p{page_number}-{len(figures) + 1}.jpg"
         figures[name] = image.data

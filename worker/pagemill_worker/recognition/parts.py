@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from pagemill_core.blocks import WHOLE_PAGE, Block, Box
-from pagemill_worker.documents.pages import PageImage, RenderedPage
+from pagemill_worker.documents.pages import RenderedPage
 from pagemill_worker.inference.cancellation import Cancellation
 from pagemill_worker.inference.errors import Cancelled, ServerDown
 from pagemill_worker.recognition.attempts import Answer, Asker, Question
@@ -23,7 +23,7 @@ def read_tiles(asker: Asker, page: RenderedPage, cancellation: Cancellation) -> 
             image=image,
             prompt=asker.prompt,
             parse=lambda reply: asker.profile.parse(reply, asker.prompt),
-            expects_text=partial(shows_writing, page, image),
+            expects_text=partial(asker.shows_writing, image),
             max_tokens=asker.max_tokens,
             fields=asker.profile.request_fields,
         )
@@ -34,10 +34,6 @@ def read_tiles(asker: Asker, page: RenderedPage, cancellation: Cancellation) -> 
         _from_tile(answer, image.bbox) for answer, image in zip(answers, page.images, strict=True)
     ]
     return placed[0] if len(placed) == 1 else combine(placed)
-
-
-def shows_writing(page: RenderedPage, image: PageImage) -> bool:
-    return page.has_ink
 
 
 def ask_all(

@@ -1,10 +1,12 @@
 """Reads one page: renders it, asks the model, and settles what the page has come to."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
-from pagemill_core.blocks import Block, Box
+from pagemill_core.blocks import WHOLE_PAGE, Block, Box
 from pagemill_core.errors import RenderFailed
 from pagemill_core.page_options import PageOptions
 from pagemill_worker.documents.decoder import Decoder
@@ -109,13 +111,13 @@ class _PageRun:
             return _settle(page, answer)
 
     def _ask(self, page: RenderedPage, attempts_spent: int) -> Answer:
-        lines = page.text_layer.lines if page.text_layer else ()
         asker = Asker(
             profile=self._profile,
             server=self._server,
             options=self._options,
             meter=self._meter,
-            page_text="\n".join(line.text for line in lines),
+            text_layer=page.text_layer,
+            shows_writing=partial(self._shows_writing, page),
             attempts_spent=attempts_spent,
         )
         if not (layout := self._profile.layout):
@@ -123,6 +125,16 @@ class _PageRun:
         rule = self._sized(self._profile.image)
         crop = partial(self._crop, page.rotation, rule, layout.padding_pixels)
         return read_regions(asker, layout, page, crop, self._cancellation)
+
+    def _shows_writing(self, page: RenderedPage, image: PageImage) -> bool:
+        if image.bbox == WHOLE_PAGE or not page.has_ink:
+            return page.has_ink
+        # A tile or a region may be bare on a written page. It is examined as a page of its own.
+        with tempfile.NamedTemporaryFile(prefix="pagemill-part-") as file:
+            file.write(image.data)
+            file.flush()
+            part = Document(Path(file.name), image.media_type)
+            return self._decoder.render(part, 1, ImageRule(), rotation=0).has_ink
 
     def _with_figures(self, outcome: PageOutcome) -> PageOutcome:
         crop = partial(self._crop, outcome.rotation, FIGURE_RULE, 0)

@@ -29,7 +29,7 @@ def read_regions(
             image=image,
             prompt=asker.prompt,
             parse=partial(layout.parse_region, region),
-            expects_text=partial(parts.shows_writing, page, image),
+            expects_text=partial(asker.shows_writing, image),
             max_tokens=min(region.max_tokens, asker.max_tokens),
             fields=asker.profile.request_fields,
         )
@@ -59,7 +59,7 @@ def _survey(
         return Reading((), "it lists no regions" if found is None else None)
 
     def expects_regions(image: PageImage) -> bool:
-        return not regions[image.bbox] and parts.shows_writing(page, image)
+        return not regions[image.bbox] and asker.shows_writing(image)
 
     questions = [
         Question(

@@ -5,9 +5,7 @@ so that reading order, hyphenation, markup and scripts without spaces make no di
 are compared apart and exactly, since one wrong digit barely moves a similarity score.
 """
 
-import html
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +16,7 @@ from rapidfuzz.distance import OSA
 from pagemill_core.blocks import Block, Box
 from pagemill_worker.documents.pages import TextLayer
 from pagemill_worker.layout.lines import TextLine
+from pagemill_worker.verdicts import folding
 
 MARGIN = 0.1
 """Models leave out what lies this near the top or the foot of the page, and that is no fault."""
@@ -25,25 +24,11 @@ PASSAGE_LINE_LETTERS = 20
 """Shorter lines are labels, cells and bits of formulas, which cannot tell of a lost passage."""
 MISSING_PASSAGE_LETTERS = 50
 INVENTED_PASSAGE_LETTERS = 150
-MISSING_NUMBERS = 3
+MISSING_DIGITS = 4
+LONG_NUMBER_DIGITS = 3
+"""Shorter numbers in a margin resemble too many others to show a misreading."""
 PIECE_LETTERS = 10
 
-_MARKUP = re.compile(
-    r"!\[[^\]\n]*\]\([^)\n]*\)"  # A picture, with the model's own description.
-    r"|(?<=\])\([^)\s]*\)"  # A link's target.
-    r"|(?<!\\)</?[a-zA-Z][a-zA-Z0-9]*(?:\s[^<>]*=[^<>]*)?\s?/?>"
-    r"|\\(?:begin|end)\{[a-zA-Z*]+\}(?:\{[lcr| ]+\})?"
-)
-_COMMAND = re.compile(r"\\([a-zA-Z]+)")
-_PRINTED_COMMANDS = {
-    **{name: name for name in "sin cos tan cot sec csc log ln exp lim max min sup inf det".split()},  # noqa: SIM905
-    **{
-        unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda"): letter
-        for letter in "αβγδεζηθικλμνξπρστυφχψω"
-    },
-}
-_ACCENT = re.compile(r"[\u0300-\u036f]+")
-_NOT_LETTERS = re.compile(r"[\W\d_]+")
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 _IDEOGRAPH = re.compile(r"[\u3040-\u9fff]")
 
@@ -64,10 +49,10 @@ class Agreement:
 def compare(blocks: Sequence[Block], layer: TextLayer) -> Agreement | None:
     """None when the layer holds nothing to compare."""
     figures = [block.bbox for block in blocks if block.type == "figure" and block.bbox]
-    read = [(block, _fold(_printed(block.markdown))) for block in blocks]
-    read_letters = "".join(_letters(text) for _, text in read)
-    own = [_fold(line.text) for line in layer.lines]
-    own_letters = [_letters(text) for text in own]
+    read = [(block, folding.fold(folding.printed(block.markdown))) for block in blocks]
+    read_letters = "".join(folding.letters(text) for _, text in read)
+    own = [folding.fold(line.text) for line in layer.lines]
+    own_letters = [folding.letters(text) for text in own]
 
     agreed = compared = missing_run = longest_missing_run = 0.0
     needed_numbers: Counter[str] = Counter()
@@ -83,16 +68,11 @@ def compare(blocks: Sequence[Block], layer: TextLayer) -> Agreement | None:
             missing_run = missing_run + size if found < 0.4 else 0
             longest_missing_run = max(longest_missing_run, missing_run)
 
-    invented = 0.0
-    if layer.complete:
-        page_letters = "".join(own_letters)
-        for block, text in read:
-            for letters in map(_letters, text.splitlines() if block.type != "figure" else ()):
-                if block.type != "table" and _share_found(letters, page_letters) < 0.25:
-                    invented += _size(letters)
-
+    invented = _invented(read, "".join(own_letters)) if layer.complete else 0
     read_numbers = [number for _, text in read for number in _NUMBER.findall(text)]
-    missing, extra = _unmatched(_NUMBER.findall(" ".join(own)), read_numbers, needed_numbers)
+    unread, extra = _unmatched(_NUMBER.findall(" ".join(own)), read_numbers)
+    missing = unread & needed_numbers
+    suspects = [*missing, *(number for number in unread if len(number) >= LONG_NUMBER_DIGITS)]
     digits = _digits(needed_numbers)
     if not compared + digits:
         return None
@@ -100,28 +80,28 @@ def compare(blocks: Sequence[Block], layer: TextLayer) -> Agreement | None:
         score=round((agreed + digits - _digits(missing)) / (compared + digits + invented), 4),
         passage_missing=longest_missing_run >= MISSING_PASSAGE_LETTERS,
         passage_invented=invented >= INVENTED_PASSAGE_LETTERS,
-        numbers_differ=_any_misread(missing, extra)
-        or (layer.complete and missing.total() >= MISSING_NUMBERS),
+        numbers_differ=_any_misread(suspects, list(extra))
+        or (layer.complete and _digits(missing) >= MISSING_DIGITS),
     )
 
 
-def _printed(markdown: str) -> str:
-    """Roughly what the markdown puts on paper. Punctuation may stay, as it is not compared."""
-    text = _COMMAND.sub(
-        lambda command: _PRINTED_COMMANDS.get(command[1].lower().removeprefix("var"), " "),
-        _MARKUP.sub(" ", markdown),
+def _invented(read: Sequence[tuple[Block, str]], page_letters: str) -> int:
+    """How many letters the page lacks, or holds fewer times than they were read."""
+    lines = Counter(
+        folding.letters(line)
+        for block, text in read
+        if block.type not in ("figure", "formula", "table")
+        for line in text.splitlines()
     )
-    return html.unescape(text).replace("\\.", ".")
-
-
-def _fold(text: str) -> str:
-    if text.isascii():
-        return text.lower()
-    return _ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()
-
-
-def _letters(text: str) -> str:
-    return _NOT_LETTERS.sub("", text)
+    invented = 0
+    for letters, times in lines.items():
+        if (size := _size(letters)) < PASSAGE_LINE_LETTERS:
+            continue
+        if _share_found(letters, page_letters) < 0.25:
+            invented += size * times
+        elif times > 1:
+            invented += size * max(times - max(page_letters.count(letters[:PIECE_LETTERS]), 1), 0)
+    return invented
 
 
 def _size(letters: str) -> int:
@@ -149,14 +129,12 @@ def _may_be_left_out(line: TextLine, size: int, figures: Sequence[Box]) -> bool:
     )
 
 
-def _unmatched(
-    own: list[str], read: list[str], needed: Counter[str]
-) -> tuple[Counter[str], Counter[str]]:
+def _unmatched(own: list[str], read: list[str]) -> tuple[Counter[str], Counter[str]]:
     """The page's numbers that the model lacks, and the model's that the page lacks."""
     missing, extra = Counter(own) - Counter(read), Counter(read) - Counter(own)
     _cancel_splits(missing, read, extra)
     _cancel_splits(extra, own, missing)
-    return missing & needed, +extra
+    return +missing, +extra
 
 
 def _cancel_splits(wholes: Counter[str], sequence: list[str], parts: Counter[str]) -> None:
@@ -169,12 +147,10 @@ def _cancel_splits(wholes: Counter[str], sequence: list[str], parts: Counter[str
                 parts.subtract(run)
 
 
-def _any_misread(missing: Counter[str], extra: Counter[str]) -> bool:
+def _any_misread(missing: list[str], extra: list[str]) -> bool:
     """Whether some number came back with a digit changed, added, lost or swapped."""
-    candidates = list(extra)
     return any(
-        process.extractOne(number, candidates, scorer=OSA.distance, score_cutoff=1)
-        for number in missing
+        process.extractOne(number, extra, scorer=OSA.distance, score_cutoff=1) for number in missing
     )
 
 

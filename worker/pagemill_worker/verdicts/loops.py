@@ -14,6 +14,9 @@ from itertools import pairwise
 
 from rapidfuzz.distance import Prefix
 
+from pagemill_worker.documents.pages import TextLayer
+from pagemill_worker.verdicts.folding import fold, letters
+
 
 class Ending(Enum):
     CUT_OFF = auto()
@@ -40,8 +43,8 @@ _LIMITS = {
     _Unit.PLACED: {Ending.CUT_OFF: (3, 0), Ending.RUNNING: (6, 0), Ending.FINISHED: (10, 0)},
     _Unit.PROSE: {
         Ending.CUT_OFF: (6, 24),
-        Ending.RUNNING: (48, 600),
-        Ending.FINISHED: (64, 800),
+        Ending.RUNNING: (40, 600),
+        Ending.FINISHED: (50, 800),
     },
     _Unit.ROW: {Ending.CUT_OFF: (50, 0), Ending.RUNNING: (120, 0), Ending.FINISHED: (160, 0)},
     _Unit.FILLER: {
@@ -54,6 +57,7 @@ _LIMITS = {
 # A whole paragraph needs fewer copies than a line does.
 _PARAGRAPH_CHARACTERS = 200
 _PARAGRAPH_COPIES = {Ending.CUT_OFF: 3, Ending.RUNNING: 16, Ending.FINISHED: 24}
+_COPIES_AGAINST_THE_LAYER = 10
 
 _SHORTEST_MATCH = 12
 _PROBE_EVERY_CHARACTERS = 120
@@ -61,6 +65,8 @@ _PROBE_EVERY_CHARACTERS = 120
 _COORDINATES = re.compile(r'<loc_\d+>|bbox"?[=:] ?["\[][\d ,.]+["\]]')
 _NUMBER = re.compile(r"\d+")
 _TAG = re.compile(r"<[^<>]{0,200}>")
+_BROKEN_TAG = re.compile(r"\A[^<>]*>|<[^<>]*\Z")
+_COMMAND_OR_LINK = re.compile(r"\\[a-zA-Z]|\]\(")
 _WORD = re.compile(r"[^\W\d_]+")
 _ROW_END = re.compile(r"\n|</tr>|<nl>|<br|\\\\")
 _CELL_OR_BLANK = re.compile(r"\||<t[dh]|<[a-z]cel>|&|_\\?_|\. ?\. ?\. ?\.|[☐□…]|\[ \]")
@@ -81,27 +87,30 @@ class Repetition:
         return head + text[self.end :]
 
 
-def find_loop(reply: str, ending: Ending, page_text: str = "") -> Repetition | None:
+def find_loop(reply: str, ending: Ending, layer: TextLayer | None = None) -> Repetition | None:
     """A running or cut-off reply is judged by its tail, a finished one throughout.
 
-    `page_text`, the page's own text where it has any, vouches for what the page really repeats.
+    The page's own text, where it has any, shows what the page really repeats.
     """
     for mask in (None, _COORDINATES, _NUMBER):
         view, masked = mask.subn("\0", reply) if mask else (reply, 1)
-        if not masked:
-            continue
-        for start, period, end in _periodic_stretches(view, ending):
-            copies = (end - start) // period
-            if copies < _LIMITS[_Unit.COUNTED if mask is _NUMBER else _Unit.PLACED][ending][0]:
+        least_copies, _ = _LIMITS[_Unit.COUNTED if mask is _NUMBER else _Unit.PLACED][ending]
+        for start, period, end in _periodic_stretches(view, ending) if masked else ():
+            if (copies := (end - start) // period) < least_copies:
                 continue
             found = Repetition(*(_unmasked(at, reply, mask) for at in (start, start + period, end)))
             stretch = reply[found.start : found.end]
             if mask is _NUMBER:
-                is_loop = _counts_on(stretch, view[start : start + period].count("\0"), ending)
+                is_loop = _counts_on(
+                    stretch, view[start : start + period].count("\0"), least_copies
+                )
             else:
-                sample = reply[found.start : 2 * found.first_copy_end - found.start]
-                is_loop = _exceeds_a_page(stretch, sample, copies, ending, same_boxes=not mask)
-            if is_loop and not _is_on_the_page(stretch, copies, page_text):
+                sample = stretch[: 2 * (found.first_copy_end - found.start)]
+                unit = _unit_of(sample, same_boxes=mask is None)
+                is_loop = _exceeds_a_page(stretch, unit, copies, ending) or (
+                    unit is _Unit.PROSE and _must_be_in(layer, sample, copies)
+                )
+            if is_loop and not (layer and _is_in(layer, stretch, copies)):
                 return found
     return None
 
@@ -132,48 +141,55 @@ def _unmasked(position: int, text: str, mask: re.Pattern[str] | None) -> int:
     return position
 
 
-def _exceeds_a_page(
-    stretch: str, two_copies: str, copies: int, ending: Ending, *, same_boxes: bool
-) -> bool:
+def _unit_of(two_copies: str, *, same_boxes: bool) -> _Unit:
+    rest, boxes = _COORDINATES.subn("", two_copies)
+    if same_boxes and boxes >= 2 and len(rest) >= _SHORTEST_MATCH:
+        return _Unit.PLACED
+    if _words(two_copies) and not _CELL_OR_BLANK.search(two_copies):
+        return _Unit.PROSE
+    return _Unit.ROW if _ROW_END.search(two_copies) else _Unit.FILLER
+
+
+def _words(fragment: str) -> list[str]:
+    return _WORD.findall(_TAG.sub(" ", _BROKEN_TAG.sub("", fragment)))
+
+
+def _exceeds_a_page(stretch: str, unit: _Unit, copies: int, ending: Ending) -> bool:
     characters = len(_TAG.sub(" ", stretch))
-    # Without a line end or a cell, a unit may be a fragment of a tag whose bracket lies outside.
-    has_words = _WORD.search(_TAG.sub("", two_copies[two_copies.find(">") + 1 :]).split("<")[0])
-    if same_boxes and len(_COORDINATES.findall(two_copies)) >= 2 and _TAG.sub("", stretch).strip():
-        unit = _Unit.PLACED
-    elif has_words and not _CELL_OR_BLANK.search(two_copies):
-        unit = _Unit.PROSE
-        if characters >= _PARAGRAPH_CHARACTERS * copies and copies >= _PARAGRAPH_COPIES[ending]:
-            return True
-    else:
-        unit = _Unit.ROW if _ROW_END.search(two_copies) else _Unit.FILLER
+    if unit is _Unit.PROSE and characters >= _PARAGRAPH_CHARACTERS * copies:
+        return copies >= _PARAGRAPH_COPIES[ending]
     least_copies, least_characters = _LIMITS[unit][ending]
     return copies >= least_copies and characters >= least_characters
 
 
-def _counts_on(stretch: str, numbers_per_copy: int, ending: Ending) -> bool:
+def _counts_on(stretch: str, numbers_per_copy: int, copies: int) -> bool:
     """Whether each number is constant or a counter. In a real table some column is neither."""
-    if not numbers_per_copy:
-        return False
     numbers = [int(digits[-18:]) for digits in _NUMBER.findall(stretch)]
-    least_copies, _ = _LIMITS[_Unit.COUNTED][ending]
     counts = False
     for index in range(numbers_per_copy):
         # The last number may be unfinished.
-        column = numbers[index:-1:numbers_per_copy][-least_copies:]
+        column = numbers[index:-1:numbers_per_copy][-copies:]
         steps = Counter(after - before for before, after in pairwise(column))
-        [(step, occurrences)] = steps.most_common(1)
-        if occurrences < 0.85 * steps.total():
+        step = max(steps, key=steps.__getitem__, default=0)
+        if steps[step] < 0.85 * steps.total():
             return False
         counts = counts or step != 0
     return counts
 
 
-def _is_on_the_page(stretch: str, copies: int, page_text: str) -> bool:
-    if not page_text:
-        return False
-    words = Counter(_WORD.findall(_TAG.sub(" ", stretch)))
-    repeated = [word for word, count in words.items() if count >= copies - 1]
-    if not repeated:
-        return False
-    word = max(repeated, key=len)
-    return len(word) > 2 and page_text.count(word) >= 0.8 * words[word]
+def _must_be_in(layer: TextLayer | None, two_copies: str, copies: int) -> bool:
+    """Whether so many copies, if real, would have to show in the layer, as markup would not."""
+    return (
+        layer is not None
+        and layer.complete
+        and copies >= _COPIES_AGAINST_THE_LAYER
+        and sum(map(len, _words(two_copies))) >= 2 * _SHORTEST_MATCH
+        and not _COMMAND_OR_LINK.search(two_copies)
+    )
+
+
+def _is_in(layer: TextLayer, stretch: str, copies: int) -> bool:
+    counts = Counter(letters(fold(word)) for word in _words(stretch))
+    word = max((word for word in counts if counts[word] >= copies - 1), key=len, default="")
+    page = letters(fold("".join(line.text for line in layer.lines)))
+    return len(word) > 2 and page.count(word) >= 0.8 * counts[word]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pagemill_core.blocks import Block
 from pagemill_core.errors import BadReply, EmptyReply, Looped, PageError, Truncated
+from pagemill_worker.documents.pages import TextLayer
 from pagemill_worker.inference.chat import ABANDONED, Reply
 from pagemill_worker.profiles.profile import Reading
 from pagemill_worker.verdicts.loops import Ending, find_loop
@@ -24,10 +25,10 @@ def judge(
     parse: Callable[[str], Reading],
     *,
     expects_text: Callable[[], bool],
-    page_text: str,
+    layer: TextLayer | None,
 ) -> Verdict:
     """`expects_text` is asked only of an empty reply."""
-    loop = find_loop(reply.text, _ENDINGS.get(reply.finish_reason, Ending.CUT_OFF), page_text)
+    loop = find_loop(reply.text, _ENDINGS.get(reply.finish_reason, Ending.CUT_OFF), layer)
     reading = parse(loop.trimmed(reply.text) if loop else reply.text)
     error: PageError | None = None
     if loop or reply.finish_reason == "repetition":
