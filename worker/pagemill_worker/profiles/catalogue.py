@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pagemill_core.errors import SetupError
 from pagemill_worker import profiles
+from pagemill_worker.profiles.overrides import apply_overrides
 from pagemill_worker.profiles.profile import Profile
 
 
@@ -19,6 +20,8 @@ class Catalogue(dict[str, Profile]):
 
 def load_catalogue(overrides: Path | None = None) -> Catalogue:
     found = {profile.name: profile for profile in _built_in()}
+    if overrides is not None:
+        found = apply_overrides(found, overrides)
     return Catalogue(sorted(found.items()))
 
 

@@ -1,16 +1,21 @@
 """Granite-Docling: a very small model that answers in DocTags."""
 
-import re
-
-from pagemill_core.blocks import Block
 from pagemill_worker.documents.pages import ImageRule
-from pagemill_worker.markdown.escape import escape_text
-from pagemill_worker.profiles.profile import Gguf, Profile, Reading
+from pagemill_worker.markdown.doctags import UNTAGGED, doctags_blocks, parse_doctags
+from pagemill_worker.markdown.escape import printable
+from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Gguf, Profile, Reading
 
 
 def parse(reply: str, prompt: str | None) -> Reading:
-    lines = (escape_text(line) for line in re.sub(r"<[^<>]*>", " ", reply).split("\n"))
-    return Reading(tuple(Block("text", line) for line in lines if line))
+    page = parse_doctags(printable(reply))
+    blocks = tuple(doctags_blocks(page))
+    if blocks and all(element.tag == UNTAGGED for element in page.elements()):
+        return Reading(
+            blocks,
+            "The reply holds no DocTags elements. The server must keep special tokens: "
+            "start llama-server with --special.",
+        )
+    return Reading(blocks)
 
 
 PROFILE = Profile(
@@ -27,7 +32,7 @@ PROFILE = Profile(
     request_fields={"skip_special_tokens": False, "stop": ["</doctag>", "<|end_of_text|>"]},
     parse=parse,
     context_size=8192,
-    serve_flags=("--mm-processor-cache-gb", "0", "--no-enable-prefix-caching"),
+    serve_flags=UNCACHED_IMAGES,
     vllm_version="0.32.0",
     gguf=Gguf(repository="ibm-granite/granite-docling-258M-GGUF", serve_flags=("--special",)),
 )

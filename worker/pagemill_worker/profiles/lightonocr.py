@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pagemill_worker.documents.pages import ImageRule
 from pagemill_worker.markdown.commonmark import read_markdown
-from pagemill_worker.profiles.profile import Profile, Reading
+from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Profile, Reading
 
 
 def parse(reply: str, prompt: str | None) -> Reading:
@@ -22,11 +22,7 @@ _SECOND = Profile(
     top_p=0.9,
     parse=parse,
     context_size=8192,
-    serve_flags=(
-        *("--limit-mm-per-prompt", '{"image": 1}'),
-        *("--mm-processor-cache-gb", "0"),
-        "--no-enable-prefix-caching",
-    ),
+    serve_flags=("--limit-mm-per-prompt", '{"image": 1}', *UNCACHED_IMAGES),
     # 0.27.1 makes these models loop, and transformers 5.17 breaks them: keep to 5.16.1.
     vllm_version="0.30.0",
 )

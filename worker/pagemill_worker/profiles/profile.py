@@ -3,13 +3,17 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from pagemill_core.blocks import Block, Box
-from pagemill_worker.documents.pages import ImageRule
+from pagemill_worker.documents.pages import ImageRule, Size
+from pagemill_worker.markdown.boxes import to_box
 
 Backend = Literal["vllm", "llamacpp", "transformers", "cpu"]
+
+UNCACHED_IMAGES = ("--mm-processor-cache-gb", "0", "--no-enable-prefix-caching")
+"""Serve flags: no two pages are alike, so vLLM's caches would only cost time and memory."""
 
 PARSER_REVISION = 1
 """Raise it when a parser makes another page of the same reply, so that cached pages are redone."""
@@ -28,6 +32,15 @@ class Reading:
     """Why the reply is not in the model's format; `blocks` then holds what could be saved."""
     turn_clockwise: int = 0
     """The model says that the page needs this many more degrees to stand upright."""
+    pixel_boxes: Mapping[int, Box] = field(default_factory=dict)
+    """By block index, boxes that the model gave in pixels, which only `on_image` can place."""
+
+    def on_image(self, size: Size) -> "Reading":
+        """Gives the blocks their `pixel_boxes`, as fractions of the image that was sent."""
+        blocks = list(self.blocks)
+        for index, corners in self.pixel_boxes.items():
+            blocks[index] = replace(blocks[index], bbox=to_box(corners, *size))
+        return replace(self, blocks=tuple(blocks), pixel_boxes={})
 
 
 @dataclass(frozen=True, slots=True)

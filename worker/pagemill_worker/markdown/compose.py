@@ -1,0 +1,59 @@
+"""Writes headings, paragraphs, lists and code, so that every model's look the same."""
+
+import html
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from pagemill_core.blocks import Block, BlockType, Box
+from pagemill_worker.markdown.escape import escape_line_starts
+from pagemill_worker.markdown.spans import Span, as_markdown
+
+_PRINTED_MARKER = re.compile(r"(?:(?P<number>[0-9]{1,9}[.)])|[-•·▪◦‣●○■–])\s+(?=\S)")
+_PRINTED_LABEL = re.compile(r"[(\[]?\w{1,4}[.)\]]\s")
+_PAGE_MARKER = re.compile(r"<!--\s*+page", re.IGNORECASE)
+LANGUAGE = re.compile(r"[\w+#.-]{1,32}")
+
+
+def paragraph(spans: Iterable[Span]) -> str:
+    return escape_line_starts(as_markdown(spans))
+
+
+def heading(level: int, markdown: str) -> str:
+    words = markdown.split()
+    return " ".join(["#" * min(level, 6), *words]) if words else ""
+
+
+def list_item(spans: Iterable[Span], number: int | None, nested: Iterable[str] = ()) -> str:
+    """The number or bullet printed on the page wins over the one that the list would give."""
+    text = as_markdown(spans).strip()
+    marker = "-" if number is None or _PRINTED_LABEL.match(text) else f"{number}."
+    if printed := _PRINTED_MARKER.match(text):
+        marker, text = printed["number"] or "-", text[printed.end() :]
+    lines = "\n".join([escape_line_starts(text), *nested]).split("\n")
+    body = ("\n" + " " * (len(marker) + 1)).join(filter(None, lines))
+    return f"{marker} {body}" if body else ""
+
+
+def code_block(code: str, language: str = "") -> str:
+    code = code.strip("\n").rstrip()
+    if not code:
+        return ""
+    # A fence would show a page marker faithfully, but a program that splits pages would obey it.
+    if _PAGE_MARKER.search(code):
+        return f"<pre><code>{html.escape(code, quote=False)}</code></pre>"
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language if LANGUAGE.fullmatch(language) else ''}\n{code}\n{fence}"
+
+
+def as_one(blocks: Iterable[Block], block_type: BlockType) -> Block:
+    return Block(block_type, "\n\n".join(block.markdown for block in blocks if block.markdown))
+
+
+def placed(blocks: Iterable[Block], bbox: Box | None = None) -> list[Block]:
+    """Leaves out empty blocks, figures apart, and gives the others a box if they have none."""
+    return [
+        block if block.bbox or not bbox else replace(block, bbox=bbox)
+        for block in blocks
+        if block.markdown or block.type == "figure"
+    ]

@@ -1,0 +1,52 @@
+"""The elements of a tagged reply, however badly they are nested."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+
+MAX_DEPTH = 32
+"""Deeper elements become siblings, which bounds both recursion and the search for an open tag."""
+
+
+@dataclass(slots=True)
+class Element:
+    tag: str
+    attributes: dict[str, str] = field(default_factory=dict)
+    children: list["Element | str"] = field(default_factory=list)
+
+    def elements(self) -> list["Element"]:
+        return [child for child in self.children if isinstance(child, Element)]
+
+    def own_text(self) -> str:
+        return "".join(child for child in self.children if isinstance(child, str))
+
+
+class TreeBuilder:
+    def __init__(self) -> None:
+        self.root = Element("")
+        self._open = [self.root]
+
+    @property
+    def current(self) -> Element:
+        return self._open[-1]
+
+    def add(self, child: Element | str) -> None:
+        if child:
+            self.current.children.append(child)
+
+    def open(self, element: Element) -> None:
+        del self._open[MAX_DEPTH:]
+        self.add(element)
+        self._open.append(element)
+
+    def close(self, tags: Container[str], within: Container[str] = ()) -> bool:
+        """Closes the innermost of `tags`, looking no further out than the innermost of `within`."""
+        for depth in range(len(self._open) - 1, 0, -1):
+            if self._open[depth].tag in tags:
+                del self._open[depth:]
+                return True
+            if self._open[depth].tag in within:
+                break
+        return False
+
+    def close_all(self) -> None:
+        del self._open[1:]
