@@ -52,6 +52,13 @@ def test_a_directory_that_cannot_be_used_is_refused_unharmed(tmp_path, name, con
     assert (tmp_path / name).read_text() == content
 
 
+def test_another_users_directory_is_refused(tmp_path, monkeypatch):
+    with DataDirectory.claim(tmp_path):
+        monkeypatch.setattr("os.geteuid", lambda: tmp_path.stat().st_uid + 1)
+    with pytest.raises(SetupError, match="belongs to another user"):
+        DataDirectory.claim(tmp_path)
+
+
 def test_a_file_is_no_data_directory(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(SetupError, match="Cannot keep data in"):

@@ -13,6 +13,7 @@ import redis
 from botocore.exceptions import ClientError
 
 from pagemill.stack import programs
+from pagemill.stack.child import stop_together
 from pagemill.stack.postgres import NOBODY, Postgres
 from pagemill_core.errors import SetupError
 from tests.stack.processes import descendants, listening_hosts
@@ -85,6 +86,17 @@ def test_postgres_starts_although_its_old_process_id_is_now_anothers(own_servers
         own_servers.postgres.start()
         assert stranger.poll() is None
     psycopg.connect(own_servers.postgres.url).close()
+
+
+def test_a_copy_of_a_data_directory_runs_beside_the_original(own_servers, tmp_path):
+    stop_together(own_servers.children)
+    original = own_servers.postgres.directory.path
+    shutil.copytree(original, tmp_path / "copy")
+    own_servers.start()
+    with running_servers(tmp_path / "copy") as copy:
+        assert copy.postgres.url != own_servers.postgres.url
+        psycopg.connect(copy.postgres.url).close()
+        s3_client(copy).head_bucket(Bucket="pagemill")
 
 
 def test_data_of_another_postgres_version_is_refused(directory):

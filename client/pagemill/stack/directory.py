@@ -109,6 +109,12 @@ class DataDirectory:
                     "Pagemill's to change. Choose an empty directory with --data."
                 )
             return {"layout": LAYOUT_VERSION, "secrets": {}, "ports": {}}
+        if file.stat().st_uid != os.geteuid():
+            # Files written under sudo would lock the owner out.
+            raise SetupError(
+                f"{self.path} belongs to another user. Run this command as that user, "
+                "or choose another directory with --data."
+            )
         try:
             state = json.loads(file.read_bytes())
             if state["layout"] > LAYOUT_VERSION:

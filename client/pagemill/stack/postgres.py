@@ -54,6 +54,7 @@ class Postgres(Child):
         if not self._data.exists():
             self._initialise()
         self._require_own_version()
+        self._hand_over(self._data)
         self._remove_stale_lock()
         super().spawn()
 
@@ -73,13 +74,18 @@ class Postgres(Child):
             "identity": identity if self._as_root else None,
         }
 
+    def _hand_over(self, data: Path) -> None:
+        """Root's own copy of a data directory, such as a restored backup, needs this too."""
+        if self._as_root and data.stat().st_uid == 0:
+            for path in (*data.rglob("*"), data):
+                os.chown(path, NOBODY, NOBODY, follow_symlinks=False)
+
     def _initialise(self) -> None:
         """Builds the cluster under another name, so that an interrupted start leaves none."""
         draft = self._data.with_suffix(".new")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
-        if self._as_root:
-            os.chown(draft, NOBODY, NOBODY)
+        self._hand_over(draft)
 
         def run(program: str, *arguments: str, input: str = "") -> None:
             command: list[str | Path] = [self._programs / program, *arguments]
