@@ -33,12 +33,12 @@ def sidecar(
     """Run a model server, and restart it when it dies or hangs."""
     from pagemill_core.settings import load_settings
     from pagemill_worker.profiles.catalogue import load_catalogue
-    from pagemill_worker.sidecar.commands import Serving
+    from pagemill_worker.sidecar.commands import Serving, default_slots
     from pagemill_worker.sidecar.launch import plan_launch
     from pagemill_worker.sidecar.supervisor import SidecarSettings, supervise
 
     settings = load_settings(SidecarSettings)
     profile = load_catalogue(settings.profiles_file).require(model or settings.default_model)
-    serving = Serving(host=host, port=port, slots=slots or profile.slots)
+    serving = Serving(host=host, port=port, slots=slots or default_slots(profile, backend))
     launch = plan_launch(profile, serving, backend=backend, weights=weights, extra=extra or ())
     supervise(launch, settings)

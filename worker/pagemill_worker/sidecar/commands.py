@@ -1,5 +1,6 @@
 """The command line and environment of each model server, as pure functions of a profile."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -46,6 +47,11 @@ class GgufFiles:
     projector: str
 
 
+def default_slots(profile: Profile, backend: str | None = None) -> int:
+    # The transformers server does not batch: further requests would spend their time in its queue.
+    return 1 if (backend or profile.backend) == "transformers" else profile.slots
+
+
 def vllm_command(profile: Profile, serving: Serving, weights: str | None = None) -> list[str]:
     return [
         *("vllm", "serve", weights or profile.weights),
@@ -67,7 +73,7 @@ def llamacpp_command(profile: Profile, serving: Serving, weights: Gguf | GgufFil
         *("--ctx-size", str(profile.context_size * serving.slots)),
         # Pages share no prefix worth keeping, and the prompt cache would grow to 8 GB.
         *("--cache-ram", "0"),
-        *("--jinja", "--metrics", "--no-webui", "--no-slots"),
+        *("--jinja", "--metrics", "--no-slots"),
         *(profile.gguf.serve_flags if profile.gguf else ()),
     ]
 
@@ -87,10 +93,14 @@ def _gguf_flags(weights: Gguf | GgufFiles) -> list[str]:
 def transformers_command(
     profile: Profile, serving: Serving, weights: str | None = None
 ) -> list[str]:
+    stops = profile.request_fields.get("stop", ())
+    template_kwargs = profile.request_fields.get("chat_template_kwargs")
     return [
         *_built_in_command("transformers_server", profile, serving),
         *("--weights", weights or profile.weights),
         *("--context-size", str(profile.context_size)),
+        *(f"--stop={stop}" for stop in ([stops] if isinstance(stops, str) else stops)),
+        *(["--chat-template-kwargs", json.dumps(template_kwargs)] if template_kwargs else ()),
     ]
 
 

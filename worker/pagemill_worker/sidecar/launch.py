@@ -107,9 +107,10 @@ def _choose_gguf(profile: Profile, weights: str | None) -> Gguf | GgufFiles:
         files = sorted(Path(weights).glob("*.gguf"))
         projectors = [file for file in files if "mmproj" in file.name.lower()]
         models = [file for file in files if file not in projectors]
+        model, projector = (known.model_file, known.projector_file) if known else (None, None)
         return GgufFiles(
-            _one_file(models, known and known.model_file, "model (*.gguf)", weights),
-            _one_file(projectors, known and known.projector_file, "projector (*mmproj*)", weights),
+            _one_file(models, model, "model (*.gguf)", weights),
+            _one_file(projectors, projector, "projector (*mmproj*)", weights),
         )
     if known and weights in (None, known.repository):
         return known

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from pagemill_core.errors import SetupError
 from pagemill_worker.profiles.profile import Profile
-from pagemill_worker.sidecar.commands import Serving
+from pagemill_worker.sidecar.commands import Serving, default_slots
 from pagemill_worker.sidecar.folder import Record, SidecarFolder, release
 from pagemill_worker.sidecar.launch import choose_backend, plan_launch
 from pagemill_worker.sidecar.ports import free_port
@@ -110,7 +110,8 @@ def _join(
             record = folder.read_record()
             _check_serves(record, profile, backend, folder.path.name)
         else:
-            serving = Serving(host=_HOST, port=free_port(_HOST), slots=slots or profile.slots)
+            slots = slots or default_slots(profile, backend)
+            serving = Serving(host=_HOST, port=free_port(_HOST), slots=slots)
             record = Record(
                 identity=f"{socket.gethostname()}/{folder.path.name}/{secrets.token_hex(4)}",
                 model=profile.name,
