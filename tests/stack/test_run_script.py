@@ -49,7 +49,7 @@ def test_the_command_keeps_its_directory_arguments_input_output_and_status(check
 
     assert result.stdout == f"{checkout / '.venv'} {tmp_path} ['a b', ''] typed\n"
     assert result.returncode == 3
-    assert "installer chatter" in result.stderr
+    assert result.stderr.startswith("Preparing")
     assert installs(checkout)[0].endswith("--constraint constraints.txt --editable .[dev]")
 
 
@@ -78,6 +78,7 @@ def test_a_failed_install_runs_nothing_and_is_tried_again(checkout):
     (checkout / "offline").touch()
     failed = run(checkout, "echo", "ran")
     assert (failed.returncode, failed.stdout) == (78, "")
+    assert "installer chatter" in failed.stderr
     assert "Could not prepare" in failed.stderr
 
     (checkout / "offline").unlink()
