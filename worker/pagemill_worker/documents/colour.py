@@ -66,7 +66,10 @@ def _on_paper(image: Image.Image) -> Image.Image:
 def _from_deep_grey(image: Image.Image) -> Pixels:
     """16 bits, 32 bits or floats. Files seldom fill their range, so the brightest value is white."""
     values = np.nan_to_num(np.array(image, np.float32), copy=False, posinf=0, neginf=0)
-    if image.mode == "I" and getattr(image, "tag_v2", {}).get(Tag.SampleFormat, _UNSIGNED) == _UNSIGNED:
+    if (
+        image.mode == "I"
+        and getattr(image, "tag_v2", {}).get(Tag.SampleFormat, _UNSIGNED) == _UNSIGNED
+    ):
         values[values < 0] += 2.0**32  # Pillow reads unsigned samples as signed
     if (clear := image.info.get("transparency")) is not None:
         values[values == clear] = 65535

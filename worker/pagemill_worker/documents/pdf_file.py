@@ -20,6 +20,7 @@ from pagemill_core.file_types import SNIFF_BYTES, pdf_start
 from pagemill_worker.documents import geometry, pixels
 from pagemill_worker.documents.image_file import check_pixels
 from pagemill_worker.documents.pages import Document, Size
+from pagemill_worker.documents.pdf_content import PageContent
 from pagemill_worker.documents.pixels import Pixels
 
 # PDFium keeps every object that it has read until the document is closed.
@@ -71,6 +72,7 @@ class PdfFile:
         self._stream = _Stream(document.path)
         try:
             self._pdf = _unlock(self._stream, document.password)
+            _refuse_dynamic_form(self._pdf)
             # Form values are drawn only if this comes before any other use of the document.
             self._pdf.init_forms()
         finally:
@@ -127,6 +129,15 @@ def _unlock(stream: _Stream, password: str | None) -> Any:
     raise PasswordRequired("the PDF is encrypted; give its password in the option `password`")
 
 
+def _refuse_dynamic_form(pdf: Any) -> None:
+    """Its only page is a notice that asks for another viewer, which is not the document."""
+    if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL and len(pdf) == 1:
+        raise CorruptDocument(
+            "this PDF is a dynamic XFA form, which only Adobe's viewer can show; "
+            "print it to PDF from there"
+        )
+
+
 def _spellings(password: str | None) -> list[str | None]:
     """Keyboards compose accents in two ways; and a file that needs no password ignores one."""
     # PDFium would stop reading at a NUL, and so accept a password that only starts right.
@@ -151,6 +162,9 @@ class PdfPage:
         if not all(0 < side < math.inf for side in points):
             raise RenderFailed("the page has no area")
         self.size = geometry.scaled(points, geometry.PDF_DPI / 72)
+        self.content = PageContent(page)
+        for picture in self.content.pictures:
+            check_pixels(picture.size, max_megapixels)
 
     def draw(self, size: Size, box: Box = WHOLE_PAGE) -> Pixels:
         width, height = size
@@ -167,6 +181,3 @@ class PdfPage:
         finally:
             raw.FPDFBitmap_Destroy(bitmap)
         return pixels.grey_if_colourless(canvas)
-
-    def as_jpeg(self, size: Size) -> bytes | None:
-        return None

@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 from pagemill_core.blocks import Box
 from pagemill_core.errors import CorruptDocument, JobError, PagemillError, RenderFailed
 from pagemill_core.file_types import PDF
-from pagemill_worker.documents import geometry, pixels
-from pagemill_worker.documents.image_file import ImageFile, ImagePage
+from pagemill_worker.documents import geometry, line_models, pixels
+from pagemill_worker.documents.image_file import ImageFile
 from pagemill_worker.documents.pages import Document, ImageRule, PageImage, RenderedPage
-from pagemill_worker.documents.pdf_file import PdfFile, PdfPage
-
-Page = PdfPage | ImagePage
+from pagemill_worker.documents.pdf_file import PdfFile
+from pagemill_worker.documents.rendering import Page, render_page
 
 _OPEN_DOCUMENTS = 4
 # Decoders raise OSError for bad data too: with no number, or from a seek to an absurd offset.
@@ -23,6 +22,7 @@ class Renderer:
     def __init__(self, max_megapixels: float) -> None:
         self._max_megapixels = max_megapixels
         self._open: dict[Document, PdfFile | ImageFile] = {}
+        line_models.warm_up()
 
     def count_pages(self, document: Document) -> int:
         with _bad_data_as(CorruptDocument, "the file"):
@@ -32,13 +32,7 @@ class Renderer:
         self, document: Document, number: int, rule: ImageRule, rotation: int | None, tiles: bool
     ) -> RenderedPage:
         with self._page(document, number) as page:
-            scale = geometry.page_scale(page.size, rule, scalable=page.scalable)
-            drawn = page.draw(geometry.fit(geometry.scaled(page.size, scale), rule))
-            rotation = rotation or 0
-            blank = int(drawn.max()) - int(drawn.min()) < 8
-            images = () if blank and tiles else (pixels.encode(pixels.turn(drawn, rotation), rule),)
-            size = geometry.turn_size(page.size, rotation)
-            return RenderedPage(images, size, rotation, None, not blank)
+            return render_page(page, rule, rotation, tiles)
 
     def crop(
         self,
