@@ -26,7 +26,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         note("requests", self.path)
         tokens = time.monotonic_ns() if (folder / "progress").exists() else 0
-        self.reply(f'vllm:generation_tokens_total{{engine="0"}} {tokens}\n')
+        metrics = f'vllm:generation_tokens_total{{engine="0"}} {tokens}\n'
+        self.reply('{"version":"0.27.1+cu129"}' if self.path == "/version" else metrics)
 
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))

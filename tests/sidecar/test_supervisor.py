@@ -83,6 +83,7 @@ def test_the_command_restarts_a_dead_server_and_leaves_nothing_when_stopped(
     log = log_path.read_text()
     restarts = [json.loads(line) for line in log.splitlines() if "sidecar_restarting" in line]
     assert [restart["delay_seconds"] for restart in restarts] == [0.25, 0.5]
+    assert '"version": "0.27.1", "known_good"' in log
     assert "open-sesame" not in log + str(first["argv"])
 
 

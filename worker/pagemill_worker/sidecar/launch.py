@@ -32,6 +32,7 @@ class Launch(BaseModel, frozen=True):
     context_size: int
     serving: Serving
     command: tuple[str, ...]
+    known_good_version: str | None
 
     @property
     def url(self) -> str:
@@ -48,7 +49,7 @@ def plan_launch(
     extra: Sequence[str] = (),
 ) -> Launch:
     chosen = choose_backend(profile, backend)
-    commands.refuse_reserved_flags(extra)
+    commands.refuse_reserved_flags([*profile.serve_flags, *extra])
     program, *arguments = _command(profile, serving, chosen, _check_weights(weights))
     return Launch(
         backend=chosen,
@@ -56,6 +57,7 @@ def plan_launch(
         context_size=profile.context_size,
         serving=serving,
         command=(_find_program(program, chosen), *arguments, *extra),
+        known_good_version=profile.vllm_version if chosen == "vllm" else None,
     )
 
 

@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import structlog
 from pydantic import Field
@@ -109,6 +110,9 @@ class Supervisor:
         launch = self._launch
         self._await_port()
         environment = {**os.environ, **server_environment(launch.backend, self._api_key)}
+        # vLLM compiles kernels with tools, such as ninja, that were installed beside it.
+        beside = str(Path(launch.command[0]).parent)
+        environment["PATH"] = os.pathsep.join([*os.get_exec_path(), beside])
         process = ServerProcess(launch.command, environment)
         log.info(
             "sidecar_loading", backend=launch.backend, model=launch.served_name, pid=process.pid

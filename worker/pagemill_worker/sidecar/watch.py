@@ -1,13 +1,17 @@
 """Tells a server that has hung from one that is loading, idle or merely slow."""
 
+import re
 import threading
 import time
 from dataclasses import dataclass
 
 import requests
+import structlog
 
 from pagemill_worker.sidecar.launch import Launch
 from pagemill_worker.sidecar.process import ServerProcess
+
+log = structlog.get_logger()
 
 _PROGRESS_COUNTERS = (
     "vllm:prompt_tokens_total",
@@ -58,6 +62,7 @@ class Watch:
         meter = _CpuMeter(self._process)
         while not self._closed.wait(_LOADING_POLL_SECONDS):
             if self._is_healthy():
+                self._check_version()
                 self.ready = True
                 break
             if meter.seconds > self._patience.busy_seconds:
@@ -65,6 +70,14 @@ class Watch:
                     return "its load has stalled"
                 meter = _CpuMeter(self._process)
         return None
+
+    def _check_version(self) -> None:
+        """Some releases of vLLM load a model and then garble its replies."""
+        known_good = self._launch.known_good_version
+        if known_good and (reply := self._ask("/version")):
+            version = re.search(r"\d+\.\d+\.\d+", reply.text)
+            if version and version[0] != known_good:
+                log.warning("sidecar_version_untried", version=version[0], known_good=known_good)
 
     def _watch_service(self) -> str | None:
         while not self._closed.wait(self._probe_seconds):
