@@ -56,6 +56,12 @@ def test_a_fault_that_persists_fails_the_page_with_its_code(read, model, code):
     assert "mill" not in page.error.detail
 
 
+@pytest.mark.parametrize("reply", ["```markdown\n```", "<table><tr><td></td></tr></table>", "---"])
+def test_markup_alone_is_an_empty_reply(read, model, reply):
+    model.script = in_turn(reply)
+    assert read(SCAN).error.code == "empty_reply"
+
+
 def test_a_reply_in_the_wrong_format_fails_but_keeps_its_text(read, model):
     model.script = in_turn("I cannot read this.")
     page = read(SCAN, "cpu")

@@ -82,6 +82,16 @@ def test_a_dropped_paragraph_disagrees_in_any_script():
     assert compare(read(SECOND), layer(SECOND, CHINESE[:19], CHINESE[19:])).passage_missing
 
 
+def test_a_dropped_paragraph_disagrees_although_its_twin_was_read():
+    assert compare(read(SECOND), layer(SECOND, SECOND)).passage_missing
+
+
+def test_text_in_the_margin_counts_once_it_is_read_or_when_it_is_all_there_is():
+    total = TextLine("Amount due: 25", (0.1, 0.94, 0.9, 0.96))
+    assert compare(read(SECOND, "Amount due: 26"), layer(SECOND, extra=[total])).numbers_differ
+    assert compare(read("Something else"), layer(extra=[total])).score == 0
+
+
 def test_invented_text_disagrees_unless_the_layer_may_lack_it():
     assert compare(read(SECOND, PROSE), layer(SECOND)).passage_invented
     assert compare(read(PROSE, SECOND, PROSE), PAGE).passage_invented

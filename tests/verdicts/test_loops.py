@@ -27,6 +27,7 @@ LOOPS = {
     "a line": f"{LINE}\n" * 100,
     "a phrase within a line": "3u1n 3d 9q 9i 9i 9i " * 100,
     "a paragraph": f"{PROSE}\n\n" * 30,
+    "a paragraph about R&D": f"R&D... {PROSE}\n\n" * 30,
     "ideographs": "本公司董事会保证公告内容真实。" * 100,
     "one character": "!" * 4000,
     "line breaks": "\n" * 4000,
@@ -59,6 +60,9 @@ PAGES = {
     "numbered lines": each(90, lambda i: f"Line {i}: the quick brown fox jumps over the dog.\n"),
     "address labels": each(
         30, lambda i: f"<text><loc_5><loc_{i * 9}><loc_99><loc_{i * 9 + 8}>{LINE}</text>\n"
+    ),
+    "a layout": each(
+        90, lambda i: f'{{"label": "Text", "bbox": "80 {i * 9} 920 {i * 9 + 8}", "count": 50}}, '
     ),
     "a long table of figures": figures(600),
 }

@@ -52,8 +52,7 @@ class ModelServer:
 
     def check(self, profile: Profile) -> ServerInfo:
         """Raises ServerDown while waiting may help, and SetupError when it will not."""
-        if not self.is_healthy():
-            raise ServerDown(f"The model server at {self.url} is down or still loading.")
+        self._check_health()
         served = self._served_models()
         if profile.weights not in served:
             raise SetupError(
@@ -73,11 +72,10 @@ class ModelServer:
 
     def is_healthy(self) -> bool:
         try:
-            status, _ = self._get("/health")
+            self._check_health()
         except ServerDown:
             return False
-        # Not every server has the route; one that says so is alive.
-        return status < 500
+        return True
 
     def complete(
         self,
@@ -171,6 +169,14 @@ class ModelServer:
     def _require_alive(self) -> None:
         if not self.is_healthy():
             raise ServerCrashed("The model server failed a request and is no longer healthy.")
+
+    def _check_health(self) -> None:
+        status, _ = self._get("/health")
+        # Not every server has the route; one that says so is alive.
+        if status >= 500:
+            raise ServerDown(
+                f"The model server at {self.url} is loading or unwell (HTTP {status})."
+            )
 
     def _served_models(self) -> dict[str, ServerInfo]:
         status, body = self._get("/v1/models")

@@ -8,7 +8,7 @@ are compared apart and exactly, since one wrong digit barely moves a similarity 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -26,7 +26,7 @@ MISSING_PASSAGE_LETTERS = 50
 INVENTED_PASSAGE_LETTERS = 150
 MISSING_DIGITS = 4
 LONG_NUMBER_DIGITS = 3
-"""Shorter numbers in a margin resemble too many others to show a misreading."""
+LABEL_LETTERS = 5
 PIECE_LETTERS = 10
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
@@ -46,43 +46,75 @@ class Agreement:
         return self.passage_missing or self.passage_invented or self.numbers_differ
 
 
+@dataclass(frozen=True, slots=True)
+class _Line:
+    """A line of the layer, and how it fared."""
+
+    letters: str
+    numbers: list[str]
+    size: int
+    found: float
+    """The share of its letters that the model read."""
+    required: bool
+
+
 def compare(blocks: Sequence[Block], layer: TextLayer) -> Agreement | None:
     """None when the layer holds nothing to compare."""
-    figures = [block.bbox for block in blocks if block.type == "figure" and block.bbox]
     read = [(block, folding.fold(folding.printed(block.markdown))) for block in blocks]
     read_letters = "".join(folding.letters(text) for _, text in read)
-    own = [folding.fold(line.text) for line in layer.lines]
-    own_letters = [folding.letters(text) for text in own]
+    figures = [block.bbox for block in blocks if block.type == "figure" and block.bbox]
+    all_lines = [_look_up(line, read_letters, figures) for line in layer.lines]
+    if not figures and not any(line.required for line in all_lines):
+        all_lines = [replace(line, required=True) for line in all_lines]
+    lines = [line for line in all_lines if line.required or line.found >= 0.7]
 
-    agreed = compared = missing_run = longest_missing_run = 0.0
-    needed_numbers: Counter[str] = Counter()
-    for line, text, letters in zip(layer.lines, own, own_letters, strict=True):
-        found, size = _share_found(letters, read_letters), _size(letters)
-        optional = _may_be_left_out(line, size, figures)
-        if not optional:
-            needed_numbers.update(_NUMBER.findall(text))
-        elif found < 0.5:
-            continue
-        agreed, compared = agreed + found * size, compared + size
-        if size >= PASSAGE_LINE_LETTERS or missing_run:
-            missing_run = missing_run + size if found < 0.4 else 0
-            longest_missing_run = max(longest_missing_run, missing_run)
-
-    invented = _invented(read, "".join(own_letters)) if layer.complete else 0
-    read_numbers = [number for _, text in read for number in _NUMBER.findall(text)]
-    unread, extra = _unmatched(_NUMBER.findall(" ".join(own)), read_numbers)
-    missing = unread & needed_numbers
-    suspects = [*missing, *(number for number in unread if len(number) >= LONG_NUMBER_DIGITS)]
-    digits = _digits(needed_numbers)
-    if not compared + digits:
+    required_numbers = Counter(n for line in lines if line.required for n in line.numbers)
+    size = sum(line.size for line in lines) + _digits(required_numbers)
+    if not size:
         return None
-    return Agreement(
-        score=round((agreed + digits - _digits(missing)) / (compared + digits + invented), 4),
-        passage_missing=longest_missing_run >= MISSING_PASSAGE_LETTERS,
-        passage_invented=invented >= INVENTED_PASSAGE_LETTERS,
-        numbers_differ=_any_misread(suspects, list(extra))
-        or (layer.complete and _digits(missing) >= MISSING_DIGITS),
+    unread, extra = _unmatched(
+        [number for line in lines for number in line.numbers],
+        [number for _, text in read for number in _NUMBER.findall(text)],
     )
+    # A folio that was left out resembles too many other numbers to show a misreading.
+    telling = {
+        number
+        for line in lines
+        for number in line.numbers
+        if line.required or line.size >= LABEL_LETTERS or len(number) >= LONG_NUMBER_DIGITS
+    }
+    lost_digits = _digits(unread & required_numbers)
+    lost = sum((1 - line.found) * line.size for line in lines)
+    invented = shortfall = 0
+    if layer.complete:
+        invented = _invented(read, "".join(line.letters for line in all_lines))
+        # Shows the loss of a passage whose phrases all occur elsewhere on the page.
+        shortfall = sum(line.size for line in lines if line.required) - _size(read_letters)
+    return Agreement(
+        score=round((size - max(lost, shortfall) - lost_digits) / (size + invented), 4),
+        passage_missing=max(_longest_gap(lines), shortfall - size / 100) >= MISSING_PASSAGE_LETTERS,
+        passage_invented=invented >= INVENTED_PASSAGE_LETTERS,
+        numbers_differ=_any_misread(telling & unread.keys(), list(extra))
+        or (layer.complete and lost_digits >= MISSING_DIGITS),
+    )
+
+
+def _look_up(line: TextLine, read_letters: str, figures: Sequence[Box]) -> _Line:
+    text = folding.fold(line.text)
+    letters = folding.letters(text)
+    size = _size(letters)
+    found = _share_found(letters, read_letters)
+    return _Line(letters, _NUMBER.findall(text), size, found, _is_required(line, size, figures))
+
+
+def _longest_gap(lines: Sequence[_Line]) -> int:
+    """The letters in the longest run of lines that the model did not read."""
+    longest = gap = 0
+    for line in lines:
+        if line.size >= PASSAGE_LINE_LETTERS or gap:
+            gap = gap + line.size if line.found < 0.4 else 0
+            longest = max(longest, gap)
+    return longest
 
 
 def _invented(read: Sequence[tuple[Block, str]], page_letters: str) -> int:
@@ -119,12 +151,12 @@ def _share_found(letters: str, within: str) -> float:
     return sum(letters[cuts[i] : cuts[i + 1]] in within for i in range(count)) / count
 
 
-def _may_be_left_out(line: TextLine, size: int, figures: Sequence[Box]) -> bool:
+def _is_required(line: TextLine, size: int, figures: Sequence[Box]) -> bool:
     left, top, right, bottom = line.bbox
     x, y = (left + right) / 2, (top + bottom) / 2
     if not (MARGIN < y < 1 - MARGIN and MARGIN / 2 < x < 1 - MARGIN / 2):
-        return True
-    return size < 2 * PASSAGE_LINE_LETTERS and any(
+        return False
+    return size >= 2 * PASSAGE_LINE_LETTERS or not any(
         box[0] <= x <= box[2] and box[1] <= y <= box[3] for box in figures
     )
 
@@ -142,12 +174,13 @@ def _cancel_splits(wholes: Counter[str], sequence: list[str], parts: Counter[str
     for length in (2, 3, 4) if +wholes else ():
         for start in range(len(sequence) - length + 1):
             run = sequence[start : start + length]
-            if wholes.get(whole := "".join(run), 0) > 0 and any(parts[part] > 0 for part in run):
-                wholes[whole] -= 1
-                parts.subtract(run)
+            for whole in ("".join(run), ".".join(run)):
+                if wholes.get(whole, 0) > 0 and any(parts[part] > 0 for part in run):
+                    wholes[whole] -= 1
+                    parts.subtract(run)
 
 
-def _any_misread(missing: list[str], extra: list[str]) -> bool:
+def _any_misread(missing: set[str], extra: list[str]) -> bool:
     """Whether some number came back with a digit changed, added, lost or swapped."""
     return any(
         process.extractOne(number, extra, scorer=OSA.distance, score_cutoff=1) for number in missing

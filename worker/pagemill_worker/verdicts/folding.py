@@ -5,8 +5,8 @@ import re
 import unicodedata
 
 _MARKUP = re.compile(
-    r"!\[[^\]\n]*\]\([^)\n]*\)"  # A picture, with the model's own description.
-    r"|(?<=\])\([^)\s]*\)"  # A link's target.
+    r"!\[[^\[\]\n]*\]\([^()\n]*\)"  # A picture, with the model's own description.
+    r"|(?<=\])\([^()\s]*\)"  # A link's target.
     r"|(?<!\\)</?[a-zA-Z][a-zA-Z0-9]*(?:\s[^<>]*=[^<>]*)?\s?/?>"
     r"|\\(?:begin|end)\{[a-zA-Z*]+\}(?:\{[lcr| ]+\})?"
 )

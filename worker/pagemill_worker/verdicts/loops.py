@@ -31,7 +31,7 @@ class _Unit(Enum):
     """An element with its box. A page cannot hold many in one place."""
     PROSE = auto()
     ROW = auto()
-    """A row of a table or a form, or a line without letters."""
+    """A row of a table or a form, an entry of a layout, or a line without letters."""
     FILLER = auto()
     """Marks, digits or cells that run on within one line."""
     COUNTED = auto()
@@ -55,8 +55,12 @@ _LIMITS = {
     _Unit.COUNTED: {Ending.CUT_OFF: (80, 0), Ending.RUNNING: (200, 0), Ending.FINISHED: (400, 0)},
 }
 # A whole paragraph needs fewer copies than a line does.
-_PARAGRAPH_CHARACTERS = 200
-_PARAGRAPH_COPIES = {Ending.CUT_OFF: 3, Ending.RUNNING: 16, Ending.FINISHED: 24}
+_PARAGRAPH_LIMITS = {
+    Ending.CUT_OFF: (3, 600),
+    Ending.RUNNING: (8, 5000),
+    Ending.FINISHED: (12, 8000),
+}
+_MOST_LETTERS_IN_A_FORM_ROW = 60
 _COPIES_AGAINST_THE_LAYER = 10
 
 _SHORTEST_MATCH = 12
@@ -68,8 +72,8 @@ _TAG = re.compile(r"<[^<>]{0,200}>")
 _BROKEN_TAG = re.compile(r"\A[^<>]*>|<[^<>]*\Z")
 _COMMAND_OR_LINK = re.compile(r"\\[a-zA-Z]|\]\(")
 _WORD = re.compile(r"[^\W\d_]+")
-_ROW_END = re.compile(r"\n|</tr>|<nl>|<br|\\\\")
-_CELL_OR_BLANK = re.compile(r"\||<t[dh]|<[a-z]cel>|&|_\\?_|\. ?\. ?\. ?\.|[☐□…]|\[ \]")
+_ROW_END = re.compile(r"\n|\},|</tr>|<nl>|<br|\\\\")
+_CELL_OR_BLANK = re.compile(r"\||\},|<t[dh]|<[a-z]cel>|&|_\\?_|\. ?\. ?\. ?\.|[☐□…]|\[ \]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +149,9 @@ def _unit_of(two_copies: str, *, same_boxes: bool) -> _Unit:
     rest, boxes = _COORDINATES.subn("", two_copies)
     if same_boxes and boxes >= 2 and len(rest) >= _SHORTEST_MATCH:
         return _Unit.PLACED
-    if _words(two_copies) and not _CELL_OR_BLANK.search(two_copies):
+    most_letters_in_a_row = _MOST_LETTERS_IN_A_FORM_ROW if _CELL_OR_BLANK.search(two_copies) else 0
+    # Each word counts once, since a row may say n/a in every cell.
+    if sum(len(word) for word in set(_words(two_copies))) > most_letters_in_a_row:
         return _Unit.PROSE
     return _Unit.ROW if _ROW_END.search(two_copies) else _Unit.FILLER
 
@@ -156,10 +162,8 @@ def _words(fragment: str) -> list[str]:
 
 def _exceeds_a_page(stretch: str, unit: _Unit, copies: int, ending: Ending) -> bool:
     characters = len(_TAG.sub(" ", stretch))
-    if unit is _Unit.PROSE and characters >= _PARAGRAPH_CHARACTERS * copies:
-        return copies >= _PARAGRAPH_COPIES[ending]
-    least_copies, least_characters = _LIMITS[unit][ending]
-    return copies >= least_copies and characters >= least_characters
+    limits = [_LIMITS[unit][ending], *([_PARAGRAPH_LIMITS[ending]] if unit is _Unit.PROSE else [])]
+    return any(copies >= least[0] and characters >= least[1] for least in limits)
 
 
 def _counts_on(stretch: str, numbers_per_copy: int, copies: int) -> bool:

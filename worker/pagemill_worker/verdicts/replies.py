@@ -7,6 +7,7 @@ from pagemill_core.blocks import Block
 from pagemill_core.errors import BadReply, EmptyReply, Looped, PageError, Truncated
 from pagemill_worker.documents.pages import TextLayer
 from pagemill_worker.inference.chat import ABANDONED, Reply
+from pagemill_worker.markdown.plain import plain_text
 from pagemill_worker.profiles.profile import Reading
 from pagemill_worker.verdicts.loops import Ending, find_loop
 
@@ -60,4 +61,4 @@ def judge(
 
 
 def _has_content(block: Block) -> bool:
-    return block.type == "figure" or bool(block.markdown.strip())
+    return block.type == "figure" or any(map(str.isalnum, plain_text(block.markdown)))
