@@ -22,7 +22,7 @@ _INLINE_MARKUP = re.compile(
       | &(?=\#?[A-Za-z0-9]{{1,32}};)
       | \\(?=[!-/:-@\[-`{{-~]|[^\S\n]*+$)
       | (?<=\])[(:]                         # a link's target, or its definition
-      | (?<![ ])\* | \*(?![ ])
+      | (?<![ ])\* | \*(?![ ]++\S)
       | (?<![^\W_])_ | _(?![^\W_])
       | (?<=[ \t])\#(?=\#*+[^\S\n]*+$)      # would close a heading
     )""",
@@ -38,7 +38,7 @@ _BLOCK_MARKUP = re.compile(
 
 
 def printable(text: str) -> str:
-    """With one kind of line break, and without what Postgres, UTF-8 or a terminal would choke on."""
+    """With one kind of line break, and without what Postgres, UTF-8 or a terminal chokes on."""
     return _UNPRINTABLE.sub("", _LINE_BREAK.sub("\n", text))
 
 

@@ -31,7 +31,7 @@ _TOKEN = re.compile(
         math(?P<style>{ATTRIBUTES})>(?P<latex>(?:[^<]++|<(?!/[a-z]++>|math\b))*+)(?:</math>)?
       | (?P<opens>{_NAME})(?P<attributes>{ATTRIBUTES})>
       | /(?P<closes>{_NAME})>
-      | (?:/[a-z0-9]*+|(?:{_NAME})\s++(?:data|[a-z]++=)[^<>]*+)\Z       # cut off in a tag
+      | (?:/[a-z0-9]{{0,10}}|(?:div|td|th)[ ](?:data|colspan|rowspan)[\w ="-]{{0,60}})\Z  # cut off
     )""",
     re.VERBOSE,
 )

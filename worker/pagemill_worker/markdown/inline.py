@@ -10,7 +10,7 @@ from pagemill_worker.markdown.escape import OPENS_HTML, escape_character, escape
 from pagemill_worker.markdown.maths import MATHS, MATHS_GROUPS, inline_maths, spans_with_maths
 from pagemill_worker.markdown.spans import STYLE_TAGS, Span, merged
 
-IMAGE = r"""!\[(?P<alt>(?:[^\[\]]++|\[[^\[\]]*+\])*+)\]\((?P<file>[^()\n]*+)\)"""
+IMAGE = r"""!\[(?P<alt>(?:[^\[\]]++|\[[^\[\]]*+\])*+)\]\((?P<file>[^()\s]*+)\)"""
 _URL = r"(?:https?://|mailto:)[^\s<>()\[\]`$\\|\"]++"
 _TOKEN = re.compile(
     rf"""(?=[$\\`!\[<])(?:{MATHS}

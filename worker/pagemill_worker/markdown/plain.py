@@ -8,8 +8,8 @@ _BLOCK = re.compile(
     r"""
       ^(?P<fence>`{3,}+)[^`\n]*+\n(?P<code>(?s:.*?))(?:^(?P=fence)$|\Z)
     | ^(?P<html><(?P<tag>table|pre)\b(?s:.*?)(?:</(?P=tag)>|\Z))
-    | ^[ \t|:]*+[-=*_][-=*_|: \t]*+$                          # a rule, or a table's second row
-    | ^(?P<row>\|.*+)
+    | ^[-=*_]{3,}+$
+    | ^(?P<head>\|.*+)\n\|[-|: ]++$(?P<rows>(?:\n\|.*+)*+)
     | ^(?:[ \t]*+(?:>|(?:\#{1,6}|[-+*])(?=[ \t])))*+(?P<line>.++)
     """,
     re.VERBOSE | re.MULTILINE,
@@ -46,9 +46,9 @@ def _block_words(block: re.Match[str]) -> str:
         if block["tag"] == "table":
             parts = [_HTML_FORMULA.sub(r"\1", part) for part in parts]
         return resolve_references(_HTML_TAG.sub("", " ".join(parts)))
-    if block["row"]:
-        cells = (cell.replace("\\|", "|") for cell in _CELL_EDGE.split(block["row"]))
-        return " ".join(_INLINE.sub(_inline_words, cell) for cell in cells)
+    if block["head"]:
+        cells = _CELL_EDGE.split(block["head"] + block["rows"])
+        return " ".join(_INLINE.sub(_inline_words, cell.replace("\\|", "|")) for cell in cells)
     return block["code"] or _INLINE.sub(_inline_words, block["line"] or "")
 
 

@@ -12,8 +12,8 @@ def parse(reply: str, prompt: str | None) -> Reading:
     if blocks and all(element.tag == UNTAGGED for element in page.elements()):
         return Reading(
             blocks,
-            "The reply holds no DocTags elements. The server must keep special tokens: "
-            "start llama-server with --special.",
+            "it holds no DocTags, as when a server hides special tokens "
+            "(llama-server needs --special)",
         )
     return Reading(blocks)
 

@@ -44,9 +44,9 @@ def parse(reply: str, prompt: str | None) -> Reading:
         return Reading(())
     fault = None
     if _REFUSAL.fullmatch(text):
-        fault = "The model refused to transcribe the page."
+        fault = "the model refused to transcribe the page"
     elif text.startswith("<think>"):
-        fault = "The model never finished thinking."
+        fault = "the model never finished thinking"
     if preamble := _PREAMBLE.match(text):
         text = text[preamble.end() :].lstrip()
     if text.startswith("```"):

@@ -32,9 +32,9 @@ def parse(reply: str, prompt: str | None) -> Reading:
     fields = dict(re.findall(r"(\w+):[ \t]*(\S*)", front["fields"].lower())) if front else {}
     upright, correction = fields.get("is_rotation_valid"), fields.get("rotation_correction")
     if not (front and front["end"] and len(fields) == len(_KEYS)):
-        return replace(reading, fault="The reply does not open with olmOCR's front matter.")
+        return replace(reading, fault="it does not open with olmOCR's front matter")
     if upright not in ("true", "false") or correction not in ("0", "90", "180", "270"):
-        return replace(reading, fault="The reply's front matter gives no usable rotation.")
+        return replace(reading, fault="its front matter gives no usable rotation")
     # The model counts counter-clockwise.
     return replace(reading, turn_clockwise=0 if upright == "true" else -int(correction) % 360)
 

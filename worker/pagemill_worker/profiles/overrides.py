@@ -94,8 +94,10 @@ def _validated(table: dict[str, Any]) -> ProfileFields:
         problem = f"no such field; {_suggest(place[-1], known.model_fields)}"
     elif error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
+    elif error["type"] == "string_pattern_mismatch":
+        problem = "it must not hold spaces" if error["input"].strip() else "it must not be empty"
     elif error["type"] == "model_type":
-        problem = "must be a table"
+        problem = "it must be a table"
     else:
         problem = f"{error['msg'].replace('Input', 'it')}, not {error['input']!r:.60}"
     raise _Mistake(".".join(place), problem)

@@ -37,7 +37,7 @@ def parse(reply: str, prompt: str | None) -> Reading:
     else:
         blocks = _prose(text)
         if text and task.startswith("table"):
-            fault = "The reply to the table prompt holds no table."
+            fault = "it holds no table, which the prompt asks for"
     return Reading(tuple(placed(blocks)), fault)
 
 

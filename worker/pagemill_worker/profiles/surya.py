@@ -51,7 +51,7 @@ def parse(reply: str, prompt: str | None) -> Reading:
         else:
             loose.append(node)
     blocks += HtmlReader().blocks(loose)
-    fault = "The reply holds no labelled regions." if blocks and not labelled else None
+    fault = "it holds no labelled regions" if blocks and not labelled else None
     return Reading(tuple(blocks), fault)
 
 

@@ -1,0 +1,197 @@
+import json
+
+import pytest
+
+from pagemill_worker.profiles.catalogue import load_catalogue
+from tests.profiles.sample_replies import FRONT_MATTER, PAGE, SAMPLES
+
+CATALOGUE = load_catalogue(None)
+LAYOUT = CATALOGUE["surya-2-blocks"].layout
+AT = "<loc_50><loc_100><loc_250><loc_500>"
+
+
+def read(name, reply, prompt=None):
+    return CATALOGUE[name].parse(reply, prompt or CATALOGUE[name].prompt)
+
+
+def blocks(reading):
+    assert reading.fault is None
+    return [(block.type, block.markdown) for block in reading.blocks]
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_format_yields_the_same_page(name):
+    assert blocks(read(name, SAMPLES[name])) == PAGE
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_an_empty_reply_is_an_empty_page(name):
+    assert blocks(read(name, " \n")) == []
+
+
+@pytest.mark.parametrize("name", ["granite-docling", "surya-2", "olmocr-2"])
+def test_a_reply_in_another_format_is_a_fault_that_keeps_the_text(name):
+    reading = read(name, "Just words.")
+    assert reading.fault
+    assert [block.markdown for block in reading.blocks] == ["Just words."]
+
+
+def test_doctags_recorded_from_llama_cpp_are_read_with_their_boxes():
+    reading = read(
+        "granite-docling",
+        "<doctag><section_header_level_1><loc_59><loc_86><loc_189><loc_156>Quarterly Report"
+        "</section_header_level_1>\n</doctag><|end_of_text|>",
+    )
+    assert blocks(reading) == [("heading", "## Quarterly Report")]
+    assert reading.blocks[0].bbox == (0.118, 0.172, 0.378, 0.312)
+
+
+def test_doctags_recorded_without_special_tokens_name_the_remedy():
+    reading = read("granite-docling", "<loc_59><loc_86><loc_189><loc_158>Quarterly Report\n")
+    assert "--special" in reading.fault
+    assert reading.blocks[0].markdown == "Quarterly Report"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("<doctag>\n</doctag>", []),
+        ("<doctag><section_header_level_1><loc_59><loc", []),
+        (f"<text>{AT}cut</te", [("text", "cut")]),
+        (f"<text>{AT}a<page_footer>{AT}7", [("text", "a"), ("footer", "7")]),
+        (f"<text>{AT}<title>a</title></text>", [("text", "&lt;title>a&lt;/title>")]),
+        (f"<code>{AT}<_Bash_>ls <dir></code>", [("code", "```bash\nls <dir>\n```")]),
+        (f"<checkbox_selected>{AT}Yes</checkbox_selected>", [("text", "☑ Yes")]),
+        (f"<inline><text>{AT}so</text><formula>{AT}x</formula></inline>", [("text", "so $x$")]),
+        (
+            f"<ordered_list><list_item>{AT}7. a</list_item><unordered_list><list_item>{AT}· b",
+            [("list", "7. a\n   - b")],
+        ),
+        (
+            f"<chart>{AT}<bar_chart><otsl><fcel>a<nl></otsl><caption>{AT}Bars</caption></chart>",
+            [("figure", "| a |\n| --- |"), ("caption", "Bars")],
+        ),
+    ],
+)
+def test_doctags_elements_become_blocks(reply, expected):
+    assert blocks(read("granite-docling", reply)) == expected
+
+
+@pytest.mark.parametrize(
+    ("label", "content", "expected"),
+    [
+        ("Page-Header", "<p>a</p><p>7</p>", [("header", "a\n\n7")]),
+        ("Section-Header", "<p>a</p>", [("heading", "## a")]),
+        ("Equation-Block", "<p><math>a<b</math></p>", [("formula", "$$a< b$$")]),
+        ("Image", '<img alt="A pear"/>', [("figure", "A pear")]),
+        ("Image", "", [("figure", "")]),
+        ("Blank-Page", "", []),
+        ("Code-Block", "<pre>if a &lt; b:<br>  c</pre>", [("code", "```\nif a < b:\n  c\n```")]),
+        ("Form", '<input type="checkbox" checked/> <input value="Oslo">', [("text", "☑ Oslo")]),
+        ("Text", "<p># $5<br>or <i>$6</i></p>", [("text", "\\# \\$5  \nor <i>\\$6</i>")]),
+        ("Unheard-Of", '<ol start="3"><li>a<ul><li>b</ul><li>c', [("list", "3. a\n   - b\n4. c")]),
+    ],
+)
+def test_surya_reads_a_region_alike_in_both_modes(label, content, expected):
+    whole = read(
+        "surya-2", f'<div data-label="{label}" data-bbox="900 1200 100 50">{content}</div>'
+    )
+    assert blocks(whole) == expected
+    assert all(block.bbox == (0.1, 0.05, 0.9, 1.0) for block in whole.blocks)
+    entry = {"label": label, "bbox": "100 50 900 1000", "count": 9}
+    regions = LAYOUT.find_regions(json.dumps([entry]))
+    parts = [block for region in regions for block in LAYOUT.parse_region(region, content).blocks]
+    assert tuple(parts) == whole.blocks
+
+
+def test_surya_asks_about_a_picture_only_if_it_holds_text():
+    entries = [{"label": "Figure", "bbox": "0 0 9 9", "count": count} for count in (0, 10**9)]
+    empty, full = LAYOUT.find_regions(f"```json\n{json.dumps(entries)}\n```")
+    assert (empty.has_text, full.has_text, full.max_tokens) == (False, True, 8192)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *("", "words", "{}", "[1]", "[[]]", '[{"label": "Text"}]', '[{"label": "Text", "bb'),
+        '[{"label": "Text", "bbox": "1 2 3", "count": 1}]',
+        '[{"label": "Text", "bbox": "1 2 3 4", "count": Infinity}]',
+        pytest.param("[" * 5000, id="deep"),
+    ],
+)
+def test_surya_finds_no_layout_in_a_broken_one(reply):
+    assert LAYOUT.find_regions(reply) is None
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply", "expected"),
+    [
+        ("OCR:", "# 1 \\(x\\)\n\\[y\\]", [("text", "\\# 1 $x$"), ("formula", "$$y$$")]),
+        ("Table Recognition:", "<fcel>a<nl><fcel>\\(x\\)", [("table", "| a |\n| --- |\n| $x$ |")]),
+        ("Formula Recognition:", "\\[x^2\\]", [("formula", "$$x^2$$")]),
+        ("Formula Recognition:", "x^2", [("formula", "$$x^2$$")]),
+        ("Chart Recognition:", "a | b\n1 | 2", [("table", "| a | b |\n| --- | --- |\n| 1 | 2 |")]),
+    ],
+)
+def test_paddle_reads_the_answer_to_each_prompt(prompt, reply, expected):
+    assert blocks(read("paddleocr-vl", reply, prompt)) == expected
+
+
+@pytest.mark.parametrize(
+    ("valid", "correction", "clockwise"),
+    [("False", 90, 270), ("false", 270, 90), ("False", 0, 0), ("true", 180, 0)],
+)
+def test_olmocr_turns_are_converted_to_clockwise(valid, correction, clockwise):
+    reading = read("olmocr-2", FRONT_MATTER.replace("True", valid).replace("0", str(correction)))
+    assert (blocks(reading), reading.turn_clockwise) == ([], clockwise)
+
+
+@pytest.mark.parametrize("damage", [("0", "45"), ("is_table: False\n", ""), ("e\n---", "e")])
+def test_olmocr_broken_front_matter_is_a_fault_that_keeps_the_body(damage):
+    reading = read("olmocr-2", FRONT_MATTER.replace(*damage) + "Pears.")
+    assert reading.fault
+    assert [block.markdown for block in reading.blocks] == ["Pears."]
+
+
+def test_olmocr_figures_are_placed_once_the_image_size_is_known():
+    reading = read("olmocr-2", FRONT_MATTER + "a\n\n![b](page_100_200_300_9000.png)")
+    assert [block.bbox for block in reading.blocks] == [None, None]
+    assert [b.bbox for b in reading.on_image((500, 1000)).blocks] == [None, (0.2, 0.2, 0.8, 1.0)]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<think>Let me look.</think>\n\n# Pears",
+        "Here's the text from the image:\n# Pears",
+        "```\n# Pears\n```",
+        "```markdown\n# Pears\n```\n\nLet me know if you need anything else!",
+    ],
+)
+def test_a_chat_models_talk_is_removed(reply):
+    assert blocks(read("instruct", reply)) == [("heading", "# Pears")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Here is the report that you asked for:\nPears.",
+        "Below is the content of our home page:\nPears.",
+        "I'm sorry, but I can't come on Tuesday.",
+        "Pears.\nLet me know if you need more.",
+        "This page is intentionally blank.",
+    ],
+)
+def test_a_page_that_sounds_like_a_chat_model_is_kept(text):
+    assert blocks(read("instruct", text)) == [("text", text)]
+
+
+@pytest.mark.parametrize(
+    "reply", ["I'm sorry, but I can't assist with that.", "I am unable to read text in images."]
+)
+def test_a_refusal_is_a_fault(reply):
+    assert "refused" in read("instruct", reply).fault
+
+
+def test_saying_that_the_image_is_blank_is_an_empty_page():
+    assert blocks(read("instruct", "The image is blank.")) == []
