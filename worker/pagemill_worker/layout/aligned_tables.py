@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from pagemill_worker.layout.ruled_tables import Grid
 from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds, merged
 from pagemill_worker.layout.wording import Joiner, opens_caption, word_count
 from pagemill_worker.markdown.tables import Cell, table_markdown
@@ -83,7 +84,10 @@ def _extent(rows: Sequence[Row], first: int, earliest: int) -> tuple[int, int]:
     if first > earliest:
         title, head = rows[first - 1][0], rows[first]
         close = head[0].top - title.bottom < title.size and not title.continues
-        over_values = title.left > model[0].right and title.x > (model[0].left + model[-1].right) / 2 + title.size
+        over_values = (
+            title.left > model[0].right
+            and title.x > (model[0].left + model[-1].right) / 2 + title.size
+        )
         if close and over_values and not opens_caption(title.text):
             return first - 1, end
     return first, end
@@ -110,6 +114,10 @@ def _table(rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner) -> Piece
         or not (rules or _apart(columns, full, em))
     ):
         return None
+    if _ruled_row_by_row(entries, columns, rules) and (
+        grid := _between_rules(rows, columns, rules, em).rows(joiner)
+    ):
+        return Piece(*bounds([area]), "table", table_markdown(grid))
     _widen_titles(entries, columns, rules, em)
     records = _records(entries, [rule.y for rule in rules if rule.width > 0.7 * area.width])
     grid = [_row(record, len(columns), not index, joiner) for index, record in enumerate(records)]
@@ -168,6 +176,35 @@ def _entries(row: Row, columns: Sequence[Shape]) -> list[_Entry]:
     return entries
 
 
+def _ruled_row_by_row(
+    entries: Sequence[list[_Entry]], columns: Sequence[Shape], rules: Sequence[Shape]
+) -> bool:
+    """A rule parts every two cells of the fullest column."""
+    starts: list[list[float]] = [[] for _ in columns]
+    for entry in (entry for row in entries for entry in row if not entry.lines[0].continues):
+        starts[entry.first].append(entry.lines[0].y)
+    ys, column = max(zip(starts, columns, strict=True), key=lambda pair: len(pair[0]))
+    rule_ys = [rule.y for rule in rules if rule.left < column.x < rule.right]
+    return len({bisect_left(rule_ys, y) for y in ys}) == len(ys) > 3
+
+
+def _between_rules(
+    rows: Sequence[Row], columns: Sequence[Shape], rules: Sequence[Shape], em: float
+) -> Grid:
+    """Draws the missing posts, each broken where a cell spans it."""
+    lines = [line for row in rows for line in row]
+    area = Shape(*bounds(lines))
+    posts = []
+    for before, after in pairwise(columns):
+        x = (before.right + after.left) / 2
+        spanning = [line for line in lines if line.left < x - em and line.right > x + em]
+        tops = [area.top, *(line.bottom for line in spanning)]
+        bottoms = [*(line.top for line in spanning), area.bottom]
+        posts += [Shape(x, top, x, bottom) for top, bottom in zip(tops, bottoms, strict=True)]
+    inner = [rule for rule in rules if area.top < rule.y < area.bottom]
+    return Grid(area, inner, posts, lines, em)
+
+
 def _widen_titles(
     entries: Sequence[list[_Entry]], columns: Sequence[Shape], rules: Sequence[Shape], em: float
 ) -> None:
@@ -189,7 +226,6 @@ def _records(rows: Sequence[list[_Entry]], rule_ys: Sequence[float]) -> list[lis
     steps = [after - before for before, after in pairwise(ys)]
     ruled = [bisect_left(rule_ys, a) != bisect_left(rule_ys, b) for a, b in pairwise(ys)]
     fullest = max(map(len, rows))
-    every_row_ruled = sum(ruled) >= max(2, 0.7 * (sum(len(row) == fullest for row in rows) - 1))
     loose = sorted(steps)[len(steps) * 3 // 4]
     records = [list(rows[0])]
     for row, step, rule in zip(rows[1:], steps, ruled, strict=True):
@@ -197,8 +233,9 @@ def _records(rows: Sequence[list[_Entry]], rule_ys: Sequence[float]) -> list[lis
         above = {entry.first: entry for entry in records[-1]}
         size = lines[0].size
         fits = all(
-            (above[e.first].last == e.last) if e.first in above else
-            not any(o.first <= e.last and e.first <= o.last for o in above.values())
+            (above[e.first].last == e.last)
+            if e.first in above
+            else not any(o.first <= e.last and e.first <= o.last for o in above.values())
             for e in row
         )
         partial = len(row) < fullest or len(above) < fullest
@@ -206,9 +243,16 @@ def _records(rows: Sequence[list[_Entry]], rule_ys: Sequence[float]) -> list[lis
             len(row) < len(above) or any(x.continues for x in lines)
         )
         tight = partial and step < 1.5 * size and step < 0.8 * loose
-        hanging = row[0].first > 0 and len(row) <= len(above) / 2 and step < 1.4 * size and all(word_count(x.text) for x in lines)
-        if rule or not fits or not (
-            step < 0.8 * size or tight or hanging or (wrapped and step < 1.7 * size) or (every_row_ruled and partial and step < 1.7 * size)
+        hanging = (
+            row[0].first > 0
+            and len(row) <= len(above) / 2
+            and step < 1.4 * size
+            and all(word_count(x.text) for x in lines)
+        )
+        if (
+            rule
+            or not fits
+            or not (step < 0.8 * size or tight or hanging or (wrapped and step < 1.7 * size))
         ):
             records.append(list(row))
             continue

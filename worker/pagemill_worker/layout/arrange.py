@@ -40,9 +40,9 @@ def arrange(
     rules = [shape for shape in drawn if shape.width >= shape.height]
     posts = [shape for shape in drawn if shape.width < shape.height]
 
-    level = attach_markers([line for line in every if line.size == line.height])
+    level = attach_markers([line for line in every if not line.turned])
     link_wrapped(level, em)
-    turned = [line for line in every if line.size != line.height]
+    turned = [line for line in every if line.turned]
     tables, rest = take_ruled_tables(level + turned, rules, posts, em, joiner)
     figures, rest = _take_figures(rest, [view.shape(box) for box in pictures], tables)
     stamps = [line for line in set(turned).intersection(rest) if _is_stamp(line, view.page)]
@@ -84,16 +84,24 @@ def _is_stamp(line: Line, page: Shape) -> bool:
     return abs(line.x / page.width - 0.5) > 0.5 - SIDE_MARGIN and not is_wide(line.text[0])
 
 
-def _flow(shapes: list[Shape], rules: Sequence[Shape], joiner: Joiner) -> Iterator[Paragraph | Piece]:
+def _flow(
+    shapes: list[Shape], rules: Sequence[Shape], joiner: Joiner
+) -> Iterator[Paragraph | Piece]:
     """The paragraphs, tables and figures of one column, from the top."""
     column = Shape(*bounds(shapes))
+    turned = {shape for shape in shapes if isinstance(shape, Line) and shape.turned}
+    # A vertical headline stands beside its article, and is read before it.
+    yield from (Paragraph([line], column) for line in sorted(turned, key=lambda x: (x.x, x.y)))
+    shapes = [shape for shape in shapes if shape not in turned]
     for are_lines, run in groupby(shapes, key=lambda shape: isinstance(shape, Line)):
         members = list(run)
         if not are_lines:
             yield from (part for x in members if isinstance(x, Piece) for part in _with_labels(x))
             continue
         rows = rows_of(shape for shape in members if isinstance(shape, Line))
-        for is_text, found in groupby(find_tables(rows, rules, joiner), key=lambda x: isinstance(x, Line)):
+        for is_text, found in groupby(
+            find_tables(rows, rules, joiner), key=lambda x: isinstance(x, Line)
+        ):
             items = list(found)
             if is_text:
                 yield from paragraphs([x for x in items if isinstance(x, Line)], column)
@@ -114,7 +122,7 @@ class _View:
         self._width, self._height = max(size[0], 1), max(size[1], 1)
         self._mirrored = self._turned = False
         text = "".join(line.text for line in lines)
-        upright = sum(len(x.text) for x in map(self.line, lines) if x.size != x.height and is_wide(x.text[0]))
+        upright = sum(len(x.text) for x in map(self.line, lines) if x.turned and is_wide(x.text[0]))
         self._turned = upright > len(text) / 2
         self._mirrored = self._turned or reads_right_to_left(text)
         self.page = self.shape((0, 0, 1, 1))

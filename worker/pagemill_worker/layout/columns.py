@@ -27,7 +27,9 @@ class _Gutter:
     """Rulings close it at both ends, as they do between the rows of a table."""
 
     def merit(self) -> float:
-        tops, bottoms = zip(*((s[0].top, s[-1].bottom) for s in (self.left, self.right)), strict=True)
+        tops, bottoms = zip(
+            *((s[0].top, s[-1].bottom) for s in (self.left, self.right)), strict=True
+        )
         return (max(bottoms) - min(tops)) * (0.8 if self.insets else 1)
 
 
@@ -117,7 +119,7 @@ def _parts_columns(gutter: _Gutter, em: float) -> bool:
         return True
     prose = [sum(line.wraps for line in side) >= max(1, 0.2 * len(side)) for side in (left, right)]
     longest = max(len(left), len(right))
-    if gutter.ruled and longest < 7:
+    if gutter.ruled and longest < (7 if all(prose) else 16):
         return False
     if min(len(left), len(right)) == 1:
         return longest > 3 and any(prose) and min(side.width for side in sides) > 6 * em
@@ -125,7 +127,13 @@ def _parts_columns(gutter: _Gutter, em: float) -> bool:
         return True
     few, many = sorted(([x for x in side if not x.continues] for side in (left, right)), key=len)
     if all(prose):
-        return len(few) < 3 or _together(few, many) < 0.8 * len(many)
+        headed = all(any(x.size > 1.25 * em for x in side) for side in (few, many))
+        return (
+            headed
+            or len(few) < 3
+            or longest > 5 * len(many)
+            or _together(few, many) < 0.8 * len(many)
+        )
     if any(prose):
         return _together(few, many) < 0.6 * len(few) or len(few) < 2
     return _together(few, many) < 0.4 * len(few) and min(side.width for side in sides) > 6 * em
@@ -141,7 +149,9 @@ def _together(few: Sequence[Line], many: Sequence[Line]) -> int:
     count = 0
     for line in few:
         near = bisect_left(middles, line.y)
-        count += any(abs(y - line.y) < 0.7 * line.size for y in middles[max(0, near - 1) : near + 1])
+        count += any(
+            abs(y - line.y) < 0.7 * line.size for y in middles[max(0, near - 1) : near + 1]
+        )
     return count
 
 

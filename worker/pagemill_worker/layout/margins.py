@@ -18,6 +18,8 @@ OUTER_MARGIN = 0.075
 MARGIN = 0.125
 PAGE_NUMBER_MARGIN = 0.2
 MAX_ROWS = 3
+LARGEST_TYPE = 0.03
+"""Of the page's longer side. Handwriting fills a page to its edges, and is larger."""
 
 
 def margin_rows(
@@ -36,9 +38,11 @@ def margin_rows(
             return shape.top, shape.bottom
         return page.bottom - shape.bottom, page.bottom - shape.top
 
-    rows = rows_of(lines)[:: 1 if at_top else -1]
+    rows = rows_of(line for line in lines if not line.turned)[:: 1 if at_top else -1]
     spans = [depth(Shape(*bounds(row))) for row in rows[: MAX_ROWS + 1]]
-    first_other = min((depth(o)[0] for o in others if depth(o)[1] > MARGIN * page.height), default=None)
+    first_other = min(
+        (depth(o)[0] for o in others if depth(o)[1] > MARGIN * page.height), default=None
+    )
     taken = 0
     for index, row in enumerate(rows[: min(MAX_ROWS, len(rows) - (not others))]):
         near, far = spans[index]
@@ -49,7 +53,9 @@ def margin_rows(
             break
         gap = (following - far) / em
         reach = far / page.height
-        ruled = any(far - 0.3 * em < depth(r)[0] < following and r.width > page.width / 2 for r in rules)
+        ruled = any(
+            far - 0.3 * em < depth(r)[0] < following and r.width > page.width / 2 for r in rules
+        )
         size = max(row, key=lambda line: len(line.text)).size / em
         spread = len(row) > 1 and row[-1].right - row[0].left > page.width / 2
         plain = size < 1.15 and not all(line.bold for line in row)
@@ -60,8 +66,9 @@ def margin_rows(
             running = (plain and gap > 1) or ((ruled or spread) and size < 1.6 and gap > 0.5)
         else:
             signs = (size < 0.9) + spread + ruled + (gap > 2.5 and not at_top)
-            running = reach < MARGIN and plain and gap > 0.6 and signs >= (1 if gap > 1.5 or len(row) > 2 else 2)
-        if running:
+            distinct = signs >= (1 if gap > 1.5 else 2) or (spread and len(row) > 2)
+            running = reach < MARGIN and plain and gap > 0.4 and distinct
+        if running and size * em < LARGEST_TYPE * max(page.width, page.height):
             taken = index + 1
         elif gap > 1 or reach > MARGIN or size > 1.6:
             break
@@ -69,11 +76,11 @@ def margin_rows(
 
 
 def _numbered(row: Sequence[Line]) -> bool:
-    return len(row) <= 4 and any(is_page_number(line.text) for line in row)
+    return any(is_page_number(line.text) for line in (row if len(row) < 4 else (row[0], row[-1])))
 
 
 def _is_text(line: Line, at_top: bool) -> bool:
-    if line.wraps or line.continues or opens_caption(line.text):
+    if line.wraps or line.continues or opens_caption(line.text) or " = " in line.text:
         return True
     if is_page_number(line.text):
         return False

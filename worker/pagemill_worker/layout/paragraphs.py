@@ -13,6 +13,7 @@ from pagemill_worker.layout.wording import (
     list_marker,
     opens_caption,
     runs_on,
+    word_count,
 )
 
 
@@ -43,10 +44,11 @@ def paragraphs(lines: Sequence[Line], column: Shape) -> list[Paragraph]:
             found.append(Paragraph([line], column))
             continue
         if _left_room(above, line, near, column) and not above.wraps:
-            if ends_sentence(above.text) or above.continues or above.bold != line.bold:
+            finished = ends_sentence(above.text) and word_count(above.text) > 4
+            if finished or above.continues or above.bold != line.bold:
                 found.append(Paragraph([line], column))
                 continue
-            if not (line.text[0].islower() and runs_on(above.text, line.text)):
+            if not (line.text[0].islower() and word_count(above.text) > 2 and " " in line.text):
                 current.breaks.add(line)
         current.lines.append(line)
     return found
@@ -60,7 +62,9 @@ def _leading(lines: Sequence[Line]) -> float:
         steps = [
             step
             for a, b in pairwise(lines)
-            if a.width > 20 * a.size and runs_on(a.text, b.text) and (step := (b.y - a.y) / a.size) < 3
+            if a.width > 20 * a.size
+            and runs_on(a.text, b.text)
+            and (step := (b.y - a.y) / a.size) < 3
         ]
     return max(1.1, statistics.median(steps or [1.3]))
 
@@ -72,6 +76,12 @@ def _set_apart(above: Line, line: Line, leading: float) -> bool:
         return True
     if above.wraps and line.continues and not is_wide(line.text[0]):
         return (line.y - above.y) / large > leading + 0.8
+    # Sizes read from a scan are rough, so clear wording outweighs a small difference.
+    flowing = (
+        line.text[0].islower() and runs_on(above.text, line.text) and word_count(above.text) > 3
+    )
+    if flowing and large < 1.6 * small:
+        return (line.y - above.y) / large > leading + 0.5
     restyled = above.bold != line.bold and not above.continues and above.width < 0.9 * line.width
     return (line.y - above.y) / large > leading + 0.35 or large > 1.25 * small or restyled
 
@@ -83,7 +93,7 @@ def _opens(current: Paragraph, line: Line, after: Line | None, near: Shape) -> b
     if marker := list_marker(line.text):
         in_list = bool(list_marker(first.text)) or above.text[-1] in ";；"
         return closed or in_list or marker in BULLETS or abs(line.left - above.left) > em
-    if opens_caption(line.text) and closed:
+    if (opens_caption(line.text) and closed) or line.text[0] in "*†‡":
         return True
     if above.wraps and not is_wide(line.text[0]):
         return False
@@ -105,5 +115,9 @@ def _left_room(above: Line, line: Line, near: Shape, column: Shape) -> bool:
     narrow = near.width < 0.5 * column.width or near.width < 14 * line.size
     short = narrow or above.width < 0.6 * column.width and not above.continues
     return (column.right if short else near.right) - above.right > needed or (
-        narrow and not above.continues and not line.wraps and len(above.text) < 30 and not above.bold
+        narrow
+        and not above.continues
+        and not line.wraps
+        and len(above.text) < 30
+        and not above.bold
     )

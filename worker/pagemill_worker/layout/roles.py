@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, zip_longest
 
 from pagemill_core.blocks import BlockType
 from pagemill_worker.layout.paragraphs import Paragraph
@@ -38,17 +38,18 @@ class Writer:
 
     def write(self, items: Sequence[Paragraph | Piece]) -> list[Piece]:
         parts: list[Part] = [
-            item if isinstance(item, Piece) else (self._role(item), item) for item in items
+            item if isinstance(item, Piece) else (self._role(item, following), item)
+            for item, following in zip_longest(items, items[1:])
         ]
         pieces: list[Piece] = []
-        for is_list, run in groupby(_in_numbered_order(_rejoined(parts)), key=_is_list_item):
-            if is_list:
+        for column, run in groupby(_in_numbered_order(_rejoined(parts)), key=_column_of_list):
+            if column:
                 pieces.append(self._list([part[1] for part in run if isinstance(part, tuple)]))
             else:
                 pieces += [part if isinstance(part, Piece) else self._piece(*part) for part in run]
         return pieces
 
-    def _role(self, paragraph: Paragraph) -> BlockType:
+    def _role(self, paragraph: Paragraph, following: Paragraph | Piece | None) -> BlockType:
         first, size = paragraph.lines[0], paragraph.size / self._em
         if opens_caption(first.text):
             return "caption"
@@ -56,12 +57,12 @@ class Writer:
         last_in_column = paragraph.column.bottom - paragraph.lines[-1].bottom < 8 * self._em
         if low and last_in_column and size < SMALL_PRINT and opens_note(first.text):
             return "footnote"
-        if self._is_heading(paragraph):
+        if self._is_heading(paragraph, following):
             return "heading"
         marker = list_marker(first.text)
         return "list" if marker and marker != first.text else "text"
 
-    def _is_heading(self, paragraph: Paragraph) -> bool:
+    def _is_heading(self, paragraph: Paragraph, following: Paragraph | Piece | None) -> bool:
         text = " ".join(line.text for line in paragraph.lines)
         size = paragraph.size / self._em
         if (
@@ -80,11 +81,17 @@ class Writer:
             return False
         if len(paragraph.breaks) > 1:
             return False
-        if size > SECTION + 0.1 or (paragraph.bold and size > 0.85):
+        if paragraph.bold and size > 0.85:
+            return True
+        if isinstance(following, Paragraph) and paragraph.size < 1.12 * following.size:
+            size = min(size, 1)
+        if size > SECTION + 0.1:
             return True
         alone = len(paragraph.lines) == 1 and word_count(text) < 10 and size > SMALL_PRINT
         capitals = text.isupper() and len(text) > 5 and not any(map(str.isdigit, text))
-        return alone and (len(section_number(text)) > 1 or capitals or (size > SECTION and not list_marker(text)))
+        return alone and (
+            len(section_number(text)) > 1 or capitals or (size > SECTION and not list_marker(text))
+        )
 
     def _piece(self, role: BlockType, paragraph: Paragraph) -> Piece:
         if role == "heading":
@@ -126,8 +133,8 @@ class Writer:
         return Piece(*bounds(lines), "list", "\n".join(written))
 
 
-def _is_list_item(part: Part) -> bool:
-    return isinstance(part, tuple) and part[0] == "list"
+def _column_of_list(part: Part) -> Shape | None:
+    return part[1].column if isinstance(part, tuple) and part[0] == "list" else None
 
 
 def _rejoined(parts: Sequence[Part]) -> list[Part]:

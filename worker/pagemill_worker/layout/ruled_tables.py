@@ -24,7 +24,7 @@ def take_ruled_tables(
     for rules, posts in _frames(across, down, em):
         area = Shape(*bounds([*rules, *posts]))
         inside = [line for line in rest if area.holds(line)]
-        if len(inside) >= 3 and (rows := _Grid(area, rules, posts, inside, em).rows(joiner)):
+        if len(inside) >= 3 and (rows := Grid(area, rules, posts, inside, em).rows(joiner)):
             tables.append(Piece(*bounds([area]), "table", table_markdown(rows)))
             rest = [line for line in rest if not area.holds(line)]
     return tables, rest
@@ -46,7 +46,9 @@ def _frames(
     return sorted(frames, key=lambda frame: Shape(*bounds(frame[1])).height)
 
 
-class _Grid:
+class Grid:
+    """The cells that horizontal `rules` and vertical `posts` enclose."""
+
     def __init__(
         self, area: Shape, rules: list[Shape], posts: list[Shape], lines: list[Line], em: float
     ) -> None:
@@ -93,7 +95,9 @@ class _Grid:
         table: list[list[Cell]] = [[] for _ in kept_rows]
         for (rows, columns), text in cells.items():
             first, end = (bisect_left(kept_rows, at) for at in (rows.start, rows.stop))
-            width = bisect_left(kept_columns, columns.stop) - bisect_left(kept_columns, columns.start)
+            width = bisect_left(kept_columns, columns.stop) - bisect_left(
+                kept_columns, columns.start
+            )
             if end > first and width:
                 words = joiner.join(line.text for row in text for line in row)
                 table[first].append(Cell(words, end - first, width, header=first == 0))

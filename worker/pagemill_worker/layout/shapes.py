@@ -54,6 +54,11 @@ class Line(Shape):
     continues: bool = False
     """It goes on with the sentence of the line above."""
 
+    @property
+    def turned(self) -> bool:
+        """It runs up or down the page, so that its size is its width."""
+        return self.size < self.height / 2
+
 
 @dataclass(slots=True, eq=False)
 class Piece(Shape):

@@ -26,9 +26,9 @@ _CAPTION = re.compile(
 )
 _SECTION = re.compile(r"([0-9]{1,2}(?:\.[0-9]{1,2}){0,4})(?:\.\s*|\s+)(?=[^\W\d_a-z])")
 _PAGE_NUMBER = re.compile(
-    r"[-–—·•\[(\s]*(?:(?:page|seite|página|pagina|p\.|第)\s*)?"
+    r"[-–—·•\[\s]*(?:(?:page|seite|página|pagina|p\.|第)\s*)?"
     r"(?:[0-9]{1,5}|(?=[ivx])x{0,3}(?:ix|iv|v?i{0,3}))"
-    r"(?:\s*(?:/|of|von|de|sur)\s*[0-9]{1,5})?\s*页?[-–—·•\])\s]*",
+    r"(?:\s*(?:/|of|von|de|sur)\s*[0-9]{1,5})?\s*页?[-–—·•\]\s]*",
     re.IGNORECASE,
 )
 _NOTE = re.compile(r"(?:[*†‡§]+|[¹²³⁴⁵⁶⁷⁸⁹⁰]+|[①-⑳]|[0-9]{1,2}[.)]?)\s*[^\W\d]")

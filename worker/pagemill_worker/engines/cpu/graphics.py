@@ -9,7 +9,7 @@ from cv2.typing import MatLike
 
 from pagemill_core.blocks import Box
 from pagemill_worker.layout.lines import TextLine
-from pagemill_worker.layout.wording import list_marker
+from pagemill_worker.layout.wording import list_marker, word_count
 
 CONTRAST = 22
 """Grey levels across an edge. Paper texture and JPEG noise stay below it."""
@@ -46,18 +46,25 @@ class Graphics:
         ]
 
     def with_bullet(self, line: TextLine) -> TextLine:
-        """The models often pass over a bullet: a lone, solid dot just before a line."""
+        """The models often pass over a bullet: a lone dot or dash just before a line."""
         left, top, _, bottom = self._pixels(line.bbox)
         em = bottom - top
         start = max(0, left - round(2.8 * em))
         window = self._grey[top:bottom, start : max(start, left - em // 6)]
-        if min(window.shape) < 6 or list_marker(line.text) or np.ptp(window) < 3 * CONTRAST:
+        if (
+            min(window.shape) < 6
+            or list_marker(line.text)
+            or not word_count(line.text)
+            or np.ptp(window) < 3 * CONTRAST
+        ):
             return line
         marks = np.abs(window - np.median(window)) > np.ptp(window) / 2
         x, y, width, height = cv2.boundingRect(marks.astype(np.uint8))
+        is_dot = 0.18 * em <= min(width, height) <= max(width, height) <= 0.6 * em
+        is_dash = 3 * height < width and 0.25 * em < width < em
         if (
-            0.18 * em <= min(width, height) <= max(width, height) <= 0.6 * em
-            and max(width, height) <= 1.4 * min(width, height)
+            (is_dash or (is_dot and max(width, height) <= 1.4 * min(width, height)))
+            and x + width < window.shape[1]
             and marks.sum() > 0.65 * width * height
             and abs(y + height / 2 - em / 2) < 0.2 * em
             and x > 0
@@ -121,4 +128,6 @@ class Graphics:
 
 
 def _within(inner: Pixels, outer: Pixels, slack: int) -> bool:
-    return all(inner[i] >= outer[i] - slack and inner[i + 2] <= outer[i + 2] + slack for i in (0, 1))
+    return all(
+        inner[i] >= outer[i] - slack and inner[i + 2] <= outer[i + 2] + slack for i in (0, 1)
+    )

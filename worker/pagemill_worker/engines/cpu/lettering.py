@@ -21,11 +21,12 @@ Ink = NDArray[np.float32]
 WORKING_HEIGHT = 48
 CELL_GAP = 1.1
 """In ems. Word spaces are narrower, even in justified text."""
+FAINT_SPACE, LIKELY_SPACE = 0.02, 0.3
 BOLD = 1.22
-"""Times the page's usual ratio of stroke to size."""
+"""Times the page's usual stroke."""
 
-# The height of the dense band of a line, in ems, by its kind of character.
-LOWER_CASE_BAND, CAPITAL_BAND, IDEOGRAPH_BAND = 0.5, 0.7, 0.9
+# In ems.
+X_HEIGHT, ASCENDER_HEIGHT, IDEOGRAPH_HEIGHT = 0.52, 0.75, 0.92
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ class Run:
     strip: Strip
     """One em high, whether or not the text has ascenders and descenders."""
     stroke: float
-    """Thickness in ems; 0 where it was not measured."""
+    """Thickness in pixels; 0 where it was not measured."""
     bold: bool = False
 
 
@@ -48,22 +49,29 @@ def measure(grey: MatLike, transcript: Transcript) -> Iterator[Run]:
     middle, em = _middle_and_em(ink, text)
     core = ink[max(0, round(middle - em / 2)) : round(middle + em / 2) + 1] > 0.4
     places = np.array(transcript.positions) * ink.shape[1]
-    for first, end, left, right in _cells(core, places, transcript.characters, em):
+    characters = list(_spaced(transcript, core, places, em))
+    for first, end, left, right in _cells(core, places, characters, em):
         along, across = ((left + right) - ink.shape[1]) / 2, middle - WORKING_HEIGHT / 2
         cos, sin = math.cos(strip.angle) / scale, math.sin(strip.angle) / scale
         x, y = strip.x + along * cos - across * sin, strip.y + along * sin + across * cos
         yield Run(
-            "".join(transcript.characters[first:end]).strip(),
+            "".join(characters[first:end]).strip(),
             Strip(x, y, (right - left) / scale, em / scale, strip.angle),
-            _stroke(ink[:, left:right]) / em,
+            _stroke(ink[:, left:right]) / scale,
         )
 
 
 def mark_bold(runs: Sequence[Run]) -> list[Run]:
     """Bold is relative: a heavy scan thickens every stroke."""
-    strokes = [run.stroke for run in runs if run.stroke for _ in run.text[::8]]
-    usual = statistics.median(strokes) if strokes else math.inf
-    return [replace(run, bold=run.stroke > BOLD * usual) for run in runs]
+    samples = [(run.stroke, run.strip.height) for run in runs if run.stroke for _ in run.text[::8]]
+    if not samples:
+        return list(runs)
+    stroke, em = map(statistics.median, zip(*samples, strict=True))
+    # Blur keeps strokes from growing or shrinking in step with the type.
+    return [
+        replace(run, bold=run.stroke > BOLD * stroke * (run.strip.height / em) ** 0.6)
+        for run in runs
+    ]
 
 
 def _ink(crop: MatLike, scale: float) -> Ink:
@@ -83,21 +91,39 @@ def _middle_and_em(ink: Ink, text: str) -> tuple[float, float]:
         return guess
     # Edges rather than ink, so that an underline or a table's border counts for nothing.
     edges = np.abs(np.diff(ink, axis=1)).sum(axis=1)
-    dense = edges > 0.45 * np.percentile(edges[8:-8], 80)
+    peak = np.percentile(edges[8:-8], 80)
+    dense = edges > 0.45 * peak
     pieces = [(top, bottom) for top, bottom in _true_spans(dense) if bottom > 12 and top < 36]
     if not pieces:
         return guess
     top, bottom = pieces[0][0], pieces[-1][1]
+    tall = sum(not c.islower() or c in "bdfhklß" for c in letters) / len(letters)
     if sum(map(is_wide, letters)) > 0.4 * len(letters):
-        em, rise = (bottom - top) / IDEOGRAPH_BAND, IDEOGRAPH_BAND / 2
+        em, rise = (bottom - top) / IDEOGRAPH_HEIGHT, IDEOGRAPH_HEIGHT / 2
+    elif tall > 0.03:
+        while top and edges[top - 1] > 0.25 * tall * peak:
+            top -= 1
+        em, rise = (bottom - top) / ASCENDER_HEIGHT, 0.3
     else:
-        tall = sum(not c.islower() or c in "bdfhklß" for c in letters) / len(letters)
-        # The band is the x-height or the cap height; the strip's own height settles which.
-        bands = [LOWER_CASE_BAND] * (tall < 0.65) + [CAPITAL_BAND] * (tall > 0.25)
-        em, rise = min(((bottom - top) / b for b in bands), key=lambda e: abs(e - guess[1])), 0.3
+        em, rise = (bottom - top) / X_HEIGHT, 0.3
     if not 0.6 * guess[1] < em < 1.4 * guess[1]:
         return guess
     return bottom - rise * em, em
+
+
+def _spaced(
+    transcript: Transcript, core: NDArray[np.bool_], places: NDArray[np.float64], em: float
+) -> Iterator[str]:
+    """Restores a space that the model half saw, the more readily where the ink has a gap."""
+    yield transcript.characters[0]
+    for index, pair in enumerate(pairwise(transcript.characters), 1):
+        chance = transcript.spaces[index]
+        if chance < FAINT_SPACE or " " in pair or any(map(is_wide, pair)) or not pair[1].isalnum():
+            yield pair[1]
+            continue
+        blank = ~core[:, round(places[index - 1]) : round(places[index])].any(axis=0)
+        gap = max((end - start for start, end in _true_spans(blank)), default=0) / em
+        yield " " * (gap > (0.12 if chance > LIKELY_SPACE else 0.27)) + pair[1]
 
 
 def _cells(
@@ -106,6 +132,9 @@ def _cells(
     """Yields each cell's first and end character, and its left and right in the ink."""
     # A row that is inked nearly from end to end is a border, and would bridge every gap.
     inked = core[core.mean(axis=1) < 0.9].any(axis=0)
+    for place, character in zip(places, characters, strict=True):
+        if is_wide(character) and character.isalnum():  # Hairlines such as 一 can be too pale.
+            inked[max(0, round(place - 0.4 * em)) : round(place + 0.4 * em)] = True
     blobs = [
         (left, right)
         for left, right in _true_spans(inked)
@@ -118,7 +147,9 @@ def _cells(
     first, left = 0, blobs[0][0]
     for start, end in gaps:
         cut = int(np.searchsorted(places, (start + end) / 2))
-        before, after = ("".join(part).strip() for part in (characters[first:cut], characters[cut:]))
+        before, after = (
+            "".join(part).strip() for part in (characters[first:cut], characters[cut:])
+        )
         if before and after:
             # Full-width punctuation fills only a corner of its square.
             blank = 0.7 * sum(is_wide(c) and not c.isalnum() for c in (before[-1], after[0]))

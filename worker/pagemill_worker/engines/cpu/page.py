@@ -63,7 +63,9 @@ class _Level:
 
     def box_of(self, strip: Strip) -> Box:
         x, y = (self._matrix @ np.array([strip.x, strip.y, 1]) / self.size).tolist()
-        across, down = (np.array([strip.width, strip.height]) * self._scale / 2 / self.size).tolist()
+        across, down = (
+            np.array([strip.width, strip.height]) * self._scale / 2 / self.size
+        ).tolist()
         return x - across, y - down, x + across, y + down
 
     def on_page(self, box: Box) -> Box:

@@ -23,6 +23,8 @@ class Transcript:
     characters: list[str]
     positions: list[float]
     """Of each character's middle, as fractions of the strip's length."""
+    spaces: list[float]
+    """For each character, the chance that an unread space comes before it."""
     confidence: float
     vertical: bool
 
@@ -62,6 +64,7 @@ class Recogniser:
             strip,
             [self._alphabet[index] for index in best[steps]],
             ((steps + 0.5) * batch.shape[3] / len(best) / width).tolist(),
+            np.diff(chances[:, -1].cumsum()[steps], prepend=0).tolist(),
             float(chances[steps, best[steps]].mean()) if len(steps) else 0.0,
             vertical,
         )
@@ -72,4 +75,6 @@ def cut_out(page: MatLike, strip: Strip) -> MatLike:
     size = max(1, round(strip.width)), max(1, round(strip.height))
     matrix = cv2.getRotationMatrix2D((strip.x, strip.y), math.degrees(strip.angle), 1)
     matrix[:, 2] += ((size[0] - 1) / 2 - strip.x, (size[1] - 1) / 2 - strip.y)
-    return cv2.warpAffine(page, matrix, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(
+        page, matrix, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
