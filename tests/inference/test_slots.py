@@ -47,6 +47,22 @@ def test_a_cancelled_waiter_leaves_the_queue():
         assert (slots.in_use, slots.waiting) == (1, 0)
 
 
+def test_draining_turns_new_pages_away_and_lets_begun_ones_finish():
+    slots, begun = Slots(1), Cancellation()
+    with ThreadPoolExecutor(2) as pool, begun.branch() as part:
+        with slots.hold(begun):
+            waiting_page = pool.submit(use, slots)
+            waiting_part = pool.submit(use, slots, lambda: None, part)
+            wait_until(lambda: slots.waiting == 2)
+            slots.admit_only_begun_pages()
+            assert isinstance(waiting_page.exception(), Cancelled)
+        assert waiting_part.exception() is None
+    use(slots, cancellation=begun)
+    with pytest.raises(Cancelled):
+        use(slots)
+    assert (slots.in_use, slots.waiting) == (0, 0)
+
+
 def test_cancellations_that_race_with_admissions_lose_no_slot():
     slots, cancellations, most = Slots(3), [Cancellation() for _ in range(300)], []
 

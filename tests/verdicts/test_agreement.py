@@ -58,6 +58,11 @@ def test_running_heads_and_a_figures_labels_may_be_left_out():
     assert (agreement.score, agreement.disagrees) == (1, False)
 
 
+def test_a_head_that_repeats_a_numbered_heading_may_be_left_out():
+    head = TextLine("24.11 Memory binding", (0.1, 0.04, 0.5, 0.06))
+    assert not compare(read(f"## {head.text}"), layer(head.text, extra=[head])).disagrees
+
+
 def test_a_misspelt_word_lowers_the_score_without_a_warning():
     agreement = compare(read(PROSE.replace("foreman", "forernan"), SECOND), PAGE)
     assert 0.9 < agreement.score < 1

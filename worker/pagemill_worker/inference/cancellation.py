@@ -12,6 +12,12 @@ class Cancellation:
         self._lock = threading.Lock()
         self._cancelled = False
         self._interrupts: list[Callable[[], object]] = []
+        self._parent: Cancellation | None = None
+
+    @property
+    def root(self) -> "Cancellation":
+        """That of the whole page, of which this may be a branch."""
+        return self._parent.root if self._parent else self
 
     @property
     def cancelled(self) -> bool:
@@ -39,3 +45,11 @@ class Cancellation:
         finally:
             with self._lock:
                 self._interrupts.remove(interrupt)
+
+    @contextmanager
+    def branch(self) -> Iterator["Cancellation"]:
+        """One that is cancelled with this one, and can also be cancelled alone."""
+        branch = Cancellation()
+        branch._parent = self
+        with self.interrupting(branch.cancel):
+            yield branch

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import structlog
+
 from pagemill_core.blocks import Block
 from pagemill_core.errors import ModelError, PageError, Timeout, Truncated
 from pagemill_core.page_options import PageOptions
@@ -16,6 +18,8 @@ from pagemill_worker.inference.server import ModelServer
 from pagemill_worker.profiles.profile import Profile, Reading
 from pagemill_worker.verdicts.loops import Ending, find_loop
 from pagemill_worker.verdicts.replies import Verdict, judge
+
+log = structlog.get_logger()
 
 LEAST_ATTEMPTS_AT_A_FAILING_SERVER = 3
 
@@ -77,6 +81,7 @@ class Asker:
             reading = verdict.reading
             if verdict.error is None:
                 return Answer(reading.blocks, attempts, turn_clockwise=reading.turn_clockwise)
+            log.info("reply refused", code=verdict.error.code, attempt=attempts)
             saved = max(saved, reading.blocks, key=text_length)
             if attempts >= ladder_length:
                 return Answer(saved, attempts, verdict.error)

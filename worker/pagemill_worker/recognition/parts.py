@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 
@@ -41,7 +42,7 @@ def ask_all(
 ) -> list[Answer]:
     if len(questions) <= 1:
         return [asker.ask(question, cancellation, is_part=False) for question in questions]
-    siblings, server_down = Cancellation(), threading.Event()
+    server_down = threading.Event()
 
     def ask(question: Question) -> Answer:
         if server_down.is_set():
@@ -57,8 +58,8 @@ def ask_all(
             raise
 
     threads = min(max(asker.server.slots.size, 1), MOST_THREADS_PER_PAGE)
-    with cancellation.interrupting(siblings.cancel), ThreadPoolExecutor(threads, "part") as pool:
-        futures = [pool.submit(ask, question) for question in questions]
+    with cancellation.branch() as siblings, ThreadPoolExecutor(threads, "part") as pool:
+        futures = [pool.submit(copy_context().run, ask, question) for question in questions]
     cancellation.raise_if_cancelled()
     errors = [error for future in futures if (error := future.exception())]
     if errors:

@@ -83,7 +83,9 @@ def compare(blocks: Sequence[Block], layer: TextLayer) -> Agreement | None:
         for number in line.numbers
         if line.required or line.size >= LABEL_LETTERS or len(number) >= LONG_NUMBER_DIGITS
     }
-    lost_digits = _digits(unread & required_numbers)
+    # A head that repeats a heading seems read, as its words are there, although it was left out.
+    optional_numbers = Counter(n for line in lines if not line.required for n in line.numbers)
+    lost_digits = _digits(unread - optional_numbers)
     lost = sum((1 - line.found) * line.size for line in lines)
     invented = shortfall = 0
     if layer.complete:
