@@ -76,6 +76,10 @@ def test_every_way_of_writing_a_table_gives_the_same_table(source):
     assert blocks(source) == [("table", TABLE)]
 
 
+def test_an_indented_list_keeps_its_levels():
+    assert blocks("    - a\n      - b\n    - c") == [("list", "- a\n  - b\n- c")]
+
+
 def test_a_table_left_open_ends_at_the_next_paragraph():
     assert blocks(f"<table>{HTML_ROWS}\n\n# Next") == [("table", TABLE), ("heading", "# Next")]
 

@@ -40,8 +40,9 @@ _STANDALONE = re.compile(
       | (?P<image>{IMAGE})
       | (?P<wrapper></?(?:{_WRAPPERS}){ATTRIBUTES}>)
       | \[\^(?P<note>[^\W_]{{1,20}})\]:(?P<note_text>[^\n]*+)
-      | (?P<pipes>(?=[^\n|]*+\|)[^\n]++\n{DELIMITER_ROW}|\|[^\n]*\|[ \t]*+\n[ \t]*+\|)
-    )""",
+    )
+    | ^(?P<pipes>(?=[^\n|]*+\|)[^\n]++\n{DELIMITER_ROW}|[ \t]*+\|[^\n]*\|[ \t]*+\n[ \t]*+\|)
+    """,
     re.VERBOSE | re.MULTILINE,
 )
 _INSIDE_A_LINE = re.compile(
@@ -52,7 +53,7 @@ _LINE_END = re.compile(
 )
 _TABLE_EDGE = re.compile(rf"(?P<opens>{_TABLE_START})|</table>|(?P<prose>\n[ \t]*+\n(?=[^\s<]))")
 _PIPE_LINES = re.compile(r"(?:(?=[^\n|]*+\|)[^\n]++\n?)++")
-_SPACE = re.compile(r"\s*+")
+_VISIBLE = re.compile(r"\S")
 _LIST_ITEM = re.compile(rf"[ \t]*+{_MARKER}")
 _INTERRUPTING_ITEM = re.compile(r"[ \t]*+(?:[-+*]|1[.)])[ \t]++\S")
 _LIST_GOES_ON = re.compile(rf"(?:[ \t]*+\n)++(?=[ \t]{{2}}|[ ]?{_MARKER})")
@@ -75,7 +76,7 @@ class _Reader:
         self._last_wrapper_end = max(source.rfind(f"</{tag}>") for tag in _WRAPPERS.split("|"))
 
     def blocks(self) -> Iterator[Block]:
-        while self._skip_space():
+        while self._skip_blank_lines():
             if match := self._standalone(self._position):
                 self._position = match.end()
                 yield from self._read_standalone(match)
@@ -84,11 +85,13 @@ class _Reader:
             else:
                 yield from self._paragraph()
 
-    def _skip_space(self) -> bool:
-        space = _SPACE.match(self._source, self._position)
-        assert space
-        self._position = space.end()
-        return self._position < len(self._source)
+    def _skip_blank_lines(self) -> bool:
+        """Stops at the start of the next line with text, if there is one."""
+        text = _VISIBLE.search(self._source, self._position)
+        if text:
+            last_break = self._source.rfind("\n", self._position, text.start())
+            self._position = max(self._position, last_break + 1)
+        return text is not None
 
     def _standalone(self, position: int) -> re.Match[str] | None:
         match = _STANDALONE.match(self._source, position)
@@ -169,7 +172,7 @@ class _Reader:
                 break
             self._position = gap.end()
             self._take_lines(lambda: False)
-        items = _BEFORE_ITEM.split(self._source[start : self._position])
+        items = _BEFORE_ITEM.split(dedent(self._source[start : self._position]))
         return Block("list", "".join(map(clean_inline, items)).strip())
 
     def _paragraph(self) -> Iterator[Block]:
