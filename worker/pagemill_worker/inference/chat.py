@@ -143,7 +143,7 @@ def _read_stream(
         if events and events[-1].startswith(b"[DONE]"):
             done = bool(events.pop())
         elif response.isclosed() and events and not lines.endswith((b"\n", b"}")):
-            events.pop()
+            events.pop()  # The stream ended in the middle of it.
         collector.add(events, "delta")
         if collector.finish_reason is not None:
             continue
