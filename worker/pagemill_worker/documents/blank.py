@@ -40,7 +40,7 @@ def _is_bare(marks: Marks) -> bool:
     # Smoothing lifts a faint stroke out of a scanner's noise.
     smooth = cv2.GaussianBlur(marks.grey, (3, 3), 0) if noise >= 1 else marks.grey
     faint = Marks(smooth, max(_FAINTEST_CONTRAST, 3.5 * noise))
-    content = _content(faint) & ~_near(_specks(marks))
+    content = _content(faint) & ~_near(_near(_specks(marks)))
     return not _has_cluster(content) or _is_show_through(faint, content)
 
 
@@ -71,17 +71,18 @@ def _content(marks: Marks) -> Pixels:
             is_edge |= is_frame
         keep = ~is_edge
     content = marks.mask if keep.all() else marks.only(keep)
-    largest = np.maximum(width, height)[keep].max(initial=0)
-    if largest > _speck_size(content) or _has_cluster(content):
-        return content
-    return np.zeros_like(content)
+    return content if _has_cluster(content) else np.zeros_like(content)
 
 
 def _has_cluster(mask: Pixels) -> bool:
-    """Whether any mark, or row of tiny marks that almost touch, is larger than a speck."""
-    outlines = cv2.findContours(_near(mask), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    limit = _speck_size(mask) + 4
-    return any(max(cv2.boundingRect(outline)[2:]) > limit for outline in outlines)
+    """Whether any mark is larger than a speck, or tiny marks stand in a row."""
+    speck = _speck_size(mask)
+    return _largest(mask) > speck or _largest(_near(mask)) > 4 * speck + 4
+
+
+def _largest(mask: Pixels) -> int:
+    outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return max((max(cv2.boundingRect(outline)[2:]) for outline in outlines), default=0)
 
 
 def _near(mask: Pixels) -> Pixels:

@@ -1,5 +1,6 @@
 """The life of a decoding process. The parent imports this too, so it loads no decoder itself."""
 
+import ctypes
 import importlib
 import multiprocessing
 import os
@@ -16,6 +17,7 @@ OUT_OF_MEMORY = 86
 
 _WATCH_SECONDS = 0.05
 _GROWTH_BYTES = 384 << 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,7 @@ def prepare(limits: Limits) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     # Parallelism comes from the number of children.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    _keep_freed_memory()
     threading.Thread(target=_watch, daemon=True).start()
 
 
@@ -53,6 +56,13 @@ def run(operation: str, arguments: tuple[Any, ...]) -> tuple[Any, bool]:
     except MemoryError:
         os._exit(OUT_OF_MEMORY)
     return result, _resident_bytes() > _recycle_at_bytes
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each page's buffers back to the kernel, and fault them in for the next."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 @cache

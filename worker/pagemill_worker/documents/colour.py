@@ -64,7 +64,7 @@ def _on_paper(image: Image.Image) -> Image.Image:
 
 
 def _from_deep_grey(image: Image.Image) -> Pixels:
-    """16 bits, 32 bits or floats. Files seldom fill their range, so the brightest value is white."""
+    """16 or 32 bits, or floats. Files seldom fill their range, so the brightest value is white."""
     values = np.nan_to_num(np.array(image, np.float32), copy=False, posinf=0, neginf=0)
     if (
         image.mode == "I"

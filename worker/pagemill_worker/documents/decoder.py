@@ -47,7 +47,9 @@ class _Child:
     def __init__(self, limits: child.Limits) -> None:
         self._limits = limits
         context = cast(Any, multiprocessing.get_context("spawn"))
-        self._pool = pebble.ProcessPool(1, 0, child.prepare, (limits,), context)
+        self._pool: Any = pebble.ProcessPool(
+            max_workers=1, initializer=child.prepare, initargs=(limits,), context=context
+        )
         self._ready = self._pool.schedule(child.warm_up)
         self._running: Future[Any] = self._ready
         self._tasks = 0

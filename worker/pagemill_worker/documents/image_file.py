@@ -123,7 +123,7 @@ def _orientation(image: Image.Image) -> int:
     if image.format == "PNG" and "exif" not in image.info:
         return 1  # Pillow would decode the whole image to look for EXIF data behind it
     try:
-        orientation = image.getexif().get(Tag.Orientation)
+        orientation = image.getexif().get(Tag.Orientation, 1)
     except (SyntaxError, ValueError):
         return 1
     return int(orientation) if orientation in range(1, 9) else 1

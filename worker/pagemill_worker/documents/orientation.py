@@ -41,7 +41,7 @@ def looks_upright(marks: Marks) -> bool:
         return False
     lines = marks.lines(vertical=False)
     chances: list[float] = []
-    for enough in (0.9, 0.6):
+    for enough in (0.9, 0.7, 0.6, 0.55):
         strips = [marks.strip(line, _CLASSIFIER_WIDTH) for line in itertools.islice(lines, 3)]
         chances += line_models.upright_chances(strips) if strips else []
         if chances and statistics.fmean(chances) > enough:
@@ -110,7 +110,7 @@ def _is_vertical_writing(strip: Pixels, reading: Reading) -> bool:
     """
     if sum(character >= _FIRST_CJK for character in reading.text) < len(reading.text) / 2:
         return False
-    half = int(statistics.median(np.diff(reading.columns))) // 2
+    half = int(np.median(np.diff(reading.columns))) // 2
     cells = [
         pixels.turn(strip[:, column - half : column + half], 90)
         for column in reading.columns

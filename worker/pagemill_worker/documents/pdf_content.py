@@ -151,9 +151,9 @@ class PageContent:
         if raw.FPDFText_GetFontSize(text_page, index) < 0:
             anticlockwise += 180
         mode = raw.FPDFTextObj_GetTextRenderMode(item)
-        red, green, blue, alpha = (ctypes.c_uint(255) for _ in range(4))
+        unused, alpha = ctypes.c_uint(), ctypes.c_uint(255)
         if mode == raw.FPDF_TEXTRENDERMODE_FILL:
-            raw.FPDFPageObj_GetFillColor(item, red, green, blue, alpha)
+            raw.FPDFPageObj_GetFillColor(item, unused, unused, unused, alpha)
         font = raw.FPDFTextObj_GetFont(item)
         later = self.pictures[self._pictures_before.get(_address(item), 0) :]
         return _Style(
@@ -228,12 +228,13 @@ def _is_under(box: Box, pictures: list[Box]) -> bool:
 def _check_glyphs(
     text_page: Any, text: str, indexes: range, font: int, drawable: set[tuple[int, str]]
 ) -> None:
-    """A letter that no installed font holds is drawn as nothing, and has no height."""
+    """A letter that no installed font holds is drawn as nothing, and has all but no height."""
     for index in indexes:
         if text[index].isalpha() and (font, text[index]) not in drawable:
             left, right, bottom, top = (ctypes.c_double() for _ in range(4))
             raw.FPDFText_GetCharBox(text_page, index, left, right, bottom, top)
-            if min(right.value - left.value, top.value - bottom.value) < 0.011:
+            short, long = sorted((right.value - left.value, top.value - bottom.value))
+            if short <= long / 200:
                 raise RenderFailed(
                     "the page's text needs a font that is neither in the PDF nor on the server; "
                     "embed the fonts, or install one there (fonts-noto-cjk for Chinese, Japanese "

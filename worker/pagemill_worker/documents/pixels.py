@@ -41,7 +41,7 @@ def grey_if_colourless(pixels: Pixels) -> Pixels:
 
 
 def resize(pixels: Pixels, size: Size) -> Pixels:
-    """Halves by averaging, then interpolates the rest: every source pixel counts, at little cost."""
+    """Halves by averaging, then interpolates: every source pixel counts, at little cost."""
     while True:
         width, height = size_of(pixels)
         across, down = (2 if width >= 2 * size[0] else 1), (2 if height >= 2 * size[1] else 1)

@@ -78,7 +78,7 @@ class PageText:
             cv2.morphologyEx(rest, cv2.MORPH_OPEN, np.ones(shape, np.uint8))
             for shape in ((1, 2 * unit + 1), (2 * unit + 1, 1))
         ]
-        rest = cv2.dilate(rest - (rules[0] | rules[1]), np.ones((3, 3), np.uint8))
+        rest = cv2.dilate(rest - np.maximum(*rules), np.ones((3, 3), np.uint8))
         outlines = cv2.findContours(rest, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
         sizes = (cv2.boundingRect(outline)[2:] for outline in outlines)
         return not any(min(size) >= 0.8 * unit and max(size) >= 1.5 * unit for size in sizes)
@@ -119,9 +119,9 @@ def is_garbled(text: str) -> bool:
     marks = len(text) - text.count(" ")
     if len(_NO_CHARACTER.findall(text)) > marks / 20 or sum(map(str.isalnum, text)) < marks * 0.4:
         return True
-    words = re.findall(r"[A-Za-z]{4,}", text)
-    unspeakable = sum(not re.search("[aeiouy]", word, re.IGNORECASE) for word in words)
-    if unspeakable > max(2, len(words) / 4):
+    # With its alphabet shifted, prose has about half the vowels of any language.
+    letters = "".join(re.findall(r"[a-z]{4,}", text.lower()))
+    if len(letters) >= 30 and sum(map(letters.count, "aeiouy")) < 0.22 * len(letters):
         return True
     if text.isascii():
         return False

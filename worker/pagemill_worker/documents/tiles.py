@@ -9,6 +9,7 @@ import numpy as np
 from pagemill_core.blocks import Box
 from pagemill_worker.documents import geometry, pixels
 from pagemill_worker.documents.marks import Marks
+from pagemill_worker.documents.pages import Size
 from pagemill_worker.documents.pixels import Pixels
 
 MAX_TILES = 48
@@ -22,6 +23,7 @@ _NARROWEST_COLUMN = 90  # anything narrower is a table's column, which stays wit
 _SHORTEST_GUTTER = 90
 _STRETCH = 1.4  # how much wider a tile may be, to spare its lines a cut
 _TRACE_CONTRAST = 12
+_STRAY_GLYPHS = 12
 
 
 def cut(marks: Marks, glyph_size: float, side: float, rotation: int) -> list[Box]:
@@ -33,10 +35,11 @@ def cut(marks: Marks, glyph_size: float, side: float, rotation: int) -> list[Box
     ink = pixels.turn(pixels.resize(_without_rules(marks.mask, glyph_size), grid), rotation) > 24
     traces = cv2.threshold(marks.contrast, _TRACE_CONTRAST, 255, cv2.THRESH_BINARY)[1]
     traces = pixels.turn(pixels.resize(traces, grid), rotation)
+    small_print = pixels.turn(_small_glyphs(marks, glyph_size, grid), rotation)
     size = pixels.size_of(ink)
     limit = max(side * max(grid) / max(marks.size), math.sqrt(ink.size / MAX_TILES) / 2, 8)
     while True:
-        pieces = _split(ink, (0, 0, *size), int(limit))
+        pieces = _split(ink, small_print, int(limit))
         tiles = _merged([piece for piece in pieces if _within(traces, piece).any()], limit)
         if len(tiles) <= MAX_TILES:
             return [geometry.fraction_box(tile, size) for tile in tiles]
@@ -51,15 +54,28 @@ def _without_rules(mask: Pixels, glyph_size: float) -> Pixels:
     return mask
 
 
+def _small_glyphs(marks: Marks, glyph_size: float, grid: Size) -> Pixels:
+    """True in the cells where a glyph of about the page's usual size begins."""
+    sizes = marks.boxes[:, 2:4].min(axis=1)
+    corners = marks.boxes[(sizes > glyph_size / 3) & (sizes < 2 * glyph_size), :2]
+    columns, rows = (corners * np.divide(grid, marks.size)).astype(int).T
+    cells = np.zeros(grid[::-1], np.uint8)
+    cells[rows, columns] = True
+    return cells
+
+
 def _within(grid: Pixels, cells: Cells) -> Pixels:
     return grid[cells[1] : cells[3], cells[0] : cells[2]]
 
 
-def _split(ink: Pixels, whole: Cells, limit: int) -> Iterator[Cells]:
-    waiting = [whole]
+def _split(ink: Pixels, small_print: Pixels, limit: int) -> Iterator[Cells]:
+    waiting = [(0, 0, *pixels.size_of(ink))]
     while waiting:
         cells = left, top, right, bottom = waiting.pop()
-        if right - left <= limit and bottom - top <= limit:
+        longest = max(right - left, bottom - top)
+        # A headline or a picture is legible at a smaller scale, and is better left in one piece.
+        is_coarse = _within(small_print, cells).sum() < _STRAY_GLYPHS
+        if longest <= limit or (is_coarse and longest <= 3 * limit):
             yield cells
             continue
         match _choose_cut(_within(ink, cells), limit):
@@ -132,8 +148,9 @@ def _merged(pieces: list[Cells], limit: float) -> list[Cells]:
     """Joins each piece to the one before, where the two make a rectangle that fits."""
     tiles: list[Cells] = []
     for piece in pieces:
-        if tiles and tiles[-1][::2] == piece[::2] and tiles[-1][3] == piece[1]:
-            if piece[3] - tiles[-1][1] <= limit:
-                piece = (piece[0], tiles.pop()[1], piece[2], piece[3])
-        tiles.append(piece)
+        left, top, right, bottom = piece
+        below_last = tiles and tiles[-1][::2] == (left, right) and tiles[-1][3] == top
+        if below_last and bottom - tiles[-1][1] <= limit:
+            top = tiles.pop()[1]
+        tiles.append((left, top, right, bottom))
     return tiles
