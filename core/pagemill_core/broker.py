@@ -4,7 +4,6 @@ import json
 import threading
 from collections import Counter
 from collections.abc import Sequence
-from typing import cast
 
 import redis
 import structlog
@@ -106,7 +105,7 @@ class Broker:
             if isinstance(message, Ticket):
                 self._send_tickets(message.queue, count)
             elif isinstance(message, TopUp):
-                waiting = cast(int, self._redis.llen(message.queue))
+                waiting = self._redis.llen(message.queue)
                 self._send_tickets(message.queue, message.level - waiting)
         changes = [(m.job_id, m.is_final) for m in batch if isinstance(m, JobChanged)]
         if changes:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from pagemill_core.errors import Unavailable
 from pagemill_core.messages import Message
 
-Row = sa.Row[Any]
+Row = sa.Row[*tuple[Any, ...]]
 
 # A process that freezes inside a transaction must not hold its locks for long.
 _BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '4s'"

@@ -35,6 +35,10 @@ class NotFound(RequestError):
     code, status = "not_found", 404
 
 
+class RequestTimeout(RequestError):
+    code, status = "request_timeout", 408
+
+
 class NotReady(RequestError):
     code, status = "not_ready", 409
 
@@ -113,6 +117,10 @@ class AllPagesFailed(JobError):
     code = "all_pages_failed"
 
 
+class OutputFailed(JobError):
+    code = "output_failed"
+
+
 class PageError(PagemillError):
     """Fails one attempt at one page."""
 
@@ -147,3 +155,9 @@ class Timeout(PageError):
 
 class Interrupted(PageError):
     code = "interrupted"
+
+
+class InternalError(JobError, PageError):
+    """A fault of ours that kept recurring. The log has the traceback."""
+
+    code = "internal_error"

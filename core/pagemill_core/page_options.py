@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 
-class PageOptions(BaseModel):
+class SamplingOptions(BaseModel):
     """None stands for the profile's own value."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -19,6 +19,9 @@ class PageOptions(BaseModel):
     image_size: int | None = Field(
         None, ge=64, description="The longest side of the image sent to the model, in pixels."
     )
+
+
+class PageOptions(SamplingOptions):
     headers_footers: Literal["keep", "omit"] = Field(
         "keep",
         description="`omit` leaves running heads, feet and page numbers out of the markdown.",

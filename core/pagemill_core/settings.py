@@ -7,14 +7,24 @@ from typing import Annotated, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from platformdirs import user_cache_path
-from pydantic import AfterValidator, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from pagemill_core.addresses import AllowList
 from pagemill_core.errors import SetupError
 
 PREFIX = "PAGEMILL_"
 KIB, MIB, GIB = 2**10, 2**20, 2**30
+
+
+_COMMA_SEPARATED = BeforeValidator(lambda text: text.split(",") if isinstance(text, str) else text)
 
 
 def _url_of(*schemes: str) -> AfterValidator:
@@ -89,6 +99,10 @@ class Settings(DatabaseSettings):
     upload_timeout_seconds: float = Field(3600, gt=0)
     fetch_timeout_seconds: float = Field(900, gt=0)
     webhook_timeout_seconds: float = Field(15, gt=0)
+    webhook_retry_seconds: Annotated[tuple[PositiveFloat, ...], NoDecode, _COMMA_SEPARATED] = (
+        *(5, 5 * 60, 30 * 60),
+        *(hours * 3600 for hours in (2, 5, 10, 14, 20, 24)),
+    )
     request_timeout_seconds: float = Field(600, gt=0)
     render_timeout_seconds: float = Field(60, gt=0)
     render_memory_bytes: int = Field(4 * GIB, ge=256 * MIB)
@@ -97,6 +111,7 @@ class Settings(DatabaseSettings):
 
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = Field(None, gt=0, lt=65_536)
+    otlp_endpoint: Annotated[str, _url_of("https", "http")] | None = None
 
 
 SomeSettings = TypeVar("SomeSettings", bound=NodeSettings)

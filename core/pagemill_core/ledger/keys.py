@@ -26,7 +26,7 @@ def generate_key() -> str:
 
 
 def adopt_key(database: Database, tenant_name: str, key: str) -> None:
-    """Makes `key` a key of the tenant, which is created if need be. A known key is left as it is."""
+    """Makes `key` a key of the tenant, which is created if need be. A known key is left alone."""
     if not re.fullmatch(r"[!-~]+", key):
         raise SetupError("An API key must be printable ASCII without spaces.")
     database.rows(

@@ -26,7 +26,9 @@ def _required(name: str, kind: Any, default: str | None = None) -> Column[Any]:
 
 
 def _owner(name: str, table: str) -> Column[int]:
-    return Column(name, BigInteger, sa.ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=False)
+    return Column(
+        name, BigInteger, sa.ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=False
+    )
 
 
 def _time(name: str) -> Column[datetime]:

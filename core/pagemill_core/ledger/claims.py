@@ -1,0 +1,143 @@
+"""Which page comes next.
+
+A worker visits the tenants in rotation. On one lap it takes each tenant's oldest page and on the
+next a page of its smallest job, priority first both times. So an invoice overtakes a book, and
+the book still gets half of its tenant's turns.
+"""
+
+import threading
+from dataclasses import dataclass, field
+
+from psycopg.errors import UniqueViolation
+from sqlalchemy.exc import IntegrityError
+
+from pagemill_core.database import Database, Row, Session
+from pagemill_core.ledger.page_moves import move_pages, page_move
+from pagemill_core.ledger.schema import CLAIMABLE_OLDEST, CLAIMABLE_SMALLEST, SUSPECT
+from pagemill_core.ledger.winding_down import cancel_some_pages
+from pagemill_core.messages import Ticket, page_queue
+from pagemill_core.page_options import PageOptions
+from pagemill_core.sources import StoredSource
+
+
+@dataclass(frozen=True, slots=True)
+class PageClaim:
+    job_row: int
+    job_id: str
+    number: int
+    fence: int
+    tenant_id: int
+    source: StoredSource
+    sealed_password: bytes | None = field(repr=False)
+    options: PageOptions
+    may_use_cache: bool
+    attempts: int
+    is_suspect: bool
+    strikes: int
+    """Crashes of the sidecar under this page while it was a suspect."""
+    trace_parent: str | None
+
+
+_OLDEST = (CLAIMABLE_OLDEST, "priority, job_id, number")
+_SMALLEST = (CLAIMABLE_SMALLEST, "priority, job_size, job_id, number")
+
+
+def _claim(this_lap: tuple[str, str], next_lap: tuple[str, str]) -> str:
+    def first(lap: tuple[str, str], tenants: str) -> str:
+        claimable, order = lap
+        return f"""
+        SELECT * FROM (
+            SELECT job_id, number FROM pages
+            WHERE model = :model AND {tenants} AND {claimable}
+              AND NOT ({SUSPECT} AND (SELECT has_suspect FROM here))
+            ORDER BY tenant_id, {order} LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+        ) AS first"""
+
+    return page_move(
+        was="pending",
+        chosen=f"""
+        WITH here AS (
+            SELECT count(*) > 0 AS has_suspect, coalesce(bool_or(strikes > 0), false) AS on_trial
+            FROM pages WHERE sidecar = :sidecar AND status = 'running' AND {SUSPECT}
+        )
+        SELECT * FROM (
+            {first(this_lap, "tenant_id > :after")} UNION ALL {first(next_lap, "true")}
+        ) AS laps WHERE NOT (SELECT on_trial FROM here) LIMIT 1""",
+        change="""status = 'running', fence = p.fence + 1, worker = :worker, sidecar = :sidecar,
+                  lease_expires_at = now() + make_interval(secs => :lease)""",
+        returning=f""", m.job_id, m.number, m.fence, m.tenant_id, m.attempts, m.strikes,
+            m.{SUSPECT} AS is_suspect, j.use_cache AND m.revision = 1 AS may_use_cache,
+            j.status AS job_status, j.revision, j.source_key, j.source_digest, j.source_bytes,
+            j.media_type, j.password, j.page_options, j.trace_parent""",
+    )
+
+
+_CLAIMS = (_claim(_OLDEST, _SMALLEST), _claim(_SMALLEST, _OLDEST))
+
+
+class Claimant:
+    """One worker's place in the rotation."""
+
+    def __init__(
+        self, database: Database, *, model: str, worker: str, sidecar: str, lease_seconds: float
+    ) -> None:
+        self._database = database
+        self._model = model
+        self._values = {"model": model, "worker": worker, "sidecar": sidecar}
+        self._lease_seconds = lease_seconds
+        self._turn = threading.Lock()
+        self._lap = 0
+        self._last_tenant = 0
+
+    def claim(self) -> PageClaim | None:
+        with self._turn, self._database.session() as session:
+            while row := self._take_turn(session):
+                if row.job_status != "cancelled":
+                    session.announce(Ticket(page_queue(self._model)))
+                    return _page_claim(row)
+                cancel_some_pages(session, row.job_id, row.revision)
+        return None
+
+    def has_sidecar_alone(self) -> bool:
+        """A page with a strike waits for this, so that the next crash can only be its own."""
+        company = self._database.row(
+            """SELECT 1 FROM pages
+               WHERE sidecar = :sidecar AND lease_expires_at IS NOT NULL AND strikes = 0 LIMIT 1""",
+            **self._values,
+        )
+        return company is None
+
+    def _take_turn(self, session: Session) -> Row | None:
+        statement = _CLAIMS[self._lap]
+        values = {"after": self._last_tenant, "lease": self._lease_seconds, **self._values}
+        try:
+            moved = move_pages(session, statement, **values)
+        except IntegrityError as error:
+            if not isinstance(error.orig, UniqueViolation):
+                raise
+            # Another worker gave the sidecar a suspect in the same instant; now we can see it.
+            moved = move_pages(session, statement, **values)
+        if not moved:
+            return None
+        if moved[0].tenant_id <= self._last_tenant:
+            self._lap = 1 - self._lap
+        self._last_tenant = moved[0].tenant_id
+        return moved[0]
+
+
+def _page_claim(row: Row) -> PageClaim:
+    return PageClaim(
+        job_row=row.job_id,
+        job_id=row.public_id,
+        number=row.number,
+        fence=row.fence,
+        tenant_id=row.tenant_id,
+        source=StoredSource(row.source_key, row.source_digest, row.source_bytes, row.media_type),
+        sealed_password=row.password,
+        options=PageOptions.model_validate(row.page_options),
+        may_use_cache=row.may_use_cache,
+        attempts=row.attempts,
+        is_suspect=row.is_suspect,
+        strikes=row.strikes,
+        trace_parent=row.trace_parent,
+    )

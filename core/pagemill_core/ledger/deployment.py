@@ -1,0 +1,83 @@
+"""Facts about the database as a whole: its schema version, its id, its clock and its secret key."""
+
+from datetime import datetime
+
+from alembic import command
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+
+from pagemill_core.database import Database
+from pagemill_core.errors import SetupError
+from pagemill_core.vault import Vault
+
+_MIGRATION_LOCK = 0x7061_6765_6D69_6772  # "pagemigr"
+
+
+def alembic_config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", "pagemill_migrations:.")
+    return config
+
+
+def migrate(database: Database, revision: str = "head") -> None:
+    """In one transaction, and one process at a time."""
+    config = alembic_config()
+    if (found := _schema_version(database)) and found not in _known_versions():
+        raise SetupError(
+            f"The database's schema ({found}) is newer than this Pagemill. Upgrade Pagemill."
+        )
+    with database.session() as session:
+        connection = session.connection.execution_options(isolation_level="READ COMMITTED")
+        with connection.begin():
+            session.rows("SELECT pg_advisory_xact_lock(:key)", key=_MIGRATION_LOCK)
+            config.attributes["connection"] = connection
+            command.upgrade(config, revision)
+
+
+def check_schema(database: Database) -> str:
+    """Returns the version. A newer one passes, so that old processes last out a rolling upgrade."""
+    found, known = _schema_version(database), _known_versions()
+    if found is None:
+        raise SetupError("The database has no Pagemill schema yet. Run `pagemill migrate`.")
+    if found in known[1:]:
+        raise SetupError(
+            f"The database's schema is at {found}, but this Pagemill needs {known[0]}. "
+            "Run `pagemill migrate`."
+        )
+    return found
+
+
+def check_secret_key(database: Database, vault: Vault) -> None:
+    """The first process to start fixes the key; another could not read what that one seals."""
+    digest = vault.digest("secret key check")
+    row = database.one(
+        """UPDATE deployment SET secret_key_digest = coalesce(secret_key_digest, :digest)
+           RETURNING secret_key_digest""",
+        digest=digest,
+    )
+    if row.secret_key_digest != digest:
+        raise SetupError(
+            "PAGEMILL_SECRET_KEY is not the key that this database was first used with. "
+            "Give every process the same one."
+        )
+
+
+def deployment_id(database: Database) -> str:
+    return str(database.one("SELECT id FROM deployment").id)
+
+
+def current_time(database: Database) -> datetime:
+    now: datetime = database.one("SELECT now()").now
+    return now
+
+
+def _schema_version(database: Database) -> str | None:
+    if database.one("SELECT to_regclass('alembic_version') AS found").found is None:
+        return None
+    row = database.row("SELECT version_num FROM alembic_version")
+    return str(row.version_num) if row else None
+
+
+def _known_versions() -> list[str]:
+    """Newest first."""
+    return [s.revision for s in ScriptDirectory.from_config(alembic_config()).walk_revisions()]

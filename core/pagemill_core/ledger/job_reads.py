@@ -1,0 +1,196 @@
+"""Reading jobs, pages and events. Whatever takes a public id also takes the tenant."""
+
+import json
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from pagemill_core.database import Database, Row, Session
+from pagemill_core.errors import NotFound
+from pagemill_core.ledger.fleet import IS_LIVE
+from pagemill_core.resources import PRIORITIES, Job, PageCounts, PageSummary, Reason, Usage
+
+VISIBLE = "stage IS DISTINCT FROM 'purge'"
+
+_JOBS = f"""
+    SELECT j.*, fleet.is_ready,
+           extract(epoch FROM now() - j.revision_started_at)::float AS seconds_running,
+           (SELECT coalesce(swept_at > now() - interval '10 s', false) FROM deployment)
+               AS has_coordinator
+    FROM jobs j LEFT JOIN (
+        SELECT model, bool_or(state = 'ready') AS is_ready FROM workers
+        WHERE {IS_LIVE} AND state <> 'draining' GROUP BY model
+    ) AS fleet ON fleet.model = j.page_model"""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredJob:
+    row: int
+    job: Job
+    result_key: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class StoredPage:
+    summary: PageSummary
+    result_key: str | None
+    figures: list[str]
+
+
+def no_such_job() -> NotFound:
+    return NotFound("There is no such job. It may have been deleted, or have expired.")
+
+
+def read_job(session: Session, job_row: int) -> StoredJob:
+    row = session.row(f"{_JOBS} WHERE j.id = :id", id=job_row)
+    if row is None:
+        raise no_such_job()
+    return _stored_job(row)
+
+
+def find_job(database: Database, tenant_id: int, job_id: str) -> StoredJob:
+    row = database.row(
+        f"{_JOBS} WHERE public_id = :id AND tenant_id = :tenant AND {VISIBLE}",
+        id=job_id,
+        tenant=tenant_id,
+    )
+    if row is None:
+        raise no_such_job()
+    return _stored_job(row)
+
+
+def list_jobs(
+    database: Database,
+    tenant_id: int,
+    *,
+    status: str | None,
+    reference: str | None,
+    before: int | None,
+    limit: int,
+) -> list[StoredJob]:
+    rows = database.rows(
+        f"""{_JOBS} WHERE tenant_id = :tenant AND {VISIBLE}
+              AND (CAST(:status AS text) IS NULL OR status = :status)
+              AND (CAST(:reference AS text) IS NULL OR reference = :reference)
+              AND (CAST(:before AS bigint) IS NULL OR j.id < :before)
+            ORDER BY j.id DESC LIMIT :limit""",
+        tenant=tenant_id,
+        status=status,
+        reference=reference,
+        before=before,
+        limit=limit,
+    )
+    return [_stored_job(row) for row in rows]
+
+
+def list_pages(
+    database: Database, job_row: int, *, after: int, limit: int, status: str | None = None
+) -> list[StoredPage]:
+    rows = database.rows(
+        """SELECT * FROM pages WHERE job_id = :job AND number > :after
+             AND (CAST(:status AS text) IS NULL OR status = :status)
+           ORDER BY number LIMIT :limit""",
+        job=job_row,
+        after=after,
+        status=status,
+        limit=limit,
+    )
+    return [_stored_page(row) for row in rows]
+
+
+def find_page(database: Database, job_row: int, number: int) -> StoredPage:
+    row = database.row(
+        "SELECT * FROM pages WHERE job_id = :job AND number = :number", job=job_row, number=number
+    )
+    if row is None:
+        raise NotFound(f"This job has no page {number}, or is not yet split into pages.")
+    return _stored_page(row)
+
+
+def list_events(database: Database, job_row: int, *, after: int, limit: int) -> Sequence[Row]:
+    return database.rows(
+        """SELECT number, type, page, reason, at FROM events
+           WHERE job_id = :job AND number > :after ORDER BY number LIMIT :limit""",
+        job=job_row,
+        after=after,
+        limit=limit,
+    )
+
+
+def job_progress(database: Database, job_ids: Collection[str]) -> dict[str, Row]:
+    """For all of a process's waiters at once. A deleted job is absent."""
+    rows = database.rows(
+        f"""SELECT public_id, last_event, finished_at IS NOT NULL AS is_final,
+                   stage IS NULL AS is_settled
+            FROM jobs WHERE public_id = ANY(:ids) AND {VISIBLE}""",
+        ids=list(job_ids),
+    )
+    return {row.public_id: row for row in rows}
+
+
+def _stored_job(row: Row) -> StoredJob:
+    # Pages follow their job into `cancelled` a moment later; the counts need not wait for that.
+    doomed = row.pages_pending + row.pages_running if row.status == "cancelled" else 0
+    job = Job(
+        id=row.public_id,
+        status=row.status,
+        revision=row.revision,
+        reference=row.reference,
+        filename=row.filename,
+        model=row.model,
+        priority=PRIORITIES[row.priority],
+        metadata=json.loads(row.metadata),
+        error=_error(row),
+        waiting_for=_waiting_for(row),
+        eta_seconds=_eta_seconds(row),
+        page_counts=PageCounts(
+            total=row.pages_total,
+            pending=0 if doomed else row.pages_pending,
+            running=0 if doomed else row.pages_running,
+            succeeded=row.pages_succeeded,
+            failed=row.pages_failed,
+            cancelled=row.pages_cancelled + doomed,
+            warned=row.pages_warned,
+        ),
+        usage=Usage.model_validate(row),
+        created_at=row.created_at,
+        started_at=row.started_at,
+        finished_at=row.finished_at,
+        expires_at=row.expires_at,
+    )
+    return StoredJob(row.id, job, row.result_key)
+
+
+def _stored_page(row: Row) -> StoredPage:
+    fields = row._asdict() | {"error": _error(row), "usage": Usage.model_validate(row)}
+    return StoredPage(PageSummary.model_validate(fields), row.result_key, row.figures)
+
+
+def _error(row: Row) -> Reason | None:
+    return Reason(code=row.error_code, detail=row.error_detail) if row.error_code else None
+
+
+def _waiting_for(row: Row) -> Reason | None:
+    if row.finished_at:
+        return None
+    if row.stage != "recognise" and not row.has_coordinator:
+        return Reason(code="no_coordinator", detail="No coordinator is running.")
+    if row.stage == "assemble" or row.is_ready:
+        return None
+    if row.is_ready is None:
+        if row.pages_running and not row.pages_pending:
+            return None
+        return Reason(code="no_worker", detail=f"No worker serves the model {row.page_model}.")
+    return Reason(
+        code="worker_not_ready",
+        detail=f"The workers for {row.page_model} are waiting for the model to load, "
+        "or for their model server or storage to come back.",
+    )
+
+
+def _eta_seconds(row: Row) -> int | None:
+    left = row.pages_pending + row.pages_running
+    done = row.pages_in_revision - left
+    if row.status != "running" or done < 1 or _waiting_for(row):
+        return None
+    return math.ceil(float(left * row.seconds_running / done))

@@ -1,0 +1,110 @@
+"""Submitting and cancelling a job."""
+
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+from psycopg.types.json import Jsonb
+
+from pagemill_core.database import Database, Row
+from pagemill_core.errors import IdempotencyConflict, InvalidState, Unavailable
+from pagemill_core.ledger.job_moves import BECOME_FINAL, lock_job, move_job
+from pagemill_core.ledger.winding_down import wind_down
+from pagemill_core.messages import Ticket, stage_queue
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NewJob:
+    """Each field is the column of the same name."""
+
+    public_id: str
+    tenant_id: int
+    model: str
+    options: dict[str, Any] = field(default_factory=dict)
+    priority: int = 1
+    use_cache: bool = True
+    page_selection: str | None = None
+    password: bytes | None = None
+    filename: str | None = None
+    reference: str | None = None
+    metadata: str = "{}"
+    webhook_url: str | None = None
+    output: str | None = None
+    idempotency_key: str | None = None
+    request_digest: bytes | None = None
+    trace_parent: str | None = None
+    source_url: bytes | None = None
+    source_key: str | None = None
+    source_digest: str | None = None
+    source_bytes: int | None = None
+    media_type: str | None = None
+
+
+_COLUMNS = [column.name for column in fields(NewJob)]
+_CREATE = f"""
+    WITH created AS (
+        INSERT INTO jobs ({", ".join(_COLUMNS)}, page_model, page_options, stage, last_event)
+        SELECT {", ".join(f":{name}" for name in _COLUMNS)}, :model, :options, :stage, 1
+        WHERE coalesce(now() < :deadline, true)
+        ON CONFLICT (tenant_id, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING
+        RETURNING id
+    )
+    INSERT INTO events (job_id, number, type) SELECT id, 1, 'job.queued' FROM created
+    RETURNING job_id"""
+
+
+def create_job(database: Database, new: NewJob, *, deadline: datetime | None = None) -> str:
+    """Returns the job's id, which is an earlier job's if this request replays that one.
+
+    Past `deadline` the sweep of orphans may have taken the upload, so it is not recorded.
+    """
+    values = {name: getattr(new, name) for name in _COLUMNS} | {"options": Jsonb(new.options)}
+    stage = "split" if new.source_key else "fetch"
+    with database.session() as session:
+        if session.row(_CREATE, stage=stage, deadline=deadline, **values):
+            session.announce(Ticket(stage_queue(stage)))
+            return new.public_id
+    if earlier := find_replayed(database, new):
+        return earlier
+    raise Unavailable("The job could not be recorded in time. Submit it again.")
+
+
+def is_key_used(database: Database, tenant_id: int, idempotency_key: str | None) -> bool:
+    return _holder_of(database, tenant_id, idempotency_key) is not None
+
+
+def find_replayed(database: Database, new: NewJob) -> str | None:
+    row = _holder_of(database, new.tenant_id, new.idempotency_key)
+    if row and row.request_digest != new.request_digest:
+        raise IdempotencyConflict(
+            f"This Idempotency-Key made {row.public_id}, from another document or other options. "
+            "Use a new key for a new request."
+        )
+    return row.public_id if row else None
+
+
+def _holder_of(database: Database, tenant_id: int, idempotency_key: str | None) -> Row | None:
+    if idempotency_key is None:
+        return None
+    return database.row(
+        """SELECT public_id, request_digest FROM jobs
+           WHERE tenant_id = :tenant AND idempotency_key = :key""",
+        tenant=tenant_id,
+        key=idempotency_key,
+    )
+
+
+def cancel_job(database: Database, job_row: int, *, retention_days: float) -> None:
+    with database.transaction() as session:
+        job = move_job(
+            session,
+            change=f"""status = 'cancelled', stage = 'wind_down', stage_due_at = now(),
+                       fence = fence + 1, result_key = NULL, {BECOME_FINAL}""",
+            guard="id = :id AND finished_at IS NULL",
+            id=job_row,
+            retention_days=retention_days,
+        ) or lock_job(session, job_row)
+    if job.status != "cancelled":
+        raise InvalidState(f"The job has already ended as {job.status}; nothing is left to cancel.")
+    if job.stage == "wind_down":
+        wind_down(database, job_row, job.revision)

@@ -1,0 +1,52 @@
+"""Finding objects that no row points at, and that no row ever will."""
+
+from collections.abc import Collection
+
+from pagemill_core import object_keys
+from pagemill_core.database import Database
+
+
+def orphans_among(database: Database, keys: Collection[str]) -> list[str]:
+    """One snapshot decides. Whatever a current fence may yet record is not an orphan."""
+    owners = {key: owner for key in keys if (owner := object_keys.owner_of(key))}
+    wanted = set(owners.values())
+    rows = database.rows(
+        """SELECT j.public_id, j.source_key, j.result_key,
+                  CASE WHEN j.lease_expires_at IS NOT NULL THEN j.fence END AS job_fence,
+                  p.number, p.result_key AS page_key,
+                  CASE WHEN p.status = 'running' THEN p.fence END AS page_fence
+           FROM unnest(CAST(:jobs AS text[]), CAST(:pages AS int[])) AS owner (job, page)
+           JOIN jobs j ON j.public_id = owner.job
+           LEFT JOIN pages p ON p.job_id = j.id AND p.number = owner.page""",
+        jobs=[job for job, _ in wanted],
+        pages=[page for _, page in wanted],
+    )
+    live = []
+    for row in rows:
+        live += [row.source_key, row.result_key, row.page_key]
+        if row.job_fence is not None:
+            live.append(object_keys.source_key(row.public_id, row.job_fence))
+            live.append(object_keys.result_key(row.public_id, row.job_fence))
+        if row.page_fence is not None:
+            live.append(object_keys.page_key(row.public_id, row.number, row.page_fence))
+    folders = {object_keys.folder_of(key) for key in live if key}
+    return [key for key in owners if object_keys.folder_of(key) not in folders]
+
+
+def take_orphan_sweep(database: Database, *, lease_seconds: float) -> str | None:
+    """The key after which to go on listing, if a slice of the sweep is due."""
+    row = database.row(
+        """UPDATE deployment SET orphan_sweep_due_at = now() + make_interval(secs => :lease)
+           WHERE orphan_sweep_due_at <= now() RETURNING orphan_sweep_cursor""",
+        lease=lease_seconds,
+    )
+    return str(row.orphan_sweep_cursor) if row else None
+
+
+def record_orphan_sweep(database: Database, *, cursor: str, next_in: float) -> None:
+    database.rows(
+        """UPDATE deployment SET orphan_sweep_cursor = :cursor,
+                                 orphan_sweep_due_at = now() + make_interval(secs => :next_in)""",
+        cursor=cursor,
+        next_in=next_in,
+    )

@@ -1,0 +1,42 @@
+"""Cancelling the pages of a cancelled job.
+
+The job's row is committed first and alone: locking it and then its pages would deadlock with a
+finish, which locks them the other way round. The pages follow in batches that anyone may repeat.
+"""
+
+from pagemill_core.database import Database, Session
+from pagemill_core.ledger.page_moves import move_pages, page_move
+from pagemill_core.messages import JobChanged
+
+# The revision keeps a late batch away from pages that a retry has reopened since.
+_BATCHES = [
+    page_move(
+        was=status,
+        chosen=f"""SELECT job_id, number FROM pages
+                   WHERE job_id = :job AND status = '{status}' AND revision <= :revision
+                   LIMIT 2000 FOR NO KEY UPDATE SKIP LOCKED""",
+        change="""status = 'cancelled', finished_at = now(), lease_expires_at = NULL,
+                  retry_at = NULL""",
+    )
+    for status in ("pending", "running")
+]
+
+
+def cancel_some_pages(session: Session, job_row: int, revision: int) -> int:
+    return sum(len(move_pages(session, sql, job=job_row, revision=revision)) for sql in _BATCHES)
+
+
+def wind_down(database: Database, job_row: int, revision: int) -> bool:
+    """False if a page was locked; the job then keeps its stage and a coordinator comes back."""
+    with database.session() as session:
+        while cancel_some_pages(session, job_row, revision):
+            pass
+        done = session.row(
+            """UPDATE jobs SET stage = NULL, lease_expires_at = NULL
+               WHERE id = :job AND stage = 'wind_down' AND pages_pending + pages_running = 0
+               RETURNING public_id""",
+            job=job_row,
+        )
+        if done:
+            session.announce(JobChanged(done.public_id, is_final=True))
+    return done is not None

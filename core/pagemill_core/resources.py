@@ -1,0 +1,94 @@
+"""Jobs and pages as users see them, in replies, webhooks and result files."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from pagemill_core.blocks import Block
+
+JobStatus = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled"]
+PageStatus = Literal["pending", "running", "succeeded", "failed", "cancelled"]
+Priority = Literal["high", "normal", "low"]
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+"""The ledger stores the index, so that ascending order serves the most urgent first."""
+
+Time = Annotated[datetime, AfterValidator(lambda time: time.astimezone(UTC))]
+
+
+class Resource(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, from_attributes=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class Reason(Resource):
+    code: str
+    detail: str
+
+
+class Usage(Resource):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    inference_seconds: Annotated[float, AfterValidator(lambda seconds: round(seconds, 3))] = 0
+
+
+class PageCounts(Resource):
+    total: int | None = Field(description="The selected pages; null until the document is split.")
+    pending: int
+    running: int
+    succeeded: int
+    failed: int
+    cancelled: int
+    warned: int = Field(description="Part of `succeeded`.")
+
+
+class Job(Resource):
+    id: str
+    status: JobStatus
+    revision: int = Field(description="1, and one more for each retry.")
+    reference: str | None
+    filename: str | None
+    model: str
+    priority: Priority
+    metadata: dict[str, Any]
+    error: Reason | None
+    waiting_for: Reason | None = Field(description="Why nothing moves.")
+    eta_seconds: int | None = Field(description="From this job's pace; null before it has one.")
+    page_counts: PageCounts
+    usage: Usage
+    created_at: Time
+    started_at: Time | None
+    finished_at: Time | None
+    expires_at: Time | None
+
+    @property
+    def is_final(self) -> bool:
+        return self.finished_at is not None
+
+
+class PageSummary(Resource):
+    number: int
+    status: PageStatus
+    error: Reason | None
+    warnings: list[str]
+    method: str | None = Field(description="`model`, `text_layer`, `cache` or `blank`.")
+    model: str
+    attempts: int
+    rotation: int = Field(description="Clockwise degrees applied to turn the page upright.")
+    agreement: float | None = Field(description="With the page's own text, where that is sound.")
+    worker: str | None
+    original_size: list[int] | None
+    sent_size: list[int] | None
+    usage: Usage
+
+
+class PageText(Resource):
+    """Stored as one object for each page."""
+
+    markdown: str | None = None
+    blocks: list[Block] = Field(default_factory=list)
+
+
+class Page(PageText, PageSummary):
+    pass

@@ -1,0 +1,55 @@
+"""What every server process connects to, checked once as it starts."""
+
+import time
+from dataclasses import dataclass
+
+import structlog
+
+from pagemill_core.addresses import AllowList
+from pagemill_core.broker import Broker
+from pagemill_core.database import Database, DatabaseUnavailable
+from pagemill_core.errors import SetupError
+from pagemill_core.ledger.deployment import check_schema, check_secret_key, deployment_id
+from pagemill_core.s3_urls import OWN_PREFIX
+from pagemill_core.settings import Settings
+from pagemill_core.storage import Storage, connect_s3
+from pagemill_core.vault import Vault
+
+log = structlog.get_logger()
+
+# libpq reports these as it does an outage, but waiting will not mend them.
+_WRONG_SETTING = ("authentication failed", "does not exist", "no password", "pg_hba.conf")
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    settings: Settings
+    database: Database
+    broker: Broker
+    storage: Storage
+    vault: Vault
+    outbound: AllowList
+
+    def close(self) -> None:
+        self.broker.close()
+        self.database.close()
+
+
+def connect(settings: Settings) -> Services:
+    """Waits for the database. Redis and S3 may come later."""
+    broker = Broker(settings.redis_url)
+    database = Database(settings.database_url, broker.publish, settings.database_connections)
+    vault = Vault(settings.secret_key.get_secret_value())
+    while True:
+        try:
+            check_schema(database)
+            check_secret_key(database, vault)
+            root = f"{OWN_PREFIX}{deployment_id(database)}/"
+            break
+        except DatabaseUnavailable as outage:
+            if any(sign in outage.reason for sign in _WRONG_SETTING):
+                raise SetupError(f"PAGEMILL_DATABASE_URL is refused: {outage.reason}") from None
+            log.warning("waiting for the database", reason=outage.reason)
+            time.sleep(1)
+    storage = Storage(connect_s3(settings.s3_endpoint_url), settings.s3_bucket, root)
+    return Services(settings, database, broker, storage, vault, AllowList(settings.outbound_allow))

@@ -1,0 +1,235 @@
+"""A folder in S3: the deployment's own, or a whole bucket that a tenant's grant points into."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import boto3
+import urllib3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from pagemill_core.errors import Unavailable
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+    from mypy_boto3_s3.type_defs import CompletedPartTypeDef
+
+CHUNK_BYTES = 256 * 1024
+PART_BYTES = 8 * 1024 * 1024
+LISTING_SIZE = 1000
+
+
+class StorageUnavailable(Unavailable):
+    def __init__(self, reason: str) -> None:
+        super().__init__("Object storage is not answering. Try again shortly.")
+        self.reason = reason
+
+
+class StorageRefused(StorageUnavailable):
+    """The store answered no. For our own bucket that too is an outage, until someone mends it."""
+
+
+class ObjectMissing(Exception):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    size: int
+    chunks: Generator[bytes, None, None]
+
+
+def connect_s3(endpoint_url: str | None) -> "S3Client":
+    # Other stores than AWS's may lack its newer checksums and have no DNS name for each bucket.
+    for_other_stores = Config(
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+        s3={"addressing_style": "path"},
+    )
+    config = Config(
+        signature_version="s3v4",
+        max_pool_connections=64,
+        connect_timeout=5,
+        read_timeout=30,
+        tcp_keepalive=True,
+        retries={"mode": "standard", "total_max_attempts": 3},
+        parameter_validation=False,
+    )
+    return boto3.Session().client(
+        "s3",
+        endpoint_url=endpoint_url,
+        config=config.merge(for_other_stores) if endpoint_url else config,
+    )
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except ClientError as error:
+        code = error.response.get("Error", {}).get("Code", "")
+        if code == "NoSuchKey":
+            raise ObjectMissing from None
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
+        is_passing = status >= 500 or status in (408, 429) or code == "RequestTimeout"
+        raise (StorageUnavailable if is_passing else StorageRefused)(code) from error
+    except (BotoCoreError, urllib3.exceptions.HTTPError) as error:
+        raise StorageUnavailable(str(error)) from error
+
+
+class Storage:
+    def __init__(self, client: "S3Client", bucket: str, root: str = "") -> None:
+        self.client, self.bucket, self.root = client, bucket, root
+
+    def in_bucket(self, bucket: str) -> "Storage":
+        return Storage(self.client, bucket)
+
+    def check(self) -> None:
+        """Raises StorageUnavailable unless a write succeeds, which is what a worker needs."""
+        self.put("health", b"", "text/plain")
+
+    def put(self, key: str, data: bytes | bytearray, content_type: str) -> None:
+        with _translated():
+            self.client.put_object(
+                Bucket=self.bucket, Key=self.root + key, Body=bytes(data), ContentType=content_type
+            )
+
+    def open(self, key: str) -> Download:
+        with _translated():
+            reply = self.client.get_object(Bucket=self.bucket, Key=self.root + key)
+
+        def chunks() -> Generator[bytes, None, None]:
+            try:
+                with _translated():
+                    yield from reply["Body"].iter_chunks(CHUNK_BYTES)
+            finally:
+                reply["Body"].close()
+
+        return Download(reply["ContentLength"], chunks())
+
+    def get(self, key: str) -> bytes:
+        return b"".join(self.open(key).chunks)
+
+    def list(self, folder: str, *, after: str = "") -> Sequence[tuple[str, datetime]]:
+        """Up to LISTING_SIZE keys in order, each with the time of its upload."""
+        with _translated():
+            reply = self.client.list_objects_v2(
+                Bucket=self.bucket,
+                Prefix=self.root + folder,
+                StartAfter=self.root + after if after else "",
+                MaxKeys=LISTING_SIZE,
+            )
+        return [
+            (entry["Key"].removeprefix(self.root), entry["LastModified"])
+            for entry in reply.get("Contents", [])
+        ]
+
+    def delete(self, keys: Sequence[str]) -> None:
+        """Takes up to LISTING_SIZE keys."""
+        if len(keys) > 1:
+            try:
+                with _translated():
+                    reply = self.client.delete_objects(
+                        Bucket=self.bucket,
+                        Delete={"Objects": [{"Key": self.root + k} for k in keys], "Quiet": True},
+                    )
+                if not reply.get("Errors"):
+                    return
+            except StorageRefused:
+                pass  # Some stores refuse the checksum that this call carries.
+        for key in keys:
+            with _translated():
+                self.client.delete_object(Bucket=self.bucket, Key=self.root + key)
+
+    def delete_folder(self, folder: str) -> None:
+        after = ""
+        while listing := self.list(folder, after=after):
+            self.delete([key for key, _ in listing])
+            after = listing[-1][0]
+
+    def abort_uploads(self, *, begun_before: datetime) -> int:
+        """Parts of an unfinished multipart upload are invisible in listings, but are paid for."""
+        aborted = 0
+        with _translated():
+            pages = self.client.get_paginator("list_multipart_uploads")
+            for page in pages.paginate(Bucket=self.bucket, Prefix=self.root):
+                for upload in page.get("Uploads", []):
+                    if upload["Initiated"] < begun_before:
+                        self.client.abort_multipart_upload(
+                            Bucket=self.bucket, Key=upload["Key"], UploadId=upload["UploadId"]
+                        )
+                        aborted += 1
+        return aborted
+
+
+class Upload:
+    """Writes an object of any size while holding one part of it. Nothing shows before `finish`."""
+
+    def __init__(self, storage: Storage, key: str, content_type: str) -> None:
+        self._storage, self._key, self._content_type = storage, key, content_type
+        self._buffer = bytearray()
+        self._upload_id: str | None = None
+        self._parts: list[CompletedPartTypeDef] = []
+
+    def write(self, data: bytes | bytearray) -> None:
+        self._buffer += data
+        # Parts of one size, which some stores insist on.
+        while len(self._buffer) >= PART_BYTES:
+            self._send_part()
+
+    def finish(self) -> None:
+        if self._upload_id is None:
+            self._storage.put(self._key, self._buffer, self._content_type)
+            return
+        if self._buffer:
+            self._send_part()
+        with _translated():
+            self._storage.client.complete_multipart_upload(
+                Bucket=self._storage.bucket,
+                Key=self._storage.root + self._key,
+                UploadId=self._upload_id,
+                MultipartUpload={"Parts": self._parts},
+            )
+        self._upload_id = None
+
+    @property
+    def has_loose_parts(self) -> bool:
+        return self._upload_id is not None
+
+    def abandon(self) -> None:
+        """Harmless after `finish`. What cannot be aborted now is left to the sweep."""
+        if self._upload_id is None:
+            return
+        upload_id, self._upload_id = self._upload_id, None
+        with suppress(StorageUnavailable), _translated():
+            self._storage.client.abort_multipart_upload(
+                Bucket=self._storage.bucket, Key=self._storage.root + self._key, UploadId=upload_id
+            )
+
+    def __enter__(self) -> "Upload":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.abandon()
+
+    def _send_part(self) -> None:
+        client, bucket = self._storage.client, self._storage.bucket
+        key, number = self._storage.root + self._key, len(self._parts) + 1
+        part, self._buffer = self._buffer, self._buffer[PART_BYTES:]
+        del part[PART_BYTES:]
+        with _translated():
+            if self._upload_id is None:
+                self._upload_id = client.create_multipart_upload(
+                    Bucket=bucket, Key=key, ContentType=self._content_type
+                )["UploadId"]
+            reply = client.upload_part(
+                Bucket=bucket,
+                Key=key,
+                UploadId=self._upload_id,
+                PartNumber=number,
+                Body=bytes(part),
+            )
+        self._parts.append({"PartNumber": number, "ETag": reply["ETag"]})
