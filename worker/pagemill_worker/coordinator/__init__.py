@@ -1,0 +1,1 @@
+"""The coordinator: fetches, splits, assembles, delivers webhooks and sweeps."""

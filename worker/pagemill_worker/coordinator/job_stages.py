@@ -1,0 +1,110 @@
+"""Runs one claimed stage of a job, and decides what its failure means."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+
+import structlog
+
+from pagemill_core.errors import InternalError, PagemillError, Unavailable
+from pagemill_core.ledger import stages
+from pagemill_core.ledger.deletion import purge_job
+from pagemill_core.ledger.stages import Stage, StageClaim
+from pagemill_core.ledger.winding_down import wind_down
+from pagemill_core.services import Services
+from pagemill_core.tracing import span
+from pagemill_worker.coordinator.assemble import assemble, conclude
+from pagemill_worker.coordinator.desk import Desk, at_limit
+from pagemill_worker.coordinator.fetch import FetchInterrupted, fetch
+from pagemill_worker.coordinator.split import split
+from pagemill_worker.inference.cancellation import Cancellation
+from pagemill_worker.inference.errors import Cancelled
+from pagemill_worker.runtime import metrics
+from pagemill_worker.runtime.lifetime import despite_outages
+from pagemill_worker.runtime.local_documents import LocalDocuments
+
+log = structlog.get_logger()
+
+RETRY_SECONDS = (1, 3, 10)
+SPLIT_PROCESSES = 2
+
+
+def stage_desks(services: Services, documents: LocalDocuments) -> dict[Stage, Desk[StageClaim]]:
+    def finish_cancelling(claim: StageClaim, _: Cancellation) -> None:
+        if not wind_down(services.database, claim.job_row, claim.revision):
+            _postpone(services, claim, 0.2)
+
+    def purge(claim: StageClaim, _: Cancellation) -> None:
+        purge_job(services.database, services.storage, claim.job_row, claim.job_id)
+
+    runners = (
+        _Runner(services, "fetch", 16, partial(fetch, services)),
+        _Runner(services, "split", 8, lambda claim, _: split(services, documents, claim)),
+        _Runner(services, "assemble", 8, partial(assemble, services)),
+        _Runner(services, "wind_down", 2, finish_cancelling),
+        _Runner(services, "purge", 4, purge),
+    )
+    lease = services.settings.lease_seconds
+    renew = partial(stages.renew, services.database, lease_seconds=lease)
+    return {r.stage: Desk(r.threads, claim=r.claim, renew=renew, work=r.work) for r in runners}
+
+
+@dataclass(frozen=True, slots=True)
+class _Runner:
+    services: Services
+    stage: Stage
+    threads: int
+    step: Callable[[StageClaim, Cancellation], None]
+
+    def claim(self, held: Collection[StageClaim]) -> StageClaim | None:
+        return stages.claim_stage(
+            self.services.database,
+            self.stage,
+            lease_seconds=self.services.settings.lease_seconds,
+            # No tenant gets more than half of a desk.
+            busy_tenants=at_limit((claim.tenant_id for claim in held), self.threads // 2),
+        )
+
+    def work(self, claim: StageClaim, cancellation: Cancellation) -> None:
+        with (
+            structlog.contextvars.bound_contextvars(job=claim.job_id, stage=self.stage),
+            span(self.stage, claim.trace_parent, job=claim.job_id),
+            metrics.JOB_STAGE_SECONDS.labels(self.stage).time(),
+        ):
+            try:
+                self.step(claim, cancellation)
+                log.info("stage done")
+            except Cancelled:
+                _postpone(self.services, claim, 0)
+            except (Unavailable, OSError) as outage:
+                log.warning("stage postponed", reason=str(outage))
+                _postpone(self.services, claim, 1)
+            except FetchInterrupted as error:
+                self._retry_or_fail(claim, error)
+            except PagemillError as error:
+                self._fail(claim, error)
+            except Exception:
+                log.exception("stage failed unexpectedly")
+                detail = f"Pagemill itself failed to {self.stage} this job. Its log has the cause."
+                self._retry_or_fail(claim, InternalError(detail))
+
+    def _retry_or_fail(self, claim: StageClaim, error: PagemillError) -> None:
+        if claim.failures < len(RETRY_SECONDS):
+            _postpone(self.services, claim, RETRY_SECONDS[claim.failures], is_failure=True)
+        else:
+            self._fail(claim, error)
+
+    def _fail(self, claim: StageClaim, error: PagemillError) -> None:
+        if conclude(self.services, claim, "failed", error):
+            log.warning("job failed", code=error.code)
+        else:
+            # A cancelled or deleted job cannot fail; its tidying is tried again.
+            _postpone(self.services, claim, 60)
+
+
+def _postpone(
+    services: Services, claim: StageClaim, delay: float, *, is_failure: bool = False
+) -> None:
+    despite_outages(
+        lambda: stages.postpone(services.database, claim, delay=delay, is_failure=is_failure)
+    )

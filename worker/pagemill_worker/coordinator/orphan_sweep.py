@@ -1,0 +1,31 @@
+"""Removing what crashes and retries leave in the bucket, one listing at a time."""
+
+from datetime import timedelta
+
+import structlog
+
+from pagemill_core.ledger import orphans
+from pagemill_core.ledger.deployment import current_time
+from pagemill_core.object_keys import JOBS
+from pagemill_core.services import Services
+
+log = structlog.get_logger()
+
+
+def sweep_orphans(services: Services) -> None:
+    """The place in the listing is kept in the ledger, so any coordinator goes on from there."""
+    database, storage, settings = services.database, services.storage, services.settings
+    cursor = orphans.take_orphan_sweep(database, lease_seconds=settings.lease_seconds)
+    if cursor is None:
+        return
+    cutoff = current_time(database) - timedelta(seconds=settings.orphan_grace_seconds)
+    if listing := storage.list(JOBS, after=cursor):
+        old = [key for key, written_at in listing if written_at < cutoff]
+        if unowned := orphans.orphans_among(database, old):
+            storage.delete(unowned)
+            log.info("orphans removed", objects=len(unowned))
+        orphans.record_orphan_sweep(database, cursor=listing[-1][0], next_in=0)
+        return
+    if aborted := storage.abort_uploads(begun_before=cutoff):
+        log.info("abandoned uploads aborted", uploads=aborted)
+    orphans.record_orphan_sweep(database, cursor="", next_in=settings.orphan_grace_seconds)

@@ -1,0 +1,73 @@
+"""The `output` option: the result, written into the tenant's own prefix as well."""
+
+from dataclasses import replace
+from urllib.parse import quote
+
+from pagemill_core.errors import OutputFailed, UrlNotAllowed
+from pagemill_core.ledger.deployment import current_time
+from pagemill_core.ledger.job_reads import StoredPage
+from pagemill_core.ledger.stages import StageClaim
+from pagemill_core.ledger.tenants import require_grant
+from pagemill_core.object_keys import figure_key
+from pagemill_core.resources import Job, JobStatus, Page
+from pagemill_core.results import (
+    read_pages,
+    stored_pages,
+)
+from pagemill_core.s3_urls import S3Url
+from pagemill_core.services import Services
+from pagemill_core.storage import Storage, StorageRefused
+from pagemill_worker.coordinator.result_files import write_result_files
+from pagemill_worker.inference.cancellation import Cancellation
+
+_FIGURE_LINK = "](figures/"
+
+
+def write_output(
+    services: Services, claim: StageClaim, job: Job, status: JobStatus, cancellation: Cancellation
+) -> None:
+    """Writes `STEM.figures/`, `STEM.json` and, last, `STEM.md`, whose presence marks it whole."""
+    assert claim.output
+    stem = S3Url.parse(claim.output)
+    database, target = services.database, services.storage.in_bucket(stem.bucket)
+    final = {"status": status, "finished_at": current_time(database), "eta_seconds": None}
+    figures_link = f"]({quote(stem.key.rpartition('/')[2])}.figures/"
+    try:
+        require_grant(
+            database, claim.tenant_id, stem, write=True, own_bucket=services.settings.s3_bucket
+        )
+        for batch in stored_pages(database, claim.job_row):
+            for page in batch:
+                _copy_figures(services.storage, page, target, f"{stem.key}.figures/")
+        pages = read_pages(database, services.storage, claim.job_row)
+        write_result_files(
+            target,
+            (_relinked(page, figures_link) for page in pages),
+            cancellation,
+            markdown_key=f"{stem.key}.md",
+            json_key=f"{stem.key}.json",
+            job=job.model_copy(update=final),
+        )
+    except UrlNotAllowed as refusal:
+        raise OutputFailed(f"{refusal.detail} The result can be read here.") from None
+    except StorageRefused as refused:
+        raise OutputFailed(
+            f"Storage refused to take {stem}.md ({refused.reason}). The result can be read here; "
+            "retry the job once the service's S3 credentials may write there."
+        ) from None
+
+
+def _copy_figures(storage: Storage, page: StoredPage, target: Storage, folder: str) -> None:
+    for name in page.figures:
+        assert page.result_key
+        target.put(folder + name, storage.get(figure_key(page.result_key, name)), "image/jpeg")
+
+
+def _relinked(page: Page, link: str) -> Page:
+    """Several documents may share a folder, so each has its own for figures."""
+    if not page.markdown or _FIGURE_LINK not in page.markdown:
+        return page
+    blocks = [replace(b, markdown=b.markdown.replace(_FIGURE_LINK, link)) for b in page.blocks]
+    return page.model_copy(
+        update={"markdown": page.markdown.replace(_FIGURE_LINK, link), "blocks": blocks}
+    )

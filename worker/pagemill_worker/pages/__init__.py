@@ -1,0 +1,1 @@
+"""The worker: claims pages, has them read, and stores them."""

@@ -1,0 +1,75 @@
+"""A page's text and figures as objects: fresh from the model, or copied from the tenant's cache."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+
+from pagemill_core.database import Database
+from pagemill_core.ledger.claims import PageClaim
+from pagemill_core.ledger.pages import PageRecord, find_cached
+from pagemill_core.object_keys import figure_key, page_key
+from pagemill_core.resources import PageText, Usage
+from pagemill_core.results import JSON_TYPE
+from pagemill_core.storage import ObjectMissing, Storage
+from pagemill_worker.recognition.outcome import PageOutcome
+
+
+@dataclass(frozen=True, slots=True)
+class PageObjects:
+    """What is to be written, and the record that will then point at it."""
+
+    record: PageRecord
+    contents: dict[str, bytes] = field(default_factory=dict, repr=False)
+
+    def write(self, storage: Storage) -> None:
+        for key, data in self.contents.items():
+            storage.put(key, data, JSON_TYPE if key == self.record.result_key else "image/jpeg")
+
+
+def cache_key(claim: PageClaim, profile_fingerprint: str) -> bytes:
+    parts = (
+        claim.source.digest,
+        claim.number,
+        profile_fingerprint,
+        claim.options.model_dump_json(),
+    )
+    return hashlib.sha256(repr(parts).encode()).digest()
+
+
+def from_outcome(claim: PageClaim, outcome: PageOutcome, cached_as: bytes) -> PageObjects:
+    key = page_key(claim.job_id, claim.number, claim.fence)
+    record = PageRecord(
+        attempts=outcome.attempts,
+        error=outcome.error,
+        method=outcome.method,
+        warnings=list(outcome.warnings),
+        figures=list(outcome.figures),
+        rotation=outcome.rotation,
+        agreement=outcome.agreement,
+        original_size=list(outcome.original_size) if outcome.original_size else None,
+        sent_size=list(outcome.sent_size) if outcome.sent_size else None,
+        usage=Usage.model_validate(outcome.usage),
+        cache_key=cached_as,
+        result_key=key,
+    )
+    text = PageText.model_construct(markdown=outcome.markdown, blocks=list(outcome.blocks))
+    figures = {figure_key(key, name): data for name, data in outcome.figures.items()}
+    return PageObjects(record, {**figures, key: text.model_dump_json().encode()})
+
+
+def from_cache(
+    database: Database, storage: Storage, claim: PageClaim, cached_as: bytes
+) -> PageObjects | None:
+    """A copy, so that deleting either job leaves the other whole."""
+    hit = find_cached(database, claim, cached_as)
+    if hit is None or hit.result_key is None:
+        return None
+    key = page_key(claim.job_id, claim.number, claim.fence)
+    try:
+        figures = {
+            figure_key(key, name): storage.get(figure_key(hit.result_key, name))
+            for name in hit.figures
+        }
+        contents = {**figures, key: storage.get(hit.result_key)}
+    except ObjectMissing:
+        return None  # The earlier job was deleted a moment ago.
+    return PageObjects(replace(hit, result_key=key), contents)

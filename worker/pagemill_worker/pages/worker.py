@@ -1,0 +1,189 @@
+"""A worker process: its share of the sidecar, its heartbeat and its drain."""
+
+import math
+import os
+import socket
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+
+import structlog
+
+from pagemill_core.database import DatabaseUnavailable
+from pagemill_core.ids import new_id
+from pagemill_core.ledger import fleet
+from pagemill_core.ledger.claims import Claimant
+from pagemill_core.messages import Ticket, page_queue
+from pagemill_core.services import Services
+from pagemill_worker.inference.server import ModelServer
+from pagemill_worker.inference.slots import Slots
+from pagemill_worker.pages.readiness import Readiness
+from pagemill_worker.pages.sidecar_link import SidecarLink
+from pagemill_worker.pages.task import PageTask
+from pagemill_worker.profiles.profile import Profile
+from pagemill_worker.recognition.reader import PageReader
+from pagemill_worker.runtime import metrics
+from pagemill_worker.runtime.consumer import TicketConsumer
+from pagemill_worker.runtime.lifetime import Repeater, StopSignals, despite_outages, wait_for
+from pagemill_worker.runtime.local_documents import LocalDocuments
+from pagemill_worker.runtime.offers import offer_profiles
+
+log = structlog.get_logger()
+
+PACE_SECONDS = 30
+HAND_BACK_SECONDS = 5
+
+
+def slot_share(slots: int, place: int, sharers: int) -> int:
+    """The shares add up to the sidecar's slots, except that nobody gets none."""
+    return max(1, slots // sharers + (place < slots % sharers))
+
+
+def pages_at_once(slots: int) -> int:
+    """Beyond the slots, a few pages are being rendered or stored, so that no slot waits for one."""
+    return slots + max(2, math.ceil(slots / 4))
+
+
+class Worker:
+    def __init__(
+        self, services: Services, profile: Profile, sidecar: SidecarLink, concurrency: int | None
+    ) -> None:
+        settings = services.settings
+        self._services, self._profile, self._sidecar = services, profile, sidecar
+        self._concurrency = concurrency
+        self._id, self._name = new_id("wkr"), socket.gethostname()
+        self._is_draining = False
+        self._serving = 0
+        self._lock = threading.Lock()
+        self._progress: deque[tuple[float, int]] = deque(maxlen=PACE_SECONDS)
+
+        most_slots = concurrency or sidecar.slots
+        self._slots = Slots(most_slots)
+        server = ModelServer(
+            sidecar.url,
+            api_key=settings.server_api_key,
+            timeout_seconds=settings.request_timeout_seconds,
+            slots=self._slots,
+        )
+        # Two at least, so that one page that is slow to render holds up no other.
+        renderers = settings.render_processes or max(2, min(_usable_cores(), most_slots, 8))
+        self._documents = LocalDocuments(services, renderers)
+        self._readiness = Readiness(
+            server,
+            profile,
+            services.storage,
+            revive=sidecar.revive,
+            on_change=self._readiness_changed,
+        )
+        claimant = Claimant(
+            services.database,
+            model=profile.name,
+            worker=self._name,
+            sidecar=sidecar.identity,
+            lease_seconds=settings.lease_seconds,
+        )
+        reader = PageReader(profile, self._documents.decoder, server)
+        self._task = PageTask(services, claimant, reader, self._documents, self._readiness)
+        self._queue = page_queue(profile.name)
+        self._consumer = TicketConsumer(
+            settings.redis_url, [self._queue], self._serve, pages_at_once(most_slots)
+        )
+        metrics.SLOTS.labels(profile.name).set_function(lambda: self._slots.size)
+        metrics.SLOTS_IN_USE.labels(profile.name).set_function(lambda: self._slots.in_use)
+
+    def run(self, signals: StopSignals) -> None:
+        database = self._services.database
+        despite_outages(lambda: offer_profiles(database, [self._profile]))
+        log.info("worker started", id=self._id, model=self._profile.name, server=self._sidecar.name)
+        self._heartbeat = Repeater("heartbeat", 1, self._beat)
+        self._consumer.start()
+        self._readiness.start()
+        try:
+            while not (signals.count or self._is_draining or self._readiness.fatal):
+                if not self._consumer.is_alive:
+                    raise RuntimeError("the Celery consumer has stopped")
+                if self._readiness.is_server_hung:
+                    self._task.holds.cancel_all()
+                time.sleep(0.1)
+        finally:
+            self._drain(signals)
+        if self._readiness.fatal:
+            raise self._readiness.fatal
+
+    @property
+    def _state(self) -> fleet.WorkerState:
+        return (
+            "draining" if self._is_draining else "ready" if self._readiness.is_ready else "waiting"
+        )
+
+    def _serve(self, queue: str) -> None:
+        with self._lock:
+            is_open = self._state == "ready"
+            self._serving += is_open
+        if not is_open:
+            self._services.broker.publish([Ticket(queue)])
+            return
+        try:
+            self._task.run()
+        finally:
+            with self._lock:
+                self._serving -= 1
+
+    def _readiness_changed(self) -> None:
+        self._adjust_intake()
+        self._heartbeat.run_now()
+        if self._readiness.is_ready:
+            self._services.broker.publish([Ticket(self._queue)])
+
+    def _adjust_intake(self) -> None:
+        with self._lock:
+            is_open = self._state == "ready"
+            self._consumer.set_capacity(pages_at_once(self._slots.size) if is_open else 0)
+
+    def _beat(self) -> None:
+        self._task.holds.renew()
+        report = fleet.WorkerReport(
+            id=self._id,
+            name=self._name,
+            model=self._profile.name,
+            sidecar=self._sidecar.identity,
+            state=self._state,
+            slots=self._slots.size,
+            in_flight=self._slots.in_use,
+            pages_per_second=self._pace(),
+        )
+        orders = fleet.report_worker(self._services.database, report)
+        self._is_draining |= orders.drain
+        if self._concurrency is None:
+            self._slots.resize(slot_share(self._sidecar.slots, orders.place, orders.sharers))
+        self._adjust_intake()
+
+    def _pace(self) -> float:
+        now, finished = time.monotonic(), self._task.pages_finished
+        self._progress.append((now, finished))
+        then, finished_then = self._progress[0]
+        return (finished - finished_then) / max(now - then, 1)
+
+    def _drain(self, signals: StopSignals) -> None:
+        """Pages at the model are finished, for a while; the others go back at once."""
+        log.info("draining", pages=self._serving)
+        self._is_draining = True
+        self._readiness_changed()
+        self._slots.admit_only_begun_pages()
+        wait_for(
+            lambda: not self._serving or signals.count > 1, self._services.settings.drain_seconds
+        )
+        self._task.holds.cancel_all()
+        self._documents.close()
+        wait_for(lambda: not self._serving, HAND_BACK_SECONDS)
+        self._consumer.stop()
+        self._heartbeat.stop()
+        with suppress(DatabaseUnavailable):
+            fleet.remove_worker(self._services.database, self._id)
+        log.info("worker stopped")
+
+
+def _usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1

@@ -1,0 +1,92 @@
+"""A Celery worker on a thread pool, whose intake follows what the process can take right now."""
+
+import socket
+import threading
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import Any
+
+from celery import bootsteps
+from celery.worker import state as celery_state
+
+from pagemill_core.broker import celery_app
+from pagemill_core.database import DatabaseUnavailable
+from pagemill_core.ids import new_id
+from pagemill_core.messages import TICKET_TASK
+
+
+class TicketConsumer:
+    """Celery runs beside the main thread, which keeps the signals and decides when to leave."""
+
+    def __init__(
+        self, redis_url: str, queues: Collection[str], serve: Callable[[str], None], threads: int
+    ) -> None:
+        self._queues = list(queues)
+        self._capacity = 0
+        self._celery: Any = None
+        owner = self
+
+        class Intake(bootsteps.StartStopStep):
+            requires = ("celery.worker.consumer.tasks:Tasks",)
+
+            def start(self, parent: Any) -> None:
+                owner._celery = parent
+                parent.call_soon(owner._apply_capacity)
+
+            def stop(self, parent: Any) -> None:
+                owner._celery = None
+
+        app: Any = celery_app(redis_url)
+        # A lost connection is tried again each second, not after ever longer pauses.
+        app.conf.broker_transport_options |= {"interval_start": 0.2, "interval_max": 1}
+        app.steps["consumer"].add(Intake)
+
+        def ticket(queue: str) -> None:
+            # The heartbeat reports the outage, and the sweeper replaces the ticket.
+            with suppress(DatabaseUnavailable):
+                serve(queue)
+
+        app.task(name=TICKET_TASK)(ticket)
+        self._worker = app.WorkController(
+            hostname=f"{new_id('pagemill')}@{socket.gethostname()}",
+            pool_cls="threads",
+            concurrency=threads,
+            queues=self._queues,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+        self._thread = threading.Thread(target=self._worker.start, name="celery", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def set_capacity(self, tickets: int) -> None:
+        """How many tickets to hold at once. At 0 they all stay in Redis, for other nodes."""
+        if tickets != self._capacity:
+            self._capacity = tickets
+            if celery := self._celery:
+                celery.call_soon(self._apply_capacity)
+
+    def stop(self) -> None:
+        celery_state.should_stop = 0  # type: ignore[assignment]
+        if celery := self._celery:
+            celery.call_soon(lambda: None)
+        # With Redis down Celery never finishes closing, and has nothing that we would miss.
+        self._thread.join(timeout=2)
+
+    def _apply_capacity(self) -> None:
+        if not (celery := self._celery):
+            return
+        if capacity := self._capacity:
+            celery.qos.value = capacity
+            celery.qos.update()
+        for queue in self._queues:
+            if capacity:
+                celery.add_task_queue(queue)
+            elif celery.task_consumer.consuming_from(queue):
+                celery.cancel_task_queue(queue)

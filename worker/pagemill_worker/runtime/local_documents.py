@@ -1,0 +1,35 @@
+"""A job's document as a file on this node, and the processes that may open it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pagemill_core.services import Services
+from pagemill_core.sources import StoredSource
+from pagemill_worker.documents.decoder import Decoder
+from pagemill_worker.documents.pages import Document
+from pagemill_worker.runtime.lifetime import Repeater
+from pagemill_worker.runtime.source_cache import SourceCache
+
+
+class LocalDocuments:
+    def __init__(self, services: Services, processes: int) -> None:
+        settings = services.settings
+        self.decoder = Decoder(
+            processes,
+            timeout_seconds=settings.render_timeout_seconds,
+            memory_bytes=settings.render_memory_bytes,
+            max_megapixels=settings.max_megapixels,
+        )
+        self._vault = services.vault
+        self._cache = SourceCache(services.storage, settings.cache_dir, settings.source_cache_bytes)
+        self._trimmer = Repeater("source cache", 20, self._cache.trim)
+
+    @contextmanager
+    def open(self, source: StoredSource, sealed_password: bytes | None) -> Iterator[Document]:
+        password = self._vault.open(sealed_password) if sealed_password else None
+        with self._cache.holding(source) as path:
+            yield Document(path, source.media_type, password)
+
+    def close(self) -> None:
+        self._trimmer.stop()
+        self.decoder.close()

@@ -1,0 +1,96 @@
+"""A node's copies of the documents that it is working on, shared by its processes.
+
+A file in use is under a shared lock, which keeps eviction away from it.
+"""
+
+import fcntl
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+
+from pagemill_core.sources import StoredSource
+from pagemill_core.storage import Storage
+
+# Copies do not linger, since their job may have been deleted.
+IDLE_SECONDS = 300
+_SLOWEST_BYTES_PER_SECOND = 20_000_000
+
+
+class SourceCache:
+    def __init__(self, storage: Storage, directory: Path, max_bytes: int) -> None:
+        self._storage, self._max_bytes = storage, max_bytes
+        self._files, self._locks = directory / "sources", directory / "source-locks"
+        self._turns = {f"{stripe:02x}": threading.Lock() for stripe in range(256)}
+        self._bytes_since_trim = 0
+
+    @contextmanager
+    def holding(self, source: StoredSource) -> Iterator[Path]:
+        path = self._files / source.digest
+        with _open_shared(path, source.size) or self._download(source, path):
+            os.utime(path)
+            yield path
+
+    def trim(self, room: int = 0) -> None:
+        """Evicts idle files, and the least recently used ones until `room` more bytes would fit."""
+        self._bytes_since_trim = 0
+        entries = []
+        with suppress(FileNotFoundError):
+            for path in self._files.iterdir():
+                with suppress(FileNotFoundError):
+                    entries.append((path.stat(), path))
+        excess = sum(stat.st_size for stat, _ in entries) + room - self._max_bytes
+        for stat, path in sorted(entries, key=lambda entry: entry[0].st_mtime):
+            if excess <= 0 and stat.st_mtime > time.time() - IDLE_SECONDS:
+                return
+            with suppress(FileNotFoundError, BlockingIOError), path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                path.unlink()
+                excess -= stat.st_size
+
+    def _download(self, source: StoredSource, path: Path) -> BinaryIO:
+        for folder in (self._files, self._locks):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        stripe = source.digest[:2]
+        with self._turns[stripe], ExitStack() as node_turn:
+            # The lock only saves a second download. Its holder may be frozen, so the wait ends.
+            with suppress(Timeout):
+                patience = 3 + source.size / _SLOWEST_BYTES_PER_SECOND
+                lock = FileLock(self._locks / stripe)
+                node_turn.enter_context(lock.acquire(patience, poll_interval=0.01))
+            return _open_shared(path, source.size) or self._copy(source, path)
+
+    def _copy(self, source: StoredSource, path: Path) -> BinaryIO:
+        self._bytes_since_trim += source.size
+        if self._bytes_since_trim > self._max_bytes / 20:
+            self.trim(room=source.size)
+        descriptor, name = tempfile.mkstemp(dir=self._files, suffix=".part")
+        with ExitStack() as on_failure:
+            file = on_failure.enter_context(os.fdopen(descriptor, "wb"))
+            on_failure.callback(Path(name).unlink, missing_ok=True)
+            fcntl.flock(file, fcntl.LOCK_SH)
+            file.writelines(self._storage.open(source.key).chunks)
+            file.flush()
+            Path(name).replace(path)
+            on_failure.pop_all()
+        return file
+
+
+def _open_shared(path: Path, size: int) -> BinaryIO | None:
+    try:
+        file = path.open("rb")
+    except FileNotFoundError:
+        return None
+    fcntl.flock(file, fcntl.LOCK_SH)
+    stat = os.fstat(file.fileno())
+    # Evicted since it was opened, or cut short by a power failure.
+    if stat.st_nlink and stat.st_size == size:
+        return file
+    file.close()
+    return None
