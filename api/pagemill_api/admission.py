@@ -1,0 +1,29 @@
+"""The limit on a tenant's waiting pages."""
+
+import time
+
+from pagemill_core.database import Database
+from pagemill_core.errors import RateLimited
+from pagemill_core.ledger.usage import waiting_work
+
+# Adding up more jobs than this takes long enough that the sum is reused for a moment.
+_MANY_JOBS = 500
+_REUSE_SECONDS = 2
+
+
+class Admission:
+    def __init__(self, database: Database, max_waiting_pages: int) -> None:
+        self._database, self._limit = database, max_waiting_pages
+        self._recent: dict[int, tuple[float, int]] = {}
+
+    def check(self, tenant_id: int) -> None:
+        good_until, pages = self._recent.get(tenant_id, (0.0, 0))
+        if time.monotonic() >= good_until:
+            jobs, pages = waiting_work(self._database, tenant_id)
+            if jobs > _MANY_JOBS:
+                self._recent[tenant_id] = (time.monotonic() + _REUSE_SECONDS, pages)
+        if pages >= self._limit:
+            raise RateLimited(
+                f"You have {pages:,} pages waiting, and the limit is {self._limit:,}. "
+                "Submit again when some are done, or cancel a job."
+            )

@@ -1,0 +1,52 @@
+"""The application: its routes, its errors and its OpenAPI document."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from pagemill_api.admission import Admission
+from pagemill_api.context import Context
+from pagemill_api.metrics import CountRequests, new_registry
+from pagemill_api.problems import Problem, handle_errors, problems
+from pagemill_api.routes import account, events, health, jobs, results, submit, webhooks
+from pagemill_api.waiting import JobWatch
+from pagemill_core.services import Services
+
+
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+        return document
+
+
+def create_app(services: Services) -> FastAPI:
+    admission = Admission(services.database, services.settings.max_waiting_pages)
+    context = Context(services, JobWatch(services), admission)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with context.watch.running():
+            yield
+
+    app = _Application(
+        title="Pagemill",
+        summary="PDFs and images in, markdown out.",
+        version=version("pagemill"),
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.context = context
+    app.state.metrics = new_registry(context)
+    app.add_middleware(CountRequests, app.state.metrics)
+    handle_errors(app)
+    for topic in (submit, jobs, results, events, webhooks, account):
+        app.include_router(topic.router, responses=problems(401, 422, 503))
+    app.include_router(health.router)
+    return app

@@ -1,0 +1,58 @@
+"""What routes depend on: the process's services, the caller, and the caller's job."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, cast
+
+from anyio import to_thread
+from fastapi import Depends, Path, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from pagemill_api.admission import Admission
+from pagemill_api.waiting import JobWatch
+from pagemill_core.errors import Unauthorized
+from pagemill_core.ledger.job_reads import StoredJob, find_job, no_such_job
+from pagemill_core.ledger.keys import Caller, authenticate
+from pagemill_core.services import Services
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    services: Services
+    watch: JobWatch
+    admission: Admission
+
+
+async def _context(request: Request) -> Context:
+    return cast(Context, request.app.state.context)
+
+
+AppContext = Annotated[Context, Depends(_context)]
+
+_bearer = HTTPBearer(auto_error=False, description="A key from `pagemill keys create`.")
+
+
+async def _caller(
+    context: AppContext, header: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> Caller:
+    if header is None:
+        raise Unauthorized("Send your key in the header `Authorization: Bearer KEY`.")
+    caller = await to_thread.run_sync(authenticate, context.services.database, header.credentials)
+    if caller is None:
+        raise Unauthorized("This key is unknown or revoked. Ask the operator for a new one.")
+    return caller
+
+
+AuthenticatedCaller = Annotated[Caller, Depends(_caller)]
+
+
+def _own_job(
+    context: AppContext, caller: AuthenticatedCaller, job_id: Annotated[str, Path()]
+) -> StoredJob:
+    if not re.fullmatch(r"job_[0-9a-z]+", job_id):
+        raise no_such_job()
+    return find_job(context.services.database, caller.tenant_id, job_id)
+
+
+OwnJob = Annotated[StoredJob, Depends(_own_job)]
+"""The only way from an id in a path to a job, so that no route can forget the tenant."""

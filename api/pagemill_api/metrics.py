@@ -1,0 +1,103 @@
+"""The ledger's levels, read when scraped, and this process's own requests."""
+
+import time
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from pagemill_api.context import Context
+from pagemill_core.errors import Unavailable
+from pagemill_core.ledger.fleet import model_loads
+from pagemill_core.ledger.vitals import read_vitals
+
+_PER_MODEL = {
+    "waiting_pages": "Pages that wait for a worker.",
+    "running_pages": "Pages that workers hold.",
+    "oldest_waiting_seconds": "Age of the page that has waited longest.",
+    "workers": "Live workers with their model loaded.",
+    "slots": "Requests that those workers may keep in flight.",
+    "slots_in_use": "Requests in flight.",
+}
+_OVERALL = {
+    "webhook_backlog": "Webhooks not yet delivered or given up.",
+    "webhook_overdue_seconds": "How long the most overdue webhook has been due.",
+    "coordinator_backlog": "Jobs that wait to be fetched, split, assembled or tidied.",
+    "sweep_age_seconds": "Time since a coordinator last swept.",
+    "oldest_snapshot_seconds": "Age of the oldest snapshot in the database, which slows claims.",
+}
+_METHODS = ("GET", "POST", "PUT", "DELETE")
+
+
+class _Levels(Collector):
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        services = self._context.services
+        yield _gauge(
+            "waiting_clients", "In ?wait= or a stream.", self._context.watch.waiter_count()
+        )
+        yield _gauge("redis_up", "1 while Redis answers.", services.broker.is_reachable())
+        try:
+            loads, vitals = model_loads(services.database), read_vitals(services.database)
+        except Unavailable:
+            # No levels at all: zeros would scale the fleet down.
+            yield _gauge("database_up", "1 while Postgres answers.", 0)
+            return
+        yield _gauge("database_up", "1 while Postgres answers.", 1)
+        for name, meaning in _PER_MODEL.items():
+            family = GaugeMetricFamily(f"pagemill_{name}", meaning, labels=["model"])
+            for load in loads:
+                family.add_metric([load.name], getattr(load, name))
+            yield family
+        for name, meaning in _OVERALL.items():
+            yield _gauge(name, meaning, getattr(vitals, name))
+
+
+def _gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"pagemill_{name}", meaning, value=value)
+
+
+def new_registry(context: Context) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    registry.register(_Levels(context))
+    ProcessCollector(registry=registry)
+    return registry
+
+
+class CountRequests:
+    """By route template, so that no id becomes a label."""
+
+    def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
+        self._app = app
+        self._requests = Counter(
+            "pagemill_http_requests", "Requests.", ["method", "route", "status"], registry=registry
+        )
+        self._seconds = Histogram(
+            "pagemill_http_request_seconds",
+            "Time to a reply's end, waits and uploads included.",
+            ["method", "route"],
+            registry=registry,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        began, status = time.monotonic(), 500
+
+        async def noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noting_status)
+        finally:
+            method = scope["method"] if scope["method"] in _METHODS else "other"
+            route = getattr(scope.get("route"), "path", "other")
+            self._requests.labels(method, route, status).inc()
+            self._seconds.labels(method, route).observe(time.monotonic() - began)

@@ -1,0 +1,106 @@
+"""Every error as RFC 9457 problem+json, with a stable code."""
+
+import json
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+import structlog
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from pagemill_core.errors import InternalError, InvalidOption, NotFound, RequestError, Unauthorized
+from pagemill_core.settings import MIB
+from pagemill_core.storage import ObjectMissing
+
+log = structlog.get_logger()
+
+PROBLEM_TYPE = "application/problem+json"
+# A refused body up to this size is read and dropped, since many clients look at no reply until
+# they have sent it all. A larger or endless one has its connection closed.
+_LARGEST_DRAINED_BYTES = 64 * MIB
+
+
+class Problem(BaseModel):
+    type: str
+    title: str
+    status: int
+    code: str = Field(description="Stable, for programs.")
+    detail: str = Field(description="The cause and the remedy, for people.")
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's `responses`."""
+    content = {PROBLEM_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {s: {"description": HTTPStatus(s).phrase, "content": content} for s in statuses}
+
+
+def invalid_option(errors: Sequence[Mapping[str, Any]]) -> InvalidOption:
+    """From pydantic's errors. It names each option and never repeats a value."""
+    faults = []
+    for error in errors[:10]:
+        name = ".".join(str(p) for p in error["loc"] if p not in ("query", "path", "header"))
+        if error["type"] == "extra_forbidden":
+            faults.append(f"{name[:100]!r} is not an option")
+        else:
+            message = error["msg"].removeprefix("Value error, ")
+            faults.append(f"{name}: {message}" if name else message)
+    return InvalidOption("; ".join(faults).removesuffix(".") + ".")
+
+
+def problem_response(
+    request: Request, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    problem = Problem(
+        type="about:blank", title=HTTPStatus(status).phrase, status=status, code=code, detail=detail
+    )
+    response = Response(json.dumps(dict(problem)), status, headers, PROBLEM_TYPE)
+    length = int(request.headers.get("content-length", 0))
+    if "transfer-encoding" in request.headers or length > _LARGEST_DRAINED_BYTES or status == 408:
+        response.headers["Connection"] = "close"
+    return response
+
+
+def _refuse(request: Request, error: RequestError) -> Response:
+    headers = {}
+    if error.retry_after:
+        headers["Retry-After"] = str(error.retry_after)
+    if isinstance(error, Unauthorized):
+        headers["WWW-Authenticate"] = "Bearer"
+    if reason := getattr(error, "reason", None):
+        log.warning("request refused", detail=error.detail, reason=reason)
+    return problem_response(request, error.status, error.code, error.detail, headers)
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(RequestError)
+    async def refused(request: Request, error: RequestError) -> Response:
+        return _refuse(request, error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        return _refuse(request, invalid_option(error.errors()))
+
+    @app.exception_handler(ObjectMissing)
+    async def missing(request: Request, _: ObjectMissing) -> Response:
+        return _refuse(
+            request, NotFound("This result was deleted or replaced. Read the job again.")
+        )
+
+    @app.exception_handler(ClientDisconnect)
+    async def gone(request: Request, _: ClientDisconnect) -> Response:
+        return _refuse(request, InvalidOption("The request ended before its body did."))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        code = HTTPStatus(error.status_code).name.lower()
+        detail = f"{error.detail}. /docs lists the routes and their methods."
+        return problem_response(request, error.status_code, code, detail, error.headers)
+
+    @app.exception_handler(Exception)
+    async def failed(request: Request, _: Exception) -> Response:
+        detail = "Pagemill itself failed on this request. The API's log has the cause."
+        return problem_response(request, 500, InternalError.code, detail)

@@ -1,0 +1,58 @@
+"""The models on offer, and what the caller's tenant has used."""
+
+from datetime import date
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from pagemill_api.context import AppContext, AuthenticatedCaller
+from pagemill_api.listing import Listing
+from pagemill_core.ledger.fleet import model_loads
+from pagemill_core.ledger.usage import usage_by_model
+from pagemill_core.resources import Resource, Usage
+
+router = APIRouter(prefix="/v1", tags=["account"])
+
+
+class Model(Resource):
+    name: str
+    description: str
+    weights: str
+    licence: str
+    takes_prompt: bool
+    default: bool
+    workers: int = Field(description="Live, with their model loaded.")
+    slots: int
+    waiting_pages: int
+    running_pages: int
+
+
+class ModelUsage(Usage):
+    model: str
+    jobs: int
+    pages_succeeded: int
+    pages_failed: int
+
+
+@router.get("/models")
+def list_models(context: AppContext, _: AuthenticatedCaller) -> Listing[Model]:
+    default = context.services.settings.default_model
+    models = [
+        Model(default=load.name == default, **load._asdict())
+        for load in model_loads(context.services.database)
+    ]
+    return Listing(items=models, next_cursor=None)
+
+
+@router.get("/usage")
+def get_usage(
+    context: AppContext,
+    caller: AuthenticatedCaller,
+    since: date | None = None,
+    until: date | None = None,
+) -> Listing[ModelUsage]:
+    """Totals for each model over the jobs submitted on those days (UTC), deleted ones included."""
+    rows = usage_by_model(
+        context.services.database, tenant_id=caller.tenant_id, since=since, until=until
+    )
+    return Listing(items=[ModelUsage.model_validate(row) for row in rows], next_cursor=None)

@@ -1,0 +1,34 @@
+"""Probes and metrics. They need no key, and show nothing of any tenant."""
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from pagemill_api.context import AppContext
+from pagemill_api.problems import problems
+from pagemill_core.ledger.deployment import current_time
+from pagemill_core.resources import Resource
+
+router = APIRouter(tags=["operations"])
+
+
+class Health(Resource):
+    status: str = "ok"
+
+
+@router.get("/healthz")
+async def is_alive() -> Health:
+    """The process runs."""
+    return Health()
+
+
+@router.get("/readyz", responses=problems(503))
+def is_ready(context: AppContext) -> Health:
+    """Postgres and S3 answer. Redis is left out: without it, submissions are still accepted."""
+    current_time(context.services.database)
+    context.services.storage.list("health")
+    return Health()
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def get_metrics(request: Request) -> Response:
+    return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)

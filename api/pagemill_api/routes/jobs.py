@@ -1,0 +1,117 @@
+"""Reading, cancelling, retrying and deleting jobs."""
+
+from contextlib import suppress
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Query, Request
+
+from pagemill_api.bodies import json_object
+from pagemill_api.context import AppContext, AuthenticatedCaller, OwnJob
+from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
+from pagemill_api.options import (
+    RetryOptions,
+    check_sampling,
+    find_model,
+    page_options_of,
+    parse_options,
+)
+from pagemill_api.problems import problems
+from pagemill_api.routes.submit import Wait
+from pagemill_core.errors import Unavailable
+from pagemill_core.ledger import deletion, job_reads, jobs, retries
+from pagemill_core.ledger.job_reads import StoredJob
+from pagemill_core.resources import Job, JobStatus
+from pagemill_core.services import Services
+from pagemill_core.settings import KIB
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=problems(404))
+
+
+@router.get("")
+def list_jobs(
+    context: AppContext,
+    caller: AuthenticatedCaller,
+    status: JobStatus | None = None,
+    reference: Annotated[str | None, Query(pattern=r"^[^\x00]*$")] = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Cursor = None,
+) -> Listing[Job]:
+    """Your jobs, newest first."""
+    found = job_reads.list_jobs(
+        context.services.database,
+        caller.tenant_id,
+        status=status,
+        reference=reference or None,
+        before=int(cursor) if cursor else None,
+        limit=limit + 1,
+    )
+    return listing(found, limit, lambda stored: stored.job, lambda stored: stored.row)
+
+
+@router.get("/{job_id}")
+async def get_job(
+    context: AppContext, caller: AuthenticatedCaller, stored: OwnJob, wait: Wait = 0
+) -> Job:
+    if wait and not stored.job.is_final:
+        stored = await context.watch.until_final(caller.tenant_id, stored.job.id, wait)
+    return stored.job
+
+
+@router.post("/{job_id}/cancel", responses=problems(409))
+def cancel_job(context: AppContext, caller: AuthenticatedCaller, stored: OwnJob) -> Job:
+    """Stop the job. Its finished pages stay readable."""
+    database, settings = context.services.database, context.services.settings
+    jobs.cancel_job(database, stored.row, retention_days=settings.retention_days)
+    return job_reads.find_job(database, caller.tenant_id, stored.job.id).job
+
+
+@router.post(
+    "/{job_id}/retry",
+    status_code=202,
+    responses=problems(408, 409, 413, 429),
+    openapi_extra={
+        "requestBody": {
+            "content": {"application/json": {"schema": RetryOptions.model_json_schema()}}
+        }
+    },
+)
+async def retry_job(
+    request: Request, context: AppContext, caller: AuthenticatedCaller, stored: OwnJob
+) -> Job:
+    """Read pages of a final job again. Earlier text stays readable until it is replaced."""
+    options = parse_options(
+        RetryOptions, await json_object(request, max_bytes=128 * KIB, seconds=60)
+    )
+
+    def reopen() -> Job:
+        database = context.services.database
+        context.admission.check(caller.tenant_id)
+        retries.retry_job(database, stored.row, _retry(context.services, stored, options))
+        return job_reads.find_job(database, caller.tenant_id, stored.job.id).job
+
+    return await to_thread.run_sync(reopen)
+
+
+@router.delete("/{job_id}", status_code=204)
+def delete_job(context: AppContext, stored: OwnJob) -> None:
+    """Remove the job, its objects and its cached pages."""
+    services = context.services
+    deletion.condemn_job(services.database, stored.row)
+    # The job is gone for good either way: a coordinator finishes what an outage stops here.
+    with suppress(Unavailable):
+        deletion.purge_job(services.database, services.storage, stored.row, stored.job.id)
+
+
+def _retry(services: Services, stored: StoredJob, options: RetryOptions) -> retries.Retry:
+    model = find_model(services, options.model or stored.job.model)
+    check_sampling(services, model, options)
+    submitted = retries.submitted_options(services.database, stored.row)
+    if model.name != stored.job.model:
+        submitted.pop("prompt", None)  # It was written for the other model.
+    return retries.Retry(
+        model=model.name,
+        options=submitted | page_options_of(options),
+        pages=options.pages,
+        password=services.vault.seal(options.password) if options.password else None,
+    )

@@ -1,0 +1,125 @@
+"""A job's text: whole, page by page, and its figures."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Path, Response
+from fastapi.responses import StreamingResponse
+
+from pagemill_api.context import AppContext, OwnJob
+from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
+from pagemill_api.problems import problems
+from pagemill_core import results
+from pagemill_core.errors import NoResult, NotFound, NotReady
+from pagemill_core.ledger import job_reads
+from pagemill_core.object_keys import figure_key, result_pages_key
+from pagemill_core.resources import Job, Page, PageStatus, PageSummary
+
+router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], responses=problems(404))
+
+PageNumber = Annotated[int, Path(ge=0, lt=2**31)]
+
+
+class JobWithPages(Job):
+    pages: list[Page]
+
+
+@router.get(
+    "/markdown",
+    response_class=Response,
+    responses={
+        200: {"content": {"text/markdown": {"schema": {"type": "string"}}}},
+        **problems(409),
+    },
+)
+def get_markdown(context: AppContext, stored: OwnJob) -> Response:
+    """The whole document. Each page opens with a comment that gives its number and its fate."""
+    services, job = context.services, stored.job
+    _require_result(job)
+    headers = _disposition(job, "md")
+    if stored.result_key:
+        download = services.storage.open(stored.result_key)
+        headers["Content-Length"] = str(download.size)
+        return StreamingResponse(download.chunks, 200, headers, results.MARKDOWN_TYPE)
+    # A cancelled job is never assembled.
+    pages = _started(results.read_pages(services.database, services.storage, stored.row))
+    return StreamingResponse(map(results.page_markdown, pages), 200, headers, results.MARKDOWN_TYPE)
+
+
+@router.get("/json", response_model=JobWithPages, responses=problems(409))
+def get_json(context: AppContext, stored: OwnJob) -> Response:
+    """The job and all its pages with their text."""
+    services, job = context.services, stored.job
+    _require_result(job)
+    array: Iterator[bytes]
+    if stored.result_key and job.is_final:
+        array = services.storage.open(result_pages_key(stored.result_key)).chunks
+    else:
+        pages = results.read_pages(services.database, services.storage, stored.row)
+        array = results.json_array(_started(pages))
+    document = results.json_document(job, array)
+    return StreamingResponse(document, 200, _disposition(job, "json"), results.JSON_TYPE)
+
+
+@router.get("/pages")
+def list_pages(
+    context: AppContext,
+    stored: OwnJob,
+    status: PageStatus | None = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Cursor = None,
+) -> Listing[PageSummary]:
+    """The pages in order, without their text."""
+    pages = job_reads.list_pages(
+        context.services.database,
+        stored.row,
+        after=int(cursor or 0),
+        limit=limit + 1,
+        status=status,
+    )
+    return listing(pages, limit, lambda page: page.summary, lambda page: page.summary.number)
+
+
+@router.get("/pages/{number}")
+def get_page(context: AppContext, stored: OwnJob, number: PageNumber) -> Page:
+    """One page with its text, also while the job runs."""
+    page = job_reads.find_page(context.services.database, stored.row, number)
+    return results.with_text(context.services.storage, page)
+
+
+@router.get(
+    "/figures/{name}", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
+)
+def get_figure(context: AppContext, stored: OwnJob, name: str) -> Response:
+    """A crop that the markdown links to, if the job had the option `figures`."""
+    match = re.fullmatch(r"p([0-9]{1,9})-[0-9]+\.jpg", name)
+    page = match and job_reads.find_page(context.services.database, stored.row, int(match[1]))
+    if not (page and page.result_key and name in page.figures):
+        raise NotFound("This job has no such figure.")
+    image = context.services.storage.get(figure_key(page.result_key, name))
+    return Response(image, media_type="image/jpeg")
+
+
+def _require_result(job: Job) -> None:
+    has_pages = job.page_counts.total is not None
+    if not job.is_final and (job.revision == 1 or not has_pages):
+        raise NotReady(
+            f"The job is {job.status}. Wait for it with ?wait=, or read its finished pages now."
+        )
+    if not has_pages:
+        why = job.error.detail if job.error else "The job was cancelled first."
+        raise NoResult(f"The document was never opened. {why}")
+
+
+def _started(pages: Iterator[Page]) -> Iterator[Page]:
+    """Reads the first page now, while an outage can still be answered with a 503."""
+    first = next(pages, None)
+    return chain([first] if first else [], pages)
+
+
+def _disposition(job: Job, extension: str) -> dict[str, str]:
+    name = re.split(r"[/\\]", job.filename or "")[-1][-200:] or job.id
+    return {"Content-Disposition": f"inline; filename*=UTF-8''{quote(name, safe='')}.{extension}"}

@@ -1,0 +1,65 @@
+"""The signing secret, and each job's delivery log."""
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from pagemill_api.context import AppContext, AuthenticatedCaller, OwnJob
+from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
+from pagemill_api.problems import problems
+from pagemill_core.ledger import tenants, webhooks
+from pagemill_core.resources import Resource, Time
+
+router = APIRouter(prefix="/v1", tags=["webhooks"])
+
+
+class WebhookSecret(Resource):
+    secret: str
+
+
+class Webhook(Resource):
+    webhook_id: str = Field(description="The `webhook-id` header, the same on every attempt.")
+    type: str
+    revision: int
+
+
+class Delivery(Webhook):
+    url: str
+    attempt: int
+    succeeded: bool
+    status_code: int | None
+    error: str | None
+    seconds: float
+    attempted_at: Time
+    next_attempt_at: Time | None
+
+
+@router.get("/webhook-secret")
+def get_webhook_secret(context: AppContext, caller: AuthenticatedCaller) -> WebhookSecret:
+    services = context.services
+    secrets = tenants.webhook_secrets(services.database, services.vault, caller.tenant_id)
+    return WebhookSecret(secret=secrets[0])
+
+
+@router.post("/webhook-secret/rotate")
+def rotate_webhook_secret(context: AppContext, caller: AuthenticatedCaller) -> WebhookSecret:
+    """For the next 24 hours, webhooks are signed with both the new secret and the previous one."""
+    services = context.services
+    secret = tenants.rotate_webhook_secret(services.database, services.vault, caller.tenant_id)
+    return WebhookSecret(secret=secret)
+
+
+@router.get("/jobs/{job_id}/deliveries", responses=problems(404))
+def list_deliveries(
+    context: AppContext, stored: OwnJob, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
+) -> Listing[Delivery]:
+    """Every attempt to deliver the job's webhooks, oldest first."""
+    attempts = webhooks.list_attempts(
+        context.services.database, stored.row, after=int(cursor or 0), limit=limit + 1
+    )
+    return listing(attempts, limit, Delivery.model_validate, lambda attempt: attempt.id)
+
+
+@router.post("/jobs/{job_id}/deliveries", status_code=202, responses=problems(404, 409))
+def send_again(context: AppContext, stored: OwnJob) -> Webhook:
+    """Send the job's latest webhook again, on a fresh schedule."""
+    return Webhook.model_validate(webhooks.send_again(context.services.database, stored.row))

@@ -1,0 +1,67 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.deployment import Deployment
+from tests.support.model_server import ScriptedServer
+from tests.support.numbered_pages import read_number
+from tests.support.servers import running_servers
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    """Postgres, Redis and S3. A test that stops one of them starts its own instead."""
+    with running_servers(tmp_path_factory.mktemp("servers")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def shared_model():
+    with ScriptedServer(script=read_number) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def service(servers, shared_model, tmp_path_factory):
+    """One running Pagemill for all the tests that neither harm it nor need other settings."""
+    directory = tmp_path_factory.mktemp("service")
+    with Deployment(servers, directory, webhook_retry_seconds="0.1,0.1,3600") as deployment:
+        yield deployment.start(shared_model)
+
+
+@pytest.fixture
+def model(shared_model):
+    """The model server behind `service`. Set its `script`."""
+    shared_model.script = read_number
+    shared_model.requests.clear()
+    shared_model.peak_in_flight = shared_model.disconnects = 0
+    return shared_model
+
+
+@pytest.fixture
+def tenant(service, model):
+    """A new tenant of `service`. What it leaves unfinished is cancelled."""
+    log_offsets = [len(process.log) for process in service.processes]
+    with service.new_tenant() as tenant:
+        yield tenant
+        for status in ("queued", "running"):
+            for job in tenant.get("/v1/jobs", params={"status": status}).json().get("items", []):
+                tenant.post(f"/v1/jobs/{job['id']}/cancel")
+    for process, offset in zip(service.processes, log_offsets, strict=False):
+        print(process.log[offset:])
+
+
+@pytest.fixture
+def deploy(servers, tmp_path):
+    """Makes a Pagemill with the given settings, whose processes the test starts."""
+    with ExitStack() as stack:
+
+        def deploy(on=servers, **settings):
+            deployment = stack.enter_context(Deployment(on, tmp_path, **settings))
+            stack.callback(lambda: print(deployment.logs))
+            return deployment
+
+        yield deploy
