@@ -91,7 +91,8 @@ def test_every_dependency_is_pinned_without_an_address():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert "://" not in pins
     for line in project["dependencies"] + project["optional-dependencies"]["dev"]:
-        wanted = Requirement(line)
+        if (wanted := Requirement(line)).name == project["name"]:
+            continue
         versions = re.findall(rf"^{canonicalize_name(wanted.name)}==(\S+)", pins, re.MULTILINE)
         assert versions, f"regenerate constraints.txt for {wanted.name}: see docs/local.md"
         assert all(version in wanted.specifier for version in versions)

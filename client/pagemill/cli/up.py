@@ -65,5 +65,5 @@ Pagemill is running. Ctrl-C stops it.
 
 Send a document:
 
-  curl -H {authorization} -F file=@{document} '{address.url}/v1/jobs?wait=300'
+  curl -sS -H {authorization} -F file=@{document} '{address.url}/v1/jobs?wait=300'
 """
