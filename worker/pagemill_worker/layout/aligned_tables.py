@@ -1,5 +1,6 @@
 """Tables whose columns are held apart by white space, with or without horizontal rules."""
 
+import math
 import re
 import statistics
 from bisect import bisect_left, bisect_right
@@ -50,8 +51,13 @@ def find_tables(
 
 
 def _cells(row: Row) -> Row:
-    if _EQUATION_NUMBER.fullmatch(row[-1].text) and any("=" in line.text for line in row):
-        return [merged(row)]
+    if _EQUATION_NUMBER.fullmatch(row[-1].text) and any(
+        "=" in line.text or line.formula for line in row
+    ):
+        equation = merged(row)
+        if len(row) == 2 and row[0].formula:
+            equation.formula = f"{row[0].formula}\\tag{{{row[1].text[1:-1]}}}"
+        return [equation]
     groups = [[row[0]]]
     for before, line in pairwise(row):
         if line.left - before.right < WORD_GAP * min(before.size, line.size):
@@ -224,44 +230,42 @@ def _records(rows: Sequence[list[_Entry]], rule_ys: Sequence[float]) -> list[lis
     """Joins the printed rows that belong to one row of the table."""
     ys = [row[0].lines[0].y for row in rows]
     steps = [after - before for before, after in pairwise(ys)]
-    ruled = [bisect_left(rule_ys, a) != bisect_left(rule_ys, b) for a, b in pairwise(ys)]
-    fullest = max(map(len, rows))
     loose = sorted(steps)[len(steps) * 3 // 4]
-    records = [list(rows[0])]
-    for row, step, rule in zip(rows[1:], steps, ruled, strict=True):
-        lines = [entry.lines[0] for entry in row]
-        above = {entry.first: entry for entry in records[-1]}
-        size = lines[0].size
-        fits = all(
-            (above[e.first].last == e.last)
-            if e.first in above
-            else not any(o.first <= e.last and e.first <= o.last for o in above.values())
-            for e in row
-        )
-        partial = len(row) < fullest or len(above) < fullest
-        wrapped = all(x.continues or x.text[0].islower() for x in lines) and (
-            len(row) < len(above) or any(x.continues for x in lines)
-        )
-        tight = partial and step < 1.5 * size and step < 0.8 * loose
-        hanging = (
-            row[0].first > 0
-            and len(row) <= len(above) / 2
-            and step < 1.4 * size
-            and all(word_count(x.text) for x in lines)
-        )
-        if (
-            rule
-            or not fits
-            or not (step < 0.8 * size or tight or hanging or (wrapped and step < 1.7 * size))
-        ):
-            records.append(list(row))
-            continue
+    fullest = max(map(len, rows))
+    records = [{entry.first: entry for entry in rows[0]}]
+    for row, y, step, next_step in zip(
+        rows[1:], ys[1:], steps, [*steps[1:], math.inf], strict=True
+    ):
+        record, size = records[-1], row[0].lines[0].size
+        ruled = bisect_left(rule_ys, y - step) != bisect_left(rule_ys, y)
+        # Around a cell that is centred in its row, the other cells' lines fall half a step off.
+        leans_down = next_step < min(0.8 * size, 0.8 * step)
+        tight = min(len(row), len(record)) < fullest and step < min(1.5 * size, 0.8 * loose)
+        close = step < 0.8 * size or tight or _wraps(record, row, step / size)
+        if ruled or leans_down or not close or not all(_fits(record, entry) for entry in row):
+            record = {}
+            records.append(record)
         for entry in row:
-            if entry.first in above:
-                above[entry.first].lines += entry.lines
-            else:
-                records[-1].append(entry)
-    return records
+            if record.setdefault(entry.first, entry) is not entry:
+                record[entry.first].lines += entry.lines
+    return [list(record.values()) for record in records]
+
+
+def _wraps(record: dict[int, _Entry], row: Sequence[_Entry], step: float) -> bool:
+    """The row holds only the ends of cells that began above, `step` ems away."""
+    lines = [entry.lines[0] for entry in row]
+    if all(line.continues or line.text[0].islower() for line in lines):
+        return step < 1.7 and (len(row) < len(record) or any(line.continues for line in lines))
+    hangs = row[0].first > 0 and len(row) <= len(record) / 2
+    return hangs and step < 1.4 and all(word_count(line.text) for line in lines)
+
+
+def _fits(record: dict[int, _Entry], entry: _Entry) -> bool:
+    """Its place is free, or holds a cell of the same span; two figures never share a cell."""
+    if above := record.get(entry.first):
+        words = word_count(above.lines[-1].text + entry.lines[0].text)
+        return above.last == entry.last and words > 0
+    return not any(o.first <= entry.last and entry.first <= o.last for o in record.values())
 
 
 def _row(entries: Sequence[_Entry], width: int, header: bool, joiner: Joiner) -> list[Cell]:

@@ -131,7 +131,16 @@ class _View:
         shape, text = self.shape(line.bbox), " ".join(printable(line.text).split())
         is_turned = len(text) > 2 and shape.height > 2 * shape.width
         size = shape.width if is_turned else shape.height
-        return Line(shape.left, shape.top, shape.right, shape.bottom, text, size, line.bold)
+        return Line(
+            shape.left,
+            shape.top,
+            shape.right,
+            shape.bottom,
+            text,
+            size,
+            line.bold,
+            formula=line.formula,
+        )
 
     def shape(self, box: Box) -> Shape:
         sides = [0.0 if math.isnan(side) else min(max(side, 0.0), 1.0) for side in box]

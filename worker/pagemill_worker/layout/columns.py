@@ -27,10 +27,9 @@ class _Gutter:
     """Rulings close it at both ends, as they do between the rows of a table."""
 
     def merit(self) -> float:
-        tops, bottoms = zip(
-            *((s[0].top, s[-1].bottom) for s in (self.left, self.right)), strict=True
-        )
-        return (max(bottoms) - min(tops)) * (0.8 if self.insets else 1)
+        top = min(self.left[0].top, self.right[0].top)
+        bottom = max(self.left[-1].bottom, self.right[-1].bottom)
+        return (bottom - top) * (0.8 if self.insets else 1)
 
 
 def regions(

@@ -12,3 +12,5 @@ class TextLine:
     text: str
     bbox: Box
     bold: bool = False
+    formula: str | None = None
+    """The line as LaTeX, used in place of `text` where the line stands on its own."""

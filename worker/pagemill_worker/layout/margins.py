@@ -1,5 +1,6 @@
 """Running heads, feet and page numbers, as far as one page alone can show them."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -18,8 +19,12 @@ OUTER_MARGIN = 0.075
 MARGIN = 0.125
 PAGE_NUMBER_MARGIN = 0.2
 MAX_ROWS = 3
-LARGEST_TYPE = 0.03
-"""Of the page's longer side. Handwriting fills a page to its edges, and is larger."""
+
+# Of the page's longer side. Slide titles and handwriting come close to the edge, but are larger.
+ORDINARY_TYPE = 0.013
+LARGEST_TYPE = 0.022
+
+_IMPRINT = re.compile(r"©|https?:|www\.|\.\.\.$|rights reserved", re.IGNORECASE)
 
 
 def margin_rows(
@@ -57,18 +62,21 @@ def margin_rows(
             far - 0.3 * em < depth(r)[0] < following and r.width > page.width / 2 for r in rules
         )
         size = max(row, key=lambda line: len(line.text)).size / em
+        share = size * em / max(page.width, page.height)
         spread = len(row) > 1 and row[-1].right - row[0].left > page.width / 2
-        plain = size < 1.15 and not all(line.bold for line in row)
+        plain = (size < 1.15 or (share < ORDINARY_TYPE and not at_top)) and not all(
+            line.bold for line in row
+        )
         if _numbered(row):
             alone = len(row) == 1 and gap > 1.5 and not at_top and size < 1.3
             running = gap > 0.4 and size < 1.6 and (reach < PAGE_NUMBER_MARGIN or alone)
         elif reach < OUTER_MARGIN:
-            running = (plain and gap > 1) or ((ruled or spread) and size < 1.6 and gap > 0.5)
+            running = (plain and gap > 1) or ((ruled or spread) and size < 1.35 and gap > 0.5)
         else:
             signs = (size < 0.9) + spread + ruled + (gap > 2.5 and not at_top)
             distinct = signs >= (1 if gap > 1.5 else 2) or (spread and len(row) > 2)
             running = reach < MARGIN and plain and gap > 0.4 and distinct
-        if running and size * em < LARGEST_TYPE * max(page.width, page.height):
+        if running and share < LARGEST_TYPE:
             taken = index + 1
         elif gap > 1 or reach > MARGIN or size > 1.6:
             break
@@ -80,11 +88,19 @@ def _numbered(row: Sequence[Line]) -> bool:
 
 
 def _is_text(line: Line, at_top: bool) -> bool:
-    if line.wraps or line.continues or opens_caption(line.text) or " = " in line.text:
+    if (
+        line.wraps
+        or line.continues
+        or opens_caption(line.text)
+        or " = " in line.text
+        or line.formula
+    ):
         return True
     if is_page_number(line.text):
         return False
-    sentence = ends_sentence(line.text) and word_count(line.text) > 2 and "©" not in line.text
+    sentence = (
+        ends_sentence(line.text) and word_count(line.text) > 2 and not _IMPRINT.search(line.text)
+    )
     if at_top:
         return sentence or bool(list_marker(line.text))
     return sentence and (opens_note(line.text) or word_count(line.text) > 5)

@@ -72,7 +72,10 @@ def _leading(lines: Sequence[Line]) -> float:
 def _set_apart(above: Line, line: Line, leading: float) -> bool:
     """By space or by type."""
     small, large = sorted((above.size, line.size))
-    if above.overlap_across(line) < 0:
+    in_line = above.wraps or (
+        abs(above.left - line.left) < small and line.y - above.y < 1.5 * large
+    )
+    if above.overlap_across(line) < 0 or ((above.formula or line.formula) and not in_line):
         return True
     if above.wraps and line.continues and not is_wide(line.text[0]):
         return (line.y - above.y) / large > leading + 0.8
@@ -80,7 +83,7 @@ def _set_apart(above: Line, line: Line, leading: float) -> bool:
     flowing = (
         line.text[0].islower() and runs_on(above.text, line.text) and word_count(above.text) > 3
     )
-    if flowing and large < 1.6 * small:
+    if flowing and not above.text.endswith(")") and large < 1.6 * small:
         return (line.y - above.y) / large > leading + 0.5
     restyled = above.bold != line.bold and not above.continues and above.width < 0.9 * line.width
     return (line.y - above.y) / large > leading + 0.35 or large > 1.25 * small or restyled
@@ -113,7 +116,7 @@ def _left_room(above: Line, line: Line, near: Shape, column: Shape) -> bool:
     word = 1 if is_wide(line.text[0]) else len(line.text.split()[0]) + 1
     needed = line.width * min(1, word / len(line.text)) + 1.2 * line.size
     narrow = near.width < 0.5 * column.width or near.width < 14 * line.size
-    short = narrow or above.width < 0.6 * column.width and not above.continues
+    short = narrow or (above.width < 0.6 * column.width and not above.continues)
     return (column.right if short else near.right) - above.right > needed or (
         narrow
         and not above.continues

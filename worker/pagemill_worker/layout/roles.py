@@ -27,6 +27,7 @@ SECTION = 1.22
 SMALL_PRINT = 0.93
 
 _NUMBERED = re.compile(r"([0-9]{1,3})[.)．、]")
+_CHINESE_SECTION = re.compile(r"[一二三四五六七八九十]+、|第[一二三四五六七八九十0-9]+[章节]")
 _MATHS = re.compile(r"[=<>≤≥≈∑∫]")
 
 Part = tuple[BlockType, Paragraph] | Piece
@@ -51,6 +52,8 @@ class Writer:
 
     def _role(self, paragraph: Paragraph, following: Paragraph | Piece | None) -> BlockType:
         first, size = paragraph.lines[0], paragraph.size / self._em
+        if all(line.formula for line in paragraph.lines):
+            return "formula"
         if opens_caption(first.text):
             return "caption"
         low = first.top > 0.7 * self._page.height
@@ -87,11 +90,13 @@ class Writer:
             size = min(size, 1)
         if size > SECTION + 0.1:
             return True
-        alone = len(paragraph.lines) == 1 and word_count(text) < 10 and size > SMALL_PRINT
+        alone = len(paragraph.lines) == 1 and word_count(text) < 10 and size > 0.8
+        if alone and (text.istitle() or text.isupper()) and _is_centred_over(paragraph, following):
+            return True
+        alone = alone and size > SMALL_PRINT
         capitals = text.isupper() and len(text) > 5 and not any(map(str.isdigit, text))
-        return alone and (
-            len(section_number(text)) > 1 or capitals or (size > SECTION and not list_marker(text))
-        )
+        numbered = len(section_number(text)) > 1 or _CHINESE_SECTION.match(text) is not None
+        return alone and (numbered or capitals or (size > SECTION and not list_marker(text)))
 
     def _piece(self, role: BlockType, paragraph: Paragraph) -> Piece:
         if role == "heading":
@@ -99,6 +104,8 @@ class Writer:
             size, depth = paragraph.size / self._em, len(section_number(text))
             level = min(depth + 1, 6) if depth else 1 + (size < TITLE) + (size < SECTION)
             markdown = "#" * level + escape_inline(f" {text}")
+        elif role == "formula":
+            markdown = "\n".join(f"$${line.formula}$$" for line in paragraph.lines)
         else:
             markdown = self._text(paragraph.lines, paragraph.breaks)
         return Piece(*bounds(paragraph.lines), role, markdown)
@@ -133,6 +140,13 @@ class Writer:
         return Piece(*bounds(lines), "list", "\n".join(written))
 
 
+def _is_centred_over(paragraph: Paragraph, following: Paragraph | Piece | None) -> bool:
+    if not isinstance(following, Paragraph) or not any(line.wraps for line in following.lines):
+        return False
+    line, text = paragraph.lines[0], Shape(*bounds(following.lines))
+    return abs(line.x - text.x) < line.size and line.left - text.left > 3 * line.size
+
+
 def _column_of_list(part: Part) -> Shape | None:
     return part[1].column if isinstance(part, tuple) and part[0] == "list" else None
 
@@ -148,7 +162,7 @@ def _rejoined(parts: Sequence[Part]) -> list[Part]:
                 unfinished.lines += paragraph.lines
                 unfinished.breaks |= paragraph.breaks
                 continue
-            unfinished = None if role == "heading" else paragraph
+            unfinished = paragraph if role in ("text", "list") else None
         kept.append(part)
     return kept
 

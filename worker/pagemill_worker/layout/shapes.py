@@ -53,6 +53,7 @@ class Line(Shape):
     """Its sentence goes on in the line below."""
     continues: bool = False
     """It goes on with the sentence of the line above."""
+    formula: str | None = None
 
     @property
     def turned(self) -> bool:

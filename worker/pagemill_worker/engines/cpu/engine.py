@@ -3,34 +3,27 @@
 import math
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
 from PIL.Image import Image
 
 from pagemill_core.blocks import Block
-from pagemill_worker.engines.cpu.detection import Detector, Strip
-from pagemill_worker.engines.cpu.models import usable_cores
 from pagemill_worker.engines.cpu.page import lay_out
-from pagemill_worker.engines.cpu.recognition import Recogniser, Transcript
+from pagemill_worker.engines.cpu.reader import Reader
 from pagemill_worker.engines.engine import BadPrompt, Finish, Prompt
 from pagemill_worker.profiles.cpu import PROFILE, write_block
 
 CHARACTERS_PER_TOKEN = 4
 """The engine has no tokens, but usage and `max_tokens` are counted in them."""
-MAX_SIDE = 8000
+MAX_SIDE = 5000
 
 
 class CpuEngine:
     context_size = PROFILE.context_size
 
     def __init__(self) -> None:
-        cores = usable_cores()
-        cv2.setNumThreads(1)
-        self._detector = Detector(cores)
-        self._recogniser = Recogniser()
-        self._readers = ThreadPoolExecutor(cores, thread_name_prefix="reader")
+        self._reader = Reader()
 
     def generate(self, prompt: Prompt, stop: threading.Event) -> Iterator[str | Finish]:
         if len(prompt.images) != 1:
@@ -50,9 +43,5 @@ class CpuEngine:
         if max(image.size) > MAX_SIDE:
             image = image.reduce(math.ceil(max(image.size) / MAX_SIDE))
         page = cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2BGR)
-
-        def read_strip(strip: Strip) -> Transcript | None:
-            return None if stop.is_set() else self._recogniser.read(page, strip)
-
-        transcripts = list(filter(None, self._readers.map(read_strip, self._detector.find(page))))
+        transcripts = self._reader.transcribe(page, stop)
         return [] if stop.is_set() else lay_out(page, transcripts)

@@ -91,7 +91,7 @@ class Graphics:
             drawn = joined[area] > 0
             thin = drawn.sum() < 0.7 * self._em * max(width, height)
             if thin and self._text[area][drawn].mean() < 150:
-                self._ruled[area] |= joined[area]
+                self._ruled[area][drawn] = 255
                 if min(width, height) < self._em + 0.02 * max(width, height):
                     yield x, y, x + width, y + height
 
@@ -100,8 +100,8 @@ class Graphics:
         em, square = self._em, np.ones((3, 3), np.uint8)
         gradient = cv2.morphologyEx(self._grey, cv2.MORPH_GRADIENT, square)
         edges = cv2.threshold(gradient, 2 * CONTRAST, 255, cv2.THRESH_BINARY)[1]
-        edges &= ~cv2.dilate(self._text, np.ones((em // 2 | 1, em // 2 | 1), np.uint8))
-        loose = edges & ~cv2.dilate(self._ruled, square, iterations=2)
+        edges = cv2.subtract(edges, cv2.dilate(self._text, np.ones((em // 2 | 1,) * 2, np.uint8)))
+        loose = cv2.subtract(edges, cv2.dilate(self._ruled, square, iterations=2))
         patches = cv2.dilate(edges, np.ones((em | 1, em | 1), np.uint8))
         for outline in cv2.findContours(patches, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             x, y, width, height = cv2.boundingRect(outline)

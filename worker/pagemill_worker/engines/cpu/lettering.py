@@ -1,6 +1,5 @@
 """Measures the ink of a transcript: where it breaks into cells, how large and how bold it is."""
 
-import math
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +10,9 @@ import numpy as np
 from cv2.typing import MatLike
 from numpy.typing import NDArray
 
-from pagemill_worker.engines.cpu.detection import Strip
-from pagemill_worker.engines.cpu.recognition import Transcript, cut_out
-from pagemill_worker.layout.wording import is_wide
+from pagemill_worker.engines.cpu.recognition import Transcript
+from pagemill_worker.engines.cpu.strips import Strip
+from pagemill_worker.layout.wording import ends_sentence, is_wide, word_count
 
 Ink = NDArray[np.float32]
 """0 for paper and 1 for the darkest stroke, whatever their colours."""
@@ -37,23 +36,27 @@ class Run:
     stroke: float
     """Thickness in pixels; 0 where it was not measured."""
     bold: bool = False
+    formula: str | None = None
 
 
 def measure(grey: MatLike, transcript: Transcript) -> Iterator[Run]:
-    strip, text = transcript.strip, "".join(transcript.characters).strip()
+    strip, text = transcript.strip, transcript.text
+    if transcript.formula:
+        yield Run(text, strip, 0, formula=transcript.formula)
+        return
     if transcript.vertical:
         yield Run(text, replace(strip, width=0.75 * strip.width), 0)
         return
     scale = WORKING_HEIGHT / strip.height
-    ink = _ink(cut_out(grey, strip), scale)
+    ink = _ink(strip.cut_from(grey), scale)
     middle, em = _middle_and_em(ink, text)
     core = ink[max(0, round(middle - em / 2)) : round(middle + em / 2) + 1] > 0.4
     places = np.array(transcript.positions) * ink.shape[1]
+    posts = np.flatnonzero(ink.min(axis=0) > 0.3)
     characters = list(_spaced(transcript, core, places, em))
-    for first, end, left, right in _cells(core, places, characters, em):
+    for first, end, left, right in _cells(core, places, characters, em, posts):
         along, across = ((left + right) - ink.shape[1]) / 2, middle - WORKING_HEIGHT / 2
-        cos, sin = math.cos(strip.angle) / scale, math.sin(strip.angle) / scale
-        x, y = strip.x + along * cos - across * sin, strip.y + along * sin + across * cos
+        x, y = strip.point(along / scale, across / scale)
         yield Run(
             "".join(characters[first:end]).strip(),
             Strip(x, y, (right - left) / scale, em / scale, strip.angle),
@@ -81,7 +84,7 @@ def _ink(crop: MatLike, scale: float) -> Ink:
     rim = np.median(crop[[3, 6, -7, -4]])
     paper, stroke = (light, dark) if (rim + paper) / 2 >= (dark + light) / 2 else (dark, light)
     ink = (crop.astype(np.float32) - paper) / ((stroke - paper) or 1)
-    return np.clip(1.15 * ink - 0.15, 0, 1).astype(np.float32)
+    return np.asarray(np.clip(1.15 * ink - 0.15, 0, 1), np.float32)
 
 
 def _middle_and_em(ink: Ink, text: str) -> tuple[float, float]:
@@ -121,13 +124,17 @@ def _spaced(
         if chance < FAINT_SPACE or " " in pair or any(map(is_wide, pair)) or not pair[1].isalnum():
             yield pair[1]
             continue
-        blank = ~core[:, round(places[index - 1]) : round(places[index])].any(axis=0)
+        blank = core[:, round(places[index - 1]) : round(places[index])].sum(axis=0) == 0
         gap = max((end - start for start, end in _true_spans(blank)), default=0) / em
         yield " " * (gap > (0.12 if chance > LIKELY_SPACE else 0.27)) + pair[1]
 
 
 def _cells(
-    core: NDArray[np.bool_], places: NDArray[np.float64], characters: list[str], em: float
+    core: NDArray[np.bool_],
+    places: NDArray[np.float64],
+    characters: list[str],
+    em: float,
+    posts: NDArray[np.intp],
 ) -> Iterator[tuple[int, int, int, int]]:
     """Yields each cell's first and end character, and its left and right in the ink."""
     # A row that is inked nearly from end to end is a border, and would bridge every gap.
@@ -135,10 +142,15 @@ def _cells(
     for place, character in zip(places, characters, strict=True):
         if is_wide(character) and character.isalnum():  # Hairlines such as 一 can be too pale.
             inked[max(0, round(place - 0.4 * em)) : round(place + 0.4 * em)] = True
+    # A border between two cells runs through the whole strip, and is read as nothing or a space.
+    printed = places[[bool(character.strip()) for character in characters]]
+    posts = posts[[not _is_read(printed, x, 0.3 * em) for x in posts.tolist()]]
+    for x in posts.tolist():
+        inked[max(0, x - 2) : x + 3] = False
     blobs = [
         (left, right)
         for left, right in _true_spans(inked)
-        if right - left > 0.25 * em or _is_read(places, (left + right) / 2, em)
+        if right - left > 0.25 * em or _is_read(places, (left + right) / 2, 0.6 * em)
     ] or [(0, core.shape[1])]
     gaps = [(before[1], after[0]) for before, after in pairwise(blobs)]
     spaces = sorted(end - start for start, end in gaps if end - start > 0.3 * em)
@@ -153,14 +165,17 @@ def _cells(
         if before and after:
             # Full-width punctuation fills only a corner of its square.
             blank = 0.7 * sum(is_wide(c) and not c.isalnum() for c in (before[-1], after[0]))
-            if end - start > max(CELL_GAP * em, min(loose, 2 * em)) + blank * em:
+            # Old books put a whole em between sentences.
+            blank += 0.7 * (ends_sentence(before) and word_count(after) > 0)
+            wide = end - start > max(CELL_GAP * em, min(loose, 2 * em)) + blank * em
+            if wide or ((start <= posts) & (posts < end)).any():
                 yield first, cut, left, start
                 first, left = cut, end
     yield first, len(characters), left, blobs[-1][1]
 
 
-def _is_read(places: NDArray[np.float64], x: float, em: float) -> bool:
-    return bool(np.abs(places - x).min() < 0.6 * em)
+def _is_read(places: NDArray[np.float64], x: float, reach: float) -> bool:
+    return bool(np.abs(places - x).min() < reach)
 
 
 def _stroke(ink: Ink) -> float:

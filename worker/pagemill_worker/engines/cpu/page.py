@@ -9,25 +9,21 @@ import numpy as np
 from cv2.typing import MatLike
 
 from pagemill_core.blocks import Block, Box
-from pagemill_worker.engines.cpu.detection import Strip
 from pagemill_worker.engines.cpu.graphics import Graphics
 from pagemill_worker.engines.cpu.lettering import mark_bold, measure
 from pagemill_worker.engines.cpu.recognition import Transcript
+from pagemill_worker.engines.cpu.strips import Strip, skew_of
 from pagemill_worker.layout.arrange import arrange
 from pagemill_worker.layout.lines import TextLine
 
-LEGIBLE = 0.5
-"""The recogniser's confidence below which a strip is taken for a smudge or an ornament."""
 GRAPHICS_SIDE = 1600
 
 
 def lay_out(page: MatLike, transcripts: Sequence[Transcript]) -> list[Block]:
     grey = cv2.cvtColor(page, cv2.COLOR_BGR2GRAY)
-    written = [each for each in transcripts if "".join(each.characters).strip()]
-    legible = [each for each in written if each.confidence >= LEGIBLE] or written
-    runs = mark_bold([run for each in legible for run in measure(grey, each)])
-    level = _Level(grey, _skew([each.strip for each in legible]))
-    lines = [TextLine(run.text, level.box_of(run.strip), run.bold) for run in runs]
+    runs = mark_bold([run for each in transcripts for run in measure(grey, each)])
+    level = _Level(grey, skew_of([each.strip for each in transcripts]))
+    lines = [TextLine(run.text, level.box_of(run.strip), run.bold, run.formula) for run in runs]
     graphics = Graphics(level.image, lines)
     blocks = arrange(
         [graphics.with_bullet(line) for line in lines],
@@ -36,15 +32,6 @@ def lay_out(page: MatLike, transcripts: Sequence[Transcript]) -> list[Block]:
         pictures=graphics.pictures,
     )
     return [replace(block, bbox=block.bbox and level.on_page(block.bbox)) for block in blocks]
-
-
-def _skew(strips: Sequence[Strip]) -> float:
-    """The median angle of the long lines, weighted by length."""
-    long = sorted((s for s in strips if s.width > 5 * s.height), key=lambda s: s.angle)
-    if not long:
-        return 0.0
-    lengths = np.cumsum([strip.width for strip in long])
-    return long[int(np.searchsorted(lengths, lengths[-1] / 2))].angle
 
 
 class _Level:
@@ -72,5 +59,8 @@ class _Level:
         corners = np.array([(x, y) for x in box[::2] for y in box[1::2]]) * self.size
         back = cv2.transform(corners[None], cv2.invertAffineTransform(self._matrix))[0]
         fractions = np.clip(back / self._page_size, 0, 1)
-        left, top, right, bottom = *fractions.min(axis=0).tolist(), *fractions.max(axis=0).tolist()
+        (left, top), (right, bottom) = (
+            fractions.min(axis=0).tolist(),
+            fractions.max(axis=0).tolist(),
+        )
         return left, top, right, bottom

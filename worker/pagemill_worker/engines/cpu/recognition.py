@@ -1,14 +1,13 @@
 """Reads the characters in a strip, and where along it each one lies."""
 
-import math
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from pagemill_worker.engines.cpu.detection import Strip
 from pagemill_worker.engines.cpu.models import open_model
+from pagemill_worker.engines.cpu.strips import Strip
 
 HEIGHT = 48
 MIN_WIDTH = 96
@@ -27,6 +26,12 @@ class Transcript:
     """For each character, the chance that an unread space comes before it."""
     confidence: float
     vertical: bool
+    formula: str | None = None
+    """LaTeX. The characters then have no positions, and the strip is one em high."""
+
+    @property
+    def text(self) -> str:
+        return "".join(self.characters).strip()
 
 
 class Recogniser:
@@ -38,17 +43,18 @@ class Recogniser:
         self._alphabet = ["", *alphabet.splitlines(), " "]
 
     def read(self, page: MatLike, strip: Strip) -> Transcript:
-        crop = cut_out(page, strip)
         if strip.height < TALL * strip.width:
-            return self._read(crop, strip, vertical=False)
+            return self.read_level(page, strip)
         # A tall strip is a lone digit, or a line that runs downwards or upwards.
-        readings = []
-        if strip.height < 2 * TALL * strip.width:
-            readings.append(self._read(crop, strip, vertical=False))
+        readings = [self.read_level(page, strip)] if strip.height < 2 * TALL * strip.width else []
         for turn in (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_90_CLOCKWISE):
             if not readings or readings[-1].confidence < SURE:
-                readings.append(self._read(cv2.rotate(crop, turn), strip, vertical=True))
+                crop = cv2.rotate(strip.cut_from(page), turn)
+                readings.append(self._read(crop, strip, vertical=True))
         return max(readings, key=lambda reading: reading.confidence)
+
+    def read_level(self, page: MatLike, strip: Strip) -> Transcript:
+        return self._read(strip.cut_from(page), strip, vertical=False)
 
     def _read(self, crop: MatLike, strip: Strip, *, vertical: bool) -> Transcript:
         width = min(max(round(crop.shape[1] * HEIGHT / crop.shape[0]), 8), MAX_WIDTH)
@@ -68,13 +74,3 @@ class Recogniser:
             float(chances[steps, best[steps]].mean()) if len(steps) else 0.0,
             vertical,
         )
-
-
-def cut_out(page: MatLike, strip: Strip) -> MatLike:
-    """The strip's pixels, level and at their own scale."""
-    size = max(1, round(strip.width)), max(1, round(strip.height))
-    matrix = cv2.getRotationMatrix2D((strip.x, strip.y), math.degrees(strip.angle), 1)
-    matrix[:, 2] += ((size[0] - 1) / 2 - strip.x, (size[1] - 1) / 2 - strip.y)
-    return cv2.warpAffine(
-        page, matrix, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
-    )

@@ -1,0 +1,73 @@
+"""Recognised characters to LaTeX. Only known symbols pass, so a page cannot smuggle in markup."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Literal
+
+Level = Literal["", "^", "_"]
+
+_FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|log|exp|det|max|min|lim|ln"
+_PLAIN = frozenset("+-=()[]|/,.;:!'*")
+_COMMANDS = {
+    "−": "-",
+    "–": "-",
+    "—": "-",
+    "′": "'",
+    "<": r"\lt ",
+    ">": r"\gt ",
+    "≤": r"\le ",
+    "≥": r"\ge ",
+    "≠": r"\ne ",
+    "≈": r"\approx ",
+    "≡": r"\equiv ",
+    "±": r"\pm ",
+    "×": r"\times ",
+    "÷": r"\div ",
+    "·": r"\cdot ",
+    "⋅": r"\cdot ",
+    "∂": r"\partial ",
+    "∇": r"\nabla ",
+    "∞": r"\infty ",
+    "→": r"\to ",
+    "∈": r"\in ",
+    "%": r"\%",
+    "{": r"\{",
+    "}": r"\}",
+    "ε": r"\varepsilon ",
+    "λ": r"\lambda ",
+    "Λ": r"\Lambda ",
+}
+_GREEK = "αβγδζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩ"
+
+
+def looks_like_formula(text: str) -> bool:
+    """An equation with no words in it."""
+    rest = re.sub(_FUNCTIONS, "", text)
+    wordy = re.search(r"[A-Za-z]{4}|[\u3400-\u9fff]|(?:^|\s)[A-Za-z]{3}(?:\s|$)", rest)
+    return bool(re.search(r"\S\s*[=≡]", text)) and any(map(str.isalpha, text)) and not wordy
+
+
+def to_latex(characters: Sequence[tuple[str, Level]]) -> str | None:
+    """None where a character has no known spelling."""
+    parts = []
+    for level, run in groupby(characters, key=lambda pair: pair[1]):
+        text = unicodedata.normalize("NFKC", "".join(character for character, _ in run))
+        spelt = [_spell(token) for token in re.findall(f"{_FUNCTIONS}|.", text)]
+        if None in spelt:
+            return None
+        body = "".join(filter(None, spelt))
+        parts.append(f"{level}{{{body.strip()}}}" if level else body)
+    return re.sub(r" (?=[_^])", "", "".join(parts))
+
+
+def _spell(token: str) -> str | None:
+    if len(token) > 1:
+        return f"\\{token} "
+    if token in _GREEK:
+        name = unicodedata.name(token).split()[-1]
+        return f"\\{name.title() if token.isupper() else name.lower()} "
+    if token in _PLAIN or (token.isascii() and token.isalnum()):
+        return token
+    return _COMMANDS.get(token)

@@ -1,0 +1,56 @@
+"""Finds and reads every line of a page."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+from cv2.typing import MatLike
+
+from pagemill_worker.engines.cpu.detection import Detector
+from pagemill_worker.engines.cpu.formulas import with_formulas
+from pagemill_worker.engines.cpu.models import usable_cores
+from pagemill_worker.engines.cpu.recognition import Recogniser, Transcript
+from pagemill_worker.engines.cpu.strips import Strip
+
+# The longest side at which the detector sees the page.
+USUAL_SIDE = 1280
+POSTER_SIDE = 384
+LAST_RESORT_SIDES = (1920, 800)
+
+FEW_LINES = 5
+LEGIBLE = 0.5
+"""The recogniser's confidence below which a strip is taken for a smudge or an ornament."""
+
+
+class Reader:
+    def __init__(self) -> None:
+        cores = usable_cores()
+        cv2.setNumThreads(1)
+        self._detector = Detector(cores)
+        self._recogniser = Recogniser()
+        self._threads = ThreadPoolExecutor(cores, thread_name_prefix="reader")
+
+    def transcribe(self, page: MatLike, stop: threading.Event) -> list[Transcript]:
+        """Takes a BGR page. Once `stop` is set, the result is incomplete."""
+        lines = self._look(page, USUAL_SIDE, stop)
+        if len(lines) < FEW_LINES:
+            # Huge letters show only from afar; close up, bits of their edges pass for lines.
+            afar = self._look(page, POSTER_SIDE, stop)
+            lines = afar if _area_read(afar) > 2 * _area_read(lines) else lines
+        for side in LAST_RESORT_SIDES:
+            if not lines:
+                stretched = cv2.normalize(page, page.copy(), 0, 255, cv2.NORM_MINMAX)
+                lines = self._look(stretched, side, stop)
+        legible = [line for line in lines if line.confidence >= LEGIBLE] or lines
+        return with_formulas(page, legible, self._recogniser)
+
+    def _look(self, page: MatLike, side: int, stop: threading.Event) -> list[Transcript]:
+        def read(strip: Strip) -> Transcript | None:
+            return None if stop.is_set() else self._recogniser.read(page, strip)
+
+        strips = [] if stop.is_set() else self._detector.find(page, side)
+        return [line for line in self._threads.map(read, strips) if line and line.text]
+
+
+def _area_read(lines: list[Transcript]) -> float:
+    return sum(line.strip.width * line.strip.height for line in lines if line.confidence > 0.8)
