@@ -31,7 +31,7 @@ def show_through(blur, ink=220):
 
 def specks():
     picture = paper()
-    for x, y in np.random.default_rng(3).integers(0, 850, (40, 2)).tolist():
+    for x, y in (10 * np.random.default_rng(3).integers(0, 85, (40, 2))).tolist():
         ImageDraw.Draw(picture).ellipse((x, y, x + 2, y + 2), fill=30)
     return picture
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from PIL import Image
 
-from pagemill_core.errors import RenderFailed, Unavailable
+from pagemill_core.errors import RenderFailed, SetupError, Unavailable
 from pagemill_worker.documents import decoder as decoder_module
 from pagemill_worker.documents.decoder import Decoder
 from pagemill_worker.documents.pages import ImageRule
@@ -86,6 +86,7 @@ def test_threads_each_get_their_own_page(start, document):
     assert [page.text_layer.lines[0].text for page in pages] == [f"Page {n}" for n in range(1, 25)]
 
 
+@pytest.mark.slow
 def test_a_page_that_takes_too_long_fails_alone(start, document):
     decoder, _ = start(seconds=2)
     pdf = document(ENDLESS_THEN_PLAIN)
@@ -101,6 +102,12 @@ def test_a_page_that_needs_too_much_memory_fails_alone(start, document):
     with pytest.raises(RenderFailed, match="limit of 250 MiB"):
         decoder.render(swelling, 1, RULE)
     assert decoder.render(document(text_pdf(["Plain page"])), 1, RULE).has_ink
+
+
+def test_a_memory_limit_that_no_child_can_meet_is_the_operators_mistake(start, document):
+    decoder, _ = start(memory=1 << 20)
+    with pytest.raises(SetupError, match="raise its limit"):
+        decoder.count_pages(document(text_pdf(["x"])))
 
 
 def test_a_child_killed_from_outside_fails_no_page(start, document):
@@ -139,6 +146,7 @@ def test_a_page_that_crashes_every_child_fails_alone(start, document):
     assert decoder.render(pdf, 2, RULE).has_ink
 
 
+@pytest.mark.slow
 def test_children_are_replaced_regularly(start, document, monkeypatch):
     monkeypatch.setattr(decoder_module, "_TASKS_PER_CHILD", 2)
     decoder, processes = start()

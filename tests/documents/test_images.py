@@ -49,6 +49,11 @@ SAME_PICTURE = {
     "12 of 16 bits": lambda: image_file(Image.fromarray(VALUES.astype(np.uint16) * 16), "TIFF"),
     "32 bits": lambda: image_file(Image.fromarray(VALUES.astype(np.int32) << 20), "TIFF"),
     "floats": lambda: image_file(Image.fromarray(VALUES.astype(np.float32) / 255), "TIFF"),
+    "16 bits, white is zero": lambda: image_file(
+        Image.fromarray(~VALUES * np.uint16(257)),
+        "TIFF",
+        tiffinfo={Tag.PhotometricInterpretation: 0},
+    ),
     "CMYK": lambda: image_file(PICTURE.convert("CMYK"), "JPEG"),
     "bad profile": lambda: image_file(PICTURE.convert("CMYK"), "JPEG", icc_profile=b"nonsense"),
     "bad EXIF": lambda: image_file(PICTURE, "JPEG", exif=b"Exif\0\0nonsense"),

@@ -49,10 +49,18 @@ def test_a_broadsheet_is_cut_between_lines_and_columns_in_reading_order(render):
 def test_a_long_receipt_is_cut_between_lines_at_full_resolution(render, turn):
     page = render(image_file(RECEIPT.rotate(turn, expand=True)))
     assert page.rotation == turn
-    assert [tile.size[0] for tile in page.images] == pytest.approx([430] * 4, abs=70)
+    assert 4 <= len(page.images) <= 6
+    assert {tile.size[0] for tile in page.images} == {RECEIPT.width}
     assert all(above.bbox[3] == below.bbox[1] for above, below in itertools.pairwise(page.images))
     assert (page.images[0].bbox[1], page.images[-1].bbox[3]) == (0, 1)
     assert all(map(has_clean_edges, page.images))
+
+
+def test_one_small_line_on_a_huge_page_is_found_and_legible(render):
+    page = render(text_pdf(["Detail B, scale 1:50"], size=(9000, 6000)))
+    (tile,) = page.images
+    assert (tile.bbox[2] - tile.bbox[0]) * 9000 < tile.size[0] * 1.5
+    assert page.has_ink
 
 
 def test_the_tiles_are_bounded_in_number(render):

@@ -1,6 +1,7 @@
 """The parent's side of decoding: child processes that may crash, hang or swell without harm."""
 
 import atexit
+import contextlib
 import multiprocessing
 import queue
 import signal
@@ -14,7 +15,7 @@ import pebble
 import structlog
 
 from pagemill_core.blocks import Box
-from pagemill_core.errors import CorruptDocument, RenderFailed, Unavailable
+from pagemill_core.errors import CorruptDocument, RenderFailed, SetupError, Unavailable
 from pagemill_worker.documents import child
 from pagemill_worker.documents.pages import Document, ImageRule, PageImage, RenderedPage
 
@@ -66,6 +67,11 @@ class _Child:
             self._running = self._pool.schedule(child.run, (operation, arguments), timeout=seconds)
         except (*_POOL_LOST, RuntimeError) as error:
             self._pool.stop()
+            if getattr(error, "exitcode", None) == child.OUT_OF_MEMORY:
+                raise SetupError(
+                    f"a decoding process cannot start within {self._limits.memory_bytes >> 20} MiB "
+                    "of memory; raise its limit to 512 MiB or more"
+                ) from None
             raise Unavailable("no process could be started to decode documents") from error
         self._tasks += 1
         try:
@@ -78,7 +84,7 @@ class _Child:
 
     def _explain(self, error: Exception) -> Exception:
         status = getattr(error, "exitcode", None)
-        if isinstance(error, TimeoutError):
+        if isinstance(error, TimeoutError) and self._running.done():
             return _Stopped(f"took longer than the limit of {self._limits.seconds:g} s")
         if status == child.OUT_OF_MEMORY:
             return _ChildLost(f"needs more than the limit of {self._limits.memory_bytes >> 20} MiB")
@@ -174,19 +180,17 @@ class Decoder:
         slot = self._idle.get()
         try:
             for _ in range(_TRIES - 1):
+                process = self._fit_child(slot)
                 try:
-                    return self._fit_child(slot).call(operation, arguments)
+                    return process.call(operation, arguments)
                 except (_ChildLost, Unavailable) as cause:
-                    log.warning("decoder process lost; trying a new one", cause=str(cause))
+                    log.warning("decoding process lost", cause=str(cause))
             return self._fit_child(slot).call(operation, arguments)
         finally:
-            try:
-                # A replacement warms up while the caller is busy with this page.
+            # A replacement warms up while the caller is busy with this page.
+            with contextlib.suppress(Unavailable):
                 self._fit_child(slot)
-            except Unavailable:
-                pass
-            finally:
-                self._idle.put(slot)
+            self._idle.put(slot)
 
     def _fit_child(self, slot: int) -> _Child:
         with self._lock:
@@ -196,7 +200,7 @@ class Decoder:
             if not current.fit:
                 try:
                     self._children[slot] = _Child(self._limits)
-                except (OSError, BrokenProcessPool) as error:
+                    threading.Thread(target=current.end, name="end-decoder").start()
+                except (OSError, RuntimeError) as error:
                     raise Unavailable(f"no process could be started: {error}") from error
-                threading.Thread(target=current.end, name="end-decoder").start()
             return self._children[slot]

@@ -1,5 +1,6 @@
 """What stands out from the paper on a picture of a page: marks, glyphs and lines of writing."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -141,9 +142,21 @@ class Marks:
                 x, y, angle = y, x, 90 - angle
             yield Line((x * scale, y * scale), length * scale, thickness * scale, angle)
 
+    @property
+    def print_size(self) -> float:
+        """The x-height of Latin print in lines as tall as these, for Chinese glyphs are larger."""
+        heights = []
+        for line in itertools.islice(self.lines(vertical=self.grain < 1), 5):
+            inked_rows = np.count_nonzero(self.strip(line).min(axis=1) < 128)
+            heights.append(inked_rows / self._strip_scale(line))
+        return min(self.glyph_size, 0.57 * float(np.percentile(heights or 0, 75)))
+
+    def _strip_scale(self, line: Line) -> float:
+        return STRIP_HEIGHT / max(1.6 * line.thickness, 2.1 * self.glyph_size)
+
     def strip(self, line: Line, width: int = _STRIP_WIDTH) -> Pixels:
         """The middle of `line` as a line reader wants it: level, dark on white, full contrast."""
-        scale = STRIP_HEIGHT / max(1.6 * line.thickness, 2.1 * self.glyph_size)
+        scale = self._strip_scale(line)
         matrix = cv2.getRotationMatrix2D(line.centre, line.angle, scale)
         matrix[:, 2] += np.subtract((width / 2, STRIP_HEIGHT / 2), line.centre)
         strip = cv2.warpAffine(self.contrast, matrix, (width, STRIP_HEIGHT))

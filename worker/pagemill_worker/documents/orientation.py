@@ -20,12 +20,15 @@ _CLEAR_GRAIN = 1.15
 _CLASSIFIER_WIDTH = 192
 _LINES_TO_READ = 6
 _LEAST_GLYPHS = 12
+_SMALLEST_PAGE = 256  # pixels; anything smaller is a cutting or an icon
 _FIRST_CJK = "\u2e80"
 
 
 def upright_rotation(marks: Marks) -> int:
     """The clockwise degrees that turn the page upright; 0 when unsure."""
-    if marks.is_glyph.sum() < _LEAST_GLYPHS or looks_upright(marks):
+    if max(marks.size) < _SMALLEST_PAGE or marks.is_glyph.sum() < _LEAST_GLYPHS:
+        return 0
+    if marks.grain > _CLEAR_GRAIN and (looks_upright(marks) or not _reads_upside_down(marks)):
         return 0
     # Upright rows on a page whose grain runs down may be just a sideways table's running head.
     if marks.grain > 1 / _CLEAR_GRAIN:
@@ -41,8 +44,8 @@ def looks_upright(marks: Marks) -> bool:
         return False
     lines = marks.lines(vertical=False)
     chances: list[float] = []
-    for enough in (0.9, 0.7, 0.6, 0.55):
-        strips = [marks.strip(line, _CLASSIFIER_WIDTH) for line in itertools.islice(lines, 3)]
+    for enough in (0.9, 0.75, 0.65, 0.55):
+        strips = [marks.strip(line, _CLASSIFIER_WIDTH) for line in itertools.islice(lines, 2)]
         chances += line_models.upright_chances(strips) if strips else []
         if chances and statistics.fmean(chances) > enough:
             return True
@@ -60,6 +63,12 @@ def has_writing(marks: Marks) -> bool:
 
 def _strips(marks: Marks, *, vertical: bool) -> Iterator[Pixels]:
     return map(marks.strip, itertools.islice(marks.lines(vertical=vertical), _LINES_TO_READ))
+
+
+def _reads_upside_down(marks: Marks) -> bool:
+    """Settles most doubt, as over handwriting or an unknown script, with few readings."""
+    strips = itertools.islice(_strips(marks, vertical=False), 3)
+    return any(line_models.read(pixels.turn(strip, 180)).legible for strip in strips)
 
 
 def _looks_printed(strip: Pixels) -> bool:

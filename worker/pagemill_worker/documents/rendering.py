@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from pagemill_core.blocks import WHOLE_PAGE, Box
+from pagemill_core.blocks import Box
 from pagemill_worker.documents import blank, geometry, orientation, pixels, tiles
 from pagemill_worker.documents.image_file import ImagePage
 from pagemill_worker.documents.marks import Marks
-from pagemill_worker.documents.pages import ImageRule, PageImage, RenderedPage, Size, TextLayer
+from pagemill_worker.documents.pages import ImageRule, PageImage, RenderedPage, TextLayer
 from pagemill_worker.documents.pdf_file import PdfPage
 from pagemill_worker.documents.pixels import Pixels
 from pagemill_worker.documents.text_layer import PageText
@@ -20,7 +20,7 @@ _SURVEY_PIXELS = 2_000_000
 _CLOSE_SURVEY_PIXELS = 12_000_000
 
 # Glyph sizes are x-heights in pixels: 10-point print on a page of 1540 pixels has 9.
-_ILLEGIBLE_GLYPH = 5.5
+_ILLEGIBLE_GLYPH = 5
 _MEASURABLE_GLYPH = 7
 _TILE_GLYPH = 9
 # A page that is legible at this size is an ordinary one, and stays whole under a smaller rule.
@@ -91,7 +91,7 @@ def _examine(page: Page, picture: Pixels, rotation: int | None) -> _Findings:
     writing = orientation.has_writing(marks)
     layer = text.layer(rotation) if text else None
     has_ink = writing or bool(text and text.has_letters)
-    return _Findings(marks, False, rotation, has_ink, marks.glyph_size if writing else 0, layer)
+    return _Findings(marks, False, rotation, has_ink, marks.print_size if writing else 0, layer)
 
 
 def _whole(page: Page, drawn: Pixels, rule: ImageRule, rotation: int) -> PageImage:

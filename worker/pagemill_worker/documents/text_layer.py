@@ -69,7 +69,8 @@ class PageText:
     def complete(self) -> bool:
         """Whether all that the words leave unexplained is rules, fills and bullets."""
         rest = self._edges.copy()
-        for left, top, right, bottom in (self._boxes + (-1, -1, 3, 3)).clip(0).astype(int).tolist():
+        covered = np.add(self._boxes, (-1, -1, 3, 3)).clip(0).astype(int)
+        for left, top, right, bottom in covered.tolist():
             rest[top:bottom, left:right] = 0
         if not cv2.countNonZero(rest):
             return True
@@ -121,7 +122,7 @@ def is_garbled(text: str) -> bool:
         return True
     # With its alphabet shifted, prose has about half the vowels of any language.
     letters = "".join(re.findall(r"[a-z]{4,}", text.lower()))
-    if len(letters) >= 30 and sum(map(letters.count, "aeiouy")) < 0.22 * len(letters):
+    if len(letters) >= 30 and sum(map(letters.count, "aeio")) < 0.18 * len(letters):
         return True
     if text.isascii():
         return False

@@ -24,6 +24,7 @@ _SHORTEST_GUTTER = 90
 _STRETCH = 1.4  # how much wider a tile may be, to spare its lines a cut
 _TRACE_CONTRAST = 12
 _STRAY_GLYPHS = 12
+_STRAY_INK = 24  # of 255, for a cell full of ink
 
 
 def cut(marks: Marks, glyph_size: float, side: float, rotation: int) -> list[Box]:
@@ -32,7 +33,8 @@ def cut(marks: Marks, glyph_size: float, side: float, rotation: int) -> list[Box
     They cover all but bare paper. Where more than MAX_TILES would be needed, they grow.
     """
     grid = geometry.scaled(marks.size, min(1.0, _CELLS_PER_GLYPH / glyph_size))
-    ink = pixels.turn(pixels.resize(_without_rules(marks.mask, glyph_size), grid), rotation) > 24
+    ink = pixels.turn(pixels.resize(_without_rules(marks.mask, glyph_size), grid), rotation)
+    ink[ink < _STRAY_INK] = 0
     traces = cv2.threshold(marks.contrast, _TRACE_CONTRAST, 255, cv2.THRESH_BINARY)[1]
     traces = pixels.turn(pixels.resize(traces, grid), rotation)
     small_print = pixels.turn(_small_glyphs(marks, glyph_size, grid), rotation)
@@ -75,7 +77,7 @@ def _split(ink: Pixels, small_print: Pixels, limit: int) -> Iterator[Cells]:
         longest = max(right - left, bottom - top)
         # A headline or a picture is legible at a smaller scale, and is better left in one piece.
         is_coarse = _within(small_print, cells).sum() < _STRAY_GLYPHS
-        if longest <= limit or (is_coarse and longest <= 3 * limit):
+        if longest <= (3 * limit if is_coarse else limit):
             yield cells
             continue
         match _choose_cut(_within(ink, cells), limit):
@@ -97,9 +99,9 @@ def _choose_cut(ink: Pixels, limit: int) -> tuple[str, int] | None:
         x, top, bottom = gutter
         # What spans the columns, such as a headline, is cut off first.
         if top > 0:
-            return "across", _whitest(rows, top, min(bottom, top + _SHORTEST_GUTTER // 4))
+            return "across", _whitest(rows, top, top + _SHORTEST_GUTTER // 4)
         if bottom < height:
-            return "across", _whitest(rows, max(1, bottom - _SHORTEST_GUTTER // 4), bottom)
+            return "across", _whitest(rows, bottom - _SHORTEST_GUTTER // 4, bottom)
         return "down", x
     if width > limit:
         margin = 3 * _CELLS_PER_GLYPH
@@ -116,7 +118,7 @@ def _longest_gutter(ink: Pixels, start: int, stop: int) -> tuple[int, int, int] 
     """The middle, top and bottom of the longest white channel that has text on both sides."""
     if stop <= start:
         return None
-    blocked = cv2.dilate(ink.astype(np.uint8), np.ones((1, _GUTTER), np.uint8))[:, start:stop] > 0
+    blocked = cv2.dilate(ink, np.ones((1, _GUTTER), np.uint8))[:, start:stop] > 0
     rows = np.arange(1, len(ink) + 1, dtype=np.int32)[:, None]
     runs = rows - np.maximum.accumulate(blocked * rows, axis=0)
     lengths = runs.max(axis=0)
@@ -141,7 +143,7 @@ def _whitest(profile: Pixels, start: int, stop: int) -> int:
     edges = np.flatnonzero(np.diff(np.concatenate([[False], part == part.min(), [False]])))
     begins, ends = edges[::2], edges[1::2]
     widest = int((ends - begins).argmax())
-    return start + int(begins[widest] + ends[widest] - 1) // 2
+    return start + int(begins[widest] + ends[widest]) // 2
 
 
 def _merged(pieces: list[Cells], limit: float) -> list[Cells]:
