@@ -88,6 +88,7 @@ def test_postgres_starts_although_its_old_process_id_is_now_anothers(own_servers
     psycopg.connect(own_servers.postgres.url).close()
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_data_directory_runs_beside_the_original(own_servers, tmp_path):
     stop_together(own_servers.children)
     original = own_servers.postgres.directory.path
@@ -142,6 +143,7 @@ def test_an_interrupted_install_is_redone_once_by_those_who_need_it(tmp_path):
     assert leftover.stat().st_mode & 0o005 == 0o005
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="every other test here runs as an ordinary user")
 def test_the_servers_run_for_an_ordinary_user_too():
     code = (

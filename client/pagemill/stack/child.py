@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -93,9 +93,10 @@ class Child:
                 raise self.failure(f"was not ready after {READY_TIMEOUT_SECONDS} seconds")
             time.sleep(0.02)
 
-    def run_to_end(self) -> None:
+    def run_to_end(self, meanwhile: Callable[[], object] = lambda: None) -> None:
         try:
             self.spawn()
+            meanwhile()
             assert self._keeper
             if self._keeper.wait() != 0:
                 raise self.failure("failed")

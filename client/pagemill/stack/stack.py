@@ -1,5 +1,6 @@
 """Every process of the service, started and stopped in the right order."""
 
+import importlib
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -88,10 +89,12 @@ class Stack:
         self._servers.start()
         for server in self._servers.children:
             self.supervisor.watch(server)
-        self._command("migrate", "migrate", {}).run_to_end()
+        # That module brings SQLAlchemy, which is slow to load. Here it loads on an idle core.
+        self._command("migrate", "migrate", {}).run_to_end(
+            meanwhile=lambda: importlib.import_module("pagemill.stack.first_key")
+        )
         self._launch(self._api, self._coordinator, *self._workers)
 
-        # Imported only now, while the children load theirs: it brings SQLAlchemy with it.
         from pagemill.stack.first_key import first_key
 
         key = first_key(self._directory, self._servers.postgres.url)
