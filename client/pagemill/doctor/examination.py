@@ -1,0 +1,76 @@
+"""The order of the checks. One that fails skips only those that cannot run without it."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+
+from pagemill.doctor import ledger, node, servers
+from pagemill.doctor.finding import Finding
+from pagemill_core.database import Database
+from pagemill_core.errors import SetupError
+from pagemill_core.ledger.deployment import deployment_id
+from pagemill_core.s3_urls import OWN_PREFIX
+from pagemill_core.settings import (
+    DatabaseSettings,
+    NodeSettings,
+    Settings,
+    SomeSettings,
+    load_settings,
+)
+
+
+def examine(*, server: str | None, model: str | None) -> Iterator[Finding]:
+    settings = _if_valid(Settings)
+    yield node.check_settings()
+
+    root = OWN_PREFIX
+    if database_settings := _if_valid(DatabaseSettings):
+        with closing(Database(database_settings.database_url)) as database:
+            if (yield from _examine_ledger(database, settings)):
+                root += f"{deployment_id(database)}/"
+    else:
+        yield from _skipped("settings", "database", "schema", *_READ_FROM_THE_LEDGER)
+
+    if settings:
+        yield servers.check_broker(settings)
+        yield servers.check_bucket(settings, root)
+    else:
+        yield from _skipped("settings", "broker", "bucket")
+
+    if server and (node_settings := _if_valid(NodeSettings)):
+        yield node.check_server(node_settings, server, model)
+    yield node.check_fonts()
+
+
+_READ_FROM_THE_LEDGER = ("secret key", "coordinator", "workers", "sidecars")
+
+
+def _examine_ledger(
+    database: Database, settings: Settings | None
+) -> Generator[Finding, None, bool]:
+    """Returns whether the ledger can be read."""
+    yield (connection := ledger.check_database(database))
+    if connection.status == "failed":
+        yield from _skipped("database", "schema", *_READ_FROM_THE_LEDGER)
+        return False
+    yield (schema := ledger.check_version(database))
+    if schema.status == "failed":
+        yield from _skipped("schema", *_READ_FROM_THE_LEDGER)
+        return False
+    if settings:
+        yield ledger.check_key(database, settings)
+    else:
+        yield from _skipped("settings", "secret key")
+    yield ledger.check_coordinator(database)
+    yield ledger.check_workers(database)
+    yield ledger.check_sidecars(database)
+    return True
+
+
+def _if_valid(kind: type[SomeSettings]) -> SomeSettings | None:
+    with suppress(SetupError):
+        return load_settings(kind)
+    return None
+
+
+def _skipped(needed: str, *checks: str) -> Iterator[Finding]:
+    return (Finding(check, "skipped", f"Needs the {needed}.") for check in checks)

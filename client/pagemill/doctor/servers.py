@@ -1,0 +1,73 @@
+"""Checks of Redis and of the bucket."""
+
+import secrets
+
+import redis
+from botocore.exceptions import BotoCoreError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from pagemill.doctor.finding import Finding, remedy_for
+from pagemill_core.broker import SOCKET_TIMEOUT_SECONDS
+from pagemill_core.settings import Settings
+from pagemill_core.storage import ObjectMissing, Storage, StorageUnavailable, connect_s3
+
+_REDIS_REFUSALS: dict[tuple[str, ...], str] = {
+    ("password", "uthenticat"): "Correct the password in PAGEMILL_REDIS_URL.",
+    ("read only",): "Point PAGEMILL_REDIS_URL at the primary, not at a replica.",
+    ("DB index",): "Correct the database number in PAGEMILL_REDIS_URL.",
+    ("maxmemory",): "Give Redis more memory, or flush it: the ledger restores every message.",
+}
+_S3_REFUSALS: dict[tuple[str, ...], str] = {
+    ("NoSuchBucket",): "Create the bucket, or correct PAGEMILL_S3_BUCKET.",
+    ("credentials",): "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give this host a role.",
+    ("AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch"): "Check AWS_ACCESS_KEY_ID and "
+    "AWS_SECRET_ACCESS_KEY, and that they may put, get, list and delete under pagemill/.",
+    ("AuthorizationHeaderMalformed", "Redirect"): "Set AWS_DEFAULT_REGION to the bucket's region.",
+    ("RequestTimeTooSkewed",): "Set this host's clock.",
+}
+
+
+def check_broker(settings: Settings) -> Finding:
+    try:
+        with redis.Redis.from_url(
+            settings.redis_url,
+            socket_timeout=SOCKET_TIMEOUT_SECONDS,
+            socket_connect_timeout=SOCKET_TIMEOUT_SECONDS,
+            retry=Retry(NoBackoff(), 0),
+        ) as client:
+            # A replica, or a Redis that is full, still answers a ping.
+            client.set("pagemill-doctor", "", ex=1)
+    except redis.RedisError as error:
+        otherwise = "Start Redis, or correct the host and port in PAGEMILL_REDIS_URL."
+        remedy = remedy_for(str(error), _REDIS_REFUSALS, otherwise)
+        return Finding("broker", "failed", str(error), remedy)
+    return Finding("broker", "ok", "Redis takes writes.")
+
+
+def check_bucket(settings: Settings, root: str) -> Finding:
+    """Tries each permission, as one that is missing would otherwise show only days later."""
+    try:
+        storage = Storage(connect_s3(settings.s3_endpoint_url), settings.s3_bucket, root)
+    except (BotoCoreError, ValueError) as error:
+        remedy = "Correct PAGEMILL_S3_ENDPOINT_URL or the AWS_* variables."
+        return Finding("bucket", "failed", str(error), remedy)
+    key = f"doctor-{secrets.token_hex(8)}"
+    steps = {
+        "write to": lambda: storage.put(key, b"", "text/plain"),
+        "read from": lambda: storage.get(key),
+        "list": lambda: storage.list(key),
+        "delete from": lambda: storage.delete([key]),
+    }
+    for verb, step in steps.items():
+        try:
+            step()
+        except StorageUnavailable as outage:
+            otherwise = "Start the object store, or correct PAGEMILL_S3_ENDPOINT_URL."
+            remedy = remedy_for(outage.reason, _S3_REFUSALS, otherwise)
+            detail = f"Cannot {verb} {storage.bucket}: {outage.reason}"
+            return Finding("bucket", "failed", detail, remedy)
+        except ObjectMissing:
+            remedy = "Use a store in which a read sees the write before it."
+            return Finding("bucket", "failed", "An object just written was not found.", remedy)
+    return Finding("bucket", "ok", f"{storage.bucket} can be written, read, listed and cleared.")
