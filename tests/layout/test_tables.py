@@ -89,3 +89,17 @@ def test_frames_around_columns_of_prose_are_no_table():
     for name, x, y in (("A", 40, 150), ("B", 310, 150), ("C", 40, 310), ("D", 310, 310)):
         sheet.paragraph(prose(name, 5), x, y, 250)
     assert sheet.texts() == [prose(name, 5) for name in "ABCD"]
+
+
+def test_an_invoices_lines_are_not_cut_into_two_columns():
+    sheet = Sheet()
+    sheet.rows(
+        [["Bill to", "Ship to"], ["Harbour Books", "Depot"], ["Leith", "Perth"]], [40, 300], 110
+    )
+    rows = [["Item", "Qty", "Sum"], [prose("Paper", 1), "12", "216.00"], ["Ink", "2", "8.00"]]
+    rows += [["", "Net", "224.00"], ["", "Tax", "44.80"], ["", "Total", "268.80"]]
+    y = 180
+    for item, *figures in rows:
+        sheet.rows([figures], [400, 480], y)
+        y = max(y + 13, sheet.paragraph(item, 40, y, 200)) + 4
+    assert sheet.texts()[1:] == [pipe_table(rows)]

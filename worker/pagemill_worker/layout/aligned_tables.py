@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from pagemill_worker.layout.ruled_tables import Grid
 from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds, merged
-from pagemill_worker.layout.wording import Joiner, opens_caption, word_count
+from pagemill_worker.layout.wording import BULLETS, Joiner, opens_caption, word_count
 from pagemill_worker.markdown.tables import Cell, table_markdown
 
 Row = list[Line]
@@ -76,20 +76,27 @@ def _extent(rows: Sequence[Row], first: int, earliest: int) -> tuple[int, int]:
         if gap > ROW_GAP or index - end >= MAX_LONE_ROWS or opens_caption(row[0].text):
             break
         if len(row) > 1:
+            if gap > 1.3 and end - first > 1 and not _lines_up(row, model):
+                break
             end, model = index + 1, max(row, model, key=len)
             continue
         crossed = sum(row[0].overlap_across(cell) > 0 for cell in model)
         wide = row[0].width > 0.6 * (model[-1].right - model[0].left)
-        if crossed > 1 and (wide or row[0].wraps):
+        bulleted = row[0].text[0] in BULLETS and row[0].left < model[0].right
+        if (crossed > 1 and (wide or row[0].wraps)) or (bulleted and gap > 0.8):
             break
         if gap > 1.2 and (row[0].size > 1.15 * model[0].size or gap > 2):
             break
-        within = row[0].continues or row[0].left > model[0].right
+        within = row[0].continues or row[0].text[0].islower() or row[0].left > model[0].right
         if index == end and crossed == 1 and gap < 0.6 and within:
             end = index + 1
     if first > earliest:
         title, head = rows[first - 1][0], rows[first]
-        close = head[0].top - title.bottom < title.size and not title.continues
+        close = (
+            head[0].top - title.bottom < title.size
+            and not title.continues
+            and title.size < 1.2 * head[0].size
+        )
         over_values = (
             title.left > model[0].right
             and title.x > (model[0].left + model[-1].right) / 2 + title.size
@@ -97,6 +104,12 @@ def _extent(rows: Sequence[Row], first: int, earliest: int) -> tuple[int, int]:
         if close and over_values and not opens_caption(title.text):
             return first - 1, end
     return first, end
+
+
+def _lines_up(row: Row, model: Row) -> bool:
+    """Each cell of the shorter row stands in line with exactly one of the longer row's."""
+    few, many = sorted((row, model), key=len)
+    return all(sum(cell.overlap_across(other) > -cell.size for other in many) == 1 for cell in few)
 
 
 def _table(rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner) -> Piece | None:

@@ -13,6 +13,10 @@ MAX_PLACES = 48
 MAX_TRIES = 60
 """Together these keep the time linear in the number of lines."""
 
+# The share of a side's lines whose sentence goes on below.
+SOME_PROSE = 0.2
+RUNNING_PROSE = 0.4
+
 
 @dataclass(slots=True)
 class _Gutter:
@@ -25,6 +29,10 @@ class _Gutter:
     insets: list[Shape]
     ruled: bool
     """Rulings close it at both ends, as they do between the rows of a table."""
+
+    def is_flush(self, em: float) -> bool:
+        """It has two sides, and the right one begins here rather than further along."""
+        return bool(self.left) and any(shape.left < self.x + 2 * em for shape in self.right)
 
     def merit(self) -> float:
         top = min(self.left[0].top, self.right[0].top)
@@ -83,11 +91,11 @@ def _gutters_at(
         elif shape not in crossing and _is_inset(shape, gutter):
             gutter.insets.append(shape)
         else:
-            if gutter.left and gutter.right:
+            if gutter.is_flush(em):
                 gutter.bottom, gutter.ruled = shape.top, gutter.ruled and shape in crossing
                 yield gutter
             gutter = _Gutter(x, shape.bottom, math.inf, [], [], [], shape in crossing)
-    if gutter.left and gutter.right:
+    if gutter.is_flush(em):
         gutter.ruled = False
         yield gutter
 
@@ -108,34 +116,37 @@ def _is_inset(shape: Shape, gutter: _Gutter) -> bool:
 
 def _parts_columns(gutter: _Gutter, em: float) -> bool:
     """Tells a gutter from the gap between two columns of a table, whose cells start together."""
-    sides = Shape(*bounds(gutter.left)), Shape(*bounds(gutter.right))
-    if sides[0].overlap_down(sides[1]) < 0.5 * em:
+    areas = Shape(*bounds(gutter.left)), Shape(*bounds(gutter.right))
+    if areas[0].overlap_down(areas[1]) < 0.5 * em:
         # Unless the text turns from the foot of one column to the head of the next.
-        return sides[1].top < sides[0].top and min(len(gutter.left), len(gutter.right)) > 5
+        return areas[1].top < areas[0].top and min(len(gutter.left), len(gutter.right)) > 5
     left = [row[-1] for row in rows_of(gutter.left) if isinstance(row[-1], Line)]
     right = [row[0] for row in rows_of(gutter.right) if isinstance(row[0], Line)]
-    if not left or not right:
+    if not left or not right or (_is_list(left) and _is_list(right)):
         return True
-    prose = [sum(line.wraps for line in side) >= max(1, 0.2 * len(side)) for side in (left, right)]
+    terse, wordy = sorted((left, right), key=lambda side: (_wrapping(side), len(side)))
     longest = max(len(left), len(right))
-    if gutter.ruled and longest < (7 if all(prose) else 16):
+    both_prose = _wrapping(terse) >= SOME_PROSE or sum(line.wraps for line in terse) > 2
+    if gutter.ruled and longest < (7 if both_prose else 16):
         return False
-    if min(len(left), len(right)) == 1:
-        return longest > 3 and any(prose) and min(side.width for side in sides) > 6 * em
-    if all(_is_list(side) for side in (left, right)):
-        return True
-    few, many = sorted(([x for x in side if not x.continues] for side in (left, right)), key=len)
-    if all(prose):
-        headed = all(any(x.size > 1.25 * em for x in side) for side in (few, many))
-        return (
-            headed
-            or len(few) < 3
-            or longest > 5 * len(many)
-            or _together(few, many) < 0.8 * len(many)
-        )
-    if any(prose):
-        return _together(few, many) < 0.6 * len(few) or len(few) < 2
-    return _together(few, many) < 0.4 * len(few) and min(side.width for side in sides) > 6 * em
+    if both_prose:
+        starts = [sum(not line.continues for line in side) for side in (left, right)]
+        headed = all(any(line.size > 1.25 * em for line in side) for side in (left, right))
+        long_paragraphs = min(starts) < 3 or longest > 5 * max(starts)
+        in_step = min(_in_step(left, right, 0.25), _in_step(right, left, 0.25))
+        return headed or long_paragraphs or in_step < 0.8
+    if _wrapping(wordy) >= RUNNING_PROSE and len(wordy) > 3:
+        return _in_step(terse, wordy) < 0.6 or (len(terse) == 1 and terse[0].width > 6 * em)
+    wide = min(area.width for area in areas) > 6 * em
+    facing = min(
+        sum(line.overlap_down(area) > 0 for line in side)
+        for side, area in ((left, areas[1]), (right, areas[0]))
+    )
+    return wide and facing > 1 and max(_in_step(left, right), _in_step(right, left)) < 0.4
+
+
+def _wrapping(lines: Sequence[Line]) -> float:
+    return sum(line.wraps for line in lines) / len(lines)
 
 
 def _is_list(lines: Sequence[Line]) -> bool:
@@ -143,15 +154,26 @@ def _is_list(lines: Sequence[Line]) -> bool:
     return items >= max(2, len(lines) / 2)
 
 
-def _together(few: Sequence[Line], many: Sequence[Line]) -> int:
-    middles = [line.y for line in many]
-    count = 0
-    for line in few:
-        near = bisect_left(middles, line.y)
-        count += any(
-            abs(y - line.y) < 0.7 * line.size for y in middles[max(0, near - 1) : near + 1]
-        )
-    return count
+def _in_step(lines: Sequence[Line], others: Sequence[Line], ems: float = 0.6) -> float:
+    """The share of paragraphs whose start is level with the start or middle of one of `others`."""
+    anchors: list[float] = []
+    for other in others:
+        if other.continues and anchors:
+            anchors[-1] = (anchors[-2] + other.y) / 2
+        else:
+            anchors += [other.y, other.y]
+    anchors.sort()
+    starts = [
+        line
+        for line in lines
+        if not line.continues and others[0].top < line.bottom and line.top < others[-1].bottom
+    ]
+    level = sum(
+        bisect_left(anchors, line.y - ems * line.size)
+        < bisect_left(anchors, line.y + ems * line.size)
+        for line in starts
+    )
+    return level / max(len(starts), 1)
 
 
 def _trim(gutter: _Gutter, em: float) -> None:

@@ -54,7 +54,7 @@ def margin_rows(
         following = spans[index + 1][0] if index + 1 < len(rows) else page.height
         if first_other is not None and first_other < near and not _numbered(row):
             break
-        if any(_is_text(line, at_top) for line in row) or _in_table(rows, index, em):
+        if any(_is_text(line, at_top, len(row) == 1) for line in row) or _in_table(rows, index, em):
             break
         gap = (following - far) / em
         reach = far / page.height
@@ -87,7 +87,7 @@ def _numbered(row: Sequence[Line]) -> bool:
     return any(is_page_number(line.text) for line in (row if len(row) < 4 else (row[0], row[-1])))
 
 
-def _is_text(line: Line, at_top: bool) -> bool:
+def _is_text(line: Line, at_top: bool, alone: bool) -> bool:
     if (
         line.wraps
         or line.continues
@@ -99,7 +99,9 @@ def _is_text(line: Line, at_top: bool) -> bool:
     if is_page_number(line.text):
         return False
     sentence = (
-        ends_sentence(line.text) and word_count(line.text) > 2 and not _IMPRINT.search(line.text)
+        ends_sentence(line.text)
+        and word_count(line.text) > (2 if alone else 6)
+        and not _IMPRINT.search(line.text)
     )
     if at_top:
         return sentence or bool(list_marker(line.text))

@@ -51,15 +51,22 @@ def link_wrapped(lines: Sequence[Line], em: float) -> None:
 
 
 def _wraps(above: Line, line: Line) -> bool:
-    size = max(above.size, line.size)
+    size, lower_case = max(above.size, line.size), line.text[0].islower()
     if not (
         0.5 * size < line.y - above.y < 2.3 * size
         and min(above.size, line.size) > 0.75 * size
-        and above.width > max(6 * size, 0.75 * line.width)
-        and word_count(above.text) >= 3
+        and above.width > max(6 * size, (0.55 if lower_case else 0.75) * line.width)
+        and word_count(above.text) >= (2 if lower_case else 3)
         and not list_marker(line.text)
     ):
         return False
     flush = abs(above.left - line.left) < size and above.right > line.right - size
     mid_sentence = above.continues and flush and not ends_sentence(above.text)
-    return mid_sentence or runs_on(above.text, line.text)
+    # No label of a table ends in a short word such as "of" or "the".
+    last_word = above.text.rpartition(" ")[2]
+    dangling = len(last_word) < 4 and last_word.isalpha() and last_word.islower()
+    return (
+        mid_sentence
+        or (dangling and flush and line.y - above.y < 1.5 * size)
+        or runs_on(above.text, line.text)
+    )

@@ -45,7 +45,12 @@ def paragraphs(lines: Sequence[Line], column: Shape) -> list[Paragraph]:
             continue
         if _left_room(above, line, near, column) and not above.wraps:
             finished = ends_sentence(above.text) and word_count(above.text) > 4
-            if finished or above.continues or above.bold != line.bold:
+            if (
+                finished
+                or above.continues
+                or list_marker(current.lines[0].text)
+                or above.bold != line.bold
+            ):
                 found.append(Paragraph([line], column))
                 continue
             if not (line.text[0].islower() and word_count(above.text) > 2 and " " in line.text):
@@ -81,7 +86,9 @@ def _set_apart(above: Line, line: Line, leading: float) -> bool:
         return (line.y - above.y) / large > leading + 0.8
     # Sizes read from a scan are rough, so clear wording outweighs a small difference.
     flowing = (
-        line.text[0].islower() and runs_on(above.text, line.text) and word_count(above.text) > 3
+        (line.text[0].islower() or above.text[-1] == ",")
+        and runs_on(above.text, line.text)
+        and word_count(above.text) > 3
     )
     if flowing and not above.text.endswith(")") and large < 1.6 * small:
         return (line.y - above.y) / large > leading + 0.5

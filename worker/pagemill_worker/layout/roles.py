@@ -169,6 +169,7 @@ def _rejoined(parts: Sequence[Part]) -> list[Part]:
 
 def _carries_on(before: Paragraph, after: Paragraph) -> bool:
     last, first = before.lines[-1], after.lines[0]
+    is_prose = not list_marker(before.lines[0].text)
     full = last.width > 0.8 * max(line.width for line in before.lines[-3:])
     return (
         before.column is not after.column
@@ -177,7 +178,7 @@ def _carries_on(before: Paragraph, after: Paragraph) -> bool:
         and word_count(last.text) >= 3
         and 0.8 < last.size / first.size < 1.25
         and not ends_sentence(last.text)
-        and (runs_on(last.text, first.text) or (last.continues and first.wraps))
+        and (runs_on(last.text, first.text) or (last.continues and first.wraps and is_prose))
     )
 
 
