@@ -1,0 +1,39 @@
+import subprocess
+import sys
+
+import pytest
+
+from bench.speed.__main__ import SCENARIOS, SIMULATED_MODEL
+from bench.speed.rig import ROUNDS
+from bench.speed.simulation import ROOT, Simulation
+from bench.speed.simulator import Hardware
+from pagemill_worker.profiles.catalogue import load_catalogue
+from tests.support.documents import PROSE, text_image, text_pdf
+
+
+def bench(*arguments):
+    command = [sys.executable, "-m", "bench.speed", "--scale", "0.02", *map(str, arguments)]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_every_scenario_of_the_speed_benchmark_runs_to_its_figures(tmp_path):
+    (tmp_path / "two pages.pdf").write_bytes(text_pdf([PROSE, PROSE]))
+    (tmp_path / "scan.png").write_bytes(text_image(PROSE))
+    (tmp_path / "notes.txt").write_text("No document.")
+
+    opening, *reports, _summary = bench("--documents", tmp_path).split("\n\n")
+
+    assert opening.startswith("3 real pages in 2 files")
+    assert [report.partition(":")[0] for report in reports] == list(SCENARIOS)
+    for report in reports:
+        assert ("S3 PUT" if report.startswith("demand") else "; target ") in report
+
+    with Simulation(load_catalogue()[SIMULATED_MODEL].weights, Hardware(tokens=8)) as server:
+        report = bench("--server", server.urls[0], "--model", SIMULATED_MODEL, "--strips", 2)
+        assert "Wall time on a real server" in report
+        # A warm-up, then both clients' two strips in each round.
+        assert len(server.report()["arrivals"]) == 1 + 2 * 2 * ROUNDS
