@@ -1,1 +1,44 @@
 """Pagemill: PDFs and images in, markdown out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from pagemill.errors import ApiError, Error, InvalidWebhook, JobFailed, StillRunning, Unreachable
+from pagemill.options import JobOptions, RetryOptions
+
+if TYPE_CHECKING:
+    from pagemill.client import Client
+    from pagemill.resources import Batch, Document, Event, Job, Model, Page, Webhook
+    from pagemill.webhooks import verify_webhook
+
+__all__ = [
+    "ApiError",
+    "Batch",
+    "Client",
+    "Document",
+    "Error",
+    "Event",
+    "InvalidWebhook",
+    "Job",
+    "JobFailed",
+    "JobOptions",
+    "Model",
+    "Page",
+    "RetryOptions",
+    "StillRunning",
+    "Unreachable",
+    "Webhook",
+    "verify_webhook",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        # On first use, since every command imports this package and most need none of these.
+        if name not in __all__:
+            raise AttributeError(f"module 'pagemill' has no attribute {name!r}")
+        home = {"Client": "client", "verify_webhook": "webhooks"}.get(name, "resources")
+        return getattr(import_module(f"pagemill.{home}"), name)
+
+    def __dir__():
+        return __all__

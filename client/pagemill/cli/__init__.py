@@ -1,10 +1,13 @@
 """The `pagemill` command. Commands import server code inside their bodies, to keep help quick."""
 
 import os
+from typing import Annotated
 
 import typer
 
-from pagemill.cli import processes, sidecar, tenants, up
+from pagemill.cli import convert, jobs, processes, sidecar, tenants, up
+from pagemill.cli.output import printable
+from pagemill.errors import Error
 
 app = typer.Typer(
     help="Turn PDFs and images into markdown.",
@@ -12,6 +15,39 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"pagemill {version('pagemill')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+for everyday in (
+    convert.convert,
+    jobs.submit,
+    jobs.jobs,
+    jobs.status,
+    jobs.result,
+    jobs.cancel,
+    jobs.retry,
+    jobs.delete,
+):
+    app.command(rich_help_panel="Convert documents")(everyday)
 
 for command in (
     up.up,
@@ -31,6 +67,9 @@ app.command(rich_help_panel="Operate it")(tenants.usage)
 def main() -> None:
     try:
         app(prog_name="pagemill")
+    except Error as error:
+        typer.echo(f"pagemill: {printable(str(error))}", err=True)
+        raise SystemExit(os.EX_CONFIG if error.code == "setup" else 1) from None
     except Exception as error:
         from pagemill_core.errors import PagemillError, SetupError
 

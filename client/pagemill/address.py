@@ -1,0 +1,32 @@
+"""Which service to use, and with which key."""
+
+import os
+from urllib.parse import urlsplit
+
+from pagemill.errors import Error
+from pagemill.stack.discovery import Address, find_running_stack
+
+
+def find_address(url: str | None = None, key: str | None = None) -> Address | None:
+    """The arguments, else the environment, else the `pagemill up` of this machine."""
+    url = (url or os.environ.get("PAGEMILL_URL", "")).strip().rstrip("/")
+    key = (key or os.environ.get("PAGEMILL_API_KEY", "")).strip()
+    if not (url and key) and (local := find_running_stack()) and url in ("", local.url):
+        url, key = local.url, key or local.key
+    if not url:
+        return None
+    if not _is_http(url):
+        raise Error("setup", "The service's URL must look like https://ocr.example.com.")
+    if not key:
+        raise Error("setup", "There is no key for the service. Set PAGEMILL_API_KEY.")
+    if not (key.isascii() and key.isprintable()):
+        raise Error("setup", "The key holds a character that no key has. Copy it again.")
+    return Address(url, key)
+
+
+def _is_http(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

@@ -1,0 +1,58 @@
+"""Submitting so that a second run finds the jobs of the first.
+
+The idempotency key is derived from the document and the options, so the service itself remembers
+what was submitted, whenever and however the first run ended.
+"""
+
+import hashlib
+import hmac
+import json
+
+from pagemill.client import Client
+from pagemill.errors import ApiError
+from pagemill.options import JobOptions, as_sent
+from pagemill.resources import Job
+from pagemill.uploads import CHUNK_BYTES, Source, is_url, opened
+
+
+def submit_or_resume(client: Client, source: Source, options: JobOptions, model: str) -> Job:
+    """`model` stands for the model that will do the reading, whether or not `options` name it."""
+    if options.get("cache") is False:
+        return client.submit(source, **options)
+    if is_url(source):
+        key = _key(client, str(source), options, model)
+        job = client.submit(source, idempotency_key=key, **options)
+        # What the URL serves may have changed since. If not, the pages come from the cache.
+        return client.submit(source, **options) if job.is_final else job
+    with opened(source) as file:
+        digest = hashlib.sha256()
+        while chunk := file.read(CHUNK_BYTES):
+            digest.update(chunk)
+        key = _key(client, digest.hexdigest(), options, model)
+        try:
+            file.seek(0)
+            job = client.submit(file, idempotency_key=key, **options)
+        except ApiError as error:
+            if error.code != "idempotency_conflict":
+                raise
+            # The file changed between being hashed and being sent, in this run or an earlier one.
+            file.seek(0)
+            return client.submit(file, **options)
+    return _reopened(client, job) if job.is_final and job.status != "succeeded" else job
+
+
+def _reopened(client: Client, job: Job) -> Job:
+    try:
+        return client.retry(job)
+    except ApiError as error:
+        if error.code != "invalid_state":
+            raise
+        return client.job(job)  # Another run was quicker.
+
+
+def _key(client: Client, document: str, options: JobOptions, model: str) -> str:
+    # The service stores the key in the clear, so passwords and signed URLs must not be guessable
+    # from it. Only then does it depend on the API key, which may be replaced between two runs.
+    is_secret = bool(options.get("password")) or is_url(document)
+    request = json.dumps([document, as_sent(options), model], sort_keys=True).encode()
+    return hmac.new(client.api_key.encode() if is_secret else b"", request, "sha256").hexdigest()

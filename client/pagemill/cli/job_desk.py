@@ -1,0 +1,153 @@
+"""The work of the commands on jobs and batches."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Self
+
+import typer
+
+from pagemill.bulk.faults import faults_of
+from pagemill.bulk.inputs import Input
+from pagemill.bulk.tally import Tally
+from pagemill.cli.job_views import print_details, print_json, print_list, print_markdown
+from pagemill.cli.progress import Progress, say
+from pagemill.client import Client
+from pagemill.errors import Error, JobFailed, is_about_every_request
+from pagemill.options import JobOptions, RetryOptions
+from pagemill.resources import Batch, Job, Work
+
+MOST_SKIPPED_SHOWN = 20
+
+
+class JobDesk:
+    """Goes on after one of several ids or files is refused, and then exits with 1."""
+
+    def __init__(self) -> None:
+        self._client = Client()
+        self._has_failed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *exception: object) -> None:
+        self._client.close()
+        if self._has_failed and kind is None:
+            raise typer.Exit(1)
+
+    def submit(
+        self,
+        prefixes: Sequence[str],
+        documents: Sequence[Input],
+        options: JobOptions,
+        *,
+        as_json: bool,
+    ) -> None:
+        accepted: list[Work] = []
+
+        def note(work: Work) -> None:
+            accepted.append(work)
+            if not as_json:
+                typer.echo(work.id)
+
+        try:
+            for prefix in prefixes:
+                with self._reporting(prefix):
+                    note(self._client.batches.submit(prefix, **options))
+            for document in documents:
+                # The service names a URL's document itself, as it does in a batch.
+                name = None if document.is_url else document.name
+                named: JobOptions = {**options, "filename": name}
+                with self._reporting(document.label):
+                    note(self._client.submit(document.source(), **named))
+        finally:
+            if as_json:
+                print_json(accepted)
+
+    def show(self, id: str, *, wait: bool, as_json: bool) -> None:
+        work = self._wait(id) if wait else self._read(id)
+        self._has_failed = wait and work.status != "succeeded"
+        if as_json:
+            print_json(work)
+        elif isinstance(work, Job):
+            print_details(work, "Failed", faults_of(self._client, work))
+        else:
+            skipped = itertools.islice(self._client.batches.skipped(id), MOST_SKIPPED_SHOWN)
+            lines = [f"{one.url}: {one.code}: {one.detail}" for one in skipped]
+            if work.skipped > len(lines):
+                lines.append(f"{work.skipped - len(lines):,} more")
+            print_details(work, "Skipped", lines)
+
+    def print_result(self, id: str, *, as_json: bool) -> None:
+        job = self._wait(self._client.job(id).id)
+        assert isinstance(job, Job)
+        if job.page_counts.total is None:
+            raise JobFailed(job)
+        if as_json:
+            print_json(job.model_copy(update={"pages": self._client.pages(job)}))
+        else:
+            print_markdown(self._client.markdown(job))
+        for fault in faults_of(self._client, job):
+            self._has_failed = True
+            say(fault)
+
+    def cancel(self, ids: Sequence[str], *, as_json: bool) -> None:
+        self._change(ids, self._client.cancel, self._client.batches.cancel, as_json)
+
+    def retry(self, ids: Sequence[str], options: RetryOptions, *, as_json: bool) -> None:
+        if options and any(map(_is_batch, ids)):
+            raise typer.BadParameter("A batch is retried with the options that it has.")
+        client = self._client
+        self._change(ids, lambda id: client.retry(id, **options), client.batches.retry, as_json)
+
+    def delete(self, ids: Sequence[str], *, as_json: bool) -> None:
+        deleted = []
+        for id in ids:
+            with self._reporting(id):
+                (self._client.batches if _is_batch(id) else self._client).delete(id)
+                deleted.append({"id": id})
+                say(f"Deleted {id}.")
+        if as_json:
+            print_json(deleted)
+
+    def _change(
+        self,
+        ids: Sequence[str],
+        job: Callable[[str], Job],
+        batch: Callable[[str], Batch],
+        as_json: bool,
+    ) -> None:
+        changed: list[Work] = []
+        for id in ids:
+            with self._reporting(id):
+                changed.append(batch(id) if _is_batch(id) else job(id))
+        if changed or as_json:
+            print_list(changed, as_json=as_json)
+
+    def _read(self, id: str, wait: float = 0) -> Job | Batch:
+        return (self._client.batches.get if _is_batch(id) else self._client.job)(id, wait=wait)
+
+    def _wait(self, id: str) -> Job | Batch:
+        tally, work = Tally(1), self._read(id)
+        progress = Progress(tally, "file", quiet=False)
+        tally.begin(work)
+        with progress:
+            while not work.is_final:
+                work = self._read(id, wait=1)
+                tally.update(work)
+                progress.refresh()
+        return work
+
+    @contextmanager
+    def _reporting(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except (Error, OSError) as error:
+            if isinstance(error, BrokenPipeError) or is_about_every_request(error):
+                raise
+            self._has_failed = True
+            say(f"{subject}: {error}")
+
+
+def _is_batch(id: str) -> bool:
+    return id.startswith("batch_")

@@ -1,0 +1,71 @@
+"""Job options as flags, declared once for all the commands that take them."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal
+
+import typer
+
+Command = Callable[..., None]
+
+
+def _flag(kind: Any, help: str, *names: str, **more: Any) -> Any:
+    option = typer.Option(*names, help=help, rich_help_panel="Job options", **more)
+    return Annotated[kind | None, option]
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    try:
+        if isinstance(parsed := json.loads(text), dict):
+            return parsed
+    except ValueError:
+        pass
+    raise typer.BadParameter('It must be a JSON object, such as {"box": 12}.')
+
+
+FLAGS = {
+    "model": _flag(str, "A model profile.", show_default="the service's"),
+    "pages": _flag(str, "Such as 1-3,7,10-"),
+    "password": _flag(str, "For an encrypted PDF.", envvar="PAGEMILL_PDF_PASSWORD"),
+    "prompt": _flag(str, "Replaces the profile's prompt."),
+    "max_tokens": _flag(int, "The longest reply for one page."),
+    "temperature": _flag(float, "Of the first attempt."),
+    "top_p": _flag(float, "Nucleus sampling."),
+    "image_size": _flag(int, "The longest side sent to the model, in pixels."),
+    "headers_footers": _flag(Literal["keep", "omit"], "Running heads, feet and page numbers."),
+    "text_layer": _flag(Literal["off", "auto"], "auto uses a page's own text where it is sound."),
+    "figures": _flag(bool, "Save figures and link them from the markdown.", "--figures"),
+    "cache": _flag(bool, "--no-cache reads every page afresh.", "--cache/--no-cache"),
+    "priority": _flag(Literal["low", "normal", "high"], "Among your own jobs."),
+    "reference": _flag(str, "Your own name for the jobs."),
+    "metadata": _flag(str, "A JSON object, returned as given.", metavar="JSON"),
+    "webhook_url": _flag(str, "Told when a job ends.", metavar="URL"),
+}
+
+
+def with_job_flags(names: Iterable[str] = FLAGS) -> Callable[[Command], Command]:
+    """Replaces a command's parameter `options` with flags, and gathers those given into it."""
+    flags = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=FLAGS[name]
+        )
+        for name in names
+    ]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gather(**arguments: Any) -> None:
+            values = {flag.name: arguments.pop(flag.name) for flag in flags}
+            options = {name: value for name, value in values.items() if value not in (None, "")}
+            if "metadata" in options:
+                options["metadata"] = _json_object(options["metadata"])
+            command(**arguments, options=options)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        gather.__dict__["__signature__"] = inspect.Signature([*own, *flags])
+        gather.__annotations__ = {p.name: p.annotation for p in (*own, *flags)}
+        return gather
+
+    return decorate

@@ -1,0 +1,46 @@
+"""The options of a job. None means the default; the service checks the values."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+
+class RetryOptions(TypedDict, total=False):
+    model: str | None
+    pages: str | int | Sequence[int] | None
+    password: str | None
+    prompt: str | None
+    max_tokens: int | None
+    temperature: float | None
+    top_p: float | None
+    image_size: int | None
+
+
+class JobOptions(RetryOptions, total=False):
+    priority: Literal["low", "normal", "high"] | None
+    webhook_url: str | None
+    reference: str | None
+    metadata: Mapping[str, Any] | None
+    output: str | None
+    headers_footers: Literal["keep", "omit"] | None
+    text_layer: Literal["off", "auto"] | None
+    figures: bool | None
+    cache: bool | None
+    filename: str | None
+
+
+def as_sent(options: Mapping[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(pages := given.get("pages", ""), str | int):
+        if not pages:
+            # Left out, it would mean every page.
+            raise ValueError("`pages` is empty. Leave it out to read every page.")
+        given["pages"] = ",".join(map(str, pages))
+    if isinstance(given.get("metadata"), Mapping):
+        given["metadata"] = dict(given["metadata"])
+    return given
+
+
+def shaping_the_text(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the options that can change the markdown."""
+    incidental = ("password", "priority", "webhook_url", "reference", "metadata", "cache")
+    return {name: value for name, value in as_sent(options).items() if name not in incidental}

@@ -1,0 +1,153 @@
+"""What the service returns. A newer service may add fields, which are kept, and new codes."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+FINAL = frozenset({"succeeded", "partial", "failed", "cancelled"})
+
+
+class Resource(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+
+class Reason(Resource):
+    code: str
+    detail: str
+
+
+class Usage(Resource):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    inference_seconds: float = 0
+
+
+class PageCounts(Resource):
+    total: int | None = None
+    """None until the document is split."""
+    pending: int = 0
+    running: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    cancelled: int = 0
+    warned: int = 0
+    """Part of `succeeded`."""
+
+    @property
+    def done(self) -> int:
+        return self.succeeded + self.failed + self.cancelled
+
+
+class Work(Resource):
+    """What jobs and batches have in common."""
+
+    id: str
+    status: str
+    reference: str | None = None
+    metadata: dict[str, Any] = {}
+    error: Reason | None = None
+    waiting_for: Reason | None = None
+    page_counts: PageCounts
+    created_at: datetime
+    finished_at: datetime | None = None
+
+    @property
+    def is_final(self) -> bool:
+        return self.status in FINAL or self.finished_at is not None
+
+
+class Job(Work):
+    revision: int
+    filename: str | None
+    model: str
+    priority: str
+    eta_seconds: int | None
+    usage: Usage
+    started_at: datetime | None
+    expires_at: datetime | None
+
+
+class Batch(Work):
+    job_counts: dict[str, int | None]
+    skipped: int
+
+
+class SkippedInput(Resource):
+    url: str
+    code: str
+    detail: str
+
+
+class Block(Resource):
+    type: str
+    markdown: str
+    bbox: tuple[float, float, float, float] | None = None
+
+
+class PageSummary(Resource):
+    number: int
+    status: str
+    error: Reason | None
+    warnings: list[str]
+    method: str | None
+    model: str
+    attempts: int
+    rotation: int
+    agreement: float | None
+    worker: str | None
+    original_size: tuple[int, int] | None
+    sent_size: tuple[int, int] | None
+    usage: Usage
+
+
+class Page(PageSummary):
+    markdown: str | None
+    blocks: list[Block]
+
+
+class Event(Resource):
+    id: int
+    type: str
+    page: int | None = None
+    reason: str | None = None
+    timestamp: datetime | None = None
+
+
+class Model(Resource):
+    name: str
+    description: str
+    weights: str
+    licence: str
+    takes_prompt: bool
+    default: bool
+    workers: int
+    slots: int
+    waiting_pages: int
+    running_pages: int
+
+
+class Webhook(Resource):
+    id: str
+    """The same on every attempt to deliver it."""
+    type: str
+    timestamp: datetime
+    data: dict[str, Any]
+
+    @property
+    def job(self) -> Job | None:
+        return Job.model_validate(self.data) if self.type.startswith("job.") else None
+
+    @property
+    def batch(self) -> Batch | None:
+        return Batch.model_validate(self.data) if self.type.startswith("batch.") else None
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    markdown: str
+    job: Job
+
+    def __str__(self) -> str:
+        return self.markdown
