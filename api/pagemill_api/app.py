@@ -11,7 +11,7 @@ from pagemill_api.admission import Admission
 from pagemill_api.context import Context
 from pagemill_api.metrics import CountRequests, new_registry
 from pagemill_api.problems import Problem, handle_errors, problems
-from pagemill_api.routes import account, events, health, jobs, results, submit, webhooks
+from pagemill_api.routes import account, batches, events, health, jobs, results, submit, webhooks
 from pagemill_api.waiting import JobWatch
 from pagemill_core.services import Services
 
@@ -46,7 +46,7 @@ def create_app(services: Services) -> FastAPI:
     app.state.metrics = new_registry(context)
     app.add_middleware(CountRequests, app.state.metrics)
     handle_errors(app)
-    for topic in (submit, jobs, results, events, webhooks, account):
+    for topic in (submit, jobs, results, events, batches, webhooks, account):
         app.include_router(topic.router, responses=problems(401, 422, 503))
     app.include_router(health.router)
     return app

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from fastapi import Request
+from pydantic import BaseModel
 from pydantic_core import from_json
 
 from pagemill_core.errors import InvalidOption, RequestTimeout, TooLarge
@@ -60,3 +61,9 @@ def _too_slow(seconds: float) -> RequestTimeout:
         f"The upload stalled, or took longer than the limit of {seconds:g} s. "
         "Send it again, or give its `url`."
     )
+
+
+def json_body(model: type[BaseModel], *, required: bool) -> dict[str, Any]:
+    """For the `openapi_extra` of a route that reads its body with `json_object`."""
+    content = {"application/json": {"schema": model.model_json_schema()}}
+    return {"requestBody": {"required": required, "content": content}}

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, cast
 
 from anyio import to_thread
@@ -11,6 +12,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pagemill_api.admission import Admission
 from pagemill_api.waiting import JobWatch
 from pagemill_core.errors import Unauthorized
+from pagemill_core.ledger.batch_reads import StoredBatch, find_batch, no_such_batch
 from pagemill_core.ledger.job_reads import StoredJob, find_job, no_such_job
 from pagemill_core.ledger.keys import Caller, authenticate
 from pagemill_core.services import Services
@@ -21,6 +23,11 @@ class Context:
     services: Services
     watch: JobWatch
     admission: Admission
+
+    async def final_job(self, caller: Caller, job_id: str, seconds: float) -> StoredJob:
+        """The job, as soon as it is final or the time is up."""
+        read = partial(find_job, self.services.database, caller.tenant_id, job_id)
+        return await self.watch.until_final(job_id, read, seconds)
 
 
 async def _context(request: Request) -> Context:
@@ -56,3 +63,14 @@ def _own_job(
 
 OwnJob = Annotated[StoredJob, Depends(_own_job)]
 """The only way from an id in a path to a job, so that no route can forget the tenant."""
+
+
+def _own_batch(
+    context: AppContext, caller: AuthenticatedCaller, batch_id: Annotated[str, Path()]
+) -> StoredBatch:
+    if not re.fullmatch(r"batch_[0-9a-z]+", batch_id):
+        raise no_such_batch()
+    return find_batch(context.services.database, caller.tenant_id, batch_id)
+
+
+OwnBatch = Annotated[StoredBatch, Depends(_own_batch)]

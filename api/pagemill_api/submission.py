@@ -1,12 +1,9 @@
 """From a request's document and options to a recorded job: object first, row second."""
 
-import json
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import timedelta
-from urllib.parse import unquote
 
 import anyio
 import structlog
@@ -15,29 +12,21 @@ from anyio import to_thread
 from pagemill_api.context import Context
 from pagemill_api.options import (
     JobOptions,
-    check_sampling,
-    find_model,
-    metadata_text,
-    page_options_of,
 )
-from pagemill_core.errors import InvalidOption, Unavailable
+from pagemill_api.orders import check_grant, check_source_url, new_order
+from pagemill_core.errors import Unavailable
 from pagemill_core.ids import new_id
 from pagemill_core.ledger import jobs
 from pagemill_core.ledger.jobs import NewJob
 from pagemill_core.ledger.keys import Caller
-from pagemill_core.ledger.tenants import require_grant
 from pagemill_core.object_keys import source_key
-from pagemill_core.resources import PRIORITIES
-from pagemill_core.s3_urls import LONGEST_KEY_BYTES, S3Url
-from pagemill_core.sources import SourceWriter
-from pagemill_core.tracing import current_trace_parent
+from pagemill_core.s3_urls import S3Url
+from pagemill_core.sources import SourceWriter, storable_name
 
 log = structlog.get_logger()
 
 # Bytes gathered before a visit to a thread.
 _HANDFUL = 512 * 1024
-# The longest that is appended to an output's name: `.figures/` and a figure's own name.
-_OUTPUT_SUFFIX_BYTES = 40
 
 
 class Submission:
@@ -73,7 +62,7 @@ class Submission:
     def _record_upload(self, options: JobOptions, filename: str | None) -> str:
         self._flush()
         source = self.writer.describe()
-        new = self._new_job(options, source.digest, filename, output_name=filename)
+        new = self._new_job(options, source.digest, filename)
         if earlier := jobs.find_replayed(self._services.database, new):
             return earlier
         self.writer.finish()
@@ -92,64 +81,26 @@ class Submission:
         return job_id
 
     def _record_url(self, options: JobOptions, url: str) -> str:
-        if url.startswith("s3://"):
-            place = S3Url.parse(url)
-            if not place.key or place.key.endswith("/"):
-                raise InvalidOption("url: it names a folder, not an object.")
-            self._require_grant(place, write=False)
-            filename, output_name = place.key.rpartition("/")[2], place.key
-        else:
-            path = self._services.outbound.check(url).path_and_query.partition("?")[0]
-            filename = output_name = unquote(path.rpartition("/")[2])
-        new = self._new_job(options, url, filename, output_name=output_name)
+        name = check_source_url(self._services, self._caller.tenant_id, url)
+        new = self._new_job(options, url, name)
         return self._create(replace(new, source_url=self._services.vault.seal(url)))
 
-    def _new_job(
-        self, options: JobOptions, document: str, filename: str | None, *, output_name: str | None
-    ) -> NewJob:
-        services = self._services
-        model = find_model(services, options.model or services.settings.default_model)
-        check_sampling(services, model, options)
-        if options.webhook_url:
-            services.outbound.check(options.webhook_url)
-        return NewJob(
+    def _new_job(self, options: JobOptions, document: str, filename: str | None) -> NewJob:
+        order = new_order(
+            self._services,
+            options,
             public_id=self.job_id,
             tenant_id=self._caller.tenant_id,
-            model=model.name,
-            options=page_options_of(options),
-            priority=PRIORITIES.index(options.priority),
-            use_cache=options.cache,
-            page_selection=options.pages,
-            password=services.vault.seal(options.password) if options.password else None,
-            filename=_printable(options.filename or filename),
-            reference=options.reference,
-            metadata=metadata_text(options.metadata, services.settings.max_metadata_bytes),
-            webhook_url=options.webhook_url,
-            output=self._output(options.output, options.filename or output_name),
             idempotency_key=self._idempotency_key,
-            request_digest=self._request_digest(options, document),
-            trace_parent=current_trace_parent(),
+            documents=document,
         )
-
-    def _request_digest(self, options: JobOptions, document: str) -> bytes | None:
-        if self._idempotency_key is None:
-            return None
-        # Without defaults, so that a replay still matches after a release adds an option.
-        given = options.model_dump(include=set(JobOptions.model_fields), exclude_defaults=True)
-        return self._services.vault.digest("request", json.dumps([document, given], sort_keys=True))
-
-    def _output(self, prefix: str | None, name: str | None) -> str | None:
-        if prefix is None:
-            return None
-        stem = S3Url.parse(prefix).child(_printable(name) or self.job_id)
-        if len(stem.key.encode()) > LONGEST_KEY_BYTES - _OUTPUT_SUFFIX_BYTES:
-            raise InvalidOption("output: with the file's name, it is too long for an S3 key.")
-        self._require_grant(stem, write=True)
-        return str(stem)
-
-    def _require_grant(self, url: S3Url, *, write: bool) -> None:
-        database, bucket = self._services.database, self._services.settings.s3_bucket
-        require_grant(database, self._caller.tenant_id, url, write=write, own_bucket=bucket)
+        name = storable_name(options.filename or filename or "")
+        new = NewJob(**asdict(order), filename=name or None)
+        if order.output is None:
+            return new
+        stem = S3Url.parse(order.output).output_stem(name or self.job_id)
+        check_grant(self._services, self._caller.tenant_id, stem, write=True)
+        return replace(new, output=str(stem))
 
     def _create(self, new: NewJob) -> str:
         # Half the grace period, which leaves room for the store's clock to differ.
@@ -179,7 +130,3 @@ async def submitting(
         if submission.writer.has_loose_parts:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(submission.writer.abandon)
-
-
-def _printable(name: str | None) -> str | None:
-    return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "\ufffd", name[-1000:]) if name else None

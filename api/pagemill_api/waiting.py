@@ -6,22 +6,31 @@ Redis wakes them at once. One query a second, for all of them, covers for what R
 import asyncio
 import json
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
 
 import redis.asyncio
 import structlog
 from anyio import to_thread
 
 from pagemill_core.errors import Unavailable
-from pagemill_core.ledger.job_reads import StoredJob, find_job, job_progress
+from pagemill_core.ledger.job_reads import job_progress
 from pagemill_core.messages import JOB_CHANNEL
 from pagemill_core.services import Services
 
 log = structlog.get_logger()
 
 CHECK_SECONDS = 1
+
+
+class _Ends(Protocol):
+    @property
+    def is_final(self) -> bool: ...
+
+
+Ending = TypeVar("Ending", bound=_Ends)
 
 
 @dataclass(eq=False, slots=True)
@@ -77,17 +86,19 @@ class JobWatch:
             if not self._waiters[job_id]:
                 del self._waiters[job_id]
 
-    async def until_final(self, tenant_id: int, job_id: str, seconds: float) -> StoredJob:
-        """The job, as soon as it is final or the time is up."""
+    async def until_final(
+        self, subject_id: str, read: Callable[[], Ending], seconds: float
+    ) -> Ending:
+        """What `read` gives, as soon as that is final or the time is up."""
         clock = asyncio.get_running_loop().time
-        deadline, database = clock() + seconds, self._services.database
-        with self.watching(job_id) as waiter:
-            stored = await to_thread.run_sync(find_job, database, tenant_id, job_id)
-            while not (stored.job.is_final or self.is_closing) and clock() < deadline:
+        deadline = clock() + seconds
+        with self.watching(subject_id) as waiter:
+            state = await to_thread.run_sync(read)
+            while not (state.is_final or self.is_closing) and clock() < deadline:
                 await waiter.sleep(deadline - clock())
                 with suppress(Unavailable):
-                    stored = await to_thread.run_sync(find_job, database, tenant_id, job_id)
-        return stored
+                    state = await to_thread.run_sync(read)
+        return state
 
     def _wake(self, job_id: str, *, is_final: bool) -> None:
         for waiter in self._waiters.get(job_id, ()):

@@ -75,6 +75,12 @@ class IdempotencyConflict(RequestError):
     code, status = "idempotency_conflict", 422
 
 
+class AlreadyConverted(RequestError):
+    """Only ever the reason for which a batch skips an input."""
+
+    code, status = "already_converted", 409
+
+
 class RateLimited(RequestError):
     code, status, retry_after = "rate_limited", 429, 30
 
@@ -115,6 +121,10 @@ class FetchFailed(JobError):
 
 class AllPagesFailed(JobError):
     code = "all_pages_failed"
+
+
+class AllJobsFailed(JobError):
+    code = "all_jobs_failed"
 
 
 class OutputFailed(JobError):

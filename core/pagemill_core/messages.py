@@ -23,7 +23,7 @@ class TopUp:
 
 @dataclass(frozen=True, slots=True)
 class JobChanged:
-    """Wakes the clients that wait for a job."""
+    """Wakes the clients that wait for a job, a batch or a preview."""
 
     job_id: str
     is_final: bool
@@ -32,6 +32,8 @@ class JobChanged:
 Message = Ticket | TopUp | JobChanged
 
 WEBHOOK_QUEUE = "pagemill.webhooks"
+BATCH_QUEUE = "pagemill.batches"
+PREVIEW_QUEUE = "pagemill.previews"
 
 
 def page_queue(model: str) -> str:

@@ -6,7 +6,7 @@ one key of a folder, and the others lie beside it. No user's text is part of any
 
 import re
 
-_KEY = re.compile(r"jobs/([^/]+)/(?:pages/(\d{1,9})-\d+|source-\d+|result-\d+)/[^/]+")
+_KEY = re.compile(r"jobs/([^/]+)/(?:pages/(\d{1,9})-\d+|source-\d+|result-\d+|previews)/[^/]+")
 
 JOBS = "jobs/"
 
@@ -33,6 +33,11 @@ def result_key(job_id: str, fence: int) -> str:
 
 def result_pages_key(result_key: str) -> str:
     return folder_of(result_key) + "pages.json"
+
+
+def preview_key(job_id: str, number: int, fence: int) -> str:
+    """All of a job's previews share a folder, which lasts as long as the job."""
+    return f"{job_folder(job_id)}previews/{number}-{fence}.jpg"
 
 
 def folder_of(key: str) -> str:

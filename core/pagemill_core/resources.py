@@ -1,4 +1,4 @@
-"""Jobs and pages as users see them, in replies, webhooks and result files."""
+"""Jobs, batches and pages as users see them, in replies, webhooks and result files."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, get_args
@@ -48,6 +48,7 @@ class Job(Resource):
     status: JobStatus
     revision: int = Field(description="1, and one more for each retry.")
     reference: str | None
+    batch: str | None
     filename: str | None
     model: str
     priority: Priority
@@ -65,6 +66,38 @@ class Job(Resource):
     @property
     def is_final(self) -> bool:
         return self.finished_at is not None
+
+
+class JobCounts(Resource):
+    total: int
+    queued: int
+    running: int
+    succeeded: int
+    partial: int
+    failed: int
+    cancelled: int
+
+
+class Batch(Resource):
+    id: str
+    status: JobStatus
+    revision: int
+    reference: str | None
+    prefix: str | None
+    output: str | None
+    model: str
+    priority: Priority
+    metadata: dict[str, Any]
+    error: Reason | None
+    inputs: int | None = Field(description="Null while the prefix is being listed.")
+    skipped: int = Field(description="Inputs that are no document or were converted before.")
+    progress: float = Field(description="From 0 to 1. Each input weighs the same.")
+    job_counts: JobCounts = Field(description="Of the inputs that have become jobs so far.")
+    page_counts: PageCounts
+    usage: Usage
+    created_at: Time
+    finished_at: Time | None
+    expires_at: Time | None
 
 
 class PageSummary(Resource):

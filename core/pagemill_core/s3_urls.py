@@ -9,6 +9,8 @@ OWN_PREFIX = "pagemill/"
 """In the service's bucket, everything below this is the service's own."""
 
 LONGEST_KEY_BYTES = 1024
+# `.figures/` and a figure's own name.
+_LONGEST_ENDING_BYTES = 40
 
 _URL = re.compile(r"s3://([a-z0-9][a-z0-9._-]{1,253}[a-z0-9])(?:/([^\x00-\x1f\x7f]*))?")
 
@@ -40,6 +42,13 @@ class S3Url:
         cleaned = re.sub(r"[\x00-\x1f\x7f]", "_", name)
         segments = [part for part in re.split(r"[/\\]", cleaned) if part not in ("", ".", "..")]
         return S3Url(self.bucket, self.as_folder().key + ("/".join(segments) or "_"))
+
+    def output_stem(self, name: str) -> "S3Url":
+        """Where the results of the file `name` go, but for their endings."""
+        stem = self.child(name)
+        if len(stem.key.encode()) > LONGEST_KEY_BYTES - _LONGEST_ENDING_BYTES:
+            raise UrlNotAllowed("With the file's name, the output is too long for an S3 key.")
+        return stem
 
     def is_reserved_in(self, own_bucket: str) -> bool:
         return self.bucket == own_bucket.lower() and self.key.startswith(OWN_PREFIX)

@@ -1,7 +1,9 @@
 """What every server process connects to, checked once as it starts."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import structlog
 
@@ -16,6 +18,8 @@ from pagemill_core.storage import Storage, connect_s3
 from pagemill_core.vault import Vault
 
 log = structlog.get_logger()
+
+Result = TypeVar("Result")
 
 # libpq reports these as it does an outage, but waiting will not mend them.
 _WRONG_SETTING = ("authentication failed", "does not exist", "no password", "pg_hba.conf")
@@ -40,16 +44,20 @@ def connect(settings: Settings) -> Services:
     broker = Broker(settings.redis_url)
     database = Database(settings.database_url, broker.publish, settings.database_connections)
     vault = Vault(settings.secret_key.get_secret_value())
+    wait_for_database(lambda: check_schema(database))
+    wait_for_database(lambda: check_secret_key(database, vault))
+    root = f"{OWN_PREFIX}{wait_for_database(lambda: deployment_id(database))}/"
+    storage = Storage(connect_s3(settings.s3_endpoint_url), settings.s3_bucket, root)
+    return Services(settings, database, broker, storage, vault, AllowList(settings.outbound_allow))
+
+
+def wait_for_database(step: Callable[[], Result]) -> Result:
+    """For a step of a process's start."""
     while True:
         try:
-            check_schema(database)
-            check_secret_key(database, vault)
-            root = f"{OWN_PREFIX}{deployment_id(database)}/"
-            break
+            return step()
         except DatabaseUnavailable as outage:
             if any(sign in outage.reason for sign in _WRONG_SETTING):
                 raise SetupError(f"PAGEMILL_DATABASE_URL is refused: {outage.reason}") from None
             log.warning("waiting for the database", reason=outage.reason)
             time.sleep(1)
-    storage = Storage(connect_s3(settings.s3_endpoint_url), settings.s3_bucket, root)
-    return Services(settings, database, broker, storage, vault, AllowList(settings.outbound_allow))

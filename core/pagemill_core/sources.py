@@ -1,8 +1,10 @@
 """Taking a document in, from an upload or a download: sniffed, capped and hashed as it passes."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 
+from pagemill_core.database import Row
 from pagemill_core.errors import TooLarge
 from pagemill_core.file_types import SNIFF_BYTES, sniff
 from pagemill_core.storage import Storage, Upload
@@ -14,6 +16,15 @@ class StoredSource:
     digest: str
     size: int
     media_type: str
+
+    @classmethod
+    def from_row(cls, job: Row) -> "StoredSource":
+        return cls(job.source_key, job.source_digest, job.source_bytes, job.media_type)
+
+
+def storable_name(name: str) -> str:
+    """A file's name in any script, without what Postgres or a terminal cannot take."""
+    return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "\ufffd", name[-1000:])
 
 
 def too_large(limit: int) -> TooLarge:

@@ -1,6 +1,6 @@
 """A folder in S3: the deployment's own, or a whole bucket that a tenant's grant points into."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 256 * 1024
 PART_BYTES = 8 * 1024 * 1024
 LISTING_SIZE = 1000
+
+# NoSuchUpload answers the retry of a call that had already completed its upload.
+_PASSING_CODES = ("ExpiredToken", "NoSuchUpload", "RequestTimeout", "RequestTimeTooSkewed")
 
 
 class StorageUnavailable(Unavailable):
@@ -71,10 +74,10 @@ def _translated() -> Iterator[None]:
         yield
     except ClientError as error:
         code = error.response.get("Error", {}).get("Code", "")
-        if code == "NoSuchKey":
+        if code in ("NoSuchKey", "404"):
             raise ObjectMissing from None
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
-        is_passing = status >= 500 or status in (408, 429) or code == "RequestTimeout"
+        is_passing = status >= 500 or status in (408, 429) or code in _PASSING_CODES
         raise (StorageUnavailable if is_passing else StorageRefused)(code) from error
     except (BotoCoreError, urllib3.exceptions.HTTPError) as error:
         raise StorageUnavailable(str(error)) from error
@@ -91,10 +94,20 @@ class Storage:
         """Raises StorageUnavailable unless a write succeeds, which is what a worker needs."""
         self.put("health", b"", "text/plain")
 
-    def put(self, key: str, data: bytes | bytearray, content_type: str) -> None:
+    def put(
+        self,
+        key: str,
+        data: bytes | bytearray,
+        content_type: str,
+        notes: Mapping[str, str] | None = None,
+    ) -> None:
         with _translated():
             self.client.put_object(
-                Bucket=self.bucket, Key=self.root + key, Body=bytes(data), ContentType=content_type
+                Bucket=self.bucket,
+                Key=self.root + key,
+                Body=bytes(data),
+                ContentType=content_type,
+                Metadata=notes or {},
             )
 
     def open(self, key: str) -> Download:
@@ -112,6 +125,12 @@ class Storage:
 
     def get(self, key: str) -> bytes:
         return b"".join(self.open(key).chunks)
+
+    def notes(self, key: str) -> Mapping[str, str] | None:
+        """The object's user metadata; None if there is no such object."""
+        with suppress(ObjectMissing), _translated():
+            return self.client.head_object(Bucket=self.bucket, Key=self.root + key)["Metadata"]
+        return None
 
     def list(self, folder: str, *, after: str = "") -> Sequence[tuple[str, datetime]]:
         """Up to LISTING_SIZE keys in order, each with the time of its upload."""
@@ -168,8 +187,11 @@ class Storage:
 class Upload:
     """Writes an object of any size while holding one part of it. Nothing shows before `finish`."""
 
-    def __init__(self, storage: Storage, key: str, content_type: str) -> None:
+    def __init__(
+        self, storage: Storage, key: str, content_type: str, notes: Mapping[str, str] | None = None
+    ) -> None:
         self._storage, self._key, self._content_type = storage, key, content_type
+        self._notes = notes or {}
         self._buffer = bytearray()
         self._upload_id: str | None = None
         self._parts: list[CompletedPartTypeDef] = []
@@ -182,7 +204,7 @@ class Upload:
 
     def finish(self) -> None:
         if self._upload_id is None:
-            self._storage.put(self._key, self._buffer, self._content_type)
+            self._storage.put(self._key, self._buffer, self._content_type, self._notes)
             return
         if self._buffer:
             self._send_part()
@@ -223,7 +245,7 @@ class Upload:
         with _translated():
             if self._upload_id is None:
                 self._upload_id = client.create_multipart_upload(
-                    Bucket=bucket, Key=key, ContentType=self._content_type
+                    Bucket=bucket, Key=key, ContentType=self._content_type, Metadata=self._notes
                 )["UploadId"]
             reply = client.upload_part(
                 Bucket=bucket,

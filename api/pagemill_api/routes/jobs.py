@@ -1,28 +1,23 @@
 """Reading, cancelling, retrying and deleting jobs."""
 
 from contextlib import suppress
-from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Request
 
-from pagemill_api.bodies import json_object
+from pagemill_api.bodies import json_body, json_object
 from pagemill_api.context import AppContext, AuthenticatedCaller, OwnJob
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.options import (
     RetryOptions,
-    check_sampling,
-    find_model,
-    page_options_of,
     parse_options,
 )
+from pagemill_api.orders import retry_order
+from pagemill_api.parameters import TextFilter, Wait
 from pagemill_api.problems import problems
-from pagemill_api.routes.submit import Wait
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger import deletion, job_reads, jobs, retries
-from pagemill_core.ledger.job_reads import StoredJob
 from pagemill_core.resources import Job, JobStatus
-from pagemill_core.services import Services
 from pagemill_core.settings import KIB
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=problems(404))
@@ -33,7 +28,8 @@ def list_jobs(
     context: AppContext,
     caller: AuthenticatedCaller,
     status: JobStatus | None = None,
-    reference: Annotated[str | None, Query(pattern=r"^[^\x00]*$")] = None,
+    reference: TextFilter = None,
+    batch: TextFilter = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: Cursor = None,
 ) -> Listing[Job]:
@@ -43,6 +39,7 @@ def list_jobs(
         caller.tenant_id,
         status=status,
         reference=reference or None,
+        batch=batch or None,
         before=int(cursor) if cursor else None,
         limit=limit + 1,
     )
@@ -54,7 +51,7 @@ async def get_job(
     context: AppContext, caller: AuthenticatedCaller, stored: OwnJob, wait: Wait = 0
 ) -> Job:
     if wait and not stored.job.is_final:
-        stored = await context.watch.until_final(caller.tenant_id, stored.job.id, wait)
+        stored = await context.final_job(caller, stored.job.id, wait)
     return stored.job
 
 
@@ -70,11 +67,7 @@ def cancel_job(context: AppContext, caller: AuthenticatedCaller, stored: OwnJob)
     "/{job_id}/retry",
     status_code=202,
     responses=problems(408, 409, 413, 429),
-    openapi_extra={
-        "requestBody": {
-            "content": {"application/json": {"schema": RetryOptions.model_json_schema()}}
-        }
-    },
+    openapi_extra=json_body(RetryOptions, required=False),
 )
 async def retry_job(
     request: Request, context: AppContext, caller: AuthenticatedCaller, stored: OwnJob
@@ -87,7 +80,8 @@ async def retry_job(
     def reopen() -> Job:
         database = context.services.database
         context.admission.check(caller.tenant_id)
-        retries.retry_job(database, stored.row, _retry(context.services, stored, options))
+        retry = retry_order(context.services, options, stored.job.model, stored.options)
+        retries.retry_job(database, stored.row, retry)
         return job_reads.find_job(database, caller.tenant_id, stored.job.id).job
 
     return await to_thread.run_sync(reopen)
@@ -101,17 +95,3 @@ def delete_job(context: AppContext, stored: OwnJob) -> None:
     # The job is gone for good either way: a coordinator finishes what an outage stops here.
     with suppress(Unavailable):
         deletion.purge_job(services.database, services.storage, stored.row, stored.job.id)
-
-
-def _retry(services: Services, stored: StoredJob, options: RetryOptions) -> retries.Retry:
-    model = find_model(services, options.model or stored.job.model)
-    check_sampling(services, model, options)
-    submitted = retries.submitted_options(services.database, stored.row)
-    if model.name != stored.job.model:
-        submitted.pop("prompt", None)  # It was written for the other model.
-    return retries.Retry(
-        model=model.name,
-        options=submitted | page_options_of(options),
-        pages=options.pages,
-        password=services.vault.seal(options.password) if options.password else None,
-    )

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
+from anyio import to_thread
 from fastapi import APIRouter, Path, Response
 from fastapi.responses import StreamingResponse
 
@@ -13,14 +15,17 @@ from pagemill_api.context import AppContext, OwnJob
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.problems import problems
 from pagemill_core import results
-from pagemill_core.errors import NoResult, NotFound, NotReady
-from pagemill_core.ledger import job_reads
+from pagemill_core.errors import NoResult, NotFound, NotReady, Unavailable
+from pagemill_core.ledger import job_reads, previews
 from pagemill_core.object_keys import figure_key, result_pages_key
 from pagemill_core.resources import Job, Page, PageStatus, PageSummary
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], responses=problems(404))
 
 PageNumber = Annotated[int, Path(ge=0, lt=2**31)]
+PREVIEW_SECONDS = 30
+
+_JPEG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/jpeg": {}}}}
 
 
 class JobWithPages(Job):
@@ -90,9 +95,22 @@ def get_page(context: AppContext, stored: OwnJob, number: PageNumber) -> Page:
     return results.with_text(context.services.storage, page)
 
 
-@router.get(
-    "/figures/{name}", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
-)
+@router.get("/pages/{number}/image", response_class=Response, responses=_JPEG | problems(409))
+async def get_page_image(context: AppContext, stored: OwnJob, number: PageNumber) -> Response:
+    """A preview of the upright page, which a coordinator renders when it is first asked for."""
+    services = context.services
+    ask = partial(previews.request_preview, services.database, stored.row, number)
+    watched_id = previews.watched_id(stored.job.id, number)
+    preview = await context.watch.until_final(watched_id, ask, PREVIEW_SECONDS)
+    if preview.error_detail:
+        raise NoResult(f"This page has no image. {preview.error_detail}")
+    if preview.image_key is None:
+        raise Unavailable("No coordinator has rendered the page yet. Try again shortly.")
+    image = await to_thread.run_sync(services.storage.get, preview.image_key)
+    return Response(image, media_type="image/jpeg")
+
+
+@router.get("/figures/{name}", response_class=Response, responses=_JPEG)
 def get_figure(context: AppContext, stored: OwnJob, name: str) -> Response:
     """A crop that the markdown links to, if the job had the option `figures`."""
     match = re.fullmatch(r"p([0-9]{1,9})-[0-9]+\.jpg", name)

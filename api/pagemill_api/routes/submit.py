@@ -4,14 +4,15 @@ import base64
 import binascii
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from pagemill_api.bodies import body_chunks, json_object
 from pagemill_api.context import AppContext, AuthenticatedCaller
 from pagemill_api.forms import read_form
 from pagemill_api.options import JobOptions, JsonSubmission, parse_options
+from pagemill_api.parameters import IdempotencyKey, Wait
 from pagemill_api.problems import problems
 from pagemill_api.submission import Submission, submitting
 from pagemill_core.errors import InvalidOption, UnsupportedType
@@ -21,10 +22,6 @@ from pagemill_core.sources import too_large
 from pagemill_core.tracing import span
 
 router = APIRouter(tags=["jobs"])
-
-Wait = Annotated[
-    float, Query(ge=0, le=300, description="Seconds to wait for the job to turn final.")
-]
 
 _LONGEST_OPTION_BYTES = 32 * KIB
 
@@ -60,10 +57,7 @@ async def submit_job(
     context: AppContext,
     caller: AuthenticatedCaller,
     wait: Wait = 0,
-    idempotency_key: Annotated[
-        str | None,
-        Header(alias="Idempotency-Key", max_length=255, description="A replay returns its job."),
-    ] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Submit a document: a multipart `file`, or JSON with `url` or `base64`."""
     if misplaced := sorted(set(request.query_params) - {"wait"}):
@@ -78,7 +72,7 @@ async def submit_job(
     with span("submit", request.headers.get("traceparent")):
         async with submitting(context, caller, idempotency_key or None) as submission:
             job_id = await readers[content_type](request, submission, context.services.settings)
-    job = (await context.watch.until_final(caller.tenant_id, job_id, wait)).job
+    job = (await context.final_job(caller, job_id, wait)).job
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     if wait and job.is_final:
         response.status_code = 200

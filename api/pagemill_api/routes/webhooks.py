@@ -1,9 +1,9 @@
-"""The signing secret, and each job's delivery log."""
+"""The signing secret, and the delivery logs."""
 
 from fastapi import APIRouter
 from pydantic import Field
 
-from pagemill_api.context import AppContext, AuthenticatedCaller, OwnJob
+from pagemill_api.context import AppContext, AuthenticatedCaller, Context, OwnBatch, OwnJob
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.problems import problems
 from pagemill_core.ledger import tenants, webhooks
@@ -53,13 +53,32 @@ def list_deliveries(
     context: AppContext, stored: OwnJob, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
 ) -> Listing[Delivery]:
     """Every attempt to deliver the job's webhooks, oldest first."""
-    attempts = webhooks.list_attempts(
-        context.services.database, stored.row, after=int(cursor or 0), limit=limit + 1
-    )
-    return listing(attempts, limit, Delivery.model_validate, lambda attempt: attempt.id)
+    return _deliveries(context, "job", stored.row, limit, cursor)
 
 
 @router.post("/jobs/{job_id}/deliveries", status_code=202, responses=problems(404, 409))
 def send_again(context: AppContext, stored: OwnJob) -> Webhook:
     """Send the job's latest webhook again, on a fresh schedule."""
-    return Webhook.model_validate(webhooks.send_again(context.services.database, stored.row))
+    return Webhook.model_validate(webhooks.send_again(context.services.database, "job", stored.row))
+
+
+@router.get("/batches/{batch_id}/deliveries", responses=problems(404))
+def list_batch_deliveries(
+    context: AppContext, stored: OwnBatch, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
+) -> Listing[Delivery]:
+    return _deliveries(context, "batch", stored.row, limit, cursor)
+
+
+@router.post("/batches/{batch_id}/deliveries", status_code=202, responses=problems(404, 409))
+def send_batch_webhook_again(context: AppContext, stored: OwnBatch) -> Webhook:
+    webhook = webhooks.send_again(context.services.database, "batch", stored.row)
+    return Webhook.model_validate(webhook)
+
+
+def _deliveries(
+    context: Context, subject: webhooks.Subject, row: int, limit: int, cursor: str | None
+) -> Listing[Delivery]:
+    attempts = webhooks.list_attempts(
+        context.services.database, subject, row, after=int(cursor or 0), limit=limit + 1
+    )
+    return listing(attempts, limit, Delivery.model_validate, lambda attempt: attempt.id)

@@ -15,12 +15,12 @@ def api(
 ) -> None:
     """Serve the HTTP API."""
     settings = _start("api")
-    from pagemill_api.options import check_default_model
+    from pagemill_api.orders import check_default_model
     from pagemill_api.server import serve
-    from pagemill_core.services import connect
+    from pagemill_core.services import connect, wait_for_database
 
     with closing(connect(settings)) as services:
-        check_default_model(services)
+        wait_for_database(lambda: check_default_model(services))
         serve(services, host, port)
 
 
@@ -69,16 +69,18 @@ def worker(
 ) -> None:
     """Read pages with one model. SIGTERM drains it; a second one hands its pages back at once."""
     settings = _start("worker")
-    from pagemill_core.services import connect
+    from pagemill_core.services import connect, wait_for_database
     from pagemill_worker.pages.sidecar_link import link_sidecar
     from pagemill_worker.pages.worker import Worker
     from pagemill_worker.profiles.catalogue import load_catalogue
     from pagemill_worker.runtime.lifetime import StopSignals
     from pagemill_worker.runtime.metrics import serve_metrics
+    from pagemill_worker.runtime.offers import offer_profiles
 
     profile = load_catalogue(settings.profiles_file).require(model or settings.default_model)
     serve_metrics(settings)
     with closing(connect(settings)) as services:
+        wait_for_database(lambda: offer_profiles(services.database, [profile]))
         signals = StopSignals()
         with link_sidecar(
             profile,

@@ -13,7 +13,7 @@ from sqlalchemy.exc import IntegrityError
 
 from pagemill_core.database import Database, Row, Session
 from pagemill_core.ledger.page_moves import move_pages, page_move
-from pagemill_core.ledger.schema import CLAIMABLE_OLDEST, CLAIMABLE_SMALLEST, SUSPECT
+from pagemill_core.ledger.schema.pages import CLAIMABLE_OLDEST, CLAIMABLE_SMALLEST, SUSPECT
 from pagemill_core.ledger.winding_down import cancel_some_pages
 from pagemill_core.messages import Ticket, page_queue
 from pagemill_core.page_options import PageOptions
@@ -132,7 +132,7 @@ def _page_claim(row: Row) -> PageClaim:
         number=row.number,
         fence=row.fence,
         tenant_id=row.tenant_id,
-        source=StoredSource(row.source_key, row.source_digest, row.source_bytes, row.media_type),
+        source=StoredSource.from_row(row),
         sealed_password=row.password,
         options=PageOptions.model_validate(row.page_options),
         may_use_cache=row.may_use_cache,

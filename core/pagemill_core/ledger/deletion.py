@@ -10,7 +10,7 @@ from pagemill_core.object_keys import job_folder
 from pagemill_core.storage import Storage
 
 # An unfinished job is cancelled on the way, which stops its workers. It sends no webhook.
-_CONDEMN = """UPDATE jobs SET stage = 'purge', stage_due_at = now(), fence = fence + 1,
+CONDEMN = """UPDATE jobs SET stage = 'purge', stage_due_at = now(), fence = fence + 1,
     status = CASE WHEN finished_at IS NULL THEN 'cancelled' ELSE status END,
     finished_at = coalesce(finished_at, now()), lease_expires_at = NULL, expires_at = NULL,
     idempotency_key = NULL"""
@@ -26,9 +26,7 @@ _TOTALS = (
 
 def condemn_job(database: Database, job_row: int) -> None:
     with database.session() as session:
-        row = session.row(
-            f"{_CONDEMN} WHERE id = :id AND {VISIBLE} RETURNING public_id", id=job_row
-        )
+        row = session.row(f"{CONDEMN} WHERE id = :id AND {VISIBLE} RETURNING public_id", id=job_row)
         if row is None:
             raise no_such_job()
         session.announce(JobChanged(row.public_id, is_final=True))
@@ -36,7 +34,7 @@ def condemn_job(database: Database, job_row: int) -> None:
 
 def condemn_expired_jobs(database: Database) -> None:
     database.rows(
-        f"""{_CONDEMN} WHERE id IN (
+        f"""{CONDEMN} WHERE id IN (
                 SELECT id FROM jobs WHERE expires_at < now()
                 LIMIT 1000 FOR NO KEY UPDATE SKIP LOCKED)"""
     )

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from pagemill_core.database import Database, Row, Session
-from pagemill_core.ledger.schema import CLAIMABLE_OLDEST
+from pagemill_core.ledger.schema.pages import CLAIMABLE_OLDEST
 from pagemill_core.messages import TopUp, page_queue
 
 IS_LIVE = "last_seen_at > now() - interval '5 s'"

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pagemill_core.database import Database, Row, Session
 from pagemill_core.errors import NotFound
@@ -13,7 +14,7 @@ from pagemill_core.resources import PRIORITIES, Job, PageCounts, PageSummary, Re
 VISIBLE = "stage IS DISTINCT FROM 'purge'"
 
 _JOBS = f"""
-    SELECT j.*, fleet.is_ready,
+    SELECT j.*, fleet.is_ready, (SELECT public_id FROM batches WHERE id = j.batch_id) AS batch,
            extract(epoch FROM now() - j.revision_started_at)::float AS seconds_running,
            (SELECT coalesce(swept_at > now() - interval '10 s', false) FROM deployment)
                AS has_coordinator
@@ -27,7 +28,12 @@ _JOBS = f"""
 class StoredJob:
     row: int
     job: Job
+    options: dict[str, Any]
     result_key: str | None
+
+    @property
+    def is_final(self) -> bool:
+        return self.job.is_final
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +71,7 @@ def list_jobs(
     *,
     status: str | None,
     reference: str | None,
+    batch: str | None,
     before: int | None,
     limit: int,
 ) -> list[StoredJob]:
@@ -72,11 +79,14 @@ def list_jobs(
         f"""{_JOBS} WHERE tenant_id = :tenant AND {VISIBLE}
               AND (CAST(:status AS text) IS NULL OR status = :status)
               AND (CAST(:reference AS text) IS NULL OR reference = :reference)
+              AND (CAST(:batch AS text) IS NULL
+                   OR batch_id = (SELECT id FROM batches WHERE public_id = :batch))
               AND (CAST(:before AS bigint) IS NULL OR j.id < :before)
             ORDER BY j.id DESC LIMIT :limit""",
         tenant=tenant_id,
         status=status,
         reference=reference,
+        batch=batch,
         before=before,
         limit=limit,
     )
@@ -118,11 +128,14 @@ def list_events(database: Database, job_row: int, *, after: int, limit: int) -> 
 
 
 def job_progress(database: Database, job_ids: Collection[str]) -> dict[str, Row]:
-    """For all of a process's waiters at once. A deleted job is absent."""
+    """For all of a process's waiters at once, those on batches too. What is deleted is absent."""
     rows = database.rows(
         f"""SELECT public_id, last_event, finished_at IS NOT NULL AS is_final,
                    stage IS NULL AS is_settled
-            FROM jobs WHERE public_id = ANY(:ids) AND {VISIBLE}""",
+            FROM jobs WHERE public_id = ANY(:ids) AND {VISIBLE}
+            UNION ALL
+            SELECT public_id, 0, finished_at IS NOT NULL, false
+            FROM batches WHERE public_id = ANY(:ids) AND NOT is_deleted""",
         ids=list(job_ids),
     )
     return {row.public_id: row for row in rows}
@@ -136,11 +149,12 @@ def _stored_job(row: Row) -> StoredJob:
         status=row.status,
         revision=row.revision,
         reference=row.reference,
+        batch=row.batch,
         filename=row.filename,
         model=row.model,
         priority=PRIORITIES[row.priority],
         metadata=json.loads(row.metadata),
-        error=_error(row),
+        error=error_of(row),
         waiting_for=_waiting_for(row),
         eta_seconds=_eta_seconds(row),
         page_counts=PageCounts(
@@ -158,15 +172,15 @@ def _stored_job(row: Row) -> StoredJob:
         finished_at=row.finished_at,
         expires_at=row.expires_at,
     )
-    return StoredJob(row.id, job, row.result_key)
+    return StoredJob(row.id, job, row.options, row.result_key)
 
 
 def _stored_page(row: Row) -> StoredPage:
-    fields = row._asdict() | {"error": _error(row), "usage": Usage.model_validate(row)}
+    fields = row._asdict() | {"error": error_of(row), "usage": Usage.model_validate(row)}
     return StoredPage(PageSummary.model_validate(fields), row.result_key, row.figures)
 
 
-def _error(row: Row) -> Reason | None:
+def error_of(row: Row) -> Reason | None:
     return Reason(code=row.error_code, detail=row.error_detail) if row.error_code else None
 
 

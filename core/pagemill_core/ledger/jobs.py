@@ -1,6 +1,6 @@
 """Submitting and cancelling a job."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
@@ -8,14 +8,14 @@ from psycopg.types.json import Jsonb
 
 from pagemill_core.database import Database, Row
 from pagemill_core.errors import IdempotencyConflict, InvalidState, Unavailable
-from pagemill_core.ledger.job_moves import BECOME_FINAL, lock_job, move_job
+from pagemill_core.ledger.job_moves import CANCEL, lock_job, move_job
 from pagemill_core.ledger.winding_down import wind_down
 from pagemill_core.messages import Ticket, stage_queue
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class NewJob:
-    """Each field is the column of the same name."""
+class Order:
+    """What was asked for, of a job or of a batch. Each field is the column of the same name."""
 
     public_id: str
     tenant_id: int
@@ -25,7 +25,6 @@ class NewJob:
     use_cache: bool = True
     page_selection: str | None = None
     password: bytes | None = None
-    filename: str | None = None
     reference: str | None = None
     metadata: str = "{}"
     webhook_url: str | None = None
@@ -33,6 +32,14 @@ class NewJob:
     idempotency_key: str | None = None
     request_digest: bytes | None = None
     trace_parent: str | None = None
+
+    def columns(self) -> dict[str, Any]:
+        return asdict(self) | {"options": Jsonb(self.options)}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NewJob(Order):
+    filename: str | None = None
     source_url: bytes | None = None
     source_key: str | None = None
     source_digest: str | None = None
@@ -58,10 +65,9 @@ def create_job(database: Database, new: NewJob, *, deadline: datetime | None = N
 
     Past `deadline` the sweep of orphans may have taken the upload, so it is not recorded.
     """
-    values = {name: getattr(new, name) for name in _COLUMNS} | {"options": Jsonb(new.options)}
     stage = "split" if new.source_key else "fetch"
     with database.session() as session:
-        if session.row(_CREATE, stage=stage, deadline=deadline, **values):
+        if session.row(_CREATE, stage=stage, deadline=deadline, **new.columns()):
             session.announce(Ticket(stage_queue(stage)))
             return new.public_id
     if earlier := find_replayed(database, new):
@@ -70,11 +76,12 @@ def create_job(database: Database, new: NewJob, *, deadline: datetime | None = N
 
 
 def is_key_used(database: Database, tenant_id: int, idempotency_key: str | None) -> bool:
-    return _holder_of(database, tenant_id, idempotency_key) is not None
+    return _holder_of(database, "jobs", tenant_id, idempotency_key) is not None
 
 
-def find_replayed(database: Database, new: NewJob) -> str | None:
-    row = _holder_of(database, new.tenant_id, new.idempotency_key)
+def find_replayed(database: Database, new: Order) -> str | None:
+    table = "jobs" if isinstance(new, NewJob) else "batches"
+    row = _holder_of(database, table, new.tenant_id, new.idempotency_key)
     if row and row.request_digest != new.request_digest:
         raise IdempotencyConflict(
             f"This Idempotency-Key made {row.public_id}, from another document or other options. "
@@ -83,11 +90,13 @@ def find_replayed(database: Database, new: NewJob) -> str | None:
     return row.public_id if row else None
 
 
-def _holder_of(database: Database, tenant_id: int, idempotency_key: str | None) -> Row | None:
+def _holder_of(
+    database: Database, table: str, tenant_id: int, idempotency_key: str | None
+) -> Row | None:
     if idempotency_key is None:
         return None
     return database.row(
-        """SELECT public_id, request_digest FROM jobs
+        f"""SELECT public_id, request_digest FROM {table}
            WHERE tenant_id = :tenant AND idempotency_key = :key""",
         tenant=tenant_id,
         key=idempotency_key,
@@ -98,8 +107,7 @@ def cancel_job(database: Database, job_row: int, *, retention_days: float) -> No
     with database.transaction() as session:
         job = move_job(
             session,
-            change=f"""status = 'cancelled', stage = 'wind_down', stage_due_at = now(),
-                       fence = fence + 1, result_key = NULL, {BECOME_FINAL}""",
+            change=CANCEL,
             guard="id = :id AND finished_at IS NULL",
             id=job_row,
             retention_days=retention_days,

@@ -11,7 +11,7 @@ def orphans_among(database: Database, keys: Collection[str]) -> list[str]:
     owners = {key: owner for key in keys if (owner := object_keys.owner_of(key))}
     wanted = set(owners.values())
     rows = database.rows(
-        """SELECT j.public_id, j.source_key, j.result_key,
+        """SELECT j.public_id, j.source_key, j.result_key, j.stage,
                   CASE WHEN j.lease_expires_at IS NOT NULL THEN j.fence END AS job_fence,
                   p.number, p.result_key AS page_key,
                   CASE WHEN p.status = 'running' THEN p.fence END AS page_fence
@@ -24,6 +24,8 @@ def orphans_among(database: Database, keys: Collection[str]) -> list[str]:
     live = []
     for row in rows:
         live += [row.source_key, row.result_key, row.page_key]
+        if row.stage != "purge":
+            live.append(object_keys.preview_key(row.public_id, 0, 0))
         if row.job_fence is not None:
             live.append(object_keys.source_key(row.public_id, row.job_fence))
             live.append(object_keys.result_key(row.public_id, row.job_fence))

@@ -190,7 +190,9 @@ def find_cached(database: Database, claim: PageClaim, cache_key: bytes) -> PageR
         tenant=claim.tenant_id,
         key=cache_key,
     )
-    return row and PageRecord(attempts=0, method="cache", cache_key=cache_key, **row._asdict())
+    if row is None:
+        return None
+    return PageRecord(attempts=0, method="cache", cache_key=cache_key, **row._asdict())
 
 
 def _move(
@@ -200,7 +202,8 @@ def _move(
         moved = move_pages(
             session, statement, job=claim.job_row, number=claim.number, fence=claim.fence, **values
         )
-        if moved and wake:
+        # Claims come back empty while a suspect runs, so its end must start them again.
+        if moved and (wake or claim.is_suspect):
             session.announce(Ticket(page_queue(moved[0].model)))
     return bool(moved)
 

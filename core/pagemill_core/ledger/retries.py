@@ -6,10 +6,9 @@ from typing import Any
 from psycopg.types.json import Jsonb
 
 from pagemill_core.database import Database, Row, Session
-from pagemill_core.errors import InvalidOption, InvalidState
+from pagemill_core.errors import InvalidOption, InvalidState, Unavailable
 from pagemill_core.ledger.fleet import announce_pages
 from pagemill_core.ledger.job_moves import lock_job, move_job
-from pagemill_core.ledger.job_reads import no_such_job
 from pagemill_core.ledger.winding_down import wind_down
 from pagemill_core.page_ranges import parse_ranges
 
@@ -22,54 +21,57 @@ class Retry:
     password: bytes | None = None
 
 
-def submitted_options(database: Database, job_row: int) -> dict[str, Any]:
-    row = database.row("SELECT options FROM jobs WHERE id = :id", id=job_row)
-    if row is None:
-        raise no_such_job()
-    return dict(row.options)
-
-
 def retry_job(database: Database, job_row: int, retry: Retry) -> None:
-    if unsettled := database.row(
-        "SELECT revision FROM jobs WHERE id = :id AND stage = 'wind_down'", id=job_row
-    ):
-        wind_down(database, job_row, unsettled.revision)
+    if not finish_cancelling(database, job_row):
+        raise Unavailable("The job's pages are still being cancelled. Try again shortly.")
     with database.transaction() as session:
-        # The job before its pages, for once: nobody else locks the pages of a settled job.
-        job = lock_job(session, job_row)
-        if job.stage is not None:
-            raise InvalidState("The job is still at work. Wait for it to end, or cancel it first.")
-        if job.pages_total is None:
-            numbers, stage = [], "split" if job.source_key else "fetch"
-        else:
-            numbers = _reopen_pages(session, job, retry)
-            stage = "recognise" if numbers else "assemble"
-        if stage == "assemble" and job.status == "succeeded":
-            raise InvalidState("Every page succeeded. To read some again, name them in `pages`.")
-        move_job(
-            session,
-            change="""status = 'queued', revision = revision + 1, fence = fence + 1, stage = :stage,
-                stage_due_at = now(), finished_at = NULL, expires_at = NULL, error_code = NULL,
-                error_detail = NULL, page_model = :model, page_options = :options,
-                password = coalesce(:password, password), pages_in_revision = :count,
-                page_selection = coalesce(:selection, page_selection), pages_pending = :count,
-                (pages_succeeded, pages_failed, pages_cancelled, pages_warned) = (
-                    SELECT count(*) FILTER (WHERE status = 'succeeded'),
-                           count(*) FILTER (WHERE status = 'failed'),
-                           count(*) FILTER (WHERE status = 'cancelled'),
-                           count(*) FILTER (WHERE warnings <> '{}')
-                    FROM pages WHERE job_id = :id)""",
-            guard="id = :id",
-            id=job_row,
-            stage=stage,
-            model=retry.model,
-            options=Jsonb(retry.options),
-            password=retry.password,
-            selection=retry.pages if job.pages_total is None else None,
-            count=len(numbers),
-        )
-        _record_reopened(session, job_row, numbers)
-        announce_pages(session, retry.model, len(numbers))
+        reopen_job(session, job_row, retry)
+
+
+def finish_cancelling(database: Database, job_row: int) -> bool:
+    """False if some of the job's pages are still on their way to `cancelled`."""
+    job = database.row(
+        "SELECT revision FROM jobs WHERE id = :id AND stage = 'wind_down'", id=job_row
+    )
+    return job is None or wind_down(database, job_row, job.revision)
+
+
+def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
+    # The job before its pages, for once: nobody else locks the pages of a settled job.
+    job = lock_job(session, job_row)
+    if job.stage is not None:
+        raise InvalidState("The job is still at work. Wait for it to end, or cancel it first.")
+    if job.pages_total is None:
+        numbers, stage = [], "split" if job.source_key else "fetch"
+    else:
+        numbers = _reopen_pages(session, job, retry)
+        stage = "recognise" if numbers else "assemble"
+    if stage == "assemble" and job.status == "succeeded":
+        raise InvalidState("Every page succeeded. To read some again, name them in `pages`.")
+    move_job(
+        session,
+        change="""status = 'queued', revision = revision + 1, fence = fence + 1, stage = :stage,
+            stage_due_at = now(), finished_at = NULL, expires_at = NULL, error_code = NULL,
+            error_detail = NULL, page_model = :model, page_options = :options,
+            password = coalesce(:password, password), pages_in_revision = :count,
+            page_selection = coalesce(:selection, page_selection), pages_pending = :count,
+            (pages_succeeded, pages_failed, pages_cancelled, pages_warned) = (
+                SELECT count(*) FILTER (WHERE status = 'succeeded'),
+                       count(*) FILTER (WHERE status = 'failed'),
+                       count(*) FILTER (WHERE status = 'cancelled'),
+                       count(*) FILTER (WHERE warnings <> '{}')
+                FROM pages WHERE job_id = :id)""",
+        guard="id = :id",
+        id=job_row,
+        stage=stage,
+        model=retry.model,
+        options=Jsonb(retry.options),
+        password=retry.password,
+        selection=retry.pages if job.pages_total is None else None,
+        count=len(numbers),
+    )
+    _record_reopened(session, job_row, numbers)
+    announce_pages(session, retry.model, len(numbers))
 
 
 def _reopen_pages(session: Session, job: Row, retry: Retry) -> list[int]:

@@ -14,7 +14,7 @@ from pagemill_core.sources import StoredSource
 
 Stage = Literal["fetch", "split", "assemble", "wind_down", "purge"]
 
-_HELD = "id = :id AND fence = :fence AND lease_expires_at IS NOT NULL"
+HELD = "id = :id AND fence = :fence AND lease_expires_at IS NOT NULL"
 _NEXT_STAGE = "stage_due_at = now(), stage_failures = 0, lease_expires_at = NULL"
 
 
@@ -24,6 +24,7 @@ class StageClaim:
     job_id: str
     fence: int
     tenant_id: int
+    batch_row: int | None
     revision: int
     failures: int
     source: StoredSource | None
@@ -50,15 +51,17 @@ def claim_stage(
         lease=lease_seconds,
         busy=list(busy_tenants),
     )
-    return row and StageClaim(
+    if row is None:
+        return None
+    return StageClaim(
         job_row=row.id,
         job_id=row.public_id,
         fence=row.fence,
         tenant_id=row.tenant_id,
+        batch_row=row.batch_id,
         revision=row.revision,
         failures=row.stage_failures,
-        source=row.source_key
-        and StoredSource(row.source_key, row.source_digest, row.source_bytes, row.media_type),
+        source=StoredSource.from_row(row) if row.source_key else None,
         sealed_url=row.source_url,
         sealed_password=row.password,
         page_selection=row.page_selection,
@@ -73,7 +76,7 @@ def record_source(database: Database, claim: StageClaim, source: StoredSource) -
             f"""UPDATE jobs SET stage = 'split', {_NEXT_STAGE}, source_url = NULL,
                     source_key = :key, source_digest = :digest, source_bytes = :size,
                     media_type = :media_type
-                WHERE {_HELD} AND stage = 'fetch' RETURNING id""",
+                WHERE {HELD} AND stage = 'fetch' RETURNING id""",
             id=claim.job_row,
             fence=claim.fence,
             key=source.key,
@@ -93,7 +96,7 @@ def record_split(database: Database, claim: StageClaim, runs: Collection[range])
             f"""WITH job AS (
                     UPDATE jobs SET stage = 'recognise', {_NEXT_STAGE}, pages_total = :total,
                                     pages_pending = :total, pages_in_revision = :total
-                    WHERE {_HELD} AND stage = 'split' RETURNING *
+                    WHERE {HELD} AND stage = 'split' RETURNING *
                 ), created AS (
                     INSERT INTO pages
                         (job_id, number, tenant_id, model, priority, job_size, revision)
@@ -128,7 +131,7 @@ def conclude(
             session,
             change=f"""status = :status, stage = NULL, result_key = :result_key,
                        error_code = :code, error_detail = :detail, {BECOME_FINAL}""",
-            guard=f"{_HELD} AND finished_at IS NULL",
+            guard=f"{HELD} AND finished_at IS NULL",
             id=claim.job_row,
             fence=claim.fence,
             status=status,
@@ -144,7 +147,7 @@ def postpone(database: Database, claim: StageClaim, *, delay: float, is_failure:
     database.rows(
         f"""UPDATE jobs SET lease_expires_at = NULL, stage_failures = stage_failures + :failures,
                             stage_due_at = now() + make_interval(secs => :delay)
-            WHERE {_HELD}""",
+            WHERE {HELD}""",
         id=claim.job_row,
         fence=claim.fence,
         delay=delay,

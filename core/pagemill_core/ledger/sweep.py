@@ -4,8 +4,17 @@ from dataclasses import dataclass
 from typing import get_args
 
 from pagemill_core.database import Database
-from pagemill_core.ledger import deletion, fleet, pages, stages, webhooks
-from pagemill_core.messages import WEBHOOK_QUEUE, TopUp, stage_queue
+from pagemill_core.ledger import (
+    batch_steps,
+    batches,
+    deletion,
+    fleet,
+    pages,
+    previews,
+    stages,
+    webhooks,
+)
+from pagemill_core.messages import BATCH_QUEUE, PREVIEW_QUEUE, WEBHOOK_QUEUE, TopUp, stage_queue
 
 _LOCK = 0x7061_6765_6D69_6C6C  # "pagemill"
 _TICKETS_PER_QUEUE = 16
@@ -33,6 +42,7 @@ def sweep(database: Database, *, lease_seconds: float) -> Expired:
             )
         pages.release_backed_off(database)
         deletion.condemn_expired_jobs(database)
+        batches.condemn_expired_batches(database)
         fleet.forget_lost_workers(database)
         fleet.top_up_page_queues(database)
         _top_up_coordinator_queues(database)
@@ -58,6 +68,8 @@ def _top_up_coordinator_queues(database: Database) -> None:
         for stage in get_args(stages.Stage)
     }
     levels[WEBHOOK_QUEUE] = webhooks.count_due(database, at_most=_TICKETS_PER_QUEUE)
+    levels[BATCH_QUEUE] = batch_steps.count_due(database, at_most=_TICKETS_PER_QUEUE)
+    levels[PREVIEW_QUEUE] = previews.count_due(database, at_most=_TICKETS_PER_QUEUE)
     with database.session() as session:
         for queue, level in levels.items():
             if level:

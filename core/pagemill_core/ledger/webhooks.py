@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Literal
 
 from pagemill_core.addresses import WebTarget
 from pagemill_core.database import Database, Row, Session
 from pagemill_core.errors import InvalidState
 from pagemill_core.ids import new_id
 from pagemill_core.messages import WEBHOOK_QUEUE, Ticket
-from pagemill_core.resources import Job
+from pagemill_core.resources import Resource
+
+Subject = Literal["job", "batch"]
 
 _DUE = "due_at <= now() AND lease_expires_at IS NULL"
 
@@ -34,18 +37,18 @@ class Attempt:
     seconds: float
 
 
-def enqueue_webhook(session: Session, row: Row, job: Job) -> None:
-    data = job.model_dump(mode="json")
-    event = {"type": f"job.{job.status}", "timestamp": data["finished_at"], "data": data}
+def enqueue_webhook(session: Session, subject: Subject, row: Row, resource: Resource) -> None:
+    data = resource.model_dump(mode="json")
+    event = {"type": f"{subject}.{row.status}", "timestamp": data["finished_at"], "data": data}
     target = WebTarget.parse(row.webhook_url)
     session.rows(
-        """INSERT INTO webhooks
-               (public_id, tenant_id, job_id, revision, type, url, host, payload, trace_parent)
-           VALUES (:id, :tenant, :job, :revision, :type, :url, :host, :payload, :trace_parent)""",
+        f"""INSERT INTO webhooks (public_id, tenant_id, {subject}_id, revision, type, url, host,
+                                  payload, trace_parent)
+            VALUES (:id, :tenant, :row, :revision, :type, :url, :host, :payload, :trace_parent)""",
         id=new_id("msg"),
         tenant=row.tenant_id,
-        job=row.id,
-        revision=job.revision,
+        row=row.id,
+        revision=row.revision,
         type=event["type"],
         url=row.webhook_url,
         host=f"{target.host}:{target.port}",
@@ -79,7 +82,9 @@ def claim_webhook(
         hosts=list(busy_hosts),
         tenants=list(busy_tenants),
     )
-    return row and WebhookClaim(**row._asdict())
+    if row is None:
+        return None
+    return WebhookClaim(**row._asdict())
 
 
 def record_attempt(
@@ -87,23 +92,24 @@ def record_attempt(
 ) -> None:
     """The attempt is logged even when the lease was lost: the receiver did see it."""
     is_delivered = attempt.error is None
-    database.rows(
-        """WITH logged AS (
-               INSERT INTO webhook_attempts (webhook_id, status_code, error, seconds)
-               SELECT id, :status_code, :error, :seconds FROM webhooks WHERE id = :id FOR KEY SHARE
-           )
-           UPDATE webhooks SET status = :status, failures = failures + :failures,
-               lease_expires_at = NULL, due_at = now() + make_interval(secs => :retry_in)
-           WHERE id = :id AND fence = :fence AND status = 'pending'""",
-        id=claim.id,
-        fence=claim.fence,
-        status="delivered" if is_delivered else "failed" if retry_in is None else "pending",
-        failures=int(not is_delivered),
-        retry_in=None if is_delivered else retry_in,
-        status_code=attempt.status_code,
-        error=attempt.error,
-        seconds=attempt.seconds,
-    )
+    with database.transaction() as session:
+        session.rows(
+            """INSERT INTO webhook_attempts (webhook_id, status_code, error, seconds)
+               SELECT id, :status_code, :error, :seconds FROM webhooks
+               WHERE id = :id FOR KEY SHARE""",
+            id=claim.id,
+            **asdict(attempt),
+        )
+        session.rows(
+            """UPDATE webhooks SET status = :status, failures = failures + :failures,
+                   lease_expires_at = NULL, due_at = now() + make_interval(secs => :retry_in)
+               WHERE id = :id AND fence = :fence AND status = 'pending'""",
+            id=claim.id,
+            fence=claim.fence,
+            status="delivered" if is_delivered else "failed" if retry_in is None else "pending",
+            failures=int(not is_delivered),
+            retry_in=None if is_delivered else retry_in,
+        )
 
 
 def release(database: Database, claim: WebhookClaim) -> None:
@@ -146,35 +152,37 @@ def count_due(database: Database, *, at_most: int) -> int:
     return len(database.rows(f"SELECT 1 FROM webhooks WHERE {_DUE} LIMIT :limit", limit=at_most))
 
 
-def send_again(database: Database, job_row: int) -> Row:
-    """Restarts the schedule of the job's latest webhook, under the same `webhook-id`."""
+def send_again(database: Database, subject: Subject, subject_row: int) -> Row:
+    """Restarts the schedule of the latest webhook, under the same `webhook-id`."""
     with database.session() as session:
         row = session.row(
-            """UPDATE webhooks SET status = 'pending', due_at = now(), failures = 0,
+            f"""UPDATE webhooks SET status = 'pending', due_at = now(), failures = 0,
                                    fence = fence + 1, lease_expires_at = NULL
-               WHERE id = (SELECT max(id) FROM webhooks WHERE job_id = :job)
+               WHERE id = (SELECT max(id) FROM webhooks WHERE {subject}_id = :row)
                RETURNING public_id AS webhook_id, type, revision""",
-            job=job_row,
+            row=subject_row,
         )
         if row is None:
             raise InvalidState(
-                "This job has no webhook yet: it has no webhook_url or is not final."
+                f"This {subject} has no webhook yet: it has no webhook_url or is not final."
             )
         session.announce(Ticket(WEBHOOK_QUEUE))
     return row
 
 
-def list_attempts(database: Database, job_row: int, *, after: int, limit: int) -> Sequence[Row]:
+def list_attempts(
+    database: Database, subject: Subject, subject_row: int, *, after: int, limit: int
+) -> Sequence[Row]:
     return database.rows(
-        """SELECT * FROM (
+        f"""SELECT * FROM (
                SELECT a.id, w.public_id AS webhook_id, w.type, w.revision, w.url, a.status_code,
                       a.error, a.error IS NULL AS succeeded, a.seconds, a.at AS attempted_at,
                       row_number() OVER tries AS attempt,
                       CASE WHEN lead(a.id) OVER tries IS NULL THEN w.due_at END AS next_attempt_at
                FROM webhooks w JOIN webhook_attempts a ON a.webhook_id = w.id
-               WHERE w.job_id = :job WINDOW tries AS (PARTITION BY w.id ORDER BY a.id)
+               WHERE w.{subject}_id = :row WINDOW tries AS (PARTITION BY w.id ORDER BY a.id)
            ) AS log WHERE id > :after ORDER BY id LIMIT :limit""",
-        job=job_row,
+        row=subject_row,
         after=after,
         limit=limit,
     )

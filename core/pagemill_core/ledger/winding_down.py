@@ -14,7 +14,7 @@ _BATCHES = [
         was=status,
         chosen=f"""SELECT job_id, number FROM pages
                    WHERE job_id = :job AND status = '{status}' AND revision <= :revision
-                   LIMIT 2000 FOR NO KEY UPDATE SKIP LOCKED""",
+                   ORDER BY number LIMIT 2000 FOR NO KEY UPDATE""",
         change="""status = 'cancelled', finished_at = now(), lease_expires_at = NULL,
                   retry_at = NULL""",
     )
@@ -27,16 +27,17 @@ def cancel_some_pages(session: Session, job_row: int, revision: int) -> int:
 
 
 def wind_down(database: Database, job_row: int, revision: int) -> bool:
-    """False if a page was locked; the job then keeps its stage and a coordinator comes back."""
+    """False if a page slipped through; the job then keeps its stage, for a coordinator."""
     with database.session() as session:
         while cancel_some_pages(session, job_row, revision):
             pass
-        done = session.row(
+        if settled := session.row(
             """UPDATE jobs SET stage = NULL, lease_expires_at = NULL
                WHERE id = :job AND stage = 'wind_down' AND pages_pending + pages_running = 0
                RETURNING public_id""",
             job=job_row,
-        )
-        if done:
-            session.announce(JobChanged(done.public_id, is_final=True))
-    return done is not None
+        ):
+            session.announce(JobChanged(settled.public_id, is_final=True))
+            return True
+        unsettled = "SELECT 1 FROM jobs WHERE id = :job AND stage = 'wind_down'"
+        return session.row(unsettled, job=job_row) is None

@@ -1,4 +1,4 @@
-"""The ledger: tenants, jobs, pages, events and webhooks."""
+"""The ledger: tenants, batches, jobs, pages, events and webhooks."""
 
 from alembic import op
 
@@ -68,6 +68,60 @@ CREATE TABLE api_keys (
         CASCADE
 );
 
+CREATE TABLE batches (
+    id BIGINT GENERATED ALWAYS AS IDENTITY,
+    public_id TEXT NOT NULL,
+    tenant_id BIGINT NOT NULL,
+    status TEXT DEFAULT 'queued' NOT NULL,
+    revision INTEGER DEFAULT 1 NOT NULL,
+    is_deleted BOOLEAN DEFAULT false NOT NULL,
+    due_at TIMESTAMPTZ DEFAULT now(),
+    fence INTEGER DEFAULT 0 NOT NULL,
+    idempotency_key TEXT,
+    request_digest BYTEA,
+    prefix TEXT,
+    listing_cursor TEXT,
+    retry_cursor BIGINT,
+    inputs_total INTEGER DEFAULT 0 NOT NULL,
+    inputs_waiting INTEGER DEFAULT 0 NOT NULL,
+    inputs_skipped INTEGER DEFAULT 0 NOT NULL,
+    reference TEXT,
+    metadata TEXT DEFAULT '{}' NOT NULL,
+    priority SMALLINT NOT NULL,
+    model TEXT NOT NULL,
+    options JSONB NOT NULL,
+    page_model TEXT NOT NULL,
+    page_options JSONB NOT NULL,
+    use_cache BOOLEAN NOT NULL,
+    page_selection TEXT,
+    password BYTEA,
+    webhook_url TEXT,
+    output TEXT,
+    trace_parent TEXT,
+    error_code TEXT,
+    error_detail TEXT,
+    created_at TIMESTAMPTZ DEFAULT now() NOT NULL,
+    finished_at TIMESTAMPTZ,
+    expires_at TIMESTAMPTZ,
+    CONSTRAINT batches_pkey PRIMARY KEY (id),
+    CONSTRAINT batches_public_id_key UNIQUE (public_id),
+    CONSTRAINT batches_tenant_id_idempotency_key_key UNIQUE (tenant_id, idempotency_key),
+    CONSTRAINT batches_status_is_known CHECK (status IN ('queued', 'running', 'succeeded',
+        'partial', 'failed', 'cancelled')),
+    CONSTRAINT batches_final_has_time CHECK ((status IN ('queued', 'running')) = (finished_at IS
+        NULL)),
+    CONSTRAINT batches_failed_has_error CHECK ((status = 'failed') = (error_code IS NOT NULL)),
+    CONSTRAINT batches_work_is_due CHECK ((finished_at IS NULL OR is_deleted) = (due_at IS NOT
+        NULL)),
+    CONSTRAINT batches_counts_add_up CHECK (least(inputs_waiting, inputs_total - inputs_waiting -
+        inputs_skipped) >= 0),
+    CONSTRAINT batches_tenant_id_fkey FOREIGN KEY(tenant_id) REFERENCES tenants (id) ON DELETE
+        CASCADE
+);
+CREATE INDEX batches_by_expiry ON batches (expires_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX batches_due ON batches (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX batches_of_tenant ON batches (tenant_id, id);
+
 CREATE TABLE grants (
     tenant_id BIGINT NOT NULL,
     prefix TEXT NOT NULL,
@@ -77,10 +131,49 @@ CREATE TABLE grants (
         CASCADE
 );
 
+CREATE TABLE retired_usage (
+    tenant_id BIGINT NOT NULL,
+    day DATE NOT NULL,
+    model TEXT NOT NULL,
+    jobs BIGINT DEFAULT 0 NOT NULL,
+    pages_succeeded BIGINT DEFAULT 0 NOT NULL,
+    pages_failed BIGINT DEFAULT 0 NOT NULL,
+    prompt_tokens BIGINT DEFAULT 0 NOT NULL,
+    completion_tokens BIGINT DEFAULT 0 NOT NULL,
+    inference_seconds DOUBLE PRECISION DEFAULT 0 NOT NULL,
+    CONSTRAINT retired_usage_pkey PRIMARY KEY (tenant_id, day, model),
+    CONSTRAINT retired_usage_tenant_id_fkey FOREIGN KEY(tenant_id) REFERENCES tenants (id) ON DELETE
+        CASCADE
+);
+
+CREATE TABLE batch_inputs (
+    id BIGINT GENERATED ALWAYS AS IDENTITY,
+    batch_id BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    source_url BYTEA NOT NULL,
+    CONSTRAINT batch_inputs_pkey PRIMARY KEY (id),
+    CONSTRAINT batch_inputs_batch_id_fkey FOREIGN KEY(batch_id) REFERENCES batches (id) ON DELETE
+        CASCADE
+);
+CREATE INDEX batch_inputs_of_batch ON batch_inputs (batch_id, id);
+
+CREATE TABLE batch_skips (
+    id BIGINT GENERATED ALWAYS AS IDENTITY,
+    batch_id BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    code TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    CONSTRAINT batch_skips_pkey PRIMARY KEY (id),
+    CONSTRAINT batch_skips_batch_id_fkey FOREIGN KEY(batch_id) REFERENCES batches (id) ON DELETE
+        CASCADE
+);
+CREATE INDEX batch_skips_of_batch ON batch_skips (batch_id, id);
+
 CREATE TABLE jobs (
     id BIGINT GENERATED ALWAYS AS IDENTITY,
     public_id TEXT NOT NULL,
     tenant_id BIGINT NOT NULL,
+    batch_id BIGINT,
     status TEXT DEFAULT 'queued' NOT NULL,
     revision INTEGER DEFAULT 1 NOT NULL,
     stage TEXT,
@@ -133,15 +226,15 @@ CREATE TABLE jobs (
     CONSTRAINT jobs_public_id_key UNIQUE (public_id),
     CONSTRAINT jobs_status_is_known CHECK (status IN ('queued', 'running', 'succeeded', 'partial',
         'failed', 'cancelled')),
-    CONSTRAINT jobs_stage_is_known CHECK (stage IN ('fetch', 'split', 'recognise', 'assemble',
-        'wind_down', 'purge')),
     CONSTRAINT jobs_final_has_time CHECK ((status IN ('queued', 'running')) = (finished_at IS
         NULL)),
+    CONSTRAINT jobs_failed_has_error CHECK ((status = 'failed') = (error_code IS NOT NULL)),
+    CONSTRAINT jobs_stage_is_known CHECK (stage IN ('fetch', 'split', 'recognise', 'assemble',
+        'wind_down', 'purge')),
     CONSTRAINT jobs_unfinished_has_stage CHECK ((finished_at IS NULL) = coalesce(stage IN ('fetch',
         'split', 'recognise', 'assemble'), false)),
     CONSTRAINT jobs_lease_has_stage CHECK (lease_expires_at IS NULL OR coalesce(stage <>
         'recognise', false)),
-    CONSTRAINT jobs_failed_has_error CHECK ((status = 'failed') = (error_code IS NOT NULL)),
     CONSTRAINT jobs_success_has_result CHECK (status NOT IN ('succeeded', 'partial') OR result_key
         IS NOT NULL),
     CONSTRAINT jobs_success_is_whole CHECK (status <> 'succeeded' OR coalesce(pages_succeeded =
@@ -151,7 +244,8 @@ CREATE TABLE jobs (
         pages_succeeded + pages_failed + pages_cancelled),
     CONSTRAINT jobs_counts_are_natural CHECK (least(pages_pending, pages_running, pages_failed,
         pages_cancelled, pages_warned, pages_succeeded - pages_warned) >= 0),
-    CONSTRAINT jobs_tenant_id_fkey FOREIGN KEY(tenant_id) REFERENCES tenants (id) ON DELETE CASCADE
+    CONSTRAINT jobs_tenant_id_fkey FOREIGN KEY(tenant_id) REFERENCES tenants (id) ON DELETE CASCADE,
+    CONSTRAINT jobs_batch_id_fkey FOREIGN KEY(batch_id) REFERENCES batches (id)
 ) WITH (fillfactor = 70);
 CREATE INDEX jobs_by_expiry ON jobs (expires_at) WHERE expires_at IS NOT NULL;
 CREATE UNIQUE INDEX jobs_by_idempotency_key ON jobs (tenant_id, idempotency_key) WHERE
@@ -159,23 +253,9 @@ CREATE UNIQUE INDEX jobs_by_idempotency_key ON jobs (tenant_id, idempotency_key)
 CREATE INDEX jobs_by_reference ON jobs (tenant_id, reference, id) WHERE reference IS NOT NULL;
 CREATE INDEX jobs_by_stage ON jobs (stage, priority, stage_due_at) WHERE stage IS NOT NULL;
 CREATE INDEX jobs_leased ON jobs (id) WHERE lease_expires_at IS NOT NULL;
+CREATE INDEX jobs_of_batch ON jobs (batch_id, id) WHERE batch_id IS NOT NULL;
 CREATE INDEX jobs_of_tenant ON jobs (tenant_id, id);
-CREATE INDEX jobs_unfinished ON jobs (tenant_id) WHERE finished_at IS NULL;
-
-CREATE TABLE retired_usage (
-    tenant_id BIGINT NOT NULL,
-    day DATE NOT NULL,
-    model TEXT NOT NULL,
-    jobs BIGINT DEFAULT 0 NOT NULL,
-    pages_succeeded BIGINT DEFAULT 0 NOT NULL,
-    pages_failed BIGINT DEFAULT 0 NOT NULL,
-    prompt_tokens BIGINT DEFAULT 0 NOT NULL,
-    completion_tokens BIGINT DEFAULT 0 NOT NULL,
-    inference_seconds DOUBLE PRECISION DEFAULT 0 NOT NULL,
-    CONSTRAINT retired_usage_pkey PRIMARY KEY (tenant_id, day, model),
-    CONSTRAINT retired_usage_tenant_id_fkey FOREIGN KEY(tenant_id) REFERENCES tenants (id) ON DELETE
-        CASCADE
-);
+CREATE INDEX jobs_unfinished ON jobs (tenant_id, batch_id) WHERE finished_at IS NULL;
 
 CREATE TABLE events (
     job_id BIGINT NOT NULL,
@@ -246,11 +326,26 @@ CREATE INDEX pages_running ON pages (sidecar) WHERE lease_expires_at IS NOT NULL
 CREATE INDEX pages_smallest_first ON pages (model, tenant_id, priority, job_size, job_id, number)
     WHERE status = 'pending' AND retry_at IS NULL AND job_size > 0;
 
+CREATE TABLE previews (
+    job_id BIGINT NOT NULL,
+    number INTEGER NOT NULL,
+    rotation SMALLINT,
+    fence INTEGER DEFAULT 0 NOT NULL,
+    due_at TIMESTAMPTZ,
+    image_key TEXT,
+    error_detail TEXT,
+    CONSTRAINT previews_pkey PRIMARY KEY (job_id, number),
+    CONSTRAINT previews_has_one_state CHECK (num_nonnulls(due_at, image_key, error_detail) = 1),
+    CONSTRAINT previews_job_id_fkey FOREIGN KEY(job_id) REFERENCES jobs (id) ON DELETE CASCADE
+);
+CREATE INDEX previews_due ON previews (due_at) WHERE due_at IS NOT NULL;
+
 CREATE TABLE webhooks (
     id BIGINT GENERATED ALWAYS AS IDENTITY,
     public_id TEXT NOT NULL,
     tenant_id BIGINT NOT NULL,
-    job_id BIGINT NOT NULL,
+    job_id BIGINT,
+    batch_id BIGINT,
     revision INTEGER NOT NULL,
     type TEXT NOT NULL,
     url TEXT NOT NULL,
@@ -265,13 +360,17 @@ CREATE TABLE webhooks (
     created_at TIMESTAMPTZ DEFAULT now() NOT NULL,
     CONSTRAINT webhooks_pkey PRIMARY KEY (id),
     CONSTRAINT webhooks_job_id_revision_key UNIQUE (job_id, revision),
+    CONSTRAINT webhooks_batch_id_revision_key UNIQUE (batch_id, revision),
+    CONSTRAINT webhooks_has_one_subject CHECK (num_nonnulls(job_id, batch_id) = 1),
     CONSTRAINT webhooks_status_is_known CHECK (status IN ('pending', 'delivered', 'failed')),
     CONSTRAINT webhooks_pending_is_due CHECK ((status = 'pending') = (due_at IS NOT NULL)),
     CONSTRAINT webhooks_only_pending_is_leased CHECK (lease_expires_at IS NULL OR status =
         'pending'),
     CONSTRAINT webhooks_tenant_id_fkey FOREIGN KEY(tenant_id) REFERENCES tenants (id) ON DELETE
         CASCADE,
-    CONSTRAINT webhooks_job_id_fkey FOREIGN KEY(job_id) REFERENCES jobs (id) ON DELETE CASCADE
+    CONSTRAINT webhooks_job_id_fkey FOREIGN KEY(job_id) REFERENCES jobs (id) ON DELETE CASCADE,
+    CONSTRAINT webhooks_batch_id_fkey FOREIGN KEY(batch_id) REFERENCES batches (id) ON DELETE
+        CASCADE
 );
 CREATE INDEX webhooks_due ON webhooks (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX webhooks_leased ON webhooks (id) WHERE lease_expires_at IS NOT NULL;

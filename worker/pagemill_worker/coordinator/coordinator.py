@@ -7,15 +7,22 @@ from typing import Any
 import structlog
 
 from pagemill_core.ledger.sweep import sweep
-from pagemill_core.messages import WEBHOOK_QUEUE, stage_queue
+from pagemill_core.messages import BATCH_QUEUE, PREVIEW_QUEUE, WEBHOOK_QUEUE, stage_queue
 from pagemill_core.services import Services
+from pagemill_worker.coordinator.batches import batch_desk
 from pagemill_worker.coordinator.deliveries import webhook_desk
 from pagemill_worker.coordinator.desk import Desk
 from pagemill_worker.coordinator.job_stages import SPLIT_PROCESSES, stage_desks
 from pagemill_worker.coordinator.orphan_sweep import sweep_orphans
+from pagemill_worker.coordinator.previews import preview_desk
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.consumer import TicketConsumer
-from pagemill_worker.runtime.lifetime import Repeater, StopSignals, wait_for
+from pagemill_worker.runtime.lifetime import (
+    Repeater,
+    StopSignals,
+    stop_waiting_out_outages,
+    wait_for,
+)
 from pagemill_worker.runtime.local_documents import LocalDocuments
 
 log = structlog.get_logger()
@@ -34,6 +41,8 @@ class Coordinator:
             for stage, desk in stage_desks(services, self._documents).items()
         }
         self._desks[WEBHOOK_QUEUE] = webhook_desk(services)
+        self._desks[BATCH_QUEUE] = batch_desk(services)
+        self._desks[PREVIEW_QUEUE] = preview_desk(services, self._documents)
 
     def run(self, signals: StopSignals) -> None:
         threads = sum(desk.threads for desk in self._desks.values()) + SPARE_THREADS
@@ -59,6 +68,7 @@ class Coordinator:
         finally:
             consumer.set_capacity(0)
             self._finish_or_hand_back()
+            stop_waiting_out_outages()
             consumer.stop()
             for loop in loops:
                 loop.stop()

@@ -60,6 +60,9 @@ def _deliver(services: Services, claim: WebhookClaim, cancellation: Cancellation
     except Cancelled:
         despite_outages(lambda: webhooks.release(database, claim))
         return
+    except Exception:
+        log.exception("delivering a webhook failed unexpectedly", id=claim.public_id)
+        attempt, asked_delay = Attempt(None, "Pagemill itself failed to send it", 0), 0
     schedule = services.settings.webhook_retry_seconds
     retry_in = None
     if attempt.status_code != GONE and claim.failures < len(schedule):

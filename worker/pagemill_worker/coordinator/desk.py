@@ -22,8 +22,8 @@ class Desk(Generic[Claim]):
         threads: int,
         *,
         claim: Callable[[Collection[Claim]], Claim | None],
-        renew: Callable[[Collection[Claim]], Collection[Claim]],
         work: Callable[[Claim, Cancellation], None],
+        renew: Callable[[Collection[Claim]], Collection[Claim]] = lambda claims: claims,
     ) -> None:
         """`claim` is shown what the desk already holds, to pass over whoever has their share."""
         self.threads = threads

@@ -6,12 +6,20 @@ from functools import partial
 
 import structlog
 
-from pagemill_core.errors import InternalError, PagemillError, Unavailable
+from pagemill_core.errors import (
+    EmptyFile,
+    InternalError,
+    PagemillError,
+    Unavailable,
+    UnsupportedType,
+)
 from pagemill_core.ledger import stages
+from pagemill_core.ledger.batch_steps import skip_job
 from pagemill_core.ledger.deletion import purge_job
 from pagemill_core.ledger.stages import Stage, StageClaim
 from pagemill_core.ledger.winding_down import wind_down
 from pagemill_core.services import Services
+from pagemill_core.storage import ObjectMissing
 from pagemill_core.tracing import span
 from pagemill_worker.coordinator.assemble import assemble, conclude
 from pagemill_worker.coordinator.desk import Desk, at_limit
@@ -81,8 +89,18 @@ class _Runner:
                 _postpone(self.services, claim, 1)
             except FetchInterrupted as error:
                 self._retry_or_fail(claim, error)
+            except (UnsupportedType, EmptyFile) as error:
+                if claim.batch_row:
+                    despite_outages(partial(skip_job, self.services.database, claim, error))
+                else:
+                    self._fail(claim, error)
             except PagemillError as error:
                 self._fail(claim, error)
+            except ObjectMissing:
+                # Nearly always because the job was just deleted, and then this changes nothing.
+                self._retry_or_fail(
+                    claim, InternalError("One of the job's objects is gone from storage.")
+                )
             except Exception:
                 log.exception("stage failed unexpectedly")
                 detail = f"Pagemill itself failed to {self.stage} this job. Its log has the cause."

@@ -1,9 +1,11 @@
 """The `output` option: the result, written into the tenant's own prefix as well."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import quote
 
 from pagemill_core.errors import OutputFailed, UrlNotAllowed
+from pagemill_core.ledger import stages
 from pagemill_core.ledger.deployment import current_time
 from pagemill_core.ledger.job_reads import StoredPage
 from pagemill_core.ledger.stages import StageClaim
@@ -16,9 +18,10 @@ from pagemill_core.results import (
 )
 from pagemill_core.s3_urls import S3Url
 from pagemill_core.services import Services
-from pagemill_core.storage import Storage, StorageRefused
+from pagemill_core.storage import Storage, StorageRefused, StorageUnavailable
 from pagemill_worker.coordinator.result_files import write_result_files
 from pagemill_worker.inference.cancellation import Cancellation
+from pagemill_worker.inference.errors import Cancelled
 
 _FIGURE_LINK = "](figures/"
 
@@ -32,6 +35,17 @@ def write_output(
     database, target = services.database, services.storage.in_bucket(stem.bucket)
     final = {"status": status, "finished_at": current_time(database), "eta_seconds": None}
     figures_link = f"]({quote(stem.key.rpartition('/')[2])}.figures/"
+
+    def pages_while_the_claim_holds() -> Iterator[Page]:
+        try:
+            for page in read_pages(database, services.storage, claim.job_row):
+                yield _relinked(page, figures_link)
+        except StorageRefused as refused:
+            raise StorageUnavailable(refused.reason) from refused  # Our bucket, not the tenant's.
+        # These keys hold no fence, so a coordinator that was frozen must ask before it writes.
+        if not stages.renew(database, [claim], services.settings.lease_seconds):
+            raise Cancelled
+
     try:
         require_grant(
             database, claim.tenant_id, stem, write=True, own_bucket=services.settings.s3_bucket
@@ -39,10 +53,9 @@ def write_output(
         for batch in stored_pages(database, claim.job_row):
             for page in batch:
                 _copy_figures(services.storage, page, target, f"{stem.key}.figures/")
-        pages = read_pages(database, services.storage, claim.job_row)
         write_result_files(
             target,
-            (_relinked(page, figures_link) for page in pages),
+            pages_while_the_claim_holds(),
             cancellation,
             markdown_key=f"{stem.key}.md",
             json_key=f"{stem.key}.json",

@@ -7,6 +7,8 @@ from pagemill_core.results import JSON_TYPE, MARKDOWN_TYPE, json_array, json_doc
 from pagemill_core.storage import Storage, Upload
 from pagemill_worker.inference.cancellation import Cancellation
 
+STATUS_NOTE = "pagemill-status"
+
 
 def write_result_files(
     storage: Storage,
@@ -18,8 +20,9 @@ def write_result_files(
     job: Job | None = None,
 ) -> None:
     """The JSON is the array of pages, inside `job` if given. The markdown appears last."""
+    notes = {STATUS_NOTE: job.status} if job else None
     with (
-        Upload(storage, markdown_key, MARKDOWN_TYPE) as markdown,
+        Upload(storage, markdown_key, MARKDOWN_TYPE, notes) as markdown,
         Upload(storage, json_key, JSON_TYPE) as json,
     ):
 

@@ -68,6 +68,9 @@ class Readiness:
                 self._become(is_ready=False, complaint=f"Object storage: {outage.reason}")
             except (Unavailable, OSError) as outage:
                 self._become(is_ready=False, complaint=str(outage))
+            except Exception:
+                log.exception("the readiness check failed")
+                self._become(is_ready=False)
             else:
                 self._become(is_ready=True)
                 if not self._doubt.wait(CHECK_SECONDS):

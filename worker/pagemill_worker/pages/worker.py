@@ -25,9 +25,13 @@ from pagemill_worker.profiles.profile import Profile
 from pagemill_worker.recognition.reader import PageReader
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.consumer import TicketConsumer
-from pagemill_worker.runtime.lifetime import Repeater, StopSignals, despite_outages, wait_for
+from pagemill_worker.runtime.lifetime import (
+    Repeater,
+    StopSignals,
+    stop_waiting_out_outages,
+    wait_for,
+)
 from pagemill_worker.runtime.local_documents import LocalDocuments
-from pagemill_worker.runtime.offers import offer_profiles
 
 log = structlog.get_logger()
 
@@ -93,8 +97,6 @@ class Worker:
         metrics.SLOTS_IN_USE.labels(profile.name).set_function(lambda: self._slots.in_use)
 
     def run(self, signals: StopSignals) -> None:
-        database = self._services.database
-        despite_outages(lambda: offer_profiles(database, [self._profile]))
         log.info("worker started", id=self._id, model=self._profile.name, server=self._sidecar.name)
         self._heartbeat = Repeater("heartbeat", 1, self._beat)
         self._consumer.start()
@@ -177,6 +179,7 @@ class Worker:
         self._task.holds.cancel_all()
         self._documents.close()
         wait_for(lambda: not self._serving, HAND_BACK_SECONDS)
+        stop_waiting_out_outages()
         self._consumer.stop()
         self._heartbeat.stop()
         with suppress(DatabaseUnavailable):

@@ -8,9 +8,10 @@ from dataclasses import replace
 from functools import partial
 
 from pagemill_core.blocks import WHOLE_PAGE, Block, Box
-from pagemill_worker.documents.pages import RenderedPage
+from pagemill_worker.documents.pages import RenderedPage, Size
 from pagemill_worker.inference.cancellation import Cancellation
 from pagemill_worker.inference.errors import Cancelled, ServerDown
+from pagemill_worker.profiles.profile import Reading
 from pagemill_worker.recognition.attempts import Answer, Asker, Question
 
 MOST_THREADS_PER_PAGE = 16
@@ -19,11 +20,15 @@ EDGE = 0.001
 
 def read_tiles(asker: Asker, page: RenderedPage, cancellation: Cancellation) -> Answer:
     """Most pages are a single tile, and only then can the model ask to have the page turned."""
+
+    def parse(size: Size, reply: str) -> Reading:
+        return asker.profile.parse(reply, asker.prompt).on_image(size)
+
     questions = [
         Question(
             image=image,
             prompt=asker.prompt,
-            parse=lambda reply: asker.profile.parse(reply, asker.prompt),
+            parse=partial(parse, image.size),
             expects_text=partial(asker.shows_writing, image),
             max_tokens=asker.max_tokens,
             fields=asker.profile.request_fields,

@@ -15,6 +15,8 @@ log = structlog.get_logger()
 
 Result = TypeVar("Result")
 
+_leaving = threading.Event()
+
 
 class StopSignals:
     """Counts SIGTERM and SIGINT. The first asks for a drain, the second for haste."""
@@ -71,7 +73,13 @@ def despite_outages(transition: Callable[[], Result]) -> Result:
         try:
             return transition()
         except DatabaseUnavailable:
-            time.sleep(0.25)
+            if _leaving.wait(0.25):
+                raise
+
+
+def stop_waiting_out_outages() -> None:
+    """The process is leaving. What it could not record is freed when its leases expire."""
+    _leaving.set()
 
 
 def wait_for(condition: Callable[[], bool], seconds: float) -> None:

@@ -16,7 +16,7 @@ from typing import BinaryIO
 from filelock import FileLock, Timeout
 
 from pagemill_core.sources import StoredSource
-from pagemill_core.storage import Storage
+from pagemill_core.storage import Storage, StorageUnavailable
 
 # Copies do not linger, since their job may have been deleted.
 IDLE_SECONDS = 300
@@ -29,6 +29,7 @@ class SourceCache:
         self._files, self._locks = directory / "sources", directory / "source-locks"
         self._turns = {f"{stripe:02x}": threading.Lock() for stripe in range(256)}
         self._bytes_since_trim = 0
+        self._last_outage: tuple[float, str] | None = None
 
     @contextmanager
     def holding(self, source: StoredSource) -> Iterator[Path]:
@@ -57,14 +58,21 @@ class SourceCache:
     def _download(self, source: StoredSource, path: Path) -> BinaryIO:
         for folder in (self._files, self._locks):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        stripe = source.digest[:2]
+        stripe, arrived_at = source.digest[:2], time.monotonic()
         with self._turns[stripe], ExitStack() as node_turn:
+            # Or each page in this queue would sit out the same time-outs, one after the other.
+            if self._last_outage and self._last_outage[0] > arrived_at:
+                raise StorageUnavailable(self._last_outage[1])
             # The lock only saves a second download. Its holder may be frozen, so the wait ends.
             with suppress(Timeout):
                 patience = 3 + source.size / _SLOWEST_BYTES_PER_SECOND
                 lock = FileLock(self._locks / stripe)
                 node_turn.enter_context(lock.acquire(patience, poll_interval=0.01))
-            return _open_shared(path, source.size) or self._copy(source, path)
+            try:
+                return _open_shared(path, source.size) or self._copy(source, path)
+            except StorageUnavailable as outage:
+                self._last_outage = (time.monotonic(), outage.reason)
+                raise
 
     def _copy(self, source: StoredSource, path: Path) -> BinaryIO:
         self._bytes_since_trim += source.size

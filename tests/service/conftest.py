@@ -1,0 +1,46 @@
+import secrets
+
+import pytest
+
+from pagemill_core.ledger import tenants
+from pagemill_core.s3_urls import S3Url
+from tests.support.web_peer import WebPeer
+
+
+@pytest.fixture
+def peer():
+    with WebPeer() as peer:
+        yield peer
+
+
+@pytest.fixture(scope="session")
+def tenants_bucket(servers):
+    servers.create_bucket("tenants")
+    return "tenants"
+
+
+class Folder:
+    """A prefix outside the service's own bucket."""
+
+    def __init__(self, service, bucket):
+        self._service, self._key = service, f"{secrets.token_hex(4)}/"
+        self._storage = service.storage.in_bucket(bucket)
+        self.url = f"s3://{bucket}/{self._key}"
+
+    def grant(self, tenant, below="", *, write=False):
+        prefix = S3Url.parse(self.url + below)
+        tenants.grant(self._service.database, tenant.name, prefix, writable=write)
+
+    def put(self, name, data):
+        self._storage.put(self._key + name, data, "application/octet-stream")
+
+    def get(self, name):
+        return self._storage.get(self._key + name)
+
+    def names(self, below=""):
+        return [key.removeprefix(self._key) for key, _ in self._storage.list(self._key + below)]
+
+
+@pytest.fixture
+def folder(service, tenants_bucket):
+    return Folder(service, tenants_bucket)

@@ -1,0 +1,171 @@
+"""Many documents as one order."""
+
+import threading
+
+import pytest
+
+from pagemill_core.ledger import tenants
+from pagemill_core.s3_urls import S3Url
+from tests.support.model_server import Hold, HttpError
+from tests.support.numbered_pages import (
+    except_pages,
+    expected_markdown,
+    number_of,
+    numbered_document,
+    read_number,
+    text_of,
+)
+from tests.support.tenant import problem
+from tests.support.waiting import wait_until
+
+
+def submit(tenant, **body):
+    reply = tenant.post("/v1/batches", json=body)
+    assert reply.status_code == 202, reply.text
+    assert reply.headers["Location"] == f"/v1/batches/{reply.json()['id']}"
+    return reply.json()["id"]
+
+
+def wait(tenant, batch_id):
+    return tenant.read(f"/v1/batches/{batch_id}", wait=100)
+
+
+def skipped(tenant, batch_id):
+    items = tenant.read(f"/v1/batches/{batch_id}/skipped")["items"]
+    return {item["name"]: item["code"] for item in items}
+
+
+def jobs_of(tenant, batch_id):
+    return {job["filename"]: job for job in tenant.read("/v1/jobs", batch=batch_id)["items"]}
+
+
+@pytest.fixture
+def scans(tenant, folder):
+    """Two documents under `in/`, of pages 1-2 and of page 11."""
+    folder.grant(tenant, write=True)
+    folder.put("in/a.tif", numbered_document(2))
+    folder.put("in/書類/b c.tif", numbered_document(1, first=11))
+    return {"prefix": f"{folder.url}in", "output": f"{folder.url}out"}
+
+
+def test_a_prefix_is_converted_into_its_mirror_with_one_webhook(tenant, folder, scans, peer):
+    for name, data in {"in/notes.txt": b"Notes.", "in/empty.pdf": b"", "in/sub/": b""}.items():
+        folder.put(name, data)
+    folder.put("in-other/c.tif", numbered_document(1))
+
+    batch = wait(tenant, submit(tenant, **scans, webhook_url=peer.url, metadata={"a": 1}))
+
+    assert (batch["status"], batch["inputs"], batch["skipped"]) == ("succeeded", 4, 2)
+    assert (batch["progress"], batch["metadata"]) == (1, {"a": 1})
+    assert batch["job_counts"]["total"] == batch["job_counts"]["succeeded"] == 2
+    assert batch["page_counts"]["total"] == batch["page_counts"]["succeeded"] == 3
+    assert skipped(tenant, batch["id"]) == {
+        "notes.txt": "unsupported_type",
+        "empty.pdf": "empty_file",
+    }
+    assert folder.get("out/a.tif.md").decode() == expected_markdown([1, 2])
+    assert text_of(11) in folder.get("out/書類/b c.tif.md").decode()
+    assert {job["batch"] for job in jobs_of(tenant, batch["id"]).values()} == {batch["id"]}
+    assert tenant.read("/v1/batches")["items"] == [batch]
+    log = f"/v1/batches/{batch['id']}/deliveries"
+    wait_until(lambda: tenant.read(log)["items"])
+    (call,) = peer.calls
+    event = call.verify(tenant.read("/v1/webhook-secret")["secret"])
+    assert (event["type"], event["data"]) == ("batch.succeeded", batch)
+
+
+def test_a_second_run_converts_only_what_is_missing_or_partial(tenant, model, folder, scans):
+    scans["output"] = scans["prefix"]
+    model.script = except_pages({2: HttpError(400)})
+    assert wait(tenant, submit(tenant, **scans))["status"] == "partial"
+    model.script = read_number
+    model.requests.clear()
+
+    batch = wait(tenant, submit(tenant, **scans))
+
+    assert skipped(tenant, batch["id"]) == {"書類/b c.tif": "already_converted"}
+    assert folder.get("in/a.tif.md").decode() == expected_markdown([1, 2])
+    assert list(map(number_of, model.requests)) == [2]
+
+
+def test_urls_with_one_name_get_outputs_of_their_own(tenant, folder, peer):
+    folder.grant(tenant, write=True)
+    peer.routes = {"/a/x.tif": numbered_document(1), "/b/x.tif": numbered_document(2), "/gone": 404}
+
+    batch = wait(
+        tenant, submit(tenant, urls=[peer.url + p for p in peer.routes], output=folder.url)
+    )
+
+    assert (batch["status"], batch["job_counts"]["failed"]) == ("partial", 1)
+    assert folder.get("x.tif.md").decode() == expected_markdown([1])
+    assert folder.get("x.tif~2.md").decode() == expected_markdown([1, 2])
+
+
+def test_cancel_and_retry_act_on_the_whole_batch(tenant, model, folder, scans, peer):
+    model.script = except_pages({2: Hold(threading.Event())})
+    batch_id = submit(tenant, **scans, webhook_url=peer.url)
+    wait_until(lambda: tenant.read(f"/v1/batches/{batch_id}")["progress"] == 0.75)
+    wait_until(lambda: tenant.read(f"/v1/batches/{batch_id}")["job_counts"]["succeeded"])
+    wait_until(lambda: model.in_flight)
+    assert problem(tenant.post(f"/v1/batches/{batch_id}/retry")) == (409, "invalid_state")
+
+    cancelled = tenant.post(f"/v1/batches/{batch_id}/cancel").json()
+
+    assert (cancelled["status"], cancelled["page_counts"]["cancelled"]) == ("cancelled", 1)
+    wait_until(lambda: model.disconnects == 1)
+    model.script = read_number
+    assert tenant.post(f"/v1/batches/{batch_id}/retry").json()["revision"] == 2
+    assert wait(tenant, batch_id)["status"] == "succeeded"
+    assert sorted(map(number_of, model.requests)) == [1, 2, 2, 11]
+    assert folder.get("out/a.tif.md").decode() == expected_markdown([1, 2])
+    types = {call.event["type"] for call in peer.wait_for_calls(2)}
+    assert types == {"batch.cancelled", "batch.succeeded"}
+
+
+@pytest.mark.parametrize("how", ["deleted", "expired"])
+def test_a_batch_goes_with_its_jobs_and_objects_but_not_its_output(
+    service, tenant, folder, scans, how
+):
+    batch_id = wait(tenant, submit(tenant, **scans))["id"]
+    jobs = jobs_of(tenant, batch_id).values()
+    assert all(service.objects(job["id"]) and job["expires_at"] is None for job in jobs)
+
+    if how == "deleted":
+        assert tenant.delete(f"/v1/batches/{batch_id}").status_code == 204
+        assert problem(tenant.get(f"/v1/batches/{batch_id}")) == (404, "not_found")
+        assert tenant.read("/v1/jobs")["items"] == []
+    else:
+        service.database.rows(
+            "UPDATE batches SET expires_at = now() WHERE public_id = :id", id=batch_id
+        )
+
+    find = "SELECT 1 FROM batches WHERE public_id = :id"
+    wait_until(lambda: not service.database.row(find, id=batch_id))
+    assert not any(service.objects(job["id"]) for job in jobs)
+    assert len(folder.names("out/")) == 4
+
+
+def test_a_batch_needs_its_grants_and_fails_when_it_cannot_list(service, tenant, folder):
+    def refusal(**body):
+        return problem(tenant.post("/v1/batches", json=body))
+
+    assert refusal(prefix=folder.url) == (422, "url_not_allowed")
+    folder.grant(tenant)
+    assert refusal(prefix=folder.url, output=folder.url) == (422, "url_not_allowed")
+    assert (
+        refusal() == refusal(prefix=folder.url, urls=[folder.url + "a"]) == (422, "invalid_option")
+    )
+    tenants.grant(service.database, tenant.name, S3Url.parse("s3://no-such-bucket"), writable=False)
+
+    batch = wait(tenant, submit(tenant, prefix="s3://no-such-bucket"))
+
+    assert (batch["status"], batch["error"]["code"]) == ("failed", "fetch_failed")
+
+
+def test_a_replayed_batch_is_the_same_batch(tenant, scans):
+    def post(**more):
+        return tenant.post("/v1/batches", json=scans | more, headers={"Idempotency-Key": "k"})
+
+    assert post().json()["id"] == post().json()["id"]
+    assert problem(post(priority="low")) == (422, "idempotency_conflict")
+    assert wait(tenant, post().json()["id"])["job_counts"]["total"] == 2

@@ -1,0 +1,52 @@
+"""Rendering a page for a person to look at."""
+
+from functools import partial
+
+import structlog
+
+from pagemill_core.errors import RenderFailed, Unavailable
+from pagemill_core.ledger.previews import Preview, PreviewClaim, claim_preview, record_preview
+from pagemill_core.object_keys import preview_key
+from pagemill_core.services import Services
+from pagemill_core.storage import ObjectMissing
+from pagemill_worker.coordinator.desk import Desk
+from pagemill_worker.documents.pages import ImageRule
+from pagemill_worker.inference.cancellation import Cancellation
+from pagemill_worker.runtime.leftovers import discard_unrecorded
+from pagemill_worker.runtime.local_documents import LocalDocuments
+
+log = structlog.get_logger()
+
+RULE = ImageRule(longest_side=1800, jpeg_quality=85)
+
+
+def preview_desk(services: Services, documents: LocalDocuments) -> Desk[PreviewClaim]:
+    lease = services.settings.lease_seconds
+    return Desk(
+        1,  # Which leaves a decoding process free for splits.
+        claim=lambda _: claim_preview(services.database, lease_seconds=lease),
+        work=partial(_render, services, documents),
+    )
+
+
+def _render(
+    services: Services, documents: LocalDocuments, claim: PreviewClaim, _: Cancellation
+) -> None:
+    key = preview_key(claim.job_id, claim.number, claim.fence)
+    rotation = claim.rotation
+    try:
+        with documents.open(claim.source, claim.sealed_password) as document:
+            page = documents.decoder.render(
+                document, claim.number, RULE, rotation=claim.rotation, tiles=False
+            )
+        services.storage.put(key, page.images[0].data, page.images[0].media_type)
+        preview, rotation = Preview(image_key=key), page.rotation
+    except RenderFailed as error:
+        preview = Preview(error_detail=error.detail)
+    except ObjectMissing:
+        preview = Preview(error_detail="The document is no longer in storage.")
+    except (Unavailable, OSError) as outage:
+        log.warning("preview postponed", job=claim.job_id, page=claim.number, reason=str(outage))
+        return
+    if not record_preview(services.database, claim, preview, rotation):
+        discard_unrecorded(services, [key])
