@@ -5,6 +5,7 @@ import secrets
 import subprocess
 import sys
 import sysconfig
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,6 +70,7 @@ def pagemill(arguments, environment, health_url):
         try:
             return requests.get(health_url, timeout=60).ok
         except requests.ConnectionError:
+            time.sleep(0.5)  # The load needs the CPU more than this does.
             return False
 
     try:

@@ -1,9 +1,9 @@
-"""Prompts here carry no image, which keeps them quick. The model then invents a page."""
-
 import json
 
 import pytest
 import requests
+
+from tests.real_models.strip import STRIP, assert_granite_read
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1800)]
 
@@ -11,7 +11,15 @@ STOP = "</section_header_level_1>"
 
 
 @pytest.fixture(scope="module")
-def ask(run_sidecar):
+def sidecar(run_sidecar):
+    with run_sidecar("granite-docling", "transformers", "--", f"--stop={STOP}") as sidecar:
+        yield sidecar
+
+
+@pytest.fixture
+def ask(sidecar):
+    """Sends no image, which is quick. The model then invents a page."""
+
     def ask(text="Convert this page to docling.", **fields):
         body = {"messages": [{"role": "user", "content": text}], "temperature": 0, **fields}
         return requests.post(
@@ -19,16 +27,19 @@ def ask(run_sidecar):
             json=body,
             headers={"Authorization": f"Bearer {sidecar.key}"},
             stream=fields.get("stream", False),
-            timeout=120,
+            timeout=300,
         )
 
-    with run_sidecar("granite-docling", "transformers", "--", f"--stop={STOP}") as sidecar:
-        yield ask
+    return ask
 
 
 def answer(reply):
     [choice] = reply.json()["choices"]
     return choice["message"]["content"], choice["finish_reason"]
+
+
+def test_it_reads_a_page_with_granite_docling(sidecar, convert):
+    assert_granite_read(convert(sidecar, STRIP))
 
 
 def test_special_tokens_are_hidden_unless_asked_for(ask):

@@ -50,7 +50,7 @@ def main():
     number = len(runs.read_text().splitlines()) if runs.exists() else 0
     plan = (folder / "plan").read_text().split()
     step = plan[min(number, len(plan) - 1)]
-    engine = subprocess.Popen(["/bin/sh", "-c", "trap '' TERM; exec sleep 600"])
+    engine = subprocess.Popen(["/bin/sh", "-c", "trap '' TERM; exec sleep 600 >/dev/null 2>&1"])
     environment = {k: os.environ.get(k) for k in ("VLLM_API_KEY", "VLLM_NO_USAGE_STATS")}
     note("runs", {"pids": [os.getpid(), engine.pid], "argv": sys.argv, "env": environment})
     print("Loading weights", flush=True)

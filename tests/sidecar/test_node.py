@@ -40,7 +40,8 @@ def test_workers_that_start_together_share_one_sidecar_which_goes_with_the_last(
     workers[0].close()
 
     [run] = stand_in.read("runs")
-    assert stand_in.is_gone(run)
+    assert not psutil.pid_exists(run["pids"][0])
+    wait_until(lambda: stand_in.is_gone(run))
 
 
 def test_the_sidecar_outlives_a_killed_spawner_but_not_the_last_killed_worker(

@@ -71,13 +71,19 @@ class ServerProcess:
         self._server.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._server.wait(grace_seconds)
-        # The warden is not yet reaped, so the group's number cannot have been given away.
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._warden.pid, signal.SIGKILL)
+        # Children that a crash left behind get a moment to free their shared memory.
+        self._signal_group(signal.SIGTERM)
+        self._relay.join(timeout=min(grace_seconds, 1))
+        self._signal_group(signal.SIGKILL)
         self._warden.communicate()
         self._server.wait()
         # The output ends when the last child has gone, and with it its hold on the GPU.
         self._relay.join(timeout=10)
+
+    def _signal_group(self, number: int) -> None:
+        # The warden is not yet reaped, so the group's number cannot have been given away.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._warden.pid, number)
 
     def _relay_output(self) -> None:
         assert self._server.stdout
