@@ -1,4 +1,4 @@
-"""Checks of Postgres, and of what the ledger knows about the other processes. They change nothing."""
+"""Checks of Postgres, and of what the ledger knows of other processes. They change nothing."""
 
 from sqlalchemy.exc import DBAPIError
 
