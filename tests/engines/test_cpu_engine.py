@@ -152,3 +152,19 @@ def test_the_module_serves_under_the_name_that_it_is_given():
             assert requests.get(f"{url}/v1/models", timeout=60).json()["data"][0]["id"] == "mill"
         finally:
             run.terminate()
+
+
+def test_a_raised_digit_is_a_superscript_and_a_level_one_is_not(engine):
+    def draw(canvas):
+        text = canvas.beginText(10, 15)
+        for words, size, rise in (
+            ("Hall B2 has 12,640 m", 10, 0),
+            ("2", 7, 4),
+            (" of floor", 10, 0),
+        ):
+            text.setFont("Helvetica", size)
+            text.setRise(rise)
+            text.textOut(words)
+        canvas.drawText(text)
+
+    assert read(engine, drawn(draw, (200, 40), 3)) == [("text", "Hall B2 has 12,640 m² of floor")]

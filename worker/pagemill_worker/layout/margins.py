@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from pagemill_worker.layout.shapes import Line, Shape, bounds, rows_of
+from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds, plain_piece, rows_of
 from pagemill_worker.layout.wording import (
     ends_sentence,
     is_page_number,
@@ -27,15 +27,18 @@ LARGEST_TYPE = 0.022
 _IMPRINT = re.compile(r"©|https?:|www\.|\.\.\.$|rights reserved", re.IGNORECASE)
 
 
-def margin_rows(
+def take_margin(
     edge: Literal["header", "footer"],
     lines: Sequence[Line],
     others: Sequence[Shape],
     rules: Sequence[Shape],
     page: Shape,
     em: float,
-) -> list[list[Line]]:
-    """The rows at one edge that are no part of the text. In doubt, a row is part of the text."""
+) -> tuple[list[Piece], list[Line]]:
+    """The rows at one edge that are no part of the text, and the other lines.
+
+    In doubt, a row is part of the text: a job may ask for the margins to be left out.
+    """
     at_top = edge == "header"
 
     def depth(shape: Shape) -> tuple[float, float]:
@@ -80,7 +83,9 @@ def margin_rows(
             taken = index + 1
         elif gap > 1 or reach > MARGIN or size > 1.6:
             break
-    return rows[:taken] if at_top else rows[:taken][::-1]
+    margin = rows[:taken] if at_top else rows[:taken][::-1]
+    gone = {line for row in margin for line in row}
+    return [plain_piece(edge, row) for row in margin], [x for x in lines if x not in gone]
 
 
 def _numbered(row: Sequence[Line]) -> bool:

@@ -45,12 +45,8 @@ def paragraphs(lines: Sequence[Line], column: Shape) -> list[Paragraph]:
             continue
         if _left_room(above, line, near, column) and not above.wraps:
             finished = ends_sentence(above.text) and word_count(above.text) > 4
-            if (
-                finished
-                or above.continues
-                or list_marker(current.lines[0].text)
-                or above.bold != line.bold
-            ):
+            in_list = bool(list_marker(current.lines[0].text))
+            if finished or in_list or above.continues or above.bold != line.bold:
                 found.append(Paragraph([line], column))
                 continue
             if not (line.text[0].islower() and word_count(above.text) > 2 and " " in line.text):
@@ -85,12 +81,13 @@ def _set_apart(above: Line, line: Line, leading: float) -> bool:
     if above.wraps and line.continues and not is_wide(line.text[0]):
         return (line.y - above.y) / large > leading + 0.8
     # Sizes read from a scan are rough, so clear wording outweighs a small difference.
-    flowing = (
-        (line.text[0].islower() or above.text[-1] == ",")
-        and runs_on(above.text, line.text)
+    flowing = (line.text[0].islower() or above.text[-1] == ",") and above.text[-1] != ")"
+    if (
+        flowing
         and word_count(above.text) > 3
-    )
-    if flowing and not above.text.endswith(")") and large < 1.6 * small:
+        and large < 1.6 * small
+        and not list_marker(line.text)
+    ):
         return (line.y - above.y) / large > leading + 0.5
     restyled = above.bold != line.bold and not above.continues and above.width < 0.9 * line.width
     return (line.y - above.y) / large > leading + 0.35 or large > 1.25 * small or restyled
@@ -124,10 +121,7 @@ def _left_room(above: Line, line: Line, near: Shape, column: Shape) -> bool:
     needed = line.width * min(1, word / len(line.text)) + 1.2 * line.size
     narrow = near.width < 0.5 * column.width or near.width < 14 * line.size
     short = narrow or (above.width < 0.6 * column.width and not above.continues)
-    return (column.right if short else near.right) - above.right > needed or (
-        narrow
-        and not above.continues
-        and not line.wraps
-        and len(above.text) < 30
-        and not above.bold
-    )
+    if (column.right if short else near.right) - above.right > needed:
+        return True
+    # The longest line of an address fills its block, but is still a line of its own.
+    return narrow and len(above.text) < 30 and not (above.continues or line.wraps or above.bold)

@@ -43,9 +43,10 @@ class Writer:
             for item, following in zip_longest(items, items[1:])
         ]
         pieces: list[Piece] = []
-        for column, run in groupby(_in_numbered_order(_rejoined(parts)), key=_column_of_list):
-            if column:
-                pieces.append(self._list([part[1] for part in run if isinstance(part, tuple)]))
+        for is_list, run in groupby(_in_numbered_order(_rejoined(parts)), key=_is_list_item):
+            if is_list:
+                listed = [part[1] for part in run if isinstance(part, tuple)]
+                pieces += map(self._list, _by_column(listed))
             else:
                 pieces += [part if isinstance(part, Piece) else self._piece(*part) for part in run]
         return pieces
@@ -123,7 +124,7 @@ class Writer:
         parents: list[tuple[float, str]] = []
         for item in items:
             first = item.lines[0]
-            indent = first.left - item.column.left
+            indent = first.left
             while parents and indent < parents[-1][0] + 0.8 * first.size:
                 parents.pop()
             marker = list_marker(first.text) or ""
@@ -147,8 +148,17 @@ def _is_centred_over(paragraph: Paragraph, following: Paragraph | Piece | None) 
     return abs(line.x - text.x) < line.size and line.left - text.left > 3 * line.size
 
 
-def _column_of_list(part: Part) -> Shape | None:
-    return part[1].column if isinstance(part, tuple) and part[0] == "list" else None
+def _is_list_item(part: Part) -> bool:
+    return isinstance(part, tuple) and part[0] == "list"
+
+
+def _by_column(items: Sequence[Paragraph]) -> list[list[Paragraph]]:
+    columns = [[items[0]]]
+    for before, item in pairwise(items):
+        if item.lines[0].top <= before.lines[0].top:
+            columns.append([])
+        columns[-1].append(item)
+    return columns
 
 
 def _rejoined(parts: Sequence[Part]) -> list[Part]:

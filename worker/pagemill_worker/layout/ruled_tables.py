@@ -89,7 +89,7 @@ class Grid:
             or sum(map(len, filled.values())) > max(4, len(filled) / 2) * len(filled)
         ):
             return None
-        # A blank row or column that is narrow is the gap in a double line.
+        # Blank rows and columns count unless they are the gap in a double line, or lie outside.
         kept_rows = self._kept(self._ys, used_rows)
         kept_columns = self._kept(self._xs, used_columns)
         table: list[list[Cell]] = [[] for _ in kept_rows]
@@ -105,7 +105,7 @@ class Grid:
 
     def _kept(self, edges: list[float], used: list[int]) -> list[int]:
         wide = {i for i, (a, b) in enumerate(pairwise(edges)) if b - a > 1.5 * self._em}
-        return sorted(wide.union(used))
+        return sorted({i for i in wide if used[0] < i < used[-1]}.union(used))
 
     def _has_columns(self, text: list[list[Line]]) -> bool:
         return any(

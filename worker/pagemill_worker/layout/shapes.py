@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from pagemill_core.blocks import BlockType
+from pagemill_worker.markdown.escape import escape_text
 
 
 @dataclass(slots=True, eq=False)
@@ -110,6 +111,12 @@ def merged(lines: Sequence[Line]) -> Line:
     text = " ".join(line.text for line in lines)
     wraps, continues = lines[-1].wraps, lines[0].continues
     return Line(left, main.top, right, main.bottom, text, main.size, main.bold, wraps, continues)
+
+
+def plain_piece(kind: BlockType, lines: Sequence[Line]) -> Piece:
+    """Row by row, with no attempt at paragraphs."""
+    text = "  \n".join(escape_text(merged(row).text) for row in rows_of(lines))
+    return Piece(*bounds(lines), kind, text)
 
 
 def clusters(values: Iterable[float], tolerance: float) -> list[float]:

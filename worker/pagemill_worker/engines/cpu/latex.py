@@ -43,10 +43,12 @@ _GREEK = "αβγδζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩ"
 
 
 def looks_like_formula(text: str) -> bool:
-    """An equation with no words in it."""
+    """An equation with no words in it, and no number of a list before it."""
     rest = re.sub(_FUNCTIONS, "", text)
     wordy = re.search(r"[A-Za-z]{4}|[\u3400-\u9fff]|(?:^|\s)[A-Za-z]{3}(?:\s|$)", rest)
-    return bool(re.search(r"\S\s*[=≡]", text)) and any(map(str.isalpha, text)) and not wordy
+    if wordy or re.match(r"[0-9]+\.\s", text):
+        return False
+    return bool(re.search(r"\S\s*[=≡]", text)) and any(map(str.isalpha, text))
 
 
 def to_latex(characters: Sequence[tuple[str, Level]]) -> str | None:

@@ -1,5 +1,6 @@
 """Measures the ink of a transcript: where it breaks into cells, how large and how bold it is."""
 
+import re
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,11 @@ BOLD = 1.22
 
 # In ems.
 X_HEIGHT, ASCENDER_HEIGHT, IDEOGRAPH_HEIGHT = 0.52, 0.75, 0.92
+BASELINE_DROP = 0.3
+"""Below the middle of the line."""
+
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_AFTER_WORD = re.compile(r"(?:(?<=[A-Za-zα-ω)])|(?<=[a-z][.,]))[0-9]{1,2}(?![0-9])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +59,11 @@ def measure(grey: MatLike, transcript: Transcript) -> Iterator[Run]:
     core = ink[max(0, round(middle - em / 2)) : round(middle + em / 2) + 1] > 0.4
     places = np.array(transcript.positions) * ink.shape[1]
     posts = np.flatnonzero(ink.min(axis=0) > 0.3)
-    characters = list(_spaced(transcript, core, places, em))
+    baseline = middle + BASELINE_DROP * em
+    raised = replace(
+        transcript, characters=_with_superscripts(transcript, ink, places, baseline, em)
+    )
+    characters = list(_spaced(raised, core, places, em))
     for first, end, left, right in _cells(core, places, characters, em, posts):
         along, across = ((left + right) - ink.shape[1]) / 2, middle - WORKING_HEIGHT / 2
         x, y = strip.point(along / scale, across / scale)
@@ -106,12 +116,38 @@ def _middle_and_em(ink: Ink, text: str) -> tuple[float, float]:
     elif tall > 0.03:
         while top and edges[top - 1] > 0.25 * tall * peak:
             top -= 1
-        em, rise = (bottom - top) / ASCENDER_HEIGHT, 0.3
+        em, rise = (bottom - top) / ASCENDER_HEIGHT, BASELINE_DROP
     else:
-        em, rise = (bottom - top) / X_HEIGHT, 0.3
+        em, rise = (bottom - top) / X_HEIGHT, BASELINE_DROP
     if not 0.6 * guess[1] < em < 1.4 * guess[1]:
         return guess
     return bottom - rise * em, em
+
+
+def _with_superscripts(
+    transcript: Transcript, ink: Ink, places: NDArray[np.float64], baseline: float, em: float
+) -> list[str]:
+    """The model often reads small, raised digits as plain ones, which turns m² into m2.
+
+    Only a whole number straight after a word is considered, so that no figure is ever altered.
+    """
+    characters = list(transcript.characters)
+    spelt = "".join(character[0] for character in characters)
+
+    def rows(high: float, low: float, start: float, end: float) -> Ink:
+        top, bottom = (max(0, round(baseline - ems * em)) for ems in (high, low))
+        return ink[top:bottom, max(0, round(start)) : round(end)]
+
+    for match in _AFTER_WORD.finditer(spelt):
+        start, end = match.span()
+        left, right, word = places[start] - 0.1 * em, places[end - 1] + 0.1 * em, places[start - 1]
+        if (
+            rows(0.22, -0.1, left, right).max(initial=0) < 0.15
+            and rows(0.75, 0.4, left, right).max(initial=0) > 0.5
+            and rows(0.15, 0, word - 0.3 * em, word + 0.2 * em).max(initial=0) > 0.4
+        ):
+            characters[start:end] = [_SUPERSCRIPTS[int(digit)] for digit in match[0]]
+    return characters
 
 
 def _spaced(
@@ -121,7 +157,12 @@ def _spaced(
     yield transcript.characters[0]
     for index, pair in enumerate(pairwise(transcript.characters), 1):
         chance = transcript.spaces[index]
-        if chance < FAINT_SPACE or " " in pair or any(map(is_wide, pair)) or not pair[1].isalnum():
+        if (
+            chance < FAINT_SPACE
+            or " " in pair
+            or any(map(is_wide, pair))
+            or not (pair[1].isalpha() or pair[1].isdecimal())
+        ):
             yield pair[1]
             continue
         blank = core[:, round(places[index - 1]) : round(places[index])].sum(axis=0) == 0
@@ -144,7 +185,7 @@ def _cells(
             inked[max(0, round(place - 0.4 * em)) : round(place + 0.4 * em)] = True
     # A border between two cells runs through the whole strip, and is read as nothing or a space.
     printed = places[[bool(character.strip()) for character in characters]]
-    posts = posts[[not _is_read(printed, x, 0.3 * em) for x in posts.tolist()]]
+    posts = posts[[not _is_read(printed, x, 0.15 * em) for x in posts.tolist()]]
     for x in posts.tolist():
         inked[max(0, x - 2) : x + 3] = False
     blobs = [

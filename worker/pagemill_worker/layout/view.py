@@ -1,0 +1,44 @@
+"""Between boxes in fractions of the page and the shapes that layout works with."""
+
+import math
+from collections.abc import Sequence
+
+from pagemill_core.blocks import Box
+from pagemill_worker.layout.lines import TextLine
+from pagemill_worker.layout.shapes import Line, Shape, bounds
+from pagemill_worker.layout.wording import is_wide, reads_right_to_left
+from pagemill_worker.markdown.escape import printable
+
+
+class View:
+    """The page in pixels, mirrored or turned so that its script runs rightwards and downwards."""
+
+    def __init__(self, lines: Sequence[TextLine], size: tuple[int, int]) -> None:
+        self._width, self._height = max(size[0], 1), max(size[1], 1)
+        self._mirrored = self._turned = False
+        text = "".join(line.text for line in lines)
+        upright = sum(len(x.text) for x in map(self.line, lines) if x.turned and is_wide(x.text[0]))
+        self._turned = upright > len(text) / 2
+        self._mirrored = self._turned or reads_right_to_left(text)
+        self.page = self.shape((0, 0, 1, 1))
+
+    def line(self, line: TextLine) -> Line:
+        shape, text = self.shape(line.bbox), " ".join(printable(line.text).split())
+        is_turned = len(text) > 2 and shape.height > 2 * shape.width
+        size = shape.width if is_turned else shape.height
+        return Line(*bounds([shape]), text, size, line.bold, formula=line.formula)
+
+    def shape(self, box: Box) -> Shape:
+        sides = [0.0 if math.isnan(side) else min(max(side, 0.0), 1.0) for side in box]
+        left, right = sorted((1 - x if self._mirrored else x) * self._width for x in sides[::2])
+        top, bottom = sorted(y * self._height for y in sides[1::2])
+        right, bottom = max(right, left + 1), max(bottom, top + 1)
+        return Shape(top, left, bottom, right) if self._turned else Shape(left, top, right, bottom)
+
+    def box(self, shape: Shape) -> Box:
+        xs, ys = (shape.left, shape.right), (shape.top, shape.bottom)
+        if self._turned:
+            xs, ys = ys, xs
+        left, right = (min(x / self._width, 1.0) for x in xs)
+        top, bottom = (min(y / self._height, 1.0) for y in ys)
+        return (1 - right, top, 1 - left, bottom) if self._mirrored else (left, top, right, bottom)
