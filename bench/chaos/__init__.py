@@ -1,0 +1,1 @@
+"""Pages through a whole Pagemill while its parts are killed, stopped and frozen."""

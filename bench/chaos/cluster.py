@@ -1,0 +1,92 @@
+"""Every part of a Pagemill, each under a keeper that ends it when this process ends."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bench.chaos.model import Journal
+from pagemill.stack.child import Child
+from tests.support.deployment import Deployment
+from tests.support.servers import running_servers
+
+CHECKOUT = Path(__file__).parents[2]
+SLOTS = 4
+
+
+class Program(Child):
+    """A Python module that logs "KIND started" when it is ready."""
+
+    stop_seconds = 120
+
+    def __init__(self, name: str, deployment: Deployment, *words: object) -> None:
+        directory = deployment.servers.postgres.directory
+        command = [sys.executable, "-m", *map(str, words)]
+        environment = deployment.env | {"PAGEMILL_CACHE_DIR": str(directory.path / "nodes" / name)}
+        super().__init__(name, directory, command, environment=environment, cwd=CHECKOUT)
+
+    def is_ready(self) -> bool:
+        if not self.log.exists():
+            return False
+        with self.log.open("rb") as log:
+            log.seek(self._log_start)
+            return f"{kind_of(self.name)} started".encode() in log.read()
+
+
+def kind_of(name: str) -> str:
+    return name.partition("-")[0]
+
+
+def part_names(workers: int) -> list[str]:
+    return [
+        *(f"worker-{number}" for number in range(1, workers + 1)),
+        *("coordinator-1", "coordinator-2", "api", "model", "redis", "postgres", "s3"),
+    ]
+
+
+class Cluster:
+    def __init__(self, deployment: Deployment, workers: int) -> None:
+        servers = deployment.servers
+        directory = servers.postgres.directory
+        # Unlike a port that the system picks, no outgoing connection takes these during a restart.
+        api_port, model_port = directory.port("api"), directory.port("model")
+        deployment.url = f"http://127.0.0.1:{api_port}"
+        self.deployment, self.logs = deployment, directory.logs
+        self.journal = Journal(directory.path / "model-journal")
+        serving = ("--server", f"http://127.0.0.1:{model_port}", "--concurrency", SLOTS)
+        commands = {
+            "worker": ("pagemill", "worker", *serving),
+            "coordinator": ("pagemill", "coordinator"),
+            "api": ("pagemill", "api", "--port", api_port),
+            "model": ("bench.chaos.model", model_port, self.journal.path),
+        }
+        self.programs = [
+            Program(name, deployment, *commands[kind_of(name)])
+            for name in part_names(workers)
+            if kind_of(name) in commands
+        ]
+        self.parts = {part.name: part for part in (*self.programs, *servers.children)}
+
+
+@contextmanager
+def running_cluster(directory: Path, *, workers: int, lease_seconds: float) -> Iterator[Cluster]:
+    settings = {
+        "lease_seconds": lease_seconds,
+        "webhook_retry_seconds": ",".join(["1"] * 100),
+        "render_processes": 1,
+    }
+    with (
+        running_servers(directory) as servers,
+        Deployment(servers, directory, **settings) as deployment,
+    ):
+        cluster = Cluster(deployment, workers)
+        try:
+            for program in cluster.programs:
+                program.spawn()
+            for program in cluster.programs:
+                program.wait_until_ready()
+            deployment.wait_for_workers(workers)
+            yield cluster
+        finally:
+            for program in cluster.programs:
+                program.kill()

@@ -1,0 +1,57 @@
+"""The simulated model server, as a process that can be killed.
+
+python -m bench.chaos.model PORT JOURNAL
+
+It appends the serial number of each page that it is sent to JOURNAL, which outlives it.
+"""
+
+import random
+import signal
+import sys
+import time
+from collections import Counter, deque
+from pathlib import Path
+
+from bench.chaos.bar_pages import read_serial, text_of
+from tests.support.model_server import ScriptedServer
+
+SECONDS_A_PAGE = (0.05, 0.3)
+
+
+class Journal:
+    """How often each page has reached the model so far."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._counts: Counter[int] = Counter()
+        self._bytes_read = 0
+        path.touch()
+
+    def counts(self) -> Counter[int]:
+        with self.path.open("rb") as file:
+            file.seek(self._bytes_read)
+            lines, end, _ = file.read().rpartition(b"\n")
+        self._bytes_read += len(lines + end)
+        self._counts.update(map(int, lines.split()))
+        return self._counts
+
+
+def serve(port: int, journal_path: Path) -> None:
+    with journal_path.open("ab", buffering=0) as journal:
+
+        def read(request):
+            serial = read_serial(request.image)
+            journal.write(b"%d\n" % serial)
+            time.sleep(random.uniform(*SECONDS_A_PAGE))
+            return text_of(serial)
+
+        server = ScriptedServer(script=read)
+        server.port, server.requests = port, deque(maxlen=0)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        with server:
+            print("model started", flush=True)
+            signal.pause()
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]), Path(sys.argv[2]))
