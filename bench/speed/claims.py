@@ -12,6 +12,7 @@ from tests.support.deployment import Deployment
 TENANTS = 4
 JOBS = 100
 CLAIMS = 100
+SMALL_JOB = 20
 LEASE_SECONDS = 600
 READ = pages.PageRecord(attempts=1, result_key="unused", method="model")
 
@@ -27,10 +28,10 @@ class _Ledger:
         )
         for table in ("jobs", "pages"):
             self._database.rows(f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
-        self._add_job(self._tenants[0], 20)
-        for _ in range(20):
-            self.time_claim()
+        self._read_small_job()
         self.analyse()
+        # Any plan that the connection keeps is now one for a nearly empty table.
+        self._read_small_job()
         for index in range(JOBS):
             self._add_job(self._tenants[index % TENANTS], waiting // JOBS)
 
@@ -44,6 +45,11 @@ class _Ledger:
         if not (claim and pages.finish(self._database, claim, READ)):
             raise RuntimeError("A waiting page could not be claimed and finished.")
         return seconds
+
+    def _read_small_job(self) -> None:
+        self._add_job(self._tenants[0], SMALL_JOB)
+        for _ in range(SMALL_JOB):
+            self.time_claim()
 
     def _add_job(self, tenant_id: int, size: int) -> None:
         source = {"source_key": "unused", "source_digest": "0", "source_bytes": 1}

@@ -17,7 +17,7 @@ from pagemill_core.database import Database
 READY_FOR_QUERY = b"Z\0\0\0\5"
 """Postgres ends every round trip with it."""
 S3_METHODS = ("PUT", "GET", "POST", "HEAD", "DELETE")
-IDLE_SECONDS = 3
+IDLE_SECONDS = 4
 
 
 def demand(rig: Rig) -> None:
@@ -37,18 +37,21 @@ def demand(rig: Rig) -> None:
         ) as service,
     ):
 
-        def spent_on(work: Callable[[], object], units: int) -> dict[str, float]:
-            before = _counters(service, database, postgres, s3)
+        def spent_on(work: Callable[[], object]) -> tuple[dict[str, int], float]:
+            before, began = _counters(service, database, postgres, s3), time.monotonic()
             work()
             after = _counters(service, database, postgres, s3)
-            return {name: (after[name] - before[name]) / units for name in after}
+            return {name: after[name] - before[name] for name in after}, time.monotonic() - began
 
         service.warm_up(shapes["one-page jobs"][:8])
-        columns = {"idle, a second": spent_on(partial(time.sleep, IDLE_SECONDS), IDLE_SECONDS)}
+        spent, seconds = spent_on(partial(time.sleep, IDLE_SECONDS))
+        idle = {name: count / seconds for name, count in spent.items()}
+        columns = {"idle, a second": idle}
         for shape, files in shapes.items():
-            columns[shape] = spent_on(partial(service.convert, files), pages)
+            spent, seconds = spent_on(partial(service.convert, files))
+            columns[shape] = {name: (spent[name] - idle[name] * seconds) / pages for name in spent}
         commit_seconds = _time_commit(database)
-    say(f"{f'For each of {pages} pages':28}" + "".join(f"{name:>16}" for name in columns))
+    say(f"{'A page, net of idling':28}" + "".join(f"{name:>16}" for name in columns))
     for name in columns["one long PDF"]:
         say(f"{name:28}" + "".join(f"{column[name]:16,.2f}" for column in columns.values()))
     say(f"Updating one row and committing takes {1000 * commit_seconds:.2f} ms here")

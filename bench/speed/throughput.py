@@ -31,7 +31,7 @@ def _against_baseline(rig: Rig, files: Sequence[File], shape: str) -> None:
     with rig.simulated(Hardware()) as service:
         baseline = Baseline(service.simulation.urls[0], rig.profile)
         baseline.convert(workloads.one_page_files(rig.documents, 2))
-        service.warm_up(workloads.one_page_files(rig.documents, rig.scaled(12)))
+        service.warm_up(workloads.one_page_files(rig.documents, rig.scaled(PAGES_A_ROUND // 2)))
         ours, theirs = _in_turn(service, baseline, files)
         requests = len(service.simulation.report()["arrivals"])
     if unusual := requests - 2 * ROUNDS * count_pages(files):
