@@ -99,7 +99,12 @@ def test_a_pages_only_line_is_its_text():
 
 @pytest.mark.parametrize(
     ("text", "markdown"),
-    [("<script>", "&lt;script>"), ("# 1", "\\# 1"), ("a *b* $c$", "a \\*b\\* \\$c\\$")],
+    [
+        ("<script>", "&lt;script>"),
+        ("− 5 degrees", "− 5 degrees"),
+        ("# 1", "\\# 1"),
+        ("a *b* $c$", "a \\*b\\* \\$c\\$"),
+    ],
 )
 def test_the_documents_text_stays_text(sheet, text, markdown):
     sheet.write(text, 60, 200)

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from pagemill_worker.layout.ruled_tables import Grid
 from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds, merged
-from pagemill_worker.layout.wording import BULLETS, Joiner, opens_caption, word_count
+from pagemill_worker.layout.wording import BULLETS, Joiner, is_figure, opens_caption, word_count
 from pagemill_worker.markdown.tables import Cell, table_markdown
 
 Row = list[Line]
@@ -60,7 +60,9 @@ def _cells(row: Row) -> Row:
         return [equation]
     groups = [[row[0]]]
     for before, line in pairwise(row):
-        if line.left - before.right < WORD_GAP * min(before.size, line.size):
+        among_figures = len(row) > 4 and (is_figure(before.text) or is_figure(line.text))
+        gap = (line.left - before.right) / min(before.size, line.size)
+        if gap < (WORD_GAP / 3 if among_figures else WORD_GAP):
             groups[-1].append(line)
         else:
             groups.append([line])

@@ -111,7 +111,9 @@ def _runs(shapes: Iterable[Shape]) -> Iterator[list[Line] | Piece]:
         if isinstance(shape, Line):
             lines.append(shape)
         elif isinstance(shape, Piece):
-            yield from ([lines, shape] if lines else [shape])
+            if lines:
+                yield lines
+            yield shape
             lines = []
     if lines:
         yield lines

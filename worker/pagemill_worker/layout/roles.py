@@ -124,8 +124,7 @@ class Writer:
         parents: list[tuple[float, str]] = []
         for item in items:
             first = item.lines[0]
-            indent = first.left
-            while parents and indent < parents[-1][0] + 0.8 * first.size:
+            while parents and first.left < parents[-1][0] + 0.8 * first.size:
                 parents.pop()
             marker = list_marker(first.text) or ""
             number = _NUMBERED.fullmatch(marker)
@@ -136,7 +135,7 @@ class Writer:
             inner = margin + " " * len(sign)
             text = self._text(item.lines, item.breaks, skip).replace("\n", "\n" + inner)
             written.append(margin + sign + text)
-            parents.append((indent, inner))
+            parents.append((first.left, inner))
         lines = [line for item in items for line in item.lines]
         return Piece(*bounds(lines), "list", "\n".join(written))
 

@@ -1,19 +1,16 @@
 """Tables whose cells are drawn."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 
 from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds, clusters, rows_of
-from pagemill_worker.layout.wording import Joiner
+from pagemill_worker.layout.wording import Joiner, is_figure
 from pagemill_worker.markdown.tables import Cell, table_markdown
 
 MAX_RULINGS = 400
 """In each direction. A page with more is a drawing, and only its longest count."""
-
-_FIGURE = re.compile(r"[^\w]*\d[\d\W]*\w?")
 
 
 def take_ruled_tables(
@@ -145,7 +142,7 @@ class Grid:
                 bands[band][column] = starts
         for columns in bands.values():
             rows = [r for r in rows_of(x for xs in columns.values() for x in xs) if len(r) > 1]
-            figures = sum(any(_FIGURE.fullmatch(line.text) for line in row) for row in rows)
+            figures = sum(any(is_figure(line.text) for line in row) for row in rows)
             if figures < 2 and (len(rows) < 3 or len(self._ys) > 4):
                 continue
             for row, column in product(rows[1:], columns):

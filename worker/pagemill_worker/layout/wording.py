@@ -13,7 +13,7 @@ _HYPHENS = "-‐¬\u00ad"
 BULLETS = "•●○◦▪■□◆◇►▶▸➢➤✓✔‣⁃·∙\uf0a7\uf0b7"
 DASHES = "-–—−*"
 _MARKER = re.compile(
-    rf"""[{BULLETS}] | [{DASHES}](?=\s|$|[A-Z][a-z])
+    rf"""[{BULLETS}] | [{DASHES}](?=\s+[^\d\s]|$|[A-Z][a-z])
        | (?:[0-9]{{1,3}}|[a-z]|[ivx]{{2,4}})[.)](?=\s|$) | [A-H]\)(?=\s|$)
        | [0-9]{{1,3}}[.．、)](?=[A-Z][a-z]|[\u4e00-\u9fff])
        | [(（](?:[0-9]{{1,3}}|[a-z]|[ivx]{{2,4}}|[一二三四五六七八九十])[)）]
@@ -32,6 +32,7 @@ _PAGE_NUMBER = re.compile(
     re.IGNORECASE,
 )
 _NOTE = re.compile(r"(?:[*†‡§]+|[¹²³⁴⁵⁶⁷⁸⁹⁰]+|[①-⑳]|[0-9]{1,2}[.)]?)\s*[^\W\d]")
+_FIGURE = re.compile(r"\W*\d[\d\W]*\w?")
 _SENTENCE_END = re.compile(r"[.!?:。！？：…][\"'”’)）」』\]]*$")
 
 
@@ -65,6 +66,11 @@ def opens_caption(text: str) -> bool:
 
 def opens_note(text: str) -> bool:
     return bool(_NOTE.match(text))
+
+
+def is_figure(text: str) -> bool:
+    """A number, with at most its sign and a one-letter unit."""
+    return bool(_FIGURE.fullmatch(text))
 
 
 def is_page_number(text: str) -> bool:
