@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import Unpack
 
-from pagemill.options import JobOptions, as_sent
+from pagemill.options import JobOptions, RetryOptions, as_sent
 from pagemill.resources import Batch, SkippedInput
 from pagemill.transport import Transport, segment
 from pagemill.waiting import wait_until_final
@@ -41,9 +41,11 @@ class Batches:
         """Returns the batch when it has ended, however it did."""
         return wait_until_final(lambda seconds: self.get(batch, wait=seconds), timeout, on_progress)
 
-    def list(self, *, limit: int | None = None) -> Iterator[Batch]:
+    def list(self, *, status: str | None = None, limit: int | None = None) -> Iterator[Batch]:
         """Newest first."""
-        return map(Batch.model_validate, self._transport.listing("/v1/batches", limit))
+        return map(
+            Batch.model_validate, self._transport.listing("/v1/batches", limit, status=status)
+        )
 
     def skipped(self, batch: Batch | str) -> Iterator[SkippedInput]:
         """The inputs that were not converted, each with the reason."""
@@ -52,9 +54,9 @@ class Batches:
     def cancel(self, batch: Batch | str) -> Batch:
         return Batch.model_validate(self._transport.json("POST", f"{_path(batch)}/cancel"))
 
-    def retry(self, batch: Batch | str) -> Batch:
+    def retry(self, batch: Batch | str, **options: Unpack[RetryOptions]) -> Batch:
         """Takes up again whatever did not succeed."""
-        return Batch.model_validate(self._transport.json("POST", f"{_path(batch)}/retry"))
+        return Batch.model_validate(self._transport.reopen(_path(batch), as_sent(options)))
 
     def delete(self, batch: Batch | str) -> None:
         self._transport.delete(_path(batch))

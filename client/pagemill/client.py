@@ -167,17 +167,7 @@ class Client:
 
     def retry(self, job: Job | str, **options: Unpack[RetryOptions]) -> Job:
         """Reads `pages` again: by default, those that did not succeed."""
-        path, given, revision = _path(job), as_sent(options), None
-
-        def attempt() -> Any:
-            nonlocal revision
-            current = self._transport.send("GET", path).json()
-            if revision not in (None, current["revision"]):
-                return current  # The last attempt arrived, although its reply did not.
-            revision = current["revision"]
-            return self._transport.send("POST", f"{path}/retry", json=given).json()
-
-        return Job.model_validate(self._transport.persist(attempt))
+        return Job.model_validate(self._transport.reopen(_path(job), as_sent(options)))
 
     def delete(self, job: Job | str) -> None:
         """Removes the job with its document, its results and its cached pages."""

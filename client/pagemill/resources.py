@@ -45,37 +45,54 @@ class Work(Resource):
 
     id: str
     status: str
-    reference: str | None = None
-    metadata: dict[str, Any] = {}
-    error: Reason | None = None
+    revision: int
+    reference: str | None
+    model: str
+    priority: str
+    metadata: dict[str, Any]
+    error: Reason | None
     waiting_for: Reason | None = None
     page_counts: PageCounts
+    usage: Usage
     created_at: datetime
-    finished_at: datetime | None = None
+    finished_at: datetime | None
+    expires_at: datetime | None
 
     @property
     def is_final(self) -> bool:
-        return self.status in FINAL or self.finished_at is not None
+        return self.finished_at is not None
 
 
 class Job(Work):
-    revision: int
     filename: str | None
-    model: str
-    priority: str
+    batch: str | None
     eta_seconds: int | None
-    usage: Usage
     started_at: datetime | None
-    expires_at: datetime | None
+
+
+class JobCounts(Resource):
+    total: int
+    queued: int
+    running: int
+    succeeded: int
+    partial: int
+    failed: int
+    cancelled: int
 
 
 class Batch(Work):
-    job_counts: dict[str, int | None]
+    prefix: str | None
+    output: str | None
+    inputs: int | None
+    """None while the prefix is being listed."""
     skipped: int
+    progress: float
+    """From 0 to 1."""
+    job_counts: JobCounts
 
 
 class SkippedInput(Resource):
-    url: str
+    name: str
     code: str
     detail: str
 

@@ -63,6 +63,20 @@ class Transport:
             if not (cursor := reply["next_cursor"]):
                 return
 
+    def reopen(self, path: str, options: dict[str, Any]) -> Any:
+        """Retries the job or batch once, however many attempts that takes."""
+        revision = None
+
+        def attempt() -> Any:
+            nonlocal revision
+            current = self.send("GET", path).json()
+            if revision not in (None, current["revision"]):
+                return current  # The last attempt arrived, although its reply did not.
+            revision = current["revision"]
+            return self.send("POST", f"{path}/retry", json=options).json()
+
+        return self.persist(attempt)
+
     def delete(self, path: str) -> None:
         attempts = 0
 

@@ -76,7 +76,7 @@ class Run(Generic[SomeItem, Outcome]):
         self._finished: queue.SimpleQueue[tuple[str, Next]] = queue.SimpleQueue()
         self._turns = itertools.cycle((True, False))
         self._pages_in_flight = 0
-        self._model: Model | None = None
+        self.model: Model | None = None
         self._fleet_checked_at = self._paused_until = 0.0
 
     @property
@@ -115,12 +115,12 @@ class Run(Generic[SomeItem, Outcome]):
         models = [m for m in self._client.models() if (m.name == name if name else m.default)]
 
         def note() -> None:
-            self._model, self._fleet_checked_at = next(iter(models), None), time.monotonic()
+            self.model, self._fleet_checked_at = next(iter(models), None), time.monotonic()
 
         return note
 
     def _submit_more(self) -> None:
-        wanted = max(LEAST_PAGES, PAGES_PER_SLOT * (self._model.slots if self._model else 0))
+        wanted = max(LEAST_PAGES, PAGES_PER_SLOT * (self.model.slots if self.model else 0))
         while (uploads := self._threads["upload"]) < UPLOADS:
             is_full = (
                 self._pages_in_flight + uploads >= wanted
@@ -134,7 +134,7 @@ class Run(Generic[SomeItem, Outcome]):
             self._start("upload", partial(self._submit, item))
 
     def _submit(self, item: SomeItem) -> Next:
-        model = f"{self._model.name} {self._model.weights}" if self._model else ""
+        model = f"{self.model.name} {self.model.weights}" if self.model else ""
         try:
             source = item.source()
             options: JobOptions = {**self._options, "filename": item.name}

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from pagemill.resources import Work
+from pagemill.resources import Batch, Work
 
 PACE_SECONDS = 60
 
@@ -84,3 +84,19 @@ class Tally:
         if counts.total is not None:
             self._pages_known += sign * counts.total
             self._documents_known += sign
+
+
+class BatchTally(Tally):
+    """Of one batch, whose pages are known only for the inputs that it has admitted so far."""
+
+    def begin(self, job: Work) -> None:
+        assert isinstance(job, Batch)
+        super().begin(job)
+        self.documents = job.inputs or 0
+        self.documents_done = int(job.progress * self.documents)
+        self._documents_known = job.job_counts.total - job.job_counts.queued
+
+    @property
+    def unopened(self) -> int:
+        skipped = sum(batch.skipped for batch in self._jobs.values() if isinstance(batch, Batch))
+        return max(0, self.documents - skipped - self._documents_known)

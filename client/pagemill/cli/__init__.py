@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pagemill.cli import convert, jobs, processes, sidecar, tenants, up
+from pagemill.cli import convert, dataset, doctor, fleet, jobs, processes, sidecar, tenants, up
 from pagemill.cli.output import printable
 from pagemill.errors import Error
 
@@ -39,6 +39,7 @@ def _before_any_command(
 
 for everyday in (
     convert.convert,
+    dataset.dataset,
     jobs.submit,
     jobs.jobs,
     jobs.status,
@@ -61,7 +62,8 @@ for command in (
 
 app.add_typer(tenants.keys, name="keys", rich_help_panel="Operate it")
 app.add_typer(tenants.tenants, name="tenants", rich_help_panel="Operate it")
-app.command(rich_help_panel="Operate it")(tenants.usage)
+for operation in (doctor.doctor, fleet.workers, fleet.drain, tenants.usage):
+    app.command(rich_help_panel="Operate it")(operation)
 
 
 def main() -> None:

@@ -3,13 +3,14 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Self
 
 import typer
 
 from pagemill.bulk.faults import faults_of
 from pagemill.bulk.inputs import Input
-from pagemill.bulk.tally import Tally
+from pagemill.bulk.tally import BatchTally, Tally
 from pagemill.cli.job_views import print_details, print_json, print_list, print_markdown
 from pagemill.cli.progress import Progress, say
 from pagemill.client import Client
@@ -73,7 +74,7 @@ class JobDesk:
             print_details(work, "Failed", faults_of(self._client, work))
         else:
             skipped = itertools.islice(self._client.batches.skipped(id), MOST_SKIPPED_SHOWN)
-            lines = [f"{one.url}: {one.code}: {one.detail}" for one in skipped]
+            lines = [f"{one.name}: {one.code}: {one.detail}" for one in skipped]
             if work.skipped > len(lines):
                 lines.append(f"{work.skipped - len(lines):,} more")
             print_details(work, "Skipped", lines)
@@ -95,10 +96,8 @@ class JobDesk:
         self._change(ids, self._client.cancel, self._client.batches.cancel, as_json)
 
     def retry(self, ids: Sequence[str], options: RetryOptions, *, as_json: bool) -> None:
-        if options and any(map(_is_batch, ids)):
-            raise typer.BadParameter("A batch is retried with the options that it has.")
-        client = self._client
-        self._change(ids, lambda id: client.retry(id, **options), client.batches.retry, as_json)
+        job, batch = self._client.retry, self._client.batches.retry
+        self._change(ids, partial(job, **options), partial(batch, **options), as_json)
 
     def delete(self, ids: Sequence[str], *, as_json: bool) -> None:
         deleted = []
@@ -128,7 +127,7 @@ class JobDesk:
         return (self._client.batches.get if _is_batch(id) else self._client.job)(id, wait=wait)
 
     def _wait(self, id: str) -> Job | Batch:
-        tally, work = Tally(1), self._read(id)
+        tally, work = (BatchTally if _is_batch(id) else Tally)(1), self._read(id)
         progress = Progress(tally, "file", quiet=False)
         tally.begin(work)
         with progress:

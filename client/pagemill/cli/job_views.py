@@ -34,12 +34,18 @@ def print_list(listed: Sequence[Work], *, as_json: bool) -> None:
 
 
 def print_details(work: Work, heading: str, lines: Sequence[str]) -> None:
-    fields = {"Id": work.id, "Status": work.status, "Reference": work.reference}
+    fields = {
+        "Id": work.id,
+        "Status": work.status,
+        "Reference": work.reference,
+        "Model": work.model,
+    }
     if isinstance(work, Job):
-        fields |= {"File": work.filename, "Model": work.model}
+        fields["File"] = work.filename
         fields["Time left"] = duration(work.eta_seconds) if work.eta_seconds else None
     if isinstance(work, Batch):
-        fields["Jobs"] = _counted(work.job_counts)
+        fields["Progress"] = f"{work.progress:.0%}"
+        fields["Jobs"] = _counted(dict(work.job_counts))
         fields["Error"] = f"{work.error.code}: {work.error.detail}" if work.error else None
     fields["Pages"] = _counted(dict(work.page_counts))
     fields["Waiting"] = work.waiting_for.detail if work.waiting_for else None
@@ -59,5 +65,5 @@ def _row(work: Work) -> dict[str, Any]:
         "status": f"{work.status} ({why.code})" if why else work.status,
         "pages": f"{counts.succeeded}/{counts.total}" if counts.total else None,
         "created": work.created_at,
-        "name": (work.filename if isinstance(work, Job) else None) or work.reference,
+        "name": getattr(work, "filename", None) or getattr(work, "prefix", None),
     }

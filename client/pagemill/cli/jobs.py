@@ -51,11 +51,11 @@ def jobs(
     from pagemill.cli.job_views import print_list
     from pagemill.client import Client
 
-    if batches and (status or reference or batch):
-        raise typer.BadParameter("--batches takes no filter.")
+    if batches and (reference or batch):
+        raise typer.BadParameter("--batches takes no filter but --status.")
     with Client() as client:
         if batches:
-            print_list([*client.batches.list(limit=limit)], as_json=as_json)
+            print_list([*client.batches.list(status=status, limit=limit)], as_json=as_json)
         else:
             found = client.jobs(status=status, reference=reference, batch=batch, limit=limit)
             print_list([*found], as_json=as_json)

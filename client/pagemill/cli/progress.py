@@ -16,6 +16,8 @@ from pagemill.cli.output import printable
 
 REDRAW_SECONDS = 0.2
 LOG_SECONDS = 10
+# A service that has just started has no worker for a moment, which is no news.
+BRIEF_WAIT_SECONDS = 3
 
 
 def say(message: str) -> None:
@@ -46,7 +48,7 @@ def describe(tally: Tally, noun: str) -> str:
 class Progress:
     def __init__(self, tally: Tally, noun: str, *, quiet: bool) -> None:
         self._tally, self._noun, self._is_quiet = tally, noun, quiet
-        self._shown_at = time.monotonic()
+        self._shown_at = self._moving_at = time.monotonic()
         self._reason: str | None = None
         console = Console(stderr=True)
         self._live = None
@@ -79,6 +81,10 @@ class Progress:
         if since < REDRAW_SECONDS:
             return
         tally, reason = self._tally, self._tally.waiting_for
+        if not reason:
+            self._moving_at = time.monotonic()
+        elif time.monotonic() - self._moving_at < BRIEF_WAIT_SECONDS:
+            reason = None
         if self._live:
             line = Table.grid(padding=(0, 1))
             bar = ProgressBar(tally.pages, tally.pages_done, width=20)

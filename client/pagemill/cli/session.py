@@ -52,7 +52,8 @@ def session(model: str | None, backend: str | None, server: str | None) -> Itera
             "is in use. Leave them out, or stop that service or unset PAGEMILL_URL.",
         )
     model = model or os.environ.get("PAGEMILL_DEFAULT_MODEL") or "cpu"
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stops = (signal.SIGINT, signal.SIGTERM)
+    handlers = {number: signal.signal(number, signal.default_int_handler) for number in stops}
     try:
         with (
             Client(address.url, address.key)
@@ -63,3 +64,6 @@ def session(model: str | None, backend: str | None, server: str | None) -> Itera
     except KeyboardInterrupt:
         say("Interrupted. Run the same command again to go on; finished pages are kept.")
         sys.exit(128 + signal.SIGINT)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,0 +1,108 @@
+"""`pagemill dataset`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pagemill.cli.job_flags import FLAGS, with_job_flags
+from pagemill.cli.service_flags import Backend, Quiet, Server
+from pagemill.errors import Error
+from pagemill.options import JobOptions
+
+_PUSHING = "Pushing to the Hub"
+
+
+@with_job_flags(name for name in FLAGS if name not in ("figures", "webhook_url"))
+def dataset(
+    source: Annotated[
+        str, typer.Argument(metavar="IN", help="A dataset on the Hub, or a local folder or file.")
+    ],
+    target: Annotated[
+        str, typer.Argument(metavar="OUT", help="A folder, or OWNER/NAME to push to the Hub.")
+    ],
+    image_column: Annotated[str, typer.Option(help="Holds the images.")] = "image",
+    output_column: Annotated[str, typer.Option(help="Gets the markdown.")] = "markdown",
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the output column if it exists.")
+    ] = False,
+    split: Annotated[str, typer.Option(help="The split to read and to write.")] = "train",
+    input_config: Annotated[str | None, typer.Option(help="The configuration to read.")] = None,
+    config: Annotated[str, typer.Option(help="The configuration to write.")] = "default",
+    max_samples: Annotated[int | None, typer.Option(min=1, help="Keep this many rows.")] = None,
+    shuffle: Annotated[bool, typer.Option("--shuffle", help="Shuffle the rows first.")] = False,
+    seed: Annotated[int, typer.Option(min=0, help="For --shuffle.")] = 42,
+    private: Annotated[
+        bool, typer.Option("--private", help="Keep it private.", rich_help_panel=_PUSHING)
+    ] = False,
+    create_pr: Annotated[
+        bool, typer.Option("--create-pr", help="Open a pull request.", rich_help_panel=_PUSHING)
+    ] = False,
+    save_to: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Where it is saved before the push.",
+            show_default="./OWNER--NAME",
+            rich_help_panel=_PUSHING,
+        ),
+    ] = None,
+    quiet: Quiet = False,
+    backend: Backend = None,
+    server: Server = None,
+    *,
+    options: JobOptions,
+) -> None:
+    """Add a markdown column to a Hugging Face dataset of images."""
+    if find_spec("datasets") is None:
+        raise Error("setup", "This command needs an extra: pip install 'pagemill[dataset]'")
+    from pagemill.cli.dataset_run import quieten_libraries, read_rows, report_failures
+    from pagemill.cli.progress import count, say
+    from pagemill.dataset import hub, saving
+    from pagemill.dataset.card import Part
+    from pagemill.dataset.columns import Columns
+    from pagemill.dataset.source import ImageColumn, load, split_name
+
+    push = hub.Push(target, private, create_pr) if hub.names_a_repository(target) else None
+    if not push and (private or create_pr or save_to):
+        raise typer.BadParameter(f"{target} is a folder, so the flags for pushing do not apply.")
+    folder = save_to or Path(target.replace("/", "--") if push else target)
+    part, origin = Part(config, split_name(split)), Path(source)
+    is_in_place = origin.resolve() in (Path(target).resolve(), folder.resolve())
+    is_sample = bool(max_samples) or split != part.split
+    if is_in_place and is_sample and config == (input_config or "default"):
+        raise typer.BadParameter("The sample would replace the whole of IN. Choose another OUT.")
+
+    quieten_libraries(quiet)
+    rows = load(source, input_config, split)
+    if shuffle:
+        rows = rows.shuffle(seed=seed, keep_in_memory=True)
+    if max_samples and max_samples < len(rows):
+        rows = rows.select(range(max_samples), keep_in_memory=True)
+    if not len(rows):
+        raise Error("not_found", f"The split {split} has no rows.")
+    anchor = origin if origin.is_dir() else origin.parent if origin.is_file() else None
+    images = ImageColumn(rows, image_column, anchor)
+    columns = Columns(rows, output_column, image_column=image_column, overwrite=overwrite)
+    saving.prepare(folder, part)
+
+    info = read_rows(images, columns, options, backend, server, quiet=quiet)
+    info["image_column"] = image_column
+    failed = report_failures(columns)
+    facts = info | {
+        # Of a local dataset only the name: the card may be published.
+        "source": origin.resolve().name if anchor else source,
+        "source_split": split,
+        "shuffle_seed": seed if shuffle else None,
+        "rows": len(rows),
+        "failed_rows": failed,
+    }
+    saving.save(folder, part, columns.tables(info), facts)
+    if not quiet:
+        say(f"Saved {count(len(rows), 'row')} in {folder}, of which {failed:,} failed.")
+    if push and failed == len(rows):
+        say("Nothing was pushed, because every row failed.")
+    elif push:
+        typer.echo(push.send(folder, part, facts))
+    raise typer.Exit(1 if failed else 0)

@@ -1,0 +1,81 @@
+"""The dataset card: where a split's files are, and how its column was made."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from huggingface_hub import DatasetCard
+
+from pagemill.errors import Error
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One split of one configuration."""
+
+    config: str
+    split: str
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w.-]*", self.config) or self.config == "data":
+            raise Error("invalid_option", f"{self.config!r} cannot be a configuration's name.")
+        if not re.fullmatch(r"\w+(\.\w+)*", self.split):
+            raise Error("invalid_option", f"{self.split!r} cannot be a split's name.")
+
+    @property
+    def folder(self) -> str:
+        return "data" if self.config == "default" else self.config
+
+    @property
+    def pattern(self) -> str:
+        return f"{self.folder}/{self.split}-*.parquet"
+
+
+def updated_card(existing: str, part: Part, facts: dict[str, Any]) -> str:
+    """Keeps what the card says of other splits and configurations, and its author's own text."""
+    card = DatasetCard(existing or "---\n{}\n---\n", ignore_metadata_errors=True)
+    data = card.data
+    configs = [*(data.get("configs") or [])]
+    config = next((c for c in configs if c.get("config_name") == part.config), None)
+    if config is None:
+        configs.append(config := {"config_name": part.config})
+    config["data_files"] = [
+        *(entry for entry in _by_split(config.get("data_files")) if entry["split"] != part.split),
+        {"split": part.split, "path": part.pattern},
+    ]
+    data["configs"] = configs
+    # The columns and sizes recorded there no longer hold, and loading would check them.
+    infos = data.get("dataset_info") or []
+    data["dataset_info"] = [
+        info
+        for info in (infos if isinstance(infos, list) else [infos])
+        if info.get("config_name", "default") != part.config
+    ] or None
+    data["tags"] = [*dict.fromkeys([*(data.get("tags") or []), "ocr", "pagemill"])]
+
+    opening, closing = f"<!-- pagemill {part.config}/{part.split} -->", "<!-- /pagemill -->"
+    before, _, rest = card.text.partition(opening)
+    section = f"{opening}\n{_section(part, facts)}{closing}"
+    texts = (before.strip(), section, rest.partition(closing)[2].strip())
+    return f"---\n{data.to_yaml()}\n---\n\n" + "\n\n".join(filter(None, texts)) + "\n"
+
+
+def _by_split(files: Any) -> list[dict[str, Any]]:
+    if isinstance(files, list) and all(isinstance(entry, dict) for entry in files):
+        return files
+    return [{"split": "train", "path": files}] if files else []
+
+
+def _section(part: Part, facts: dict[str, Any]) -> str:
+    return f"""\
+## OCR of `{part.config}`, split `{part.split}`
+
+Pagemill read each row's image into markdown with the model below. The text is a model's output
+and has not been proofread. In a row that failed the text is null, and the error column says why.
+The column `inference_info` lists every run that added a column.
+
+```json
+{json.dumps(facts, indent=2, ensure_ascii=False)}
+```
+"""

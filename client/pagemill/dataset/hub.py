@@ -1,0 +1,78 @@
+"""Pushing a saved result to the Hub, its files and its card in one commit."""
+
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub.errors import RepositoryNotFoundError
+
+from pagemill.dataset.card import Part, updated_card
+from pagemill.dataset.saving import CARD
+from pagemill.errors import Error
+
+
+def names_a_repository(place: str) -> bool:
+    """OWNER/NAME, unless there is a folder OWNER here."""
+    match = re.fullmatch(r"(\w[\w.-]*)/\w[\w.-]*", place, re.ASCII)
+    return match is not None and not Path(match[1]).exists()
+
+
+@dataclass(frozen=True, slots=True)
+class Push:
+    repository: str
+    private: bool
+    create_pr: bool
+
+    def __post_init__(self) -> None:
+        if not get_token():
+            raise Error(
+                "setup",
+                f"Pushing to {self.repository} needs a token: set HF_TOKEN, or run "
+                f"`hf auth login`. For a folder of that name, write ./{self.repository}.",
+            )
+
+    def send(self, folder: Path, part: Part, facts: dict[str, Any]) -> str:
+        """Returns the address of the commit or the pull request."""
+        try:
+            return self._commit(folder, part, facts)
+        except Exception as error:  # Of the Hub's library, its HTTP client, or its uploader.
+            raise Error(
+                "push_failed",
+                f"The push to {self.repository} failed: {' '.join(str(error).split())} "
+                f"- The dataset is saved in {folder}. Run the same command again to push it; "
+                "no finished row is read twice.",
+            ) from error
+
+    def _commit(self, folder: Path, part: Part, facts: dict[str, Any]) -> str:
+        api, name = HfApi(), self.repository
+        try:
+            info = api.dataset_info(name)
+        except RepositoryNotFoundError:
+            api.create_repo(name, repo_type="dataset", private=self.private or None)
+            info = api.dataset_info(name)
+        if self.private and not info.private:
+            raise ValueError("--private was given, but the repository exists and is public.")
+        present = {file.rfilename for file in info.siblings or ()}
+        card = ""
+        if CARD in present:
+            copy = api.hf_hub_download(name, CARD, repo_type="dataset", revision=info.sha)
+            card = Path(copy).read_text("utf-8")
+        shards = {f"{part.folder}/{path.name}": path for path in sorted(folder.glob(part.pattern))}
+        stale = [file for file in present - shards.keys() if fnmatchcase(file, part.pattern)]
+        commit = api.create_commit(
+            name,
+            [
+                *(CommitOperationAdd(place, path) for place, path in shards.items()),
+                *map(CommitOperationDelete, stale),
+                CommitOperationAdd(CARD, updated_card(card, part, facts).encode()),
+            ],
+            commit_message=f"Add {facts['column_name']}, read by {facts['model']}",
+            repo_type="dataset",
+            create_pr=self.create_pr,
+            # Or the card of a run that pushed meanwhile would be overwritten.
+            parent_commit=info.sha,
+        )
+        return str(commit.pr_url or commit.commit_url)

@@ -1,0 +1,103 @@
+"""The dataset that is read, and its rows as documents."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import datasets
+import pyarrow as pa
+from datasets.utils.file_utils import xopen
+
+from pagemill.errors import Error
+from pagemill.uploads import Source, is_url
+
+_FILE_FORMATS = {
+    ".parquet": "parquet",
+    ".arrow": "arrow",
+    ".json": "json",
+    ".jsonl": "json",
+    ".csv": "csv",
+}
+_PLAIN_TYPES = (pa.binary(), pa.large_binary(), pa.string(), pa.large_string())
+
+
+def load(place: str, config: str | None, split: str) -> Any:
+    """From the Hub, a data file, a folder of images or data files, or `save_to_disk`'s folder."""
+    path = Path(place)
+    try:
+        if path.is_file():
+            if path.suffix not in _FILE_FORMATS:
+                raise ValueError(f"a single file must be one of {', '.join(_FILE_FORMATS)}")
+            files = {split_name(split): place}
+            return datasets.load_dataset(_FILE_FORMATS[path.suffix], data_files=files, split=split)
+        if (path / "state.json").is_file():
+            return datasets.load_from_disk(place)
+        if (path / "dataset_dict.json").is_file():
+            splits = datasets.load_from_disk(place)
+            if split not in splits:
+                raise ValueError(f"it has no split {split!r}, only {', '.join(splits)}")
+            return splits[split]
+        # In full, or a folder called `json` or `text` would be taken for a format's name.
+        return datasets.load_dataset(
+            str(path.resolve()) if path.is_dir() else place, config, split=split
+        )
+    except Exception as error:  # The library has no base class for its many ways to fail.
+        raise Error("unreadable", f"The dataset {place} cannot be loaded: {error}") from error
+
+
+def split_name(split: str) -> str:
+    """`train[:10%]` is saved as `train`."""
+    return split.partition("[")[0].partition("+")[0].strip()
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    index: int
+    images: "ImageColumn"
+
+    @property
+    def name(self) -> str:
+        return f"row {self.index}"
+
+    def source(self) -> Source:
+        return self.images.read(self.index)
+
+
+class ImageColumn:
+    """Sends each image's own bytes, undecoded. `folder` anchors paths; the Hub's have none."""
+
+    def __init__(self, dataset: Any, name: str, folder: Path | None) -> None:
+        if name not in dataset.column_names:
+            raise Error(
+                "invalid_option",
+                f"There is no column {name!r}. Give --image-column one of: "
+                f"{', '.join(dataset.column_names)}.",
+            )
+        kind = dataset.features.arrow_schema.field(name).type
+        is_file = pa.types.is_struct(kind) and {"bytes", "path"} <= {field.name for field in kind}
+        if not is_file and kind not in _PLAIN_TYPES:
+            raise Error(
+                "invalid_option",
+                f"The column {name!r} holds {dataset.features[name]}. It must hold one image or "
+                "PDF in each row, or its bytes, path or URL.",
+            )
+        self._cells = dataset.select_columns(name).with_format("arrow")
+        self._folder = folder
+
+    def rows(self) -> Iterator[Row]:
+        return (Row(index, self) for index in range(len(self._cells)))
+
+    def read(self, index: int) -> Source:
+        match self._cells[index].column(0)[0].as_py():
+            case bytes(content) | {"bytes": bytes(content)}:
+                return content
+            case str(place) | {"path": str(place)} if is_url(place):
+                return place
+            case {"path": str(place)}:
+                # A file that the library has found or downloaded, perhaps within an archive.
+                with xopen(place, "rb") as file:
+                    return bytes(file.read())
+            case str(place) if place and self._folder:
+                return self._folder / place
+        raise Error("no_image", "The row holds no image.")
