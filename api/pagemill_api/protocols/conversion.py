@@ -1,0 +1,190 @@
+"""A job that one request waits for. It gives every page, or an error that says why not."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, suppress
+from itertools import chain, islice, takewhile
+from time import monotonic
+from typing import Annotated
+
+import anyio
+from anyio import to_thread
+from fastapi import Depends, Header, Request
+from fastapi.responses import StreamingResponse
+from starlette.requests import ClientDisconnect
+
+from pagemill_api.context import AppContext, AuthenticatedCaller, Context
+from pagemill_api.protocols.failures import changed_meanwhile, job_failure, page_failure
+from pagemill_core import results
+from pagemill_core.errors import InvalidState, NotFound, Unavailable
+from pagemill_core.ledger import job_reads, jobs
+from pagemill_core.ledger.job_reads import StoredJob
+from pagemill_core.ledger.keys import Caller
+from pagemill_core.object_keys import figure_key
+from pagemill_core.resources import Job, Page
+from pagemill_core.storage import ObjectMissing
+
+JOB_HEADER = "Pagemill-Job"
+# Under the 300 s after which clients give up, so that they hear the reason.
+STALL_SECONDS = 240
+# A change wakes a request at once. This is for what makes no event, such as a lost worker.
+_LOOK_SECONDS = 10
+_PAGES_AT_A_LOOK = 32
+
+
+class Conversion:
+    """Call `follow` first. While it waits, it holds no thread and no database connection."""
+
+    def __init__(
+        self, request: Request, context: Context, caller: Caller, stall_seconds: float
+    ) -> None:
+        self.context, self.caller = context, caller
+        self.headers: dict[str, str] = {}
+        self._request, self._stall_seconds = request, stall_seconds
+        self._database, self._storage = context.services.database, context.services.storage
+        self._exits = ExitStack()
+        self._owns_job = False
+        self._stalled_since: float | None = None
+
+    async def follow(self, job_id: str, *, outlives_request: bool = False) -> None:
+        self._job_id = self.headers[JOB_HEADER] = job_id
+        self._owns_job = not outlives_request
+        self._waiter = self._exits.enter_context(self.context.watch.watching(job_id))
+        self._stored = await to_thread.run_sync(self._read_job)
+
+    @property
+    def job(self) -> Job:
+        """As last seen."""
+        return self._stored.job
+
+    async def whole(self) -> Iterator[Page]:
+        """Waits for the job to succeed. The pages are to be read on a thread."""
+        disconnect = asyncio.create_task(self._request.receive())
+        disconnect.add_done_callback(lambda _: self._waiter.woken.set())
+        try:
+            while not self.job.is_final:
+                await self._sleep()
+                if disconnect.done():
+                    raise ClientDisconnect
+                with suppress(Unavailable):
+                    self._stored = await to_thread.run_sync(self._read_job)
+        finally:
+            disconnect.cancel()
+        if self.job.status != "succeeded":
+            raise await to_thread.run_sync(job_failure, self._database, self._stored)
+        pages = self._all_pages()
+        # The first one now, while an outage can still be answered with a 503.
+        return chain(await to_thread.run_sync(list, islice(pages, 1)), pages)
+
+    async def as_they_finish(self) -> AsyncIterator[Page | None]:
+        """The pages in order, and None whenever it has been quiet for a while."""
+        last_number, given, spoke_at = 0, 0, monotonic()
+        while given != self.job.page_counts.total:
+            pages = []
+            with suppress(Unavailable):
+                pages = await to_thread.run_sync(self._next_pages, last_number)
+            for page in pages:
+                yield page
+                last_number, given, spoke_at = page.number, given + 1, monotonic()
+            if not pages:
+                await self._sleep()
+            if monotonic() - spoke_at >= _LOOK_SECONDS - 1:
+                yield None
+                spoke_at = monotonic()
+        # Every page is in, so the job is left to be assembled.
+        self._owns_job = False
+
+    def figure(self, page: Page, name: str) -> bytes | None:
+        stored = job_reads.find_page(self._database, self._stored.row, page.number)
+        if not (stored.result_key and name in stored.figures):
+            return None
+        return self._storage.get(figure_key(stored.result_key, name))
+
+    def reply(self, body: Iterator[bytes]) -> StreamingResponse:
+        return StreamingResponse(body, 200, self.headers, results.JSON_TYPE)
+
+    async def close(self) -> None:
+        self._exits.close()
+        if self._owns_job:
+            with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(self._cancel_unless_final)
+
+    def _read_job(self) -> StoredJob:
+        return job_reads.find_job(self._database, self.caller.tenant_id, self._job_id)
+
+    def _all_pages(self) -> Iterator[Page]:
+        count = 0
+        for page in results.read_pages(self._database, self._storage, self._stored.row):
+            if page.status != "succeeded":
+                break
+            count += 1
+            yield page
+        if count != self.job.page_counts.total:
+            # In mid-reply this breaks the connection, so that a part never passes for the whole.
+            raise changed_meanwhile(self.job)
+
+    def _next_pages(self, after: int) -> list[Page]:
+        # The event, the job, then its pages: whatever changes in between wakes the waiter again.
+        progress = job_reads.job_progress(self._database, [self._job_id]).get(self._job_id)
+        self._waiter.seen_event = progress.last_event if progress else 0
+        self._stored = stored = self._read_job()
+        ahead = job_reads.list_pages(
+            self._database, stored.row, after=after, limit=_PAGES_AT_A_LOOK
+        )
+        if ready := list(takewhile(lambda page: page.summary.status == "succeeded", ahead)):
+            try:
+                return [results.with_text(self._storage, page) for page in ready]
+            except ObjectMissing:
+                raise changed_meanwhile(stored.job) from None
+        if stored.is_final:
+            raise job_failure(self._database, stored)
+        if ahead and ahead[0].summary.status == "failed":
+            raise page_failure(stored.job, [ahead[0].summary])
+        return []
+
+    async def _sleep(self) -> None:
+        if self.context.watch.is_closing:
+            raise Unavailable("This API process is stopping. Send the request again.")
+        seconds: float = _LOOK_SECONDS
+        if reason := self.job.waiting_for:
+            self._stalled_since = self._stalled_since or monotonic()
+            seconds = min(seconds, self._stalled_since + self._stall_seconds - monotonic())
+            if seconds <= 0:
+                raise Unavailable(
+                    f"{self._job_id} has not moved for {self._stall_seconds:g} s ({reason.code}). "
+                    f"{reason.detail} Send the request again later, or tell the operator."
+                )
+        else:
+            self._stalled_since = None
+        await self._waiter.sleep(seconds)
+
+    def _cancel_unless_final(self) -> None:
+        retention_days = self.context.services.settings.retention_days
+        with suppress(InvalidState, NotFound, Unavailable):
+            if not (stored := self._read_job()).is_final:
+                jobs.cancel_job(self._database, stored.row, retention_days=retention_days)
+
+
+async def _conversion(
+    request: Request,
+    context: AppContext,
+    caller: AuthenticatedCaller,
+    stall_seconds: Annotated[
+        float,
+        Header(
+            alias="Pagemill-Stall-Timeout",
+            ge=0,
+            le=3600,
+            description="Seconds for which the job may lack a worker before the request fails.",
+        ),
+    ] = STALL_SECONDS,
+) -> AsyncIterator[Conversion]:
+    conversion = Conversion(request, context, caller, stall_seconds)
+    try:
+        yield conversion
+    finally:
+        await conversion.close()
+
+
+RequestConversion = Annotated[Conversion, Depends(_conversion)]
+"""Closed when the reply has ended, in whatever way."""

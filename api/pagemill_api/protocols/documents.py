@@ -1,0 +1,87 @@
+"""The three ways in which a JSON request names its document, and the job that each becomes."""
+
+import hashlib
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from anyio import to_thread
+
+from pagemill_api.context import Context
+from pagemill_api.options import JobOptions, JsonSubmission, parse_options
+from pagemill_api.protocols.signed_urls import parse_signed_url, signed_file
+from pagemill_api.routes.submit import decode_base64
+from pagemill_api.submission import Submission
+from pagemill_core.ledger.files import StoredFile, find_file, no_such_file
+from pagemill_core.ledger.keys import Caller
+from pagemill_core.storage import ObjectMissing, Storage
+
+
+@dataclass(frozen=True, slots=True)
+class Inline:
+    base64: str = field(repr=False)
+    filename: str | None
+
+    def identify(self) -> tuple[str, int | None]:
+        digest, size = hashlib.sha256(), 0
+        for piece in decode_base64(self.base64):
+            digest.update(piece)
+            size += len(piece)
+        return digest.hexdigest(), size
+
+    async def submit(self, submission: Submission, options: JobOptions) -> str:
+        for piece in decode_base64(self.base64):
+            await submission.write(piece)
+        return await submission.record_upload(options, self.filename)
+
+
+@dataclass(frozen=True, slots=True)
+class Uploaded:
+    storage: Storage
+    file: StoredFile
+
+    def identify(self) -> tuple[str, int | None]:
+        return self.file.source.digest, self.file.source.size
+
+    async def submit(self, submission: Submission, options: JobOptions) -> str:
+        try:
+            download = await to_thread.run_sync(self.storage.open, self.file.source.key)
+        except ObjectMissing:
+            raise no_such_file() from None
+        with closing(download.chunks) as chunks:
+            while piece := await to_thread.run_sync(next, chunks, b""):
+                await submission.write(piece)
+        return await submission.record_upload(options, self.file.filename)
+
+
+@dataclass(frozen=True, slots=True)
+class Remote:
+    url: str = field(repr=False)
+
+    def identify(self) -> tuple[str, int | None]:
+        return self.url, None
+
+    async def submit(self, submission: Submission, options: JobOptions) -> str:
+        return await submission.record_url(options, self.url)
+
+
+Document = Inline | Uploaded | Remote
+"""`identify` gives what tells it from other documents, and its size in bytes if that is known."""
+
+
+async def document_in_file(context: Context, caller: Caller, file_id: str) -> Document:
+    services = context.services
+    file = await to_thread.run_sync(find_file, services.database, caller.tenant_id, file_id)
+    return Uploaded(services.storage, file)
+
+
+async def document_at(
+    context: Context, caller: Caller, url: str, filename: str | None = None
+) -> Document:
+    if url.startswith("data:"):
+        return Inline(url, filename)
+    # For the checks that any job's `url` gets.
+    parse_options(JsonSubmission, {"url": url})
+    if signed := parse_signed_url(url):
+        file = await to_thread.run_sync(signed_file, context.services, *signed)
+        return await document_in_file(context, caller, file.id)
+    return Remote(url)

@@ -1,0 +1,73 @@
+"""Requests written for another service: each option is honoured, or refused by its name."""
+
+from typing import Any, ClassVar, TypeVar
+
+from fastapi import Request
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from pagemill_api.bodies import json_body, json_object
+from pagemill_api.options import parse_options
+from pagemill_core.errors import InvalidOption
+from pagemill_core.settings import Settings
+
+
+class ForeignOptions(BaseModel):
+    """Null counts as not given."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    UNSUPPORTED: ClassVar[dict[str, list[Any]]] = {}
+    """Options that Pagemill lacks, each with the values that ask for nothing."""
+    WITHOUT_EFFECT: ClassVar[frozenset[str]] = frozenset()
+    """Labels and hints, on which no reply of the other service depends either."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_what_is_asked(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        asked = {
+            name: value
+            for name, value in given.items()
+            if value is not None
+            and value not in cls.UNSUPPORTED.get(name, [])
+            and name not in cls.WITHOUT_EFFECT
+        }
+        if refused := [name for name in asked if name in cls.UNSUPPORTED]:
+            raise InvalidOption(
+                f"{', '.join(refused)}: Pagemill cannot honour this. Leave it out of the request."
+            )
+        return asked
+
+
+Body = TypeVar("Body", bound=ForeignOptions)
+
+
+async def read_body(kind: type[Body], request: Request, settings: Settings) -> Body:
+    given = await json_object(
+        request, max_bytes=settings.max_json_bytes, seconds=settings.upload_timeout_seconds
+    )
+    return parse_options(kind, given)
+
+
+def profile_named(model: str | None, settings: Settings) -> str:
+    if not model or model == "default" or model.startswith("mistral-ocr"):
+        return settings.default_model
+    return model
+
+
+def nested_json_body(kind: type[ForeignOptions]) -> dict[str, Any]:
+    """For `openapi_extra`, where a reference to the schema's own `$defs` would lead nowhere."""
+    extra = json_body(kind, required=True)
+    definitions = extra["requestBody"]["content"]["application/json"]["schema"].pop("$defs")
+
+    def inlined(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inlined(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return inlined(definitions[node["$ref"].rpartition("/")[2]])
+        return {name: inlined(value) for name, value in node.items() if name != "discriminator"}
+
+    return dict(inlined(extra))

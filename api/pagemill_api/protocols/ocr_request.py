@@ -1,0 +1,90 @@
+"""What Mistral's clients send to /v1/ocr."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from pagemill_api.protocols.foreign_options import ForeignOptions
+from pagemill_core.errors import InvalidOption
+
+_RANGE = r" *[0-9]{1,8} *(- *[0-9]{1,8} *)?"
+
+
+class ImageUrl(ForeignOptions):
+    WITHOUT_EFFECT = frozenset({"detail"})
+
+    url: str = Field(min_length=1, repr=False, description="`https://`, `s3://` or a data URI.")
+
+
+class OcrDocument(ForeignOptions):
+    """Exactly one of `document_url`, `image_url` and `file_id`."""
+
+    type: Literal["document_url", "image_url", "file"] | None = None
+    document_url: str | None = Field(None, min_length=1, repr=False)
+    document_name: str | None = None
+    image_url: Annotated[str, Field(min_length=1)] | ImageUrl | None = Field(None, repr=False)
+    file_id: str | None = None
+
+    @model_validator(mode="after")
+    def _check_one_source(self) -> Self:
+        if len({"document_url", "image_url", "file_id"} & self.model_fields_set) != 1:
+            raise ValueError("give exactly one of `document_url`, `image_url` and `file_id`")
+        return self
+
+    @property
+    def url(self) -> str | None:
+        image = self.image_url
+        return self.document_url or (image.url if isinstance(image, ImageUrl) else image)
+
+
+class PageLayout(ForeignOptions):
+    """The options that shape the reply."""
+
+    include_image_base64: bool = False
+    image_limit: NonNegativeInt | None = None
+    image_min_size: NonNegativeInt = 0
+    extract_header: bool = False
+    extract_footer: bool = False
+    include_blocks: bool = True
+
+
+class OcrRequest(PageLayout):
+    UNSUPPORTED: ClassVar[dict[str, list[Any]]] = {
+        "bbox_annotation_format": [],
+        "confidence_scores_granularity": [],
+        "document_annotation_format": [],
+        "document_annotation_prompt": [""],
+        "table_format": [],
+    }
+    WITHOUT_EFFECT = frozenset({"id"})
+
+    model: str | None = Field(None, description="A profile, or `mistral-ocr-*` for the default.")
+    document: OcrDocument
+    pages: (
+        list[Annotated[int, Field(ge=0, lt=10**8)]]
+        | Annotated[str, Field(pattern=f"^{_RANGE}(,{_RANGE})*$")]
+        | None
+    ) = Field(None, description="From 0.", examples=[[0, 1], "0,2-4"])
+
+    def layout(self) -> PageLayout:
+        """Without the document, which may be large, and need not be kept during the wait."""
+        return PageLayout(**self.model_dump(include=set(PageLayout.model_fields)))
+
+    def page_selection(self) -> str | None:
+        """As a job's `pages`, which count from 1."""
+        if isinstance(self.pages, str):
+            ends = [part.split("-") for part in self.pages.split(",")]
+            runs = [(int(numbers[0]), int(numbers[-1])) for numbers in ends]
+        else:
+            runs = _runs(self.pages or [])
+        for first, last in runs:
+            if last < first:
+                raise InvalidOption(f"pages: {first}-{last} runs backwards; write {last}-{first}.")
+        return ",".join(f"{first + 1}-{last + 1}" for first, last in runs) or None
+
+
+def _runs(indexes: list[int]) -> list[tuple[int, int]]:
+    chosen = set(indexes)
+    firsts = sorted(index for index in chosen if index - 1 not in chosen)
+    lasts = sorted(index for index in chosen if index + 1 not in chosen)
+    return list(zip(firsts, lasts, strict=True))

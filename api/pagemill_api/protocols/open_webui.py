@@ -1,0 +1,73 @@
+"""PUT /process, which Open WebUI calls as its external document loader."""
+
+from typing import Annotated
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Header, Request, Response
+from pydantic import BaseModel, Field
+
+from pagemill_api.bodies import body_chunks
+from pagemill_api.options import JobOptions
+from pagemill_api.problems import problems
+from pagemill_api.protocols import streamed_json
+from pagemill_api.protocols.conversion import RequestConversion
+from pagemill_api.protocols.refusals import RouteWithErrorMember
+from pagemill_api.submission import submitting
+from pagemill_core.resources import Job, Page
+from pagemill_core.sources import too_large
+
+router = APIRouter(route_class=RouteWithErrorMember)
+
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+class LoadedMetadata(BaseModel):
+    """No nulls and no lists, which vector stores refuse."""
+
+    page: int = Field(description="From 0, as Open WebUI's own PDF loader counts.")
+    page_label: str = Field(description="From 1.")
+    total_pages: int
+    job_id: str
+    model: str
+
+
+class LoadedPage(BaseModel):
+    page_content: str
+    metadata: LoadedMetadata
+
+
+@router.put(
+    "/process",
+    response_model=list[LoadedPage],
+    responses=problems(408, 413, 415, 429),
+    openapi_extra={"requestBody": {"required": True, "content": _BYTES}},
+)
+async def open_webui_process(
+    request: Request,
+    conversion: RequestConversion,
+    filename: Annotated[str, Header(alias="X-Filename", description="URL-quoted.")] = "",
+) -> Response:
+    """Open WebUI's external loader. A client that disconnects cancels the job."""
+    settings = conversion.context.services.settings
+    async with submitting(conversion.context, conversion.caller) as submission:
+        async for chunk in body_chunks(
+            request,
+            max_bytes=settings.max_document_bytes,
+            too_large=too_large(settings.max_document_bytes),
+            seconds=settings.upload_timeout_seconds,
+        ):
+            await submission.write(chunk)
+        await conversion.follow(await submission.record_upload(JobOptions(), unquote(filename)))
+    pages = await conversion.whole()
+    return conversion.reply(streamed_json.array(_loaded(conversion.job, page) for page in pages))
+
+
+def _loaded(job: Job, page: Page) -> LoadedPage:
+    metadata = LoadedMetadata(
+        page=page.number - 1,
+        page_label=str(page.number),
+        total_pages=job.page_counts.succeeded,
+        job_id=job.id,
+        model=job.model,
+    )
+    return LoadedPage(page_content=page.markdown or "", metadata=metadata)
