@@ -115,7 +115,7 @@ class Supervisor:
         environment["PATH"] = os.pathsep.join([*os.get_exec_path(), beside])
         process = ServerProcess(launch.command, environment)
         log.info(
-            "sidecar_loading", backend=launch.backend, model=launch.served_name, pid=process.pid
+            "sidecar_loading", backend=launch.backend, served_as=launch.served_name, pid=process.pid
         )
         watch = Watch(launch, process, self._api_key, self._patience)
         ready_at = None
