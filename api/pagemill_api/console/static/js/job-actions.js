@@ -1,0 +1,94 @@
+// What can be done with a job: cancel, retry, download and delete.
+
+import { explain, getBlob, request } from "./api.js";
+import { byId, element, setText } from "./dom.js";
+import { offerModels } from "./models.js";
+
+const MESSAGE_MS = 10_000;
+
+let messageTimer;
+
+function complain(detail) {
+  setText(byId("message"), detail);
+  clearTimeout(messageTimer);
+  messageTimer = setTimeout(() => setText(byId("message"), ""), MESSAGE_MS);
+}
+
+/** Ignores the button until its action ends. A disabled button would lose the focus. */
+async function act(button, action, onFailure = complain) {
+  if (button.ariaDisabled) return;
+  button.ariaDisabled = "true";
+  try {
+    await action();
+  } catch (error) {
+    onFailure(explain(error));
+  } finally {
+    button.ariaDisabled = null;
+  }
+}
+
+/** Opens the dialog and returns its fields. It stays open, with the reason, if `action` fails. */
+function ask(dialog, action) {
+  const form = dialog.querySelector("form");
+  const problem = form.querySelector("[role=alert]");
+  const confirm = async () => {
+    await action(Object.fromEntries(new FormData(form)));
+    dialog.close();
+    form.reset();
+  };
+  form.reset();
+  setText(problem, "");
+  form.elements.close.onclick = () => dialog.close();
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    act(form.elements.confirm, confirm, (detail) => setText(problem, detail));
+  };
+  dialog.showModal();
+  return form.elements;
+}
+
+function askToRetry(job, pages, onChanged) {
+  const fields = ask(byId("retry-dialog"), async (json) => {
+    await request(`jobs/${job.id}/retry`, { method: "POST", json });
+    onChanged();
+  });
+  fields.pages.value = pages;
+  fields.model.replaceChildren(new Option(`As submitted (${job.model})`, ""));
+  offerModels(fields.model).catch((error) => complain(explain(error)));
+  if (job.error?.code.includes("password")) fields.password.focus();
+}
+
+async function download(job, format, extension) {
+  const href = URL.createObjectURL(await getBlob(`jobs/${job.id}/${format}`));
+  const stem = job.filename?.split(/[/\\]/).at(-1) || job.id;
+  element("a", { href, download: `${stem}.${extension}` }).click();
+  // Some browsers read the blob only after the user has chosen where to save it.
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** Shows the buttons that apply to the job as it is now. */
+export function offerActions(job, { currentPage, onChanged, onDeleted }) {
+  const isFinal = job.finished_at !== null;
+  const hasText = job.page_counts.total !== null && (isFinal || job.revision > 1);
+  const offer = (id, applies, action) => {
+    const button = byId(id);
+    if (!applies && button === document.activeElement) byId("job-name").focus();
+    button.hidden = !applies;
+    button.onclick = () => act(button, action);
+  };
+
+  offer("cancel", !isFinal, async () => {
+    await request(`jobs/${job.id}/cancel`, { method: "POST" });
+    onChanged();
+  });
+  offer("retry", isFinal && job.status !== "succeeded", () => askToRetry(job, "", onChanged));
+  offer("retry-page", isFinal, () => askToRetry(job, currentPage(), onChanged));
+  offer("download-markdown", hasText, () => download(job, "markdown", "md"));
+  offer("download-json", hasText, () => download(job, "json", "json"));
+  offer("delete", true, () =>
+    ask(byId("delete-dialog"), async () => {
+      await request(`jobs/${job.id}`, { method: "DELETE" });
+      onDeleted();
+    }),
+  );
+}

@@ -1,0 +1,79 @@
+// The options of a new job, and files that are chosen or dropped.
+
+import { byId, setText } from "./dom.js";
+import { offerModels } from "./models.js";
+import { keepFresh } from "./refreshing.js";
+import { upload } from "./uploads.js";
+
+export class NewJob {
+  #form = byId("options");
+  #models = [];
+  #showing = null;
+  #onSubmitted;
+
+  constructor({ onSubmitted }) {
+    this.#onSubmitted = onSubmitted;
+    const picker = byId("files");
+    byId("choose-files").onclick = () => picker.click();
+    picker.onchange = () => {
+      this.#submit([...picker.files]);
+      picker.value = "";
+    };
+    this.#form.onsubmit = (event) => event.preventDefault();
+    this.#form.elements.model.onchange = () => this.#describeModel();
+    this.#acceptDrops();
+  }
+
+  open() {
+    this.close();
+    this.#showing = new AbortController();
+    const { signal } = this.#showing;
+    keepFresh(async () => {
+      this.#models = await offerModels(this.#form.elements.model, signal);
+      this.#describeModel();
+      return 10;
+    }, signal);
+    document.title = "Pagemill";
+    byId("new-job").hidden = false;
+    byId("new-job-title").focus();
+  }
+
+  close() {
+    this.#showing?.abort();
+    byId("new-job").hidden = true;
+  }
+
+  #describeModel() {
+    const model = this.#models.find(({ name }) => name === this.#form.elements.model.value);
+    const waits = model?.workers === 0 ? " A job waits until a worker serves this model." : "";
+    setText(byId("model-hint"), (model?.description ?? "") + waits);
+  }
+
+  #acceptDrops() {
+    const hasFiles = (event) => event.dataTransfer.types.includes("Files");
+    const showTarget = (isShown) => document.body.classList.toggle("dropping", isShown);
+    addEventListener("dragover", (event) => {
+      if (!hasFiles(event)) return;
+      event.preventDefault();
+      showTarget(true);
+    });
+    addEventListener("dragleave", (event) => {
+      if (!event.relatedTarget) showTarget(false);
+    });
+    addEventListener("drop", (event) => {
+      if (!hasFiles(event)) return;
+      event.preventDefault();
+      showTarget(false);
+      this.#submit([...event.dataTransfer.files]);
+    });
+  }
+
+  #submit(files) {
+    const options = [...new FormData(this.#form)];
+    // These two belong to one document, and would surprise on the next.
+    this.#form.elements.pages.value = this.#form.elements.password.value = "";
+    for (const file of files) {
+      upload(file, options, (job) => this.#onSubmitted(job, { isAlone: files.length === 1 }));
+    }
+  }
+}

@@ -1,0 +1,109 @@
+// The API's codes and numbers, in words. A code that is not known here is shown as it is.
+
+export const JOB_STATUSES = {
+  queued: "Queued",
+  running: "Running",
+  succeeded: "Succeeded",
+  partial: "Partial",
+  failed: "Failed",
+  cancelled: "Cancelled",
+};
+
+const PAGE_STATES = {
+  pending: "waiting",
+  running: "being read",
+  succeeded: "read",
+  warned: "read with a warning",
+};
+
+const WARNINGS = {
+  fallback: "The model could not read this page, so this is the document's own text.",
+  disagrees: "This reading differs from the document's own text. Compare it with the image.",
+};
+
+const METHODS = { text_layer: "From the document's own text", cache: "Cached", blank: "Blank" };
+
+const numbers = new Intl.NumberFormat("en");
+const times = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export const count = (number) => numbers.format(number);
+const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+const joined = (...facts) => facts.filter(Boolean).join(" · ");
+
+function duration(seconds) {
+  if (seconds < 90) return `${Math.ceil(seconds)} s`;
+  if (seconds < 5400) return `${Math.round(seconds / 60)} min`;
+  return `${(seconds / 3600).toFixed(1)} h`;
+}
+
+export const jobName = (job) => job.filename || job.reference || job.id;
+export const jobStatus = (job) => JOB_STATUSES[job.status] ?? job.status;
+export const jobTrouble = (job) => (job.error ?? job.waiting_for)?.detail ?? "";
+
+function pagesRead({ page_counts: { total, succeeded }, finished_at }) {
+  if (total === null) return finished_at ? "Not opened" : "Opening the document";
+  return `${count(succeeded)} of ${counted(total, "page")} read`;
+}
+
+const timeLeft = (job) => job.eta_seconds && `about ${duration(job.eta_seconds)} left`;
+
+export const jobSummary = (job) => joined(pagesRead(job), timeLeft(job));
+
+export function jobProgress(job) {
+  const { running, pending, cancelled } = job.page_counts;
+  return joined(
+    pagesRead(job),
+    running && `${count(running)} being read`,
+    pending && `${count(pending)} waiting`,
+    cancelled && `${count(cancelled)} cancelled`,
+    timeLeft(job),
+  );
+}
+
+export function jobFacts(job) {
+  const seconds = (new Date(job.finished_at) - new Date(job.created_at)) / 1000;
+  return joined(
+    job.model,
+    times.format(new Date(job.created_at)),
+    job.finished_at && job.revision === 1 && `took ${duration(seconds)}`,
+    job.revision > 1 && `retried ${counted(job.revision - 1, "time")}`,
+    job.priority !== "normal" && `${job.priority} priority`,
+    job.reference,
+    job.batch,
+    job.id,
+  );
+}
+
+/** The page's status, or "warned". */
+export const pageState = (page) => (page.warnings.length ? "warned" : page.status);
+
+export function pageLabel(page) {
+  const state = pageState(page);
+  return `Page ${page.number}, ${PAGE_STATES[state] ?? state}`;
+}
+
+export function pageFacts(page) {
+  if (!page.method && !page.error) return "";
+  return joined(
+    METHODS[page.method] ?? page.model,
+    page.attempts > 1 && counted(page.attempts, "attempt"),
+    page.rotation && `turned ${page.rotation}°`,
+    page.agreement !== null && `${Math.floor(page.agreement * 100)}% agreement with its own text`,
+  );
+}
+
+export function pageNotice(page) {
+  if (page.status === "succeeded") {
+    return page.warnings.map((code) => WARNINGS[code] ?? `Warning: ${code}.`).join(" ");
+  }
+  if (page.status === "failed") {
+    const saved = page.markdown ? " Below is what could be saved." : "";
+    return `This page failed (${page.error.code}). ${page.error.detail}${saved}`;
+  }
+  const earlier = page.markdown ? " Below is its earlier text." : "";
+  return `This page is ${PAGE_STATES[page.status] ?? page.status}.${earlier}`;
+}
+
+export function modelLabel({ name, workers }) {
+  return `${name} (${workers ? counted(workers, "worker") : "no worker"})`;
+}
