@@ -7,6 +7,7 @@ from tests.support.deployment import Deployment
 from tests.support.model_server import ScriptedServer
 from tests.support.numbered_pages import read_number
 from tests.support.servers import running_servers
+from tests.support.waiting import wait_until
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
@@ -36,6 +37,7 @@ def service(servers, shared_model, tmp_path_factory):
 def model(shared_model):
     """The model server behind `service`. Set its `script`."""
     shared_model.script = read_number
+    wait_until(lambda: not shared_model.in_flight, what="an earlier test's requests to close")
     shared_model.requests.clear()
     shared_model.peak_in_flight = shared_model.disconnects = 0
     return shared_model

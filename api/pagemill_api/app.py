@@ -7,7 +7,9 @@ from typing import Any
 
 from fastapi import FastAPI
 
+from pagemill_api import protocols
 from pagemill_api.admission import Admission
+from pagemill_api.console import add_console
 from pagemill_api.context import Context
 from pagemill_api.metrics import CountRequests, new_registry
 from pagemill_api.problems import Problem, handle_errors, problems
@@ -48,5 +50,7 @@ def create_app(services: Services) -> FastAPI:
     handle_errors(app)
     for topic in (submit, jobs, results, events, batches, webhooks, account):
         app.include_router(topic.router, responses=problems(401, 422, 503))
+    app.include_router(protocols.router)
     app.include_router(health.router)
+    add_console(app)
     return app

@@ -40,6 +40,8 @@ def celery_app(redis_url: str) -> Celery:
             "socket_timeout": SOCKET_TIMEOUT_SECONDS,
             "socket_connect_timeout": SOCKET_TIMEOUT_SECONDS,
             "socket_keepalive": True,
+            # Acknowledge in memory: one that failed in Redis would cost its slot for good.
+            "ack_emulation": False,
             # One list per queue, so that its length is the number of tickets.
             "priority_steps": [0],
         },

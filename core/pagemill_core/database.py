@@ -1,5 +1,6 @@
 """Short visits to Postgres. Messages announced during a visit are published after its commit."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -15,11 +16,14 @@ Row = sa.Row[*tuple[Any, ...]]
 
 # A process that freezes inside a transaction must not hold its locks for long.
 _BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '4s'"
+_PLAN_SECONDS = 5
 _PASSING = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
     psycopg.errors.IdleInTransactionSessionTimeout,
     psycopg.errors.ReadOnlySqlTransaction,
+    # A prepared statement meets a column that a migration has just added.
+    psycopg.errors.FeatureNotSupported,
 )
 
 
@@ -76,6 +80,7 @@ class Database:
         session = None
         try:
             with self.engine.connect() as connection:
+                _drop_old_plans(connection)
                 session = Session(connection)
                 yield session
         except sa.exc.TimeoutError as error:
@@ -128,6 +133,17 @@ def _connect(url: str) -> psycopg.Connection[Any]:
         "tcp_user_timeout": 30_000,
     }
     options: dict[str, Any] = defaults | psycopg.conninfo.conninfo_to_dict(url)
-    # Prepared statements would tie us to PgBouncer's version and settings, and would keep a plan
-    # made for an empty table after a backlog has filled it.
-    return psycopg.connect(prepare_threshold=None, **options)
+    connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+    # Planning costs more than running, so statements are prepared. But not behind a pooler, which
+    # may not support that; it gives itself away by announcing a process id of its own making.
+    if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
+        connection.prepare_threshold = 1
+    return connection
+
+
+def _drop_old_plans(connection: sa.Connection) -> None:
+    """A plan that was made for an empty table must not outlive the backlog's arrival for long."""
+    now = time.monotonic()
+    if now - connection.info.setdefault("planned_at", now) > _PLAN_SECONDS:
+        connection.info["planned_at"] = now
+        connection.exec_driver_sql("DISCARD PLANS")

@@ -75,6 +75,12 @@ class IdempotencyConflict(RequestError):
     code, status = "idempotency_conflict", 422
 
 
+class ConversionFailed(RequestError):
+    """For other services' protocols, which have no way to say that a job ended in part."""
+
+    code, status = "conversion_failed", 422
+
+
 class AlreadyConverted(RequestError):
     """Only ever the reason for which a batch skips an input."""
 

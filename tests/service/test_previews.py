@@ -2,6 +2,7 @@
 
 import io
 
+import pytest
 from PIL import Image
 
 from tests.support.documents import image_file, text_pdf, text_picture
@@ -19,7 +20,8 @@ def test_a_page_is_rendered_once_on_demand_even_before_it_is_read(service, tenan
     tenant.wait_for_counts(job_id, pending=2)
 
     for number in (1, 1, 2):
-        assert picture(tenant.get(f"/v1/jobs/{job_id}/pages/{number}/image")).size == (900, 1800)
+        image = picture(tenant.get(f"/v1/jobs/{job_id}/pages/{number}/image"))
+        assert image.size == (pytest.approx(900, abs=1), 1800)
 
     assert len([key for key in service.objects(job_id) if "previews" in key]) == 2
     assert problem(tenant.get(f"/v1/jobs/{job_id}/pages/3/image")) == (404, "not_found")

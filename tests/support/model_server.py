@@ -80,6 +80,10 @@ class ScriptedServer:
     def url(self):
         return f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}"
 
+    @property
+    def is_listening(self):
+        return self._listener is not None
+
     def start(self):
         """Listens on a free port, and on the same one after `stop`."""
         listener = _Listener(("127.0.0.1", self.port), _Handler)

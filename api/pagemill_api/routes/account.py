@@ -1,12 +1,14 @@
 """The models on offer, and what the caller's tenant has used."""
 
 from datetime import date
+from typing import Literal
 
 from fastapi import APIRouter
 from pydantic import Field
 
 from pagemill_api.context import AppContext, AuthenticatedCaller
 from pagemill_api.listing import Listing
+from pagemill_api.protocols.model_cards import ModelCard
 from pagemill_core.ledger.fleet import model_loads
 from pagemill_core.ledger.usage import usage_by_model
 from pagemill_core.resources import Resource, Usage
@@ -27,6 +29,11 @@ class Model(Resource):
     running_pages: int
 
 
+class ModelListing(Listing[Model]):
+    object: Literal["list"] = "list"
+    data: list[ModelCard] = Field(description="The same models, for OpenAI's and Mistral's SDKs.")
+
+
 class ModelUsage(Usage):
     model: str
     jobs: int
@@ -35,13 +42,14 @@ class ModelUsage(Usage):
 
 
 @router.get("/models")
-def list_models(context: AppContext, _: AuthenticatedCaller) -> Listing[Model]:
+def list_models(context: AppContext, _: AuthenticatedCaller) -> ModelListing:
     default = context.services.settings.default_model
     models = [
         Model(default=load.name == default, **load._asdict())
         for load in model_loads(context.services.database)
     ]
-    return Listing(items=models, next_cursor=None)
+    cards = [ModelCard(id=model.name) for model in models]
+    return ModelListing(items=models, next_cursor=None, data=cards)
 
 
 @router.get("/usage")

@@ -12,6 +12,7 @@ from pagemill_core.services import Services
 from pagemill_worker.coordinator.batches import batch_desk
 from pagemill_worker.coordinator.deliveries import webhook_desk
 from pagemill_worker.coordinator.desk import Desk
+from pagemill_worker.coordinator.file_sweep import FileSweep
 from pagemill_worker.coordinator.job_stages import SPLIT_PROCESSES, stage_desks
 from pagemill_worker.coordinator.orphan_sweep import sweep_orphans
 from pagemill_worker.coordinator.previews import preview_desk
@@ -58,6 +59,7 @@ class Coordinator:
             Repeater("heartbeat", 1, self._renew),
             Repeater("sweeper", 1, self._sweep),
             Repeater("orphan sweep", 1, lambda: sweep_orphans(self._services)),
+            Repeater("file sweep", 1, FileSweep(self._services).step),
         )
         log.info("coordinator started")
         try:
