@@ -93,6 +93,7 @@ class OutputFolder:
 def with_distinct_names(inputs: Sequence[Input], earlier: dict[str, _Entry]) -> list[Input]:
     """Distinct also where file names ignore case, and from the folders that the others need."""
     origins = {document.origin for document in inputs}
+    last_names = {entry.origin: entry.name for entry in earlier.values()}
     taken = {_folded(str(up)) for one in inputs for up in PurePosixPath(one.name).parents}
 
     def is_free(name: str, origin: str) -> bool:
@@ -105,7 +106,11 @@ def with_distinct_names(inputs: Sequence[Input], earlier: dict[str, _Entry]) -> 
     placed = []
     for document in inputs:
         stem = "/".join(map(_shortened, document.name.split("/")))
-        names = itertools.chain([stem], (f"{stem}~{number}" for number in itertools.count(2)))
+        before = last_names.get(document.origin, "")
+        head, _, suffix = before.rpartition("~")
+        favourite = [before] if head == stem and suffix.isdecimal() else []
+        numbered = (f"{stem}~{number}" for number in itertools.count(2))
+        names = itertools.chain(favourite, [stem], numbered)
         name = next(name for name in names if is_free(_folded(name), document.origin))
         taken.add(f"{_folded(name)}.md")
         placed.append(replace(document, name=name))

@@ -31,6 +31,7 @@ LEAST_PAGES = 32
 LEAST_JOBS = 4
 FLEET_CHECK_SECONDS = 5
 TICK_SECONDS = 0.25
+LONGEST_FILENAME = 1000
 
 
 class Item(Protocol):
@@ -137,7 +138,7 @@ class Run(Generic[SomeItem, Outcome]):
         model = f"{self.model.name} {self.model.weights}" if self.model else ""
         try:
             source = item.source()
-            options: JobOptions = {**self._options, "filename": item.name}
+            options: JobOptions = {**self._options, "filename": item.name[-LONGEST_FILENAME:]}
             job = submit_or_resume(self._client, source, options, model)
         except OSError as error:
             return partial(self._end, item, None, Error("unreadable", _describe(error)))

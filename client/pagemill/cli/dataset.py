@@ -62,7 +62,7 @@ def dataset(
     from pagemill.dataset import hub, saving
     from pagemill.dataset.card import Part
     from pagemill.dataset.columns import Columns
-    from pagemill.dataset.source import ImageColumn, load, split_name
+    from pagemill.dataset.source import ImageColumn, load, refuse_files_of_this_machine, split_name
 
     push = hub.Push(target, private, create_pr) if hub.names_a_repository(target) else None
     if not push and (private or create_pr or save_to):
@@ -83,6 +83,8 @@ def dataset(
     if not len(rows):
         raise Error("not_found", f"The split {split} has no rows.")
     anchor = origin if origin.is_dir() else origin.parent if origin.is_file() else None
+    if not anchor:
+        refuse_files_of_this_machine(rows)
     images = ImageColumn(rows, image_column, anchor)
     columns = Columns(rows, output_column, image_column=image_column, overwrite=overwrite)
     saving.prepare(folder, part)

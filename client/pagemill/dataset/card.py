@@ -44,6 +44,8 @@ def updated_card(existing: str, part: Part, facts: dict[str, Any]) -> str:
         *(entry for entry in _by_split(config.get("data_files")) if entry["split"] != part.split),
         {"split": part.split, "path": part.pattern},
     ]
+    # `load_dataset` caches a folder by these entries, not by its files, so they must change too.
+    config["description"] = "{column_name} was read by {model} at {timestamp}".format_map(facts)
     data["configs"] = configs
     # The columns and sizes recorded there no longer hold, and loading would check them.
     infos = data.get("dataset_info") or []

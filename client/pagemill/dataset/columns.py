@@ -32,7 +32,7 @@ class Columns:
         self.errors: list[str | None] = [None] * len(dataset)
 
     def tables(self, info: dict[str, Any]) -> Iterator[Any]:
-        """The rows in batches, with their image files inside them, so that they stand alone."""
+        """The rows in batches, with their local files inside them, so that they stand alone."""
         added = (self.name, self.error_name, INFO_COLUMN)
         kept = {name: kind for name, kind in self._dataset.features.items() if name not in added}
         schema = datasets.Features(
@@ -61,7 +61,7 @@ def _appended(history: Any, info: dict[str, Any]) -> str:
 
 def _embedded(table: Any) -> Any:
     try:
-        return embed_table_storage(table)
+        return embed_table_storage(table, remote_files=False)
     except OSError:
         # A row whose file is missing keeps its path, and must not cost the others their images.
         if len(table) == 1:

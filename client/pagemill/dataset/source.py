@@ -1,11 +1,13 @@
 """The dataset that is read, and its rows as documents."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import datasets
+import huggingface_hub.constants
 import pyarrow as pa
 from datasets.utils.file_utils import xopen
 
@@ -38,12 +40,45 @@ def load(place: str, config: str | None, split: str) -> Any:
             if split not in splits:
                 raise ValueError(f"it has no split {split!r}, only {', '.join(splits)}")
             return splits[split]
-        # In full, or a folder called `json` or `text` would be taken for a format's name.
-        return datasets.load_dataset(
-            str(path.resolve()) if path.is_dir() else place, config, split=split
-        )
+        if path.is_dir():
+            # In full, or a folder called `json` would be taken for a format's name. And afresh,
+            # because the library's cache does not notice that a folder's files have changed.
+            return datasets.load_dataset(
+                str(path.resolve()), config, split=split, download_mode="force_redownload"
+            )
+        return datasets.load_dataset(place, config, split=split)
     except Exception as error:  # The library has no base class for its many ways to fail.
         raise Error("unreadable", f"The dataset {place} cannot be loaded: {error}") from error
+
+
+def refuse_files_of_this_machine(dataset: Any) -> None:
+    """A stranger's dataset may name any path as an image, and that file would be published."""
+    caches = (datasets.config.HF_DATASETS_CACHE, huggingface_hub.constants.HF_HUB_CACHE)
+    downloads = [Path(cache).resolve() for cache in caches]
+    chunks = (chunk for column in dataset.data.columns for chunk in column.chunks)
+    for path in itertools.chain.from_iterable(map(_paths_in, chunks)):
+        # The last step of a path into an archive is the archive.
+        outermost = path.rpartition("::")[2]
+        if not path or is_url(outermost) or outermost.startswith("hf://"):
+            continue
+        if "://" in outermost or not any(map(Path(outermost).resolve().is_relative_to, downloads)):
+            raise Error("unreadable", f"The dataset names a file that is not its own: {path}")
+
+
+def _paths_in(cells: Any) -> Iterator[str]:
+    if _is_file(cells.type):
+        yield from (
+            cells.field("path").filter(cells.field("bytes").is_null()).drop_null().to_pylist()
+        )
+    elif pa.types.is_struct(cells.type):
+        for field in cells.flatten():
+            yield from _paths_in(field)
+    elif isinstance(cells, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        yield from _paths_in(cells.values)
+
+
+def _is_file(kind: Any) -> bool:
+    return pa.types.is_struct(kind) and {"bytes", "path"} <= {field.name for field in kind}
 
 
 def split_name(split: str) -> str:
@@ -75,8 +110,7 @@ class ImageColumn:
                 f"{', '.join(dataset.column_names)}.",
             )
         kind = dataset.features.arrow_schema.field(name).type
-        is_file = pa.types.is_struct(kind) and {"bytes", "path"} <= {field.name for field in kind}
-        if not is_file and kind not in _PLAIN_TYPES:
+        if not _is_file(kind) and kind not in _PLAIN_TYPES:
             raise Error(
                 "invalid_option",
                 f"The column {name!r} holds {dataset.features[name]}. It must hold one image or "

@@ -1,0 +1,199 @@
+"""`pagemill dataset`, on local files and a mock of the Hub."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.client.files import pages_read, visible_files, write
+from tests.client.hub import REPOSITORY, MockHub
+from tests.support.model_server import CutOff
+from tests.support.numbered_pages import except_pages, numbered_document, text_of
+
+pytestmark = pytest.mark.usefixtures("client", "hub")
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """The only Hub that the libraries know of, with their caches out of the user's way."""
+    with MockHub() as hub:
+        monkeypatch.setenv("HF_TOKEN", "hf_test")
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
+        for name, value in {
+            "huggingface_hub.constants.ENDPOINT": hub.url,
+            "huggingface_hub.hf_api.api.endpoint": hub.url,
+            "huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE": template,
+            "huggingface_hub.constants.HF_HUB_CACHE": str(tmp_path / ".hub"),
+            "huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY": True,
+            "huggingface_hub.constants.HF_HUB_DISABLE_XET": True,
+            "huggingface_hub.constants.HF_HUB_OFFLINE": False,
+            "datasets.config.HF_ENDPOINT": hub.url,
+            "datasets.config.HF_DATASETS_CACHE": tmp_path / ".datasets",
+            "datasets.config.HF_UPDATE_DOWNLOAD_COUNTS": False,
+        }.items():
+            monkeypatch.setattr(name, value)
+        yield hub
+
+
+def make(images, place="in", **columns):
+    import datasets
+
+    cells = [image and {"bytes": image, "path": None} for image in images]
+    table = datasets.Dataset.from_dict({"image": cells, "row": range(len(cells)), **columns})
+    table.cast_column("image", datasets.Image()).save_to_disk(place)
+
+
+def load(place, *config, split="train"):
+    import datasets
+
+    return datasets.load_dataset(str(Path(place).resolve()), *config, split=split)
+
+
+def pages(*numbers):
+    return [numbered_document(1, first=number) for number in numbers]
+
+
+def test_each_row_gets_its_markdown_or_null_and_the_reason(command, model, monkeypatch):
+    monkeypatch.setattr("pagemill.dataset.columns.BATCH_ROWS", 2)
+    monkeypatch.setattr("pagemill.dataset.saving.SHARD_BYTES", 1)
+    model.script = except_pages({5: CutOff("Half")})
+    make([numbered_document(2), None, b"Text.", *pages(5, 6)])
+
+    ran = command("dataset", "in", "out", "--temperature", "0.3", "--password", "sesame")
+
+    rows = load("out")
+    assert ran.status == 1
+    assert "of which 3 failed" in ran.err
+    assert list(rows["markdown"]) == [f"{text_of(1)}\n\n{text_of(2)}", None, None, None, text_of(6)]
+    reasons = [None, "no_image", "unsupported_type", "page 1", None]
+    assert [error and error.partition(":")[0] for error in rows["markdown_error"]] == reasons
+    assert rows[4]["image"].size == (206, 80)
+    (info,) = json.loads(rows[0]["inference_info"])
+    assert (info["model_id"], info["settings"]) == (model.model, {"temperature": 0.3})
+    files = visible_files("out")
+    assert len(files) == 4
+    assert model.model.encode() in files["README.md"]
+    assert b"sesame" not in files["README.md"]
+
+
+def test_a_clash_is_refused_before_any_work_and_each_run_is_recorded(command, client):
+    make(pages(1), markdown=["Old."], inference_info=['[{"model_id": "earlier"}]'])
+
+    refused = command("dataset", "in", "out")
+    assert (refused.status, list(client.jobs())) == (1, [])
+    assert "--overwrite" in refused.err
+
+    assert command("dataset", "in", "out", "--output-column", "second").status == 0
+    assert load("out")[0]["markdown"] == "Old."
+    assert command("dataset", "out", "out", "--overwrite").status == 0
+    row = load("out")[0]
+    assert row["markdown"] == row["second"] == text_of(1)
+    runs = json.loads(row["inference_info"])
+    assert [run.get("column_name") for run in runs] == [None, "second", "markdown"]
+
+
+def test_a_shuffled_sample_keeps_rows_and_texts_together(command):
+    import datasets
+
+    make(pages(*range(9)))
+    flags = ["--shuffle", "--seed", "7", "--max-samples", "3", "--config", "trial"]
+
+    assert command("dataset", "in", "out", *flags).status == 0
+
+    rows = load("out", "trial")
+    assert list(rows["row"]) == list(datasets.load_from_disk("in").shuffle(seed=7)["row"])[:3]
+    assert list(rows["markdown"]) == [text_of(row) for row in rows["row"]]
+
+
+def test_a_folder_of_images_becomes_a_dataset_that_holds_them(command):
+    write({"in/train/a.tif": pages(1)[0], "in/test/b.tif": pages(2)[0]})
+
+    for split in ("train", "test"):
+        assert command("dataset", "in", "out", "--split", split).status == 0
+
+    Path("in").rename("gone")
+    assert load("out")[0]["markdown"] == text_of(1)
+    assert load("out", split="test")[0]["image"].size == (202, 80)
+
+
+def test_a_table_may_name_its_images_by_path_or_url(command, peer):
+    peer.routes["/b"] = pages(2)[0]
+    write({"in/a.tif": pages(1)[0], "in/t.csv": f"scan\na.tif\n{peer.url}/b\nlost.tif".encode()})
+
+    command("dataset", "in/t.csv", "out", "--image-column", "scan")
+
+    assert list(load("out")["markdown"]) == [text_of(1), text_of(2), None]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["out", "--image-column", "scan"], "one of: image, row"),
+        (["out", "--image-column", "row"], "must hold one image"),
+        (["out", "--output-column", "image", "--overwrite"], "cannot be called"),
+        (["out", "--config", "../x"], "configuration's name"),
+        (["out", "--private"], "is a folder"),
+        (["in", "--max-samples", "1"], "would replace"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_work(command, client, arguments, message):
+    make(pages(1))
+
+    assert message in command("dataset", "in", *arguments).err
+    assert list(client.jobs()) == []
+
+
+def test_a_failed_push_loses_nothing_and_the_next_one_reads_no_row_again(command, hub, model):
+    make(pages(1, 2))
+    create, hub.routes["/api/repos/create"] = hub.routes["/api/repos/create"], 403
+
+    failed = command("dataset", "in", REPOSITORY, "--private")
+    assert failed.status == 1
+    assert "saved in someone--scans" in failed.err
+    assert list(load("someone--scans")["markdown"]) == [text_of(1), text_of(2)]
+
+    hub.routes["/api/repos/create"] = create
+    pushed = command("dataset", "in", REPOSITORY, "--private")
+    assert (pushed.status, hub.is_private, len(hub.commits)) == (0, True, 1), pushed.err
+    assert hub.files == visible_files("someone--scans")
+    assert pages_read(model) == [1, 2]
+
+
+def test_a_push_keeps_the_rest_of_a_repository_and_its_card(command, hub):
+    make(pages(1))
+    assert command("dataset", "in", "first").status == 0
+    hub.files = visible_files("first") | {"second/train-00007-of-00009.parquet": b"stale"}
+    hub.files["README.md"] += b"\nWords of its author.\n"
+
+    assert "is public" in command("dataset", "in", REPOSITORY, "--private").err
+    ran = command("dataset", "in", REPOSITORY, "--config", "second", "--create-pr")
+
+    assert (ran.status, len(hub.commits)) == (0, 1), ran.err
+    assert ran.out.strip().endswith("/discussions/1")
+    write({f"clone/{name}": content for name, content in hub.files.items()})
+    assert [len(load("clone", config)) for config in ("default", "second")] == [1, 1]
+    assert b"Words of its author." in hub.files["README.md"]
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_dataset_from_the_hub_may_name_only_files_that_were_downloaded(
+    command, monkeypatch, tmp_path, is_nested
+):
+    import datasets
+
+    def run_on_a_dataset_that_names(path):
+        write({path: pages(2)[0]})
+        cell, kind = {"bytes": None, "path": str(tmp_path / path)}, datasets.Image()
+        rows = datasets.Dataset.from_dict(
+            {"image": pages(1), "more": [[{"inner": cell}] if is_nested else cell]},
+            datasets.Features(
+                image=datasets.Value("binary"),
+                more=datasets.List({"inner": kind}) if is_nested else kind,
+            ),
+        )
+        monkeypatch.setattr(datasets, "load_dataset", lambda *names, split: rows)
+        return command("dataset", "stranger/scans", "out")
+
+    assert run_on_a_dataset_that_names(".hub/own.tif").status == 0
+    assert "not its own" in run_on_a_dataset_that_names(".hub/../private.tif").err

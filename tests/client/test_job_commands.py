@@ -1,0 +1,72 @@
+"""`submit`, `jobs`, `status`, `result`, `cancel`, `retry` and `delete`."""
+
+import json
+
+from tests.client.files import write
+from tests.support.model_server import CutOff
+from tests.support.numbered_pages import (
+    except_pages,
+    expected_markdown,
+    numbered_document,
+    read_number,
+    text_of,
+)
+
+
+def test_a_job_is_submitted_inspected_retried_read_and_deleted(client, command, model):
+    write({"[b]a\u202e.tif": numbered_document(2)})
+    model.script = except_pages({2: CutOff("Half")})
+    job_id = command("submit", "[b]a\u202e.tif", "--metadata", '{"box": 1}').out.strip()
+
+    shown = command("status", job_id, "--wait")
+    assert shown.status == 1
+    assert "page 2: truncated" in shown.out
+    assert "[b]a\\u202e.tif" in shown.out
+    assert command("jobs").out.splitlines()[1].split()[:3] == [job_id, "partial", "1/2"]
+    assert json.loads(command("status", job_id, "--json").out)["metadata"] == {"box": 1}
+    assert command("result", job_id).status == 1
+
+    model.script = read_number
+    (retried,) = json.loads(command("retry", job_id, "--temperature", "0.3", "--json").out)
+    assert retried["revision"] == 2
+    assert command("result", job_id).out == expected_markdown([1, 2])
+    assert model.requests[-1].temperature == 0.3
+    assert json.loads(command("result", job_id, "--json").out)["pages"][1]["markdown"] == text_of(2)
+
+    assert command("delete", job_id).status == 0
+    assert json.loads(command("jobs", "--json").out) == []
+
+
+def test_one_refusal_does_not_stop_the_rest(client, command):
+    write({"in/a.pdf": b"", "in/b/c.tif": numbered_document(1)})
+
+    submitted = command("submit", "in", "--model", "olmocr-2", "--json")
+    (job,) = json.loads(submitted.out)
+    assert (submitted.status, job["filename"]) == (1, "b/c.tif")
+    assert "in/a.pdf: empty_file" in submitted.err
+
+    cancelled = command("cancel", "job_unknown", job["id"])
+    assert (cancelled.status, client.job(job["id"]).status) == (1, "cancelled")
+    assert "job_unknown: not_found" in cancelled.err
+
+
+def test_a_prefix_makes_a_batch(client, command, tenant, folder):
+    folder.grant(tenant, write=True)
+    folder.put("in/a.tif", numbered_document(1))
+    folder.put("in/notes.txt", b"Notes.")
+
+    batch_id = command("submit", f"{folder.url}in/", "--output", f"{folder.url}out").out.strip()
+
+    shown = command("status", batch_id, "--wait")
+    assert shown.status == 0
+    assert "notes.txt: unsupported_type" in shown.out
+    assert folder.get("out/a.tif.md").decode() == expected_markdown([1])
+    assert batch_id in command("jobs", "--batches").out
+    assert "invalid_state" in command("cancel", batch_id).err
+
+
+def test_without_a_service_it_says_how_to_get_one(command):
+    ran = command("jobs")
+
+    assert ran.status == 78
+    assert "pagemill up" in ran.err
