@@ -7,7 +7,8 @@ from tests.real_models.strip import STRIP, assert_granite_read
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1800)]
 
-STOP = "</section_header_level_1>"
+# Begins inside one token and spans several more of the page that the model invents.
+STOP = "_level_1><loc_59"
 
 
 @pytest.fixture(scope="module")
@@ -51,13 +52,11 @@ def test_special_tokens_are_hidden_unless_asked_for(ask):
 
 
 def test_a_stream_ends_before_the_stop_string(ask):
-    lines = ask(max_tokens=100, skip_special_tokens=False, stream=True).iter_lines()
+    lines = ask(max_tokens=20, skip_special_tokens=False, stream=True).iter_lines()
     choices = [json.loads(line[6:])["choices"][0] for line in lines if line.startswith(b"data: {")]
     text = "".join(choice["delta"]["content"] for choice in choices)
-    assert len(choices) > 10
     assert choices[-1]["finish_reason"] == "stop"
-    assert STOP.replace("/", "") in text
-    assert STOP not in text
+    assert text == "<doctag><section_header"
 
 
 def test_a_client_that_leaves_frees_the_model(ask):
