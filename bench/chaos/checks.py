@@ -5,10 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from bench.chaos.bar_pages import expected_markdown, text_of
+from bench.chaos.bar_pages import bar_pdf, expected_markdown, text_of
+from bench.chaos.cluster import SLOTS
+from bench.chaos.model import FIRST_UNANSWERED
 from bench.chaos.orders import Clients, Document, Order
 from bench.chaos.receiver import Receiver
 from pagemill_core.database import Database
+from pagemill_worker.pages.worker import pages_at_once
+from tests.support.tenant import Tenant
 
 _LEDGER_FAULTS = {
     "its counters differ from its pages": """
@@ -58,7 +62,7 @@ def check_results(clients: Clients, orders: Sequence[Order]) -> Iterator[str]:
 def _check_job(clients: Clients, order: Order) -> Iterator[str]:
     tenant = clients.tenants[order.tenant]
     result = tenant.read(f"/v1/jobs/{order.id}/json")
-    yield from _check_text(order.id, order.documents[0], tenant.markdown(order.id), result)
+    yield from check_text(order.id, order.documents[0], tenant.markdown(order.id), result)
 
 
 def _check_batch(clients: Clients, order: Order) -> Iterator[str]:
@@ -70,10 +74,10 @@ def _check_batch(clients: Clients, order: Order) -> Iterator[str]:
         return
     for stem, document in stems.items():
         markdown, result = bucket.get(f"{stem}.md").decode(), json.loads(bucket.get(f"{stem}.json"))
-        yield from _check_text(stem, document, markdown, result)
+        yield from check_text(stem, document, markdown, result)
 
 
-def _check_text(name: str, document: Document, markdown: str, result: dict) -> Iterator[str]:
+def check_text(name: str, document: Document, markdown: str, result: dict) -> Iterator[str]:
     if markdown != expected_markdown(document.serials):
         yield f"{name}: the markdown does not hold each page once and in order"
     expected = [(number, text_of(serial)) for number, serial in enumerate(document.serials, 1)]
@@ -97,6 +101,16 @@ def check_webhooks(receiver: Receiver, orders: Sequence[Order]) -> Iterator[str]
             yield f"{order.id} sent the webhooks {types}"
     for stranger in receiver.deliveries.keys() - {order.id for order in orders}:
         yield f"{stranger} should have sent no webhook"
+
+
+def check_capacity(tenant: Tenant, workers: int) -> Iterator[str]:
+    """The others would hide a worker that a fault has left with fewer slots, or with none."""
+    pages = workers * pages_at_once(SLOTS)
+    job_id = tenant.submit(bar_pdf(range(FIRST_UNANSWERED, FIRST_UNANSWERED + pages)))
+    try:
+        tenant.wait_for_counts(job_id, running=pages)
+    except TimeoutError:
+        yield f"the workers no longer take {pages} pages: {tenant.job(job_id)['page_counts']}"
 
 
 def check_logs(folder: Path) -> Iterator[str]:

@@ -8,14 +8,17 @@ It appends the serial number of each page that it is sent to JOURNAL, which outl
 import random
 import signal
 import sys
+import threading
 import time
 from collections import Counter, deque
 from pathlib import Path
 
 from bench.chaos.bar_pages import read_serial, text_of
-from tests.support.model_server import ScriptedServer
+from tests.support.model_server import Hold, ScriptedServer
 
 SECONDS_A_PAGE = (0.05, 0.3)
+FIRST_UNANSWERED = 900_000
+"""Pages from this serial number on keep their slots for ever."""
 
 
 class Journal:
@@ -41,6 +44,8 @@ def serve(port: int, journal_path: Path) -> None:
 
         def read(request):
             serial = read_serial(request.image)
+            if serial >= FIRST_UNANSWERED:
+                return Hold(threading.Event())
             journal.write(b"%d\n" % serial)
             time.sleep(random.uniform(*SECONDS_A_PAGE))
             return text_of(serial)

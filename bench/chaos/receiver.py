@@ -30,7 +30,7 @@ class Receiver(ThreadingHTTPServer):
         self.forgeries: list[str] = []
         self._verifiers: dict[str, Webhook] = {}
         self._refused: set[str] = set()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def __exit__(self, *exception) -> None:
         self.shutdown()

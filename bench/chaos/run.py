@@ -59,6 +59,7 @@ def run_chaos(plan: Plan, directory: Path, say: Callable[[str], None] = print) -
         try:
             run.play(backlog=max(LEAST_BACKLOG_PAGES, plan.pages // 50))
             run.check()
+            violations += checks.check_capacity(cluster.deployment.new_tenant(), plan.workers)
         except (SetupError, RuntimeError, TimeoutError) as failure:
             violations.append(f"the run was cut short: {failure}")
     violations += checks.check_logs(cluster.logs)
