@@ -8,6 +8,8 @@ from pagemill_api.protocols.foreign_options import ForeignOptions
 from pagemill_api.protocols.ocr_request import ImageUrl
 from pagemill_core.errors import InvalidOption
 
+_MOST_PARTS = 100
+
 
 class TextPart(ForeignOptions):
     type: Literal["text"]
@@ -45,7 +47,7 @@ class Message(ForeignOptions):
     WITHOUT_EFFECT = frozenset({"name"})
 
     role: Literal["system", "developer", "user"]
-    content: list[Part]
+    content: list[Part] = Field(max_length=_MOST_PARTS)
 
     @field_validator("content", mode="before", json_schema_input_type=str | list[Part])
     @classmethod
@@ -96,7 +98,9 @@ class ChatRequest(ForeignOptions):
     )
 
     model: str | None = Field(None, description="A profile, or `default`.")
-    messages: list[Message] = Field(min_length=1, description="With one image or file in all.")
+    messages: list[Message] = Field(
+        min_length=1, max_length=_MOST_PARTS, description="With one image or file in all."
+    )
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
     max_completion_tokens: int | None = Field(None, ge=1, description="For each page.")

@@ -59,7 +59,8 @@ class Conversion:
 
     async def whole(self) -> Iterator[Page]:
         """Waits for the job to succeed. The pages are to be read on a thread."""
-        disconnect = asyncio.create_task(self._request.receive())
+        # The body has been read, so the only message left to come is that the client has gone.
+        disconnect = asyncio.ensure_future(self._request.receive())
         disconnect.add_done_callback(lambda _: self._waiter.woken.set())
         try:
             while not self.job.is_final:

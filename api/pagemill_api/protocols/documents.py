@@ -56,12 +56,14 @@ class Uploaded:
 @dataclass(frozen=True, slots=True)
 class Remote:
     url: str = field(repr=False)
+    filename: str | None
 
     def identify(self) -> tuple[str, int | None]:
-        return self.url, None
+        return repr((self.url, self.filename)), None
 
     async def submit(self, submission: Submission, options: JobOptions) -> str:
-        return await submission.record_url(options, self.url)
+        named = options.model_copy(update={"filename": self.filename})
+        return await submission.record_url(named, self.url)
 
 
 Document = Inline | Uploaded | Remote
@@ -84,4 +86,4 @@ async def document_at(
     if signed := parse_signed_url(url):
         file = await to_thread.run_sync(signed_file, context.services, *signed)
         return await document_in_file(context, caller, file.id)
-    return Remote(url)
+    return Remote(url, filename)

@@ -47,7 +47,8 @@ OwnFile = Annotated[StoredFile, Depends(_own_file)]
 
 
 def _request_body() -> dict[str, Any]:
-    form = UploadFields.model_json_schema() | {"required": ["file"]}
+    form = UploadFields.model_json_schema()
+    form["required"] = ["file"]
     form["properties"]["file"] = {"type": "string", "format": "binary"}
     return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}}}
 
@@ -94,7 +95,7 @@ async def _receive(request: Request, writer: SourceWriter, settings: Settings) -
         ),
         max_field_bytes=KIB,
         check_fields=partial(parse_options, UploadFields),
-        write_file=partial(to_thread.run_sync, writer.write),
+        write_file=lambda data: to_thread.run_sync(writer.write, data),
     )
     if not form.has_file:
         raise InvalidOption("The form has no `file`.")

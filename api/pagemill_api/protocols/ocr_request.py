@@ -8,6 +8,7 @@ from pagemill_api.protocols.foreign_options import ForeignOptions
 from pagemill_core.errors import InvalidOption
 
 _RANGE = r" *[0-9]{1,8} *(- *[0-9]{1,8} *)?"
+_Index = Annotated[int, Field(ge=0, lt=10**8)]
 
 
 class ImageUrl(ForeignOptions):
@@ -61,8 +62,8 @@ class OcrRequest(PageLayout):
     model: str | None = Field(None, description="A profile, or `mistral-ocr-*` for the default.")
     document: OcrDocument
     pages: (
-        list[Annotated[int, Field(ge=0, lt=10**8)]]
-        | Annotated[str, Field(pattern=f"^{_RANGE}(,{_RANGE})*$")]
+        Annotated[list[_Index], Field(max_length=100_000)]
+        | Annotated[str, Field(max_length=20_000, pattern=f"^{_RANGE}(,{_RANGE})*$")]
         | None
     ) = Field(None, description="From 0.", examples=[[0, 1], "0,2-4"])
 
