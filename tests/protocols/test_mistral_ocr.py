@@ -110,7 +110,7 @@ def test_a_document_that_cannot_be_opened_is_an_error_with_its_cause(mistral):
 
 def test_a_job_without_a_worker_is_reported_and_kept_for_the_next_try(mistral, tenant):
     for seconds in ("0.1", "0"):
-        with pytest.raises(SDKError, match=r"Status 503.*job_\w+ has not moved.*olmocr-2"):
+        with pytest.raises(SDKError, match=r"Status 409.*job_\w+ has not moved.*olmocr-2"):
             mistral.ocr.process(
                 model="olmocr-2",
                 document=inline(numbered_document(1)),

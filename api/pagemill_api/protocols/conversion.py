@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 from pagemill_api.context import AppContext, AuthenticatedCaller, Context
 from pagemill_api.protocols.failures import changed_meanwhile, job_failure, page_failure
 from pagemill_core import results
-from pagemill_core.errors import InvalidState, NotFound, Unavailable
+from pagemill_core.errors import InvalidState, NotFound, NotReady, Unavailable
 from pagemill_core.ledger import job_reads, jobs
 from pagemill_core.ledger.job_reads import StoredJob
 from pagemill_core.ledger.keys import Caller
@@ -151,7 +151,7 @@ class Conversion:
             self._stalled_since = self._stalled_since or monotonic()
             seconds = min(seconds, self._stalled_since + self._stall_seconds - monotonic())
             if seconds <= 0:
-                raise Unavailable(
+                raise NotReady(
                     f"{self._job_id} has not moved for {self._stall_seconds:g} s ({reason.code}). "
                     f"{reason.detail} Send the request again later, or tell the operator."
                 )

@@ -1,17 +1,11 @@
 """Why a job gave no whole document, for protocols that have no place for a failed page."""
 
 from pagemill_core.database import Database
-from pagemill_core.errors import RequestError
+from pagemill_core.errors import ConversionFailed
 from pagemill_core.ledger.job_reads import StoredJob, list_pages
 from pagemill_core.resources import Job, PageSummary, Reason
 
 _MOST_PAGES_NAMED = 20
-
-
-class ConversionFailed(RequestError):
-    """A 4xx, so that no SDK repeats what has already had all its attempts."""
-
-    code, status = "conversion_failed", 422
 
 
 def job_failure(database: Database, stored: StoredJob) -> ConversionFailed:

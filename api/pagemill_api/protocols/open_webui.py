@@ -39,7 +39,7 @@ class LoadedPage(BaseModel):
 @router.put(
     "/process",
     response_model=list[LoadedPage],
-    responses=problems(408, 413, 415, 429),
+    responses=problems(408, 409, 413, 415, 429),
     openapi_extra={"requestBody": {"required": True, "content": _BYTES}},
 )
 async def open_webui_process(
