@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from pagemill_core.database import Database
 from pagemill_core.ledger.job_reads import StoredPage, list_pages
@@ -11,8 +12,15 @@ from pagemill_core.storage import Storage
 MARKDOWN_TYPE = "text/markdown; charset=utf-8"
 JSON_TYPE = "application/json"
 
+FEW_PAGES = 8
+"""A job this small has no stored array of its pages. That is part of the stored format."""
+
 _BATCH = 200
 _PARALLEL_READS = 8
+
+
+def has_few_pages(job: Job) -> bool:
+    return (job.page_counts.total or 0) <= FEW_PAGES
 
 
 def with_text(storage: Storage, page: StoredPage) -> Page:
@@ -33,7 +41,8 @@ def stored_pages(database: Database, job_row: int) -> Iterator[list[StoredPage]]
 def read_pages(database: Database, storage: Storage, job_row: int) -> Iterator[Page]:
     with ThreadPoolExecutor(_PARALLEL_READS) as reads:
         for batch in stored_pages(database, job_row):
-            yield from reads.map(lambda page: with_text(storage, page), batch)
+            each = reads.map if len(batch) > 1 else map
+            yield from each(partial(with_text, storage), batch)
 
 
 def page_markdown(page: Page) -> bytes:

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-import boto3
 import urllib3
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from pagemill_core.errors import Unavailable
+from pagemill_core.s3_connection import S3Connection
 
 if TYPE_CHECKING:
-    from mypy_boto3_s3 import S3Client
     from mypy_boto3_s3.type_defs import CompletedPartTypeDef
 
 CHUNK_BYTES = 256 * 1024
@@ -45,27 +43,7 @@ class Download:
     chunks: Generator[bytes, None, None]
 
 
-def connect_s3(endpoint_url: str | None) -> "S3Client":
-    # Other stores than AWS's may lack its newer checksums and have no DNS name for each bucket.
-    for_other_stores = Config(
-        request_checksum_calculation="when_required",
-        response_checksum_validation="when_required",
-        s3={"addressing_style": "path"},
-    )
-    config = Config(
-        signature_version="s3v4",
-        max_pool_connections=64,
-        connect_timeout=5,
-        read_timeout=30,
-        tcp_keepalive=True,
-        retries={"mode": "standard", "total_max_attempts": 3},
-        parameter_validation=False,
-    )
-    return boto3.Session().client(
-        "s3",
-        endpoint_url=endpoint_url,
-        config=config.merge(for_other_stores) if endpoint_url else config,
-    )
+connect_s3 = S3Connection
 
 
 @contextmanager
@@ -84,11 +62,11 @@ def _translated() -> Iterator[None]:
 
 
 class Storage:
-    def __init__(self, client: "S3Client", bucket: str, root: str = "") -> None:
-        self.client, self.bucket, self.root = client, bucket, root
+    def __init__(self, s3: S3Connection, bucket: str, root: str = "") -> None:
+        self._s3, self.client, self.bucket, self.root = s3, s3.client, bucket, root
 
     def in_bucket(self, bucket: str) -> "Storage":
-        return Storage(self.client, bucket)
+        return Storage(self._s3, bucket)
 
     def check(self) -> None:
         """Raises StorageUnavailable unless a write succeeds, which is what a worker needs."""
@@ -101,11 +79,14 @@ class Storage:
         content_type: str,
         notes: Mapping[str, str] | None = None,
     ) -> None:
+        body, place = bytes(data), (self.bucket, self.root + key)
+        if not notes and self._s3.shortcut("PUT", *place, body, content_type) is not None:
+            return
         with _translated():
             self.client.put_object(
                 Bucket=self.bucket,
                 Key=self.root + key,
-                Body=bytes(data),
+                Body=body,
                 ContentType=content_type,
                 Metadata=notes or {},
             )
@@ -124,7 +105,9 @@ class Storage:
         return Download(reply["ContentLength"], chunks())
 
     def get(self, key: str) -> bytes:
-        return b"".join(self.open(key).chunks)
+        """For an object that is known to be small."""
+        data = self._s3.shortcut("GET", self.bucket, self.root + key)
+        return b"".join(self.open(key).chunks) if data is None else data
 
     def notes(self, key: str) -> Mapping[str, str] | None:
         """The object's user metadata; None if there is no such object."""

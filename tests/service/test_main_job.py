@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pytest
 
+from pagemill_core.results import FEW_PAGES
 from tests.support.documents import text_image, text_pdf
 from tests.support.model_server import CutOff, Hold, HttpError, in_turn
 from tests.support.numbered_pages import (
@@ -51,22 +52,23 @@ def test_a_document_comes_back_as_markdown_in_page_order(tenant):
     assert (expires - finished).days == 30
 
 
-def test_the_json_result_is_the_job_with_its_pages(tenant):
-    job = tenant.convert(numbered_document(3))
+@pytest.mark.parametrize("count", [FEW_PAGES, FEW_PAGES + 1])
+def test_the_json_result_is_the_job_with_its_pages(tenant, count):
+    job = tenant.convert(numbered_document(count))
 
     result = tenant.read(f"/v1/jobs/{job['id']}/json")
 
     pages = result.pop("pages")
     assert result == job
-    assert pages == [tenant.page(job["id"], number) for number in (1, 2, 3)]
+    assert pages == [tenant.page(job["id"], number) for number in range(1, count + 1)]
     assert pages[1]["blocks"] == [{"type": "text", "markdown": text_of(2), "bbox": None}]
     assert (pages[1]["method"], pages[1]["attempts"], pages[1]["sent_size"]) == (
         "model",
         1,
         [202, 80],
     )
-    for count in ("prompt_tokens", "completion_tokens"):
-        assert job["usage"][count] == sum(page["usage"][count] for page in pages) > 0
+    for kind in ("prompt_tokens", "completion_tokens"):
+        assert job["usage"][kind] == sum(page["usage"][kind] for page in pages) > 0
 
 
 def test_wait_on_submit_answers_200_with_the_final_job(tenant):

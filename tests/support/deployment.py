@@ -18,6 +18,7 @@ import requests
 
 from pagemill_core.database import Database
 from pagemill_core.ledger import deployment, fleet, keys, tenants
+from pagemill_core.s3_connection import S3Connection
 from pagemill_core.storage import Storage
 from pagemill_worker.profiles.catalogue import load_catalogue
 from pagemill_worker.runtime.offers import offer_profiles
@@ -132,23 +133,19 @@ class Deployment:
         _redis_databases_in_use.remove(self._redis_database)
 
     @cached_property
-    def s3(self):
-        return boto3.client(
-            "s3",
-            endpoint_url=self.env["PAGEMILL_S3_ENDPOINT_URL"],
+    def storage(self):
+        """The deployment's own objects."""
+        session = boto3.Session(
             aws_access_key_id=self.env["AWS_ACCESS_KEY_ID"],
             aws_secret_access_key=self.env["AWS_SECRET_ACCESS_KEY"],
             region_name=self.env["AWS_DEFAULT_REGION"],
-            config=boto3.session.Config(
-                request_checksum_calculation="when_required",
-                response_checksum_validation="when_required",
-            ),
         )
+        s3 = S3Connection(self.env["PAGEMILL_S3_ENDPOINT_URL"], session)
+        return Storage(s3, self.bucket, f"pagemill/{deployment.deployment_id(self.database)}/")
 
-    @cached_property
-    def storage(self):
-        """The deployment's own objects."""
-        return Storage(self.s3, self.bucket, f"pagemill/{deployment.deployment_id(self.database)}/")
+    @property
+    def s3(self):
+        return self.storage.client
 
     def objects(self, job_id):
         return [key for key, _ in self.storage.list(f"jobs/{job_id}/")]

@@ -45,6 +45,9 @@ def get_markdown(context: AppContext, stored: OwnJob) -> Response:
     services, job = context.services, stored.job
     _require_result(job)
     headers = _disposition(job, "md")
+    if stored.result_key and results.has_few_pages(job):
+        markdown = services.storage.get(stored.result_key)
+        return Response(markdown, 200, headers, results.MARKDOWN_TYPE)
     if stored.result_key:
         download = services.storage.open(stored.result_key)
         headers["Content-Length"] = str(download.size)
@@ -60,7 +63,7 @@ def get_json(context: AppContext, stored: OwnJob) -> Response:
     services, job = context.services, stored.job
     _require_result(job)
     array: Iterator[bytes]
-    if stored.result_key and job.is_final:
+    if stored.result_key and job.is_final and not results.has_few_pages(job):
         array = services.storage.open(result_pages_key(stored.result_key)).chunks
     else:
         pages = results.read_pages(services.database, services.storage, stored.row)

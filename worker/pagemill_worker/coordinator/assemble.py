@@ -6,7 +6,7 @@ from pagemill_core.ledger.job_reads import list_pages, read_job
 from pagemill_core.ledger.stages import StageClaim
 from pagemill_core.object_keys import result_key, result_pages_key
 from pagemill_core.resources import Job, JobStatus
-from pagemill_core.results import read_pages
+from pagemill_core.results import has_few_pages, read_pages
 from pagemill_core.services import Services
 from pagemill_worker.coordinator.output import write_output
 from pagemill_worker.coordinator.result_files import write_result_files
@@ -17,13 +17,16 @@ from pagemill_worker.runtime.lifetime import despite_outages
 
 
 def assemble(services: Services, claim: StageClaim, cancellation: Cancellation) -> None:
-    key = result_key(claim.job_id, claim.fence)
-    pages = read_pages(services.database, services.storage, claim.job_row)
-    write_result_files(
-        services.storage, pages, cancellation, markdown_key=key, json_key=result_pages_key(key)
-    )
     with services.database.session() as session:
         job = read_job(session, claim.job_row).job
+    key = result_key(claim.job_id, claim.fence)
+    write_result_files(
+        services.storage,
+        read_pages(services.database, services.storage, claim.job_row),
+        cancellation,
+        markdown_key=key,
+        json_key=None if has_few_pages(job) else result_pages_key(key),
+    )
     status, error = _verdict(services, claim, job)
     if claim.output and error is None:
         try:

@@ -1,5 +1,6 @@
 """Writing pages as a markdown object and a JSON object, in one pass."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 from pagemill_core.resources import Job, Page
@@ -16,15 +17,12 @@ def write_result_files(
     cancellation: Cancellation,
     *,
     markdown_key: str,
-    json_key: str,
+    json_key: str | None,
     job: Job | None = None,
 ) -> None:
     """The JSON is the array of pages, inside `job` if given. The markdown appears last."""
     notes = {STATUS_NOTE: job.status} if job else None
-    with (
-        Upload(storage, markdown_key, MARKDOWN_TYPE, notes) as markdown,
-        Upload(storage, json_key, JSON_TYPE) as json,
-    ):
+    with Upload(storage, markdown_key, MARKDOWN_TYPE, notes) as markdown:
 
         def pages_written_as_markdown() -> Iterator[Page]:
             for page in pages:
@@ -32,8 +30,12 @@ def write_result_files(
                 markdown.write(page_markdown(page))
                 yield page
 
-        array = json_array(pages_written_as_markdown())
-        for piece in json_document(job, array) if job else array:
-            json.write(piece)
-        json.finish()
+        if json_key is None:
+            deque(pages_written_as_markdown(), maxlen=0)
+        else:
+            array = json_array(pages_written_as_markdown())
+            with Upload(storage, json_key, JSON_TYPE) as json:
+                for piece in json_document(job, array) if job else array:
+                    json.write(piece)
+                json.finish()
         markdown.finish()

@@ -20,6 +20,7 @@ from pagemill_core.storage import Storage, StorageUnavailable
 
 # Copies do not linger, since their job may have been deleted.
 IDLE_SECONDS = 300
+_SMALL_BYTES = 2_000_000
 _SLOWEST_BYTES_PER_SECOND = 20_000_000
 
 
@@ -83,7 +84,10 @@ class SourceCache:
             file = on_failure.enter_context(os.fdopen(descriptor, "wb"))
             on_failure.callback(Path(name).unlink, missing_ok=True)
             fcntl.flock(file, fcntl.LOCK_SH)
-            file.writelines(self._storage.open(source.key).chunks)
+            if source.size <= _SMALL_BYTES:
+                file.write(self._storage.get(source.key))
+            else:
+                file.writelines(self._storage.open(source.key).chunks)
             file.flush()
             Path(name).replace(path)
             on_failure.pop_all()
