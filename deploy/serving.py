@@ -1,8 +1,8 @@
 """Derives each model's server, for Compose and for Helm, from the profiles.
 
-    ./run python deploy/serving.py                        rewrites the two files in the repository
-    ./run python deploy/serving.py compose PROFILES.toml  prints a SIDECARS_FILE for your profiles
-    ./run python deploy/serving.py helm PROFILES.toml     prints Helm values for them
+./run python deploy/serving.py                        rewrites the two files in the repository
+./run python deploy/serving.py compose PROFILES.toml  prints a SIDECARS_FILE for your profiles
+./run python deploy/serving.py helm PROFILES.toml     prints Helm values for them
 """
 
 import argparse
