@@ -61,6 +61,7 @@ class NodeSettings(BaseSettings):
     default_model: str = "lightonocr-2"
     profiles_file: Path | None = None
     server_api_key: str | None = Field(None, repr=False)
+    request_timeout_seconds: float = Field(600, gt=0)
     cache_dir: Path = user_cache_path("pagemill")
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["json", "console"] = "json"
@@ -103,7 +104,6 @@ class Settings(DatabaseSettings):
         *(5, 5 * 60, 30 * 60),
         *(hours * 3600 for hours in (2, 5, 10, 14, 20, 24)),
     )
-    request_timeout_seconds: float = Field(600, gt=0)
     render_timeout_seconds: float = Field(60, gt=0)
     render_memory_bytes: int = Field(4 * GIB, ge=256 * MIB)
     render_processes: int | None = Field(None, gt=0)

@@ -48,8 +48,9 @@ def engine():
 
 
 @pytest.fixture
-def url(engine):
-    app = create_app(engine, slots=1, served_model_name="tiny")
+def url(engine, request):
+    key = getattr(request, "param", None)
+    app = create_app(engine, slots=1, served_model_name="tiny", api_key=key)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -171,3 +172,12 @@ def test_a_request_abandoned_in_the_queue_never_runs(url, engine):
         requests.get(f"{url}/health", timeout=60)
     assert ask(url).ok
     assert [prompt.messages[0].parts[0] for prompt in engine.prompts] == ["hold", "go"]
+
+
+@pytest.mark.parametrize("url", ["sesame"], indirect=True)
+def test_a_server_with_a_key_answers_only_its_health_without_it(url):
+    def status(path, key):
+        return requests.get(url + path, headers={"Authorization": f"Bearer {key}"}).status_code
+
+    assert ask(url).status_code == status("/v1/models", "barley") == 401
+    assert status("/v1/models", "sesame") == status("/health", "barley") == 200

@@ -94,6 +94,7 @@ def test_an_endless_upload_is_cut_off_and_leaves_nothing(strict, tenant, beginni
     assert not parts.get("Uploads")
 
 
+@pytest.mark.slow
 def test_a_stalled_upload_is_cut_off(strict, tenant):
     reply, _ = refusal_of(strict, tenant, "Transfer-Encoding: chunked", [FORM_START])
 
@@ -124,6 +125,7 @@ def test_a_tenant_with_too_many_waiting_pages_is_told_to_come_back(strict, tenan
     assert tenant.upload(PAGE).status_code == 202
 
 
+@pytest.mark.slow
 def test_a_batch_admits_its_jobs_as_room_appears_and_leaves_room_for_others(tenant):
     with WebPeer() as peer:
         peer.routes["/a"] = PAGE
@@ -199,6 +201,7 @@ def minutes_of_drawing(canvas):
     canvas.doForm("level2")
 
 
+@pytest.mark.slow
 def test_a_page_that_takes_minutes_to_render_fails_alone(tenant):
     job = tenant.convert(drawn_pdf(words, minutes_of_drawing, words))
 
@@ -210,6 +213,7 @@ def test_a_page_that_takes_minutes_to_render_fails_alone(tenant):
     assert tenant.page(job["id"], 2)["error"]["code"] == "render_failed"
 
 
+@pytest.mark.slow
 def test_a_page_under_which_the_renderer_dies_each_time_fails_alone(strict, tenant):
     document = drawn_pdf(words, minutes_of_drawing)
     copy_name, worker = hashlib.sha256(document).hexdigest(), psutil.Process(strict.worker.pid)

@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 
 import psutil
+import pytest
 
 from tests.support.model_server import Crash, Hold, HttpError, ScriptedServer
 from tests.support.numbered_pages import (
@@ -41,6 +42,7 @@ def test_a_killed_workers_pages_run_again_and_only_those(fleet, gpu, other_gpu):
     assert reasons(tenant, job_id) == {(3, "lease_expired"), (5, "lease_expired")}
 
 
+@pytest.mark.slow
 def test_a_frozen_worker_that_wakes_after_its_lease_changes_nothing(fleet, gpu, other_gpu):
     tenant, release = fleet.new_tenant(), threading.Event()
     gpu.script = lambda request: Hold(release, "Stale text.")
@@ -67,6 +69,7 @@ def test_a_frozen_worker_that_wakes_after_its_lease_changes_nothing(fleet, gpu, 
     ]
 
 
+@pytest.mark.slow
 def test_a_page_outlasts_its_lease_while_its_worker_lives(fleet, gpu):
     tenant, release = fleet.new_tenant(), threading.Event()
     gpu.script = lambda request: Hold(release, read_number(request))
@@ -83,6 +86,7 @@ def test_a_page_outlasts_its_lease_while_its_worker_lives(fleet, gpu):
     assert numbers_read(gpu) == [1]
 
 
+@pytest.mark.slow
 def test_sigterm_finishes_the_pages_at_the_model_and_a_second_hands_back_the_rest(fleet, gpu):
     tenant, release, arrivals = fleet.new_tenant(), threading.Event(), iter(range(100))
     gpu.script = lambda request: Hold(threading.Event() if next(arrivals) else release)
@@ -104,6 +108,7 @@ def test_sigterm_finishes_the_pages_at_the_model_and_a_second_hands_back_the_res
     assert not fleet.database.rows("SELECT 1 FROM workers")
 
 
+@pytest.mark.slow
 def test_while_its_server_is_down_a_worker_takes_nothing_and_spends_nothing(fleet, gpu):
     tenant = fleet.new_tenant()
     gpu.healthy = False
@@ -121,6 +126,7 @@ def test_while_its_server_is_down_a_worker_takes_nothing_and_spends_nothing(flee
     assert [page["attempts"] for page in tenant.pages(job_id)] == [1, 1, 1]
 
 
+@pytest.mark.slow
 def test_pages_that_kill_the_model_server_each_time_fail_alone(fleet, gpu):
     tenant, poison = fleet.new_tenant(), (2, 7)
     gpu.script = except_pages(dict.fromkeys(poison, Crash()))
@@ -142,6 +148,7 @@ def test_pages_that_kill_the_model_server_each_time_fail_alone(fleet, gpu):
     assert max(Counter(numbers_read(gpu)).values()) <= 8
 
 
+@pytest.mark.slow
 def test_workers_divide_the_slots_of_the_sidecar_that_they_share(fleet, gpu):
     tenant = fleet.new_tenant()
     gpu.script = lambda request: Hold(threading.Event())
@@ -160,6 +167,7 @@ def test_workers_divide_the_slots_of_the_sidecar_that_they_share(fleet, gpu):
     wait_until(lambda: not any(c.is_running() and c.status() != "zombie" for c in children))
 
 
+@pytest.mark.slow
 def test_failed_pages_are_retried_with_another_model_and_its_figures_are_served(fleet, gpu):
     tenant = fleet.new_tenant()
     gpu.script = except_pages({2: HttpError(400)})
@@ -182,6 +190,7 @@ def test_failed_pages_are_retried_with_another_model_and_its_figures_are_served(
     assert tenant.get(f"/v1/jobs/{job_id}/figures/p1-1.jpg").status_code == 404
 
 
+@pytest.mark.slow
 def test_a_worker_whose_server_has_another_model_stops_and_says_so(fleet, gpu):
     worker = fleet.start_worker(gpu, model="olmocr-2")
 

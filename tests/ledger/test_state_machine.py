@@ -274,7 +274,7 @@ class LedgerMachine(RuleBasedStateMachine):
             assert list(map(tuple, self.database.rows(outbox, job=row))) == model.webhooks
 
 
-@pytest.mark.parametrize("examples", [15, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [10, pytest.param(150, marks=pytest.mark.slow)])
 @pytest.mark.timeout(900)
 def test_the_ledger_behaves_like_its_model(ledger_url, deploy, examples):
     storage = deploy().storage

@@ -96,9 +96,9 @@ def test_the_transformers_server_gets_the_profiles_stop_strings_and_template_opt
 @pytest.mark.parametrize(
     ("profile", "choices", "complaint"),
     [
-        (GRANITE, {}, r"pip install 'pagemill\[vllm\]'"),
+        (GRANITE, {}, r"pagemill\[vllm\]"),
         (GRANITE, {"backend": "llamacpp"}, "install llama.cpp"),
-        (GRANITE, {"backend": "transformers"}, r"pip install 'pagemill\[transformers\]'"),
+        (GRANITE, {"backend": "transformers"}, r"pagemill\[transformers\]"),
         (GRANITE, {"backend": "ollama"}, "use vllm, llamacpp, transformers, cpu"),
         (GRANITE, {"backend": "cpu"}, "cannot run on the backend cpu"),
         (CATALOGUE["cpu"], {"backend": "vllm"}, "cannot run on the backend vllm"),

@@ -71,6 +71,7 @@ class ScriptedServer:
         self.requests = []
         self.in_flight = self.peak_in_flight = self.disconnects = self.connections = 0
         self.port = 0
+        self.is_listening = False
         self._tls = tls
         self._lock = threading.Lock()
         self._listener = None
@@ -80,10 +81,6 @@ class ScriptedServer:
     def url(self):
         return f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}"
 
-    @property
-    def is_listening(self):
-        return self._listener is not None
-
     def start(self):
         """Listens on a free port, and on the same one after `stop`."""
         listener = _Listener(("127.0.0.1", self.port), _Handler)
@@ -91,6 +88,7 @@ class ScriptedServer:
             listener.socket = self._tls.wrap_socket(listener.socket, server_side=True)
         listener.owner, self.port, self._listener = self, listener.server_port, listener
         threading.Thread(target=listener.serve_forever, args=(0.01,), daemon=True).start()
+        self.is_listening = True
         return self
 
     def stop(self):
@@ -101,6 +99,7 @@ class ScriptedServer:
             listener.shutdown()
             listener.server_close()
             self.drop_connections()
+            self.is_listening = False
 
     def drop_connections(self):
         for sock in self._sockets.copy():

@@ -31,13 +31,13 @@ def sidecar(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8000,
 ) -> None:
     """Run a model server, and restart it when it dies or hangs."""
-    from pagemill_core.settings import load_settings
+    from pagemill_core.settings import NodeSettings, load_settings
     from pagemill_worker.profiles.catalogue import load_catalogue
     from pagemill_worker.sidecar.commands import Serving, default_slots
     from pagemill_worker.sidecar.launch import plan_launch
-    from pagemill_worker.sidecar.supervisor import SidecarSettings, supervise
+    from pagemill_worker.sidecar.supervisor import supervise
 
-    settings = load_settings(SidecarSettings)
+    settings = load_settings(NodeSettings)
     profile = load_catalogue(settings.profiles_file).require(model or settings.default_model)
     serving = Serving(host=host, port=port, slots=slots or default_slots(profile, backend))
     launch = plan_launch(profile, serving, backend=backend, weights=weights, extra=extra or ())

@@ -2,11 +2,13 @@
 
 import argparse
 import asyncio
+import hmac
 import json
+import os
 import threading
 import time
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -25,6 +27,8 @@ MAX_BODY_BYTES = 128 * 2**20
 ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 500: "InternalServerError"}
 CLIENT_GONE = 499
 
+_Endpoint = Callable[[Request], Awaitable[Response]]
+
 log = structlog.get_logger()
 
 
@@ -40,8 +44,13 @@ def argument_parser(description: str) -> argparse.ArgumentParser:
 
 def serve(engine: Engine, *, host: str, port: int, slots: int, served_model_name: str) -> None:
     """Listens until SIGINT or SIGTERM. The port opens only now that the engine has loaded."""
+    # structlog's default tracebacks show local variables, and so a page's text.
+    structlog.configure(
+        processors=[structlog.processors.format_exc_info, structlog.processors.KeyValueRenderer()]
+    )
+    key = os.environ.get("PAGEMILL_SERVER_API_KEY") or None
     uvicorn.run(
-        create_app(engine, slots=slots, served_model_name=served_model_name),
+        create_app(engine, slots=slots, served_model_name=served_model_name, api_key=key),
         host=host,
         port=port,
         access_log=False,
@@ -50,7 +59,9 @@ def serve(engine: Engine, *, host: str, port: int, slots: int, served_model_name
     )
 
 
-def create_app(engine: Engine, *, slots: int, served_model_name: str) -> Starlette:
+def create_app(
+    engine: Engine, *, slots: int, served_model_name: str, api_key: str | None = None
+) -> Starlette:
     threads = ThreadPoolExecutor(slots, thread_name_prefix="slot")
     card = {
         "id": served_model_name,
@@ -86,11 +97,20 @@ def create_app(engine: Engine, *, slots: int, served_model_name: str) -> Starlet
         except ClientDisconnect:
             return Response(status_code=CLIENT_GONE)
 
+    def guarded(route: _Endpoint) -> _Endpoint:
+        async def check_key(request: Request) -> Response:
+            given = request.headers.get("Authorization", "").encode()
+            if api_key and not hmac.compare_digest(given, f"Bearer {api_key}".encode()):
+                return JSONResponse({"error": "Unauthorized"}, 401)
+            return await route(request)
+
+        return check_key
+
     return Starlette(
         routes=[
             Route("/health", health),
-            Route("/v1/models", models),
-            Route("/v1/chat/completions", chat, methods=["POST"]),
+            Route("/v1/models", guarded(models)),
+            Route("/v1/chat/completions", guarded(chat), methods=["POST"]),
         ]
     )
 

@@ -17,9 +17,9 @@ from pagemill_worker.sidecar import commands
 from pagemill_worker.sidecar.commands import GgufFiles, Serving
 
 _HOW_TO_INSTALL: dict[Backend, str] = {
-    "vllm": "install it with `pip install 'pagemill[vllm]'`",
+    "vllm": "install the extra pagemill[vllm]",
     "llamacpp": "install llama.cpp (on conda-forge and in Homebrew) and put llama-server on PATH",
-    "transformers": "install it with `pip install 'pagemill[transformers]'`",
+    "transformers": "install the extra pagemill[transformers]",
 }
 _LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pagemill_core.errors import SetupError
-from pagemill_core.settings import load_settings
+from pagemill_core.settings import NodeSettings, load_settings
 from pagemill_worker.sidecar.folder import SidecarFolder, release
-from pagemill_worker.sidecar.supervisor import SidecarSettings, supervise
+from pagemill_worker.sidecar.supervisor import supervise
 
 
 def main(folder: SidecarFolder, claim: BinaryIO) -> None:
@@ -21,7 +21,7 @@ def main(folder: SidecarFolder, claim: BinaryIO) -> None:
             return folder.has_workers()
 
     try:
-        supervise(folder.read_record().launch, load_settings(SidecarSettings), is_needed)
+        supervise(folder.read_record().launch, load_settings(NodeSettings), is_needed)
     except Exception as error:
         failure = error.detail if isinstance(error, SetupError) else traceback.format_exc()
         with folder.gate():

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import structlog
-from pydantic import Field
 
 from pagemill_core.errors import SetupError
 from pagemill_core.logs import configure_logs
@@ -30,18 +29,14 @@ _STEADY_RUN_SECONDS = 60
 _MOST_FAILED_LOADS = 5
 
 
-class SidecarSettings(NodeSettings):
-    request_timeout_seconds: float | None = Field(None, gt=0)
-
-
 def supervise(
-    launch: Launch, settings: SidecarSettings, is_needed: Callable[[], bool] = lambda: True
+    launch: Launch, settings: NodeSettings, is_needed: Callable[[], bool] = lambda: True
 ) -> None:
     """Returns once signalled or not needed. Raises SetupError if the server cannot load."""
     configure_logs(settings)
     # An operator who gives a page longer knows that the hardware is slow.
     patience = Patience()
-    busy_seconds = max(patience.busy_seconds, settings.request_timeout_seconds or 0)
+    busy_seconds = max(patience.busy_seconds, settings.request_timeout_seconds)
     Supervisor(
         launch, settings.server_api_key, replace(patience, busy_seconds=busy_seconds), is_needed
     ).run()
