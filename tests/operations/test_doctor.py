@@ -62,6 +62,7 @@ def test_a_healthy_service_passes_and_is_left_as_it_was(healthy, model, pagemill
         ("PAGEMILL_SECRET_KEY", r".+", "hunter2", "settings", "environment"),
         ("PAGEMILL_REDIS_URL", r":\w+@", ":hunter2@", "broker", "password"),
         ("PAGEMILL_REDIS_URL", r":\d+/", ":{port}/", "broker", "Start Redis"),
+        ("PAGEMILL_REDIS_URL", r"$", "?colour=red", "broker", "parameters"),
         ("PAGEMILL_S3_BUCKET", r".+", "absent", "bucket", "Create the bucket"),
         ("AWS_SECRET_ACCESS_KEY", r".+", "hunter2", "bucket", "AWS_SECRET_ACCESS_KEY"),
     ],

@@ -1,6 +1,7 @@
 """Checks of Redis and of the bucket."""
 
 import secrets
+from collections.abc import Callable
 
 import redis
 from botocore.exceptions import BotoCoreError
@@ -9,8 +10,9 @@ from redis.retry import Retry
 
 from pagemill.doctor.finding import Finding, remedy_for
 from pagemill_core.broker import SOCKET_TIMEOUT_SECONDS
+from pagemill_core.s3_connection import S3Connection
 from pagemill_core.settings import Settings
-from pagemill_core.storage import ObjectMissing, Storage, StorageUnavailable, connect_s3
+from pagemill_core.storage import ObjectMissing, Storage, StorageUnavailable
 
 _REDIS_REFUSALS: dict[tuple[str, ...], str] = {
     ("password", "uthenticat"): "Correct the password in PAGEMILL_REDIS_URL.",
@@ -42,18 +44,20 @@ def check_broker(settings: Settings) -> Finding:
         otherwise = "Start Redis, or correct the host and port in PAGEMILL_REDIS_URL."
         remedy = remedy_for(str(error), _REDIS_REFUSALS, otherwise)
         return Finding("broker", "failed", str(error), remedy)
+    except (TypeError, ValueError) as error:
+        return Finding("broker", "failed", str(error), "Check PAGEMILL_REDIS_URL's parameters.")
     return Finding("broker", "ok", "Redis takes writes.")
 
 
 def check_bucket(settings: Settings, root: str) -> Finding:
     """Tries each permission, as one that is missing would otherwise show only days later."""
     try:
-        storage = Storage(connect_s3(settings.s3_endpoint_url), settings.s3_bucket, root)
+        storage = Storage(S3Connection(settings.s3_endpoint_url), settings.s3_bucket, root)
     except (BotoCoreError, ValueError) as error:
         remedy = "Correct PAGEMILL_S3_ENDPOINT_URL or the AWS_* variables."
         return Finding("bucket", "failed", str(error), remedy)
     key = f"doctor-{secrets.token_hex(8)}"
-    steps = {
+    steps: dict[str, Callable[[], object]] = {
         "write to": lambda: storage.put(key, b"", "text/plain"),
         "read from": lambda: storage.get(key),
         "list": lambda: storage.list(key),
