@@ -6,6 +6,7 @@ import io
 import pytest
 from mistralai.client.errors import SDKError
 from PIL import Image
+from requests.exceptions import ChunkedEncodingError
 
 from tests.support.documents import text_image, text_pdf
 from tests.support.model_server import HttpError, ScriptedServer
@@ -101,6 +102,22 @@ def test_a_failed_page_is_an_error_and_a_later_request_starts_afresh(mistral, te
         assert fact in str(refusal.value)
     model.script = read_number
     assert mistral.ocr.process(model=LATEST, document=document).pages[1].markdown == text_of(2)
+
+
+def test_a_reply_that_loses_pages_on_the_way_never_passes_for_whole(tenant, service):
+    body = {"document": inline(numbered_document(3))}
+    job_id = tenant.post("/v1/ocr", json=body).headers["Pagemill-Job"]
+    # What a reply meets if the job is deleted while it is being written.
+    service.database.rows(
+        "DELETE FROM pages USING jobs WHERE job_id = jobs.id AND public_id = :id AND number = 3",
+        id=job_id,
+    )
+
+    with pytest.raises(ChunkedEncodingError):
+        tenant.post("/v1/ocr", json=body)
+
+    assert "reply broken off" in service.api.log
+    tenant.delete(f"/v1/jobs/{job_id}")
 
 
 def test_a_document_that_cannot_be_opened_is_an_error_with_its_cause(mistral):

@@ -10,11 +10,11 @@ from typing import Annotated
 import anyio
 from anyio import to_thread
 from fastapi import Depends, Header, Request
-from fastapi.responses import StreamingResponse
 from starlette.requests import ClientDisconnect
 
 from pagemill_api.context import AppContext, AuthenticatedCaller, Context
 from pagemill_api.protocols.failures import changed_meanwhile, job_failure, page_failure
+from pagemill_api.protocols.streamed_json import JsonStream
 from pagemill_core import results
 from pagemill_core.errors import InvalidState, NotFound, NotReady, Unavailable
 from pagemill_core.ledger import job_reads, jobs
@@ -101,8 +101,8 @@ class Conversion:
             return None
         return self._storage.get(figure_key(stored.result_key, name))
 
-    def reply(self, body: Iterator[bytes]) -> StreamingResponse:
-        return StreamingResponse(body, 200, self.headers, results.JSON_TYPE)
+    def reply(self, body: Iterator[bytes]) -> JsonStream:
+        return JsonStream(body, headers=self.headers)
 
     async def close(self) -> None:
         self._exits.close()
@@ -121,7 +121,6 @@ class Conversion:
             count += 1
             yield page
         if count != self.job.page_counts.total:
-            # In mid-reply this breaks the connection, so that a part never passes for the whole.
             raise changed_meanwhile(self.job)
 
     def _next_pages(self, after: int) -> list[Page]:
