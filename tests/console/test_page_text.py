@@ -25,8 +25,8 @@ HOSTILE = """Before.
 
 <form action="{remote}/form"><input name="key"><button id="delete">Sign in again</button></form>
 
-<table background="{remote}/table.png"><tr><td title="$<img src=x onerror='{attack}'>$">Cell</td></tr>
-</table>
+<table background="{remote}/table.png"><tr><td title="$<img src=x onerror='{attack}'>$">Cell
+</td></tr></table>
 
 $\\href{{javascript:{attack}}}{{x}}$ $\\includegraphics{{{remote}/maths.png}}$
 

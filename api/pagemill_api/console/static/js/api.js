@@ -35,12 +35,12 @@ function refusal(status, body) {
   return new ApiError(status, body);
 }
 
-/** Awaits a step of a transfer, so that a lost connection is an ApiError at any point. */
+/** Awaits a step of a transfer, so that a lost, slow or garbled reply is an ApiError at any point. */
 export async function transfer(step) {
   try {
     return await step;
   } catch (error) {
-    throw error instanceof TypeError || error.name === "TimeoutError" ? new ApiError(0) : error;
+    throw error.name === "AbortError" ? error : new ApiError(0);
   }
 }
 

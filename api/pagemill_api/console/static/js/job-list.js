@@ -2,6 +2,7 @@
 
 import { getJson } from "./api.js";
 import { byId, fromTemplate, setText } from "./dom.js";
+import { showProgress } from "./progress-bar.js";
 import { keepFresh } from "./refreshing.js";
 import { jobLink } from "./routes.js";
 import { RovingFocus } from "./roving-focus.js";
@@ -37,14 +38,12 @@ export class JobList {
     const row = this.#rows.get(job.id);
     if (!row) return;
     const [name, badge, facts, progress, why] = row.firstElementChild.children;
-    const { total, pending, running } = job.page_counts;
     setText(name, jobName(job));
     name.title = jobName(job);
     setText(badge, jobStatus(job), job.status);
     setText(facts, jobSummary(job));
     setText(why, jobTrouble(job), job.error ? "failed" : "warned");
-    progress.hidden = job.finished_at !== null;
-    progress.value = total ? 1 - (pending + running) / total : 0;
+    showProgress(progress, job);
   }
 
   #turnTo(cursors) {

@@ -4,6 +4,7 @@ import { byId, setText } from "./dom.js";
 import { offerActions } from "./job-actions.js";
 import { LiveJob } from "./live-job.js";
 import { PageGrid } from "./page-grid.js";
+import { showProgress } from "./progress-bar.js";
 import { Reader } from "./reader.js";
 import { jobLink } from "./routes.js";
 import * as words from "./wording.js";
@@ -114,6 +115,7 @@ function describe(job) {
   setText(byId("job-facts"), words.jobFacts(job));
   setText(byId("job-notice"), words.jobTrouble(job), job.error ? "failed" : "warned");
   setText(byId("progress"), words.jobProgress(job));
+  showProgress(byId("job-bar"), job);
   for (const state of ["failed", "warned"]) {
     const [button, pages] = [byId(`next-${state}`), job.page_counts[state]];
     setText(button, `${words.count(pages)} ${state}`);

@@ -45,8 +45,8 @@ export class NewJob {
 
   #describeModel() {
     const model = this.#models.find(({ name }) => name === this.#form.elements.model.value);
-    const waits = model?.workers === 0 ? " A job waits until a worker serves this model." : "";
-    setText(byId("model-hint"), (model?.description ?? "") + waits);
+    const waits = model?.workers === 0 ? "A job waits until a worker serves this model." : "";
+    setText(byId("model-hint"), [model?.description, waits].filter(Boolean).join(" · "));
   }
 
   #acceptDrops() {

@@ -62,10 +62,8 @@ export class Reader {
     this.#image.stop();
     this.#path = null;
     this.#reader.hidden = true;
-    this.#blocks.show([]);
+    this.#showNoText("");
     byId("page-image").removeAttribute("src");
-    setText(byId("page-source"), "");
-    setText(byId("page-notice"), "");
   }
 
   /** Cheap to repeat: a summary is a new object only when the page has changed. */
@@ -83,7 +81,7 @@ export class Reader {
     this.#text.load(
       summary,
       async (signal) => this.#showText(jobId, await getJson(path, signal), signal),
-      (detail) => setText(byId("page-notice"), detail, "failed"),
+      (detail) => this.#showNoText(detail),
     );
     this.#image.load(
       `${path} at ${summary.rotation}`,
@@ -94,6 +92,12 @@ export class Reader {
       },
       imageArrived,
     );
+  }
+
+  #showNoText(problem) {
+    this.#blocks.show([]);
+    setText(byId("page-source"), "");
+    setText(byId("page-notice"), problem, "failed");
   }
 
   #showText(jobId, page, signal) {

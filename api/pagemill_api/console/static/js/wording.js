@@ -21,6 +21,12 @@ const WARNINGS = {
   disagrees: "This reading differs from the document's own text. Compare it with the image.",
 };
 
+// The API's own words for these name an option, which here is a field of the retry dialog.
+const REMEDIES = {
+  password_required: "The PDF is encrypted. Retry with its password.",
+  wrong_password: "The password does not open this PDF. Retry with another.",
+};
+
 const METHODS = { text_layer: "From the document's own text", cache: "Cached", blank: "Blank" };
 
 const numbers = new Intl.NumberFormat("en");
@@ -29,6 +35,7 @@ const times = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyl
 export const count = (number) => numbers.format(number);
 const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 const joined = (...facts) => facts.filter(Boolean).join(" · ");
+const sentence = (text) => text.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
 
 function duration(seconds) {
   if (seconds < 90) return `${Math.ceil(seconds)} s`;
@@ -38,7 +45,11 @@ function duration(seconds) {
 
 export const jobName = (job) => job.filename || job.reference || job.id;
 export const jobStatus = (job) => JOB_STATUSES[job.status] ?? job.status;
-export const jobTrouble = (job) => (job.error ?? job.waiting_for)?.detail ?? "";
+
+export function jobTrouble(job) {
+  const reason = job.error ?? job.waiting_for;
+  return reason ? (REMEDIES[reason.code] ?? sentence(reason.detail)) : "";
+}
 
 function pagesRead({ page_counts: { total, succeeded }, finished_at }) {
   if (total === null) return finished_at ? "Not opened" : "Opening the document";
@@ -98,7 +109,7 @@ export function pageNotice(page) {
   }
   if (page.status === "failed") {
     const saved = page.markdown ? " Below is what could be saved." : "";
-    return `This page failed (${page.error.code}). ${page.error.detail}${saved}`;
+    return `This page failed (${page.error.code}). ${sentence(page.error.detail)}${saved}`;
   }
   const earlier = page.markdown ? " Below is its earlier text." : "";
   return `This page is ${PAGE_STATES[page.status] ?? page.status}.${earlier}`;
