@@ -23,7 +23,7 @@ def decoding_processes(parent=None):
     found = set()
     for process in psutil.Process(parent).children():
         with contextlib.suppress(psutil.Error):
-            if "spawn_main" in " ".join(process.cmdline()):
+            if "child.serve" in " ".join(process.cmdline()):
                 found.add(process)
     return found
 
@@ -96,6 +96,21 @@ def test_a_page_that_takes_too_long_fails_alone(start, document):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("operation", ["count_pages", "render"])
+def test_a_child_that_was_frozen_past_the_limit_fails_nothing(start, document, operation):
+    decoder, processes = start(seconds=3)
+    pdf = document(text_pdf(["Plain page"]))
+    decoder.count_pages(pdf)
+    (frozen,) = processes()
+    frozen.suspend()
+    if operation == "render":
+        assert decoder.render(pdf, 1, RULE).has_ink
+    else:
+        assert decoder.count_pages(pdf) == 1
+    assert has_ended(frozen)
+
+
+@pytest.mark.slow
 def test_a_page_that_needs_too_much_memory_fails_alone(start, document):
     decoder, _ = start(memory=250 << 20)
     swelling = document(image_file(Image.new("1", (16_000, 16_000)), compress_level=1))
@@ -110,6 +125,7 @@ def test_a_memory_limit_that_no_child_can_meet_is_the_operators_mistake(start, d
         decoder.count_pages(document(text_pdf(["x"])))
 
 
+@pytest.mark.slow
 def test_a_child_killed_from_outside_fails_no_page(start, document):
     decoder, processes = start()
     pdf = document(drawn_pdf(fills(1)))
@@ -187,6 +203,7 @@ for line in sys.stdin:
 """
 
 
+@pytest.mark.slow
 def test_children_outlast_signals_to_the_group_but_not_their_parent(document):
     command = [sys.executable, "-c", PARENT, document(ENDLESS_THEN_PLAIN).path]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}

@@ -1,14 +1,18 @@
 """The life of a decoding process. The parent imports this too, so it loads no decoder itself."""
 
+import contextlib
 import ctypes
+import gc
 import importlib
-import multiprocessing
 import os
+import pickle
 import signal
+import socket
 import threading
+import time
+import traceback
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -27,35 +31,55 @@ class Limits:
     megapixels: float
 
 
-_limits: Limits
-_recycle_at_bytes: int
+class Reply(NamedTuple):
+    outcome: Any
+    """The operation's result, or the exception that it raised."""
+    swollen: bool
+    """The process has grown enough to be replaced."""
+    cpu_seconds: float
+    """Since the process began."""
 
 
-def prepare(limits: Limits) -> None:
-    global _limits
-    _limits = limits
+def serve(descriptor: int) -> None:
+    """Reads its limits from the socket, replies once it is warm, and then answers each request."""
     # A signal to the whole group starts the parent's drain, which needs its children.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    # Parallelism comes from the number of children.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     _keep_freed_memory()
-    threading.Thread(target=_watch, daemon=True).start()
+    channel = socket.socket(fileno=descriptor)
+    requests = channel.makefile("rb")
+    with contextlib.suppress(EOFError, ConnectionError):
+        limits, parent = pickle.load(requests)
+        watch = _Watch(limits.memory_bytes, parent)
+        renderer = _warm_renderer(limits)
+        warm = watch.resident_bytes()
+        recycle_at = min(warm + _GROWTH_BYTES, (warm + limits.memory_bytes) // 2)
+        outcome = None
+        while True:
+            reply = Reply(outcome, watch.resident_bytes() > recycle_at, time.process_time())
+            channel.sendall(pickle.dumps(reply))
+            watch.busy.clear()
+            operation, arguments = pickle.load(requests)
+            watch.busy.set()
+            outcome = _outcome(getattr(renderer, operation), arguments)
 
 
-def warm_up() -> None:
-    global _recycle_at_bytes
-    _renderer()
-    warm = _resident_bytes()
-    _recycle_at_bytes = min(warm + _GROWTH_BYTES, (warm + _limits.memory_bytes) // 2)
+def _warm_renderer(limits: Limits) -> Any:
+    module = importlib.import_module("pagemill_worker.documents.renderer")
+    renderer = module.Renderer(limits.megapixels)
+    # Or a page of many words would have the collector walk all the libraries' objects.
+    gc.freeze()
+    return renderer
 
 
-def run(operation: str, arguments: tuple[Any, ...]) -> tuple[Any, bool]:
-    """Returns the operation's result, and whether this process has grown enough to be replaced."""
+def _outcome(operation: Any, arguments: tuple[Any, ...]) -> Any:
     try:
-        result = getattr(_renderer(), operation)(*arguments)
+        return operation(*arguments)
     except MemoryError:
         os._exit(OUT_OF_MEMORY)
-    return result, _resident_bytes() > _recycle_at_bytes
+    except Exception as error:
+        error.add_note(f"In the decoding process:\n{traceback.format_exc()}")
+        return error
 
 
 def _keep_freed_memory() -> None:
@@ -65,31 +89,25 @@ def _keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
-@cache
-def _renderer() -> Any:
-    module = importlib.import_module("pagemill_worker.documents.renderer")
-    return module.Renderer(_limits.megapixels)
-
-
-@cache
-def _this_process() -> psutil.Process:
-    return psutil.Process()
-
-
-def _resident_bytes() -> int:
-    return int(_this_process().memory_info().rss)
-
-
-def _watch() -> None:
-    """Ends this process with its parent, or when it passes the memory limit.
+class _Watch:
+    """Ends a busy process with its parent, or when it passes the memory limit.
 
     An rlimit would not do: PDFium answers a refused allocation by leaving the image out of the
-    page without a word.
+    page without a word. An idle process needs no watch, as its socket closes with the parent.
     """
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    while parent.is_alive():
-        if _resident_bytes() > _limits.memory_bytes:
-            os._exit(OUT_OF_MEMORY)
-        parent.join(_WATCH_SECONDS)
-    os._exit(1)
+
+    def __init__(self, memory_bytes: int, parent: int) -> None:
+        self._process = psutil.Process()
+        self.busy = threading.Event()
+        self.busy.set()
+        threading.Thread(target=self._run, args=(memory_bytes, parent), daemon=True).start()
+
+    def resident_bytes(self) -> int:
+        return int(self._process.memory_info().rss)
+
+    def _run(self, memory_bytes: int, parent: int) -> None:
+        while self.busy.wait() and os.getppid() == parent:
+            if self.resident_bytes() > memory_bytes:
+                os._exit(OUT_OF_MEMORY)
+            time.sleep(_WATCH_SECONDS)
+        os._exit(1)

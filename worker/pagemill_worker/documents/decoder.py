@@ -2,16 +2,18 @@
 
 import atexit
 import contextlib
-import multiprocessing
+import os
+import pickle
 import queue
 import signal
+import socket
+import subprocess
+import sys
 import threading
 from collections.abc import Sequence
-from concurrent.futures import Future
-from concurrent.futures.process import BrokenProcessPool
 from typing import Any, cast
 
-import pebble
+import psutil
 import structlog
 
 from pagemill_core.blocks import Box
@@ -21,13 +23,15 @@ from pagemill_worker.documents.pages import Document, ImageRule, PageImage, Rend
 
 log = structlog.get_logger()
 
-# The children ignore SIGTERM, so Pebble's wait between that and SIGKILL would be time lost.
-pebble.CONSTS.term_timeout = 0
-
 _TRIES = 3
 _START_SECONDS = 120
 _TASKS_PER_CHILD = 5000
-_POOL_LOST = (pebble.ProcessExpired, BrokenProcessPool, TimeoutError)
+_FAIR_SHARE = 0.5  # of the time limit; a child with less CPU time was asleep, frozen or starved
+_SERVE = f"import sys, {child.__name__} as child; child.serve(int(sys.argv[1]))"
+# Parallelism comes from the number of children.
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+# ValueError: another thread has closed the decoder.
+_CHANNEL_LOST = (OSError, EOFError, ValueError, pickle.UnpicklingError)
 
 
 class _Stopped(Exception):
@@ -39,65 +43,90 @@ class _ChildLost(_Stopped):
 
 
 class _Child:
-    """One process, in a pool of its own.
+    """One process, which the calling thread asks over a socket of its own.
 
-    The workers of a Pebble pool share a pipe and its locks. One that is killed while it holds a
-    lock, or halfway through a reply, would stall all the others.
+    The workers of a pool share a pipe and its locks, so one that is killed halfway through a reply
+    stalls the others; and a pool's threads cost more than a small page does.
     """
 
     def __init__(self, limits: child.Limits) -> None:
         self._limits = limits
-        context = cast(Any, multiprocessing.get_context("spawn"))
-        self._pool: Any = pebble.ProcessPool(
-            max_workers=1, initializer=child.prepare, initargs=(limits,), context=context
-        )
-        self._ready = self._pool.schedule(child.warm_up)
-        self._running: Future[Any] = self._ready
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            self._channel.sendall(pickle.dumps((limits, os.getpid())))
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _SERVE, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | _ONE_THREAD,
+            )
+        self._replies = self._channel.makefile("rb")
+        self._last: child.Reply | None = None
         self._tasks = 0
-        self._swollen = False
 
     @property
     def fit(self) -> bool:
-        return self._pool.active and self._tasks < _TASKS_PER_CHILD and not self._swollen
+        worn = self._tasks >= _TASKS_PER_CHILD or (self._last is not None and self._last.swollen)
+        return self._process.returncode is None and not worn
 
     def call(self, operation: str, arguments: tuple[Any, ...]) -> Any:
-        seconds = self._limits.seconds
+        before = self._last or self._await_start()
+        self._tasks += 1
         try:
-            self._ready.result(_START_SECONDS)
-            self._running = self._pool.schedule(child.run, (operation, arguments), timeout=seconds)
-        except (*_POOL_LOST, RuntimeError) as error:
-            self._pool.stop()
-            if getattr(error, "exitcode", None) == child.OUT_OF_MEMORY:
+            self._channel.sendall(pickle.dumps((operation, arguments)))
+            self._last = self._receive(self._limits.seconds)
+        except TimeoutError:
+            raise self._explain_delay(before) from None
+        except _CHANNEL_LOST:
+            raise self._explain_death() from None
+        except BaseException:
+            self._end()  # or its late reply would be taken for the next caller's
+            raise
+        if isinstance(self._last.outcome, Exception):
+            raise self._last.outcome
+        return self._last.outcome
+
+    def close(self) -> None:
+        self._end()
+        self._replies.close()
+        self._channel.close()
+
+    def _end(self) -> int:
+        """Returns the exit status. A call in flight meets the end of its socket."""
+        self._process.kill()
+        return self._process.wait()
+
+    def _receive(self, seconds: float) -> child.Reply:
+        self._channel.settimeout(seconds)
+        return cast(child.Reply, pickle.load(self._replies))
+
+    def _await_start(self) -> child.Reply:
+        try:
+            return self._receive(_START_SECONDS)
+        except _CHANNEL_LOST as error:
+            if self._end() == child.OUT_OF_MEMORY:
                 raise SetupError(
                     f"a decoding process cannot start within {self._limits.memory_bytes >> 20} MiB "
                     "of memory; raise its limit to 512 MiB or more"
                 ) from None
             raise Unavailable("no process could be started to decode documents") from error
-        self._tasks += 1
-        try:
-            # Pebble enforces the limit. This later one is for a pool that has itself stalled.
-            result, self._swollen = self._running.result(seconds + 5)
-        except _POOL_LOST as error:
-            self._pool.stop()
-            raise self._explain(error) from None
-        return result
 
-    def _explain(self, error: Exception) -> Exception:
-        status = getattr(error, "exitcode", None)
-        if isinstance(error, TimeoutError) and self._running.done():
-            return _Stopped(f"took longer than the limit of {self._limits.seconds:g} s")
+    def _explain_delay(self, before: child.Reply) -> _Stopped:
+        worked = 0.0
+        with contextlib.suppress(psutil.Error):
+            times = psutil.Process(self._process.pid).cpu_times()
+            worked = times.user + times.system - before.cpu_seconds
+        self._end()
+        kind = _Stopped if worked >= _FAIR_SHARE * self._limits.seconds else _ChildLost
+        return kind(f"took longer than the limit of {self._limits.seconds:g} s")
+
+    def _explain_death(self) -> _ChildLost:
+        status = self._end()
         if status == child.OUT_OF_MEMORY:
             return _ChildLost(f"needs more than the limit of {self._limits.memory_bytes >> 20} MiB")
-        if status and status < 0:
+        if status < 0:
             return _ChildLost(f"crashed the decoder ({signal.strsignal(-status)})")
         return _ChildLost("crashed the decoder")
-
-    def end(self) -> None:
-        self._pool.stop()
-        self._pool.join()
-        for future in (self._ready, self._running):
-            if not future.done():
-                future.set_exception(BrokenProcessPool())
 
 
 class Decoder:
@@ -168,7 +197,7 @@ class Decoder:
             self._closed = True
         atexit.unregister(self.close)
         for process in self._children:
-            process.end()
+            process.close()
 
     def _draw(self, operation: str, *arguments: Any) -> Any:
         try:
@@ -200,7 +229,7 @@ class Decoder:
             if not current.fit:
                 try:
                     self._children[slot] = _Child(self._limits)
-                    threading.Thread(target=current.end, name="end-decoder").start()
-                except (OSError, RuntimeError) as error:
+                except OSError as error:
                     raise Unavailable(f"no process could be started: {error}") from error
+                current.close()
             return self._children[slot]
