@@ -37,6 +37,7 @@ def has_clean_edges(tile):
     return min(values[[0, -1]].min(), values[:, [0, -1]].min()) > 150
 
 
+@pytest.mark.slow
 def test_a_broadsheet_is_cut_between_lines_and_columns_in_reading_order(render):
     page = render(drawn_pdf(newspaper, size=BROADSHEET))
     order = [tile_of(line, page.images) for line in page.text_layer.lines]

@@ -14,7 +14,7 @@ from PIL.ExifTags import Base as Tag
 from pagemill_core.blocks import WHOLE_PAGE, Box
 from pagemill_core.errors import RenderFailed
 from pagemill_core.file_types import TIFF
-from pagemill_worker.documents import colour, geometry, pixels, tiff
+from pagemill_worker.documents import colour, geometry, jpeg, pixels, tiff
 from pagemill_worker.documents.pages import Document, Size
 from pagemill_worker.documents.pixels import Pixels
 
@@ -84,10 +84,11 @@ class ImagePage:
             stored = geometry.turn_size(image.size, turn if is_tiff else 0)
             self.size = geometry.turn_size(_with_square_pixels(stored, image), turn)
             self._is_plain_jpeg = (
-                image.format == "JPEG"
-                and image.mode in ("L", "RGB")
+                jpeg.is_ordinary(image)
                 and orientation == 1
                 and self.size == image.size
+                # A larger file carries more than its picture, such as a phone's video.
+                and path.stat().st_size < math.prod(self.size) + 4096
             )
 
     def draw(self, size: Size, box: Box = WHOLE_PAGE) -> Pixels:
@@ -98,16 +99,18 @@ class ImagePage:
 
     def as_jpeg(self, size: Size) -> bytes | None:
         """The file itself, if it is a JPEG of that size that every decoder shows alike."""
-        fits = self._is_plain_jpeg and size == self.size
-        # A larger file carries more than its picture, such as a phone's video.
-        if fits and self._path.stat().st_size < size[0] * size[1] + 4096:
-            return self._path.read_bytes()
-        return None
+        return self._path.read_bytes() if self._is_plain_jpeg and size == self.size else None
 
     def _decode(self, scale: float) -> Pixels:
         """The whole image, at `scale` or finer."""
-        if self._decoded is None or self._decoded_scale < scale:
-            self._decoded = None
+        if self._decoded is not None and self._decoded_scale >= scale:
+            return self._decoded
+        self._decoded = None
+        if self._is_plain_jpeg:
+            self._decoded = jpeg.decode(self._path.read_bytes(), scale)
+        if self._decoded is not None:
+            self._decoded_scale = self._decoded.shape[1] / self.size[0]
+        else:
             with _open(self._path, self._header) as image:
                 width = image.width
                 image.draft(None, (math.ceil(width * scale), math.ceil(image.height * scale)))

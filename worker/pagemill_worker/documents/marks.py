@@ -40,6 +40,7 @@ class Marks:
         self.size = pixels.size_of(picture)
         self._threshold = threshold
         self._ridges: dict[bool, tuple[Pixels, list[Sequence[int]]]] = {}
+        self._strips: dict[tuple[Line, int], Pixels] = {}
 
     @cached_property
     def paper(self) -> Pixels:
@@ -64,18 +65,24 @@ class Marks:
         return cv2.threshold(self.contrast, threshold, 255, cv2.THRESH_BINARY)[1]
 
     @cached_property
-    def _components(self) -> tuple[Pixels, Pixels]:
+    def _components(self) -> tuple[Pixels, Pixels, Pixels]:
+        """Labels, their boxes, and for each row of the mask its row of labels."""
+        # Of a stretch of empty rows, only the first is labelled.
+        marked = pixels.marked_rows(self.mask, 0)
+        kept = marked | np.concatenate([[True], marked[:-1]])
+        mask = self.mask[kept]
         # Short labels take less than half the time. Only a top left corner can open a new one.
-        mask = self.mask
         corners = np.count_nonzero(mask[1:, 1:] > (mask[:-1, 1:] | mask[1:, :-1])) + sum(self.size)
         kind = cv2.CV_16U if corners < 65_000 else cv2.CV_32S
         _, labels, stats, _ = cv2.connectedComponentsWithStats(mask, ltype=kind)
-        return labels, stats
+        stats[1:, cv2.CC_STAT_TOP] = np.flatnonzero(kept)[stats[1:, cv2.CC_STAT_TOP]]
+        return labels, stats, np.cumsum(kept) - 1
 
     def only(self, chosen: Pixels, step: int = 1) -> Pixels:
         """Every `step`th pixel of the mask, with only the chosen of `boxes` left in it."""
         shades = np.concatenate([[0], chosen * 255]).astype(np.uint8)
-        return shades.take(self._components[0][::step, ::step])
+        labels, _, rows = self._components
+        return shades.take(labels[rows[::step], ::step])
 
     @property
     def boxes(self) -> Pixels:
@@ -125,16 +132,18 @@ class Marks:
             density = cv2.transpose(self._glyph_density) if vertical else self._glyph_density
             ridges = cv2.threshold(_ridges(density, 4), 10, 255, cv2.THRESH_BINARY)[1]
             outlines = cv2.findContours(ridges, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-            self._ridges[vertical] = ridges, sorted(map(cv2.boundingRect, outlines), key=_longest)
+            long = (box for box in map(cv2.boundingRect, outlines) if box[2] >= 6 * _RIDGE_GLYPH)
+            self._ridges[vertical] = ridges, sorted(long, key=_longest)
         ridges, boxes = self._ridges[vertical]
         scale = max(self.size) / max(ridges.shape)
         for left, top, length, height in boxes:
-            if length < 6 * _RIDGE_GLYPH:
-                return
-            shape = cv2.moments(ridges[top : top + height, left : left + length], True)
-            thickness = shape["m00"] / length
-            if height > length / 2 or not 2 <= thickness <= length / 4:
+            if height > length / 2:
                 continue
+            ridge = ridges[top : top + height, left : left + length]
+            thickness = cv2.countNonZero(ridge) / length
+            if not 2 <= thickness <= length / 4:
+                continue
+            shape = cv2.moments(ridge, True)
             x = left + shape["m10"] / shape["m00"] + 0.5
             y = top + shape["m01"] / shape["m00"] + 0.5
             angle = math.degrees(math.atan2(shape["mu11"], shape["mu20"]))
@@ -156,6 +165,11 @@ class Marks:
 
     def strip(self, line: Line, width: int = _STRIP_WIDTH) -> Pixels:
         """The middle of `line` as a line reader wants it: level, dark on white, full contrast."""
+        if (line, width) not in self._strips:
+            self._strips[line, width] = self._cut_strip(line, width)
+        return self._strips[line, width]
+
+    def _cut_strip(self, line: Line, width: int) -> Pixels:
         scale = self._strip_scale(line)
         matrix = cv2.getRotationMatrix2D(line.centre, line.angle, scale)
         matrix[:, 2] += np.subtract((width / 2, STRIP_HEIGHT / 2), line.centre)

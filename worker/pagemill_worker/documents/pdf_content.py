@@ -29,6 +29,8 @@ class Picture:
     handle: Any
     size: Size
     bbox: Box
+    matrix: Any
+    """From the unit square, in which the picture's first row is at y = 1, to the page."""
 
 
 @dataclass(slots=True)
@@ -101,7 +103,7 @@ class PageContent:
                     width, height = ctypes.c_uint(), ctypes.c_uint()
                     raw.FPDFImageObj_GetImagePixelSize(item, width, height)
                     size, bbox = (width.value, height.value), placed.on_rect(0, 0, 1, 1)
-                    self.pictures.append(Picture(item, size, bbox))
+                    self.pictures.append(Picture(item, size, bbox, placed))
 
     def _text_words(self, text_page: Any) -> Iterator[Word]:
         # A call into PDFium costs microseconds, so each word is asked only for its two ends.
@@ -138,11 +140,15 @@ class PageContent:
 
     def _fractions(self, first: Box, last: Box) -> Box:
         m = self._to_fractions
-        left, bottom = min(first[0], last[0]), min(first[1], last[1])
-        right, top = max(first[2], last[2]), max(first[3], last[3])
+        # This runs for every word, and a comparison is several times quicker than min or max.
+        left = first[0] if first[0] < last[0] else last[0]
+        bottom = first[1] if first[1] < last[1] else last[1]
+        right = first[2] if first[2] > last[2] else last[2]
+        top = first[3] if first[3] > last[3] else last[3]
         x0, x1 = m.a * left + m.c * top + m.e, m.a * right + m.c * bottom + m.e
         y0, y1 = m.b * left + m.d * top + m.f, m.b * right + m.d * bottom + m.f
-        return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
+        x0, x1 = (x0, x1) if x0 < x1 else (x1, x0)
+        return (x0, y0, x1, y1) if y0 < y1 else (x0, y1, x1, y0)
 
     def _style(self, text_page: Any, index: int, item: Any) -> _Style:
         matrix = raw.FS_MATRIX()
@@ -221,6 +227,8 @@ def _in_one_run(first: Box, last: Box, characters: int) -> bool:
 
 
 def _is_under(box: Box, pictures: list[Box]) -> bool:
+    if not pictures:
+        return False
     x, y = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
     return any(left < x < right and top < y < bottom for left, top, right, bottom in pictures)
 

@@ -17,7 +17,7 @@ import pypdfium2.raw as raw
 from pagemill_core.blocks import WHOLE_PAGE, Box
 from pagemill_core.errors import CorruptDocument, PasswordRequired, RenderFailed, WrongPassword
 from pagemill_core.file_types import SNIFF_BYTES, pdf_start
-from pagemill_worker.documents import geometry, pixels
+from pagemill_worker.documents import geometry, pdf_scan, pixels
 from pagemill_worker.documents.image_file import check_pixels
 from pagemill_worker.documents.pages import Document, Size
 from pagemill_worker.documents.pdf_content import PageContent
@@ -26,6 +26,9 @@ from pagemill_worker.documents.pixels import Pixels
 # PDFium keeps every object that it has read until the document is closed.
 _REOPEN_AFTER_BYTES = 16 << 20
 _REOPEN_AFTER_PAGES = 1000
+# PDFium parses in blocks of this size, and reads the data of a stream in one piece.
+_BLOCK_BYTES = 512
+_HEAD_BYTES = 1024
 
 
 class _Stream(io.RawIOBase):
@@ -36,6 +39,7 @@ class _Stream(io.RawIOBase):
         self._start = pdf_start(self._file.read(SNIFF_BYTES)) or 0
         self._length = os.fstat(self._file.fileno()).st_size - self._start
         self._position = 0
+        self._places_by_length: dict[int, set[int]] = {}
         self.bytes_read = 0
         self.error: OSError | None = None
 
@@ -55,7 +59,19 @@ class _Stream(io.RawIOBase):
             self.error = error
             return 0
         self.bytes_read += count
+        if count > _BLOCK_BYTES:
+            self._places_by_length.setdefault(count, set()).add(self._start + self._position)
         return count
+
+    def heads(self, data: bytes) -> list[bytes]:
+        """What stands before `data` wherever PDFium has read it. Encrypted data is not found."""
+        found = []
+        for place in self._places_by_length.get(len(data), ()):
+            length = min(place, _HEAD_BYTES)
+            stretch = os.pread(self._file.fileno(), length + len(data), place - length)
+            if stretch.endswith(data):
+                found.append(stretch[:length])
+        return found
 
     def check(self) -> None:
         if self.error:
@@ -101,7 +117,7 @@ class PdfFile:
                 # The way to the first page, through a long page tree, is the price of opening.
                 self._bytes_to_open = self._bytes_to_open or self._stream.bytes_read
                 self._pages_drawn += 1
-                yield PdfPage(page, self._max_megapixels)
+                yield PdfPage(page, self._stream, self._max_megapixels)
         finally:
             self._stream.check()
 
@@ -152,8 +168,9 @@ class PdfPage:
 
     scalable = True
 
-    def __init__(self, page: Any, max_megapixels: float) -> None:
+    def __init__(self, page: Any, stream: _Stream, max_megapixels: float) -> None:
         self.handle = page
+        self._stream = stream
         if min(page.get_size()) <= 0:
             # Viewers ignore a CropBox that lies outside the MediaBox.
             page.set_cropbox(*page.get_mediabox())
@@ -167,6 +184,10 @@ class PdfPage:
             check_pixels(picture.size, max_megapixels)
 
     def draw(self, size: Size, box: Box = WHOLE_PAGE) -> Pixels:
+        if box == WHOLE_PAGE and len(pictures := self.content.pictures) == 1:
+            scan = pdf_scan.draw(self.handle, pictures[0], size, self._stream.heads)
+            if scan is not None:
+                return scan
         width, height = size
         whole = (width / (box[2] - box[0]), height / (box[3] - box[1]))
         place = [round(n) for n in (-box[0] * whole[0], -box[1] * whole[1], *whole)]

@@ -40,6 +40,12 @@ def grey_if_colourless(pixels: Pixels) -> Pixels:
     return grey(pixels)
 
 
+def marked_rows(mask: Pixels, margin: int) -> Pixels:
+    """Whether each row is within `margin` of a mark. Work on a mask can skip the others."""
+    marked = mask.max(axis=1, keepdims=True)
+    return np.asarray(cv2.dilate(marked, np.ones((2 * margin + 1, 1), np.uint8))[:, 0] > 0)
+
+
 def resize(pixels: Pixels, size: Size) -> Pixels:
     """Halves by averaging, then interpolates: every source pixel counts, at little cost."""
     while True:

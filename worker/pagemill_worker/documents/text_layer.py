@@ -72,7 +72,8 @@ class PageText:
         covered = np.add(self._boxes, (-1, -1, 3, 3)).clip(0).astype(int)
         for left, top, right, bottom in covered.tolist():
             rest[top:bottom, left:right] = 0
-        if not cv2.countNonZero(rest):
+        rest = rest[pixels.marked_rows(rest, 2)]
+        if not rest.size:
             return True
         unit = max(5, round(min(self.glyph_size, max(self._size) / 170)))
         rules = [
@@ -127,7 +128,7 @@ def is_garbled(text: str) -> bool:
     if text.isascii():
         return False
     # Latin text read with its bytes swapped becomes ideographs whose codes all end in 00.
-    swapped = sum(ord(character) > 0xFF and not ord(character) & 0xFF for character in text)
+    swapped = sum(not ord(character) & 0xFF for character in re.findall("[^\x00-\xff]", text))
     accented = len(re.findall("[\xa1-\xff]", text))
     return swapped > max(3, marks / 2) or accented > max(3, marks / 2)
 
