@@ -20,6 +20,8 @@ from tests.support.numbered_pages import number_of, numbered_document, read_numb
 from tests.support.waiting import wait_until
 from tests.support.web_peer import WebPeer
 
+pytestmark = pytest.mark.slow
+
 TRACE, CALLER = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 TRACED = {"traceparent": f"00-{TRACE}-{CALLER}-01"}
 ALERTS = yaml.safe_load((CHART / "monitoring/alerts.yml").read_text())["groups"][0]["rules"]
