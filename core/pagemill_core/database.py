@@ -1,5 +1,6 @@
 """Short visits to Postgres. Messages announced during a visit are published after its commit."""
 
+import select
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import Any
 import psycopg
 import sqlalchemy as sa
 
-from pagemill_core.errors import Unavailable
+from pagemill_core.errors import SetupError, Unavailable
 from pagemill_core.messages import Message
 
 Row = sa.Row[*tuple[Any, ...]]
@@ -62,6 +63,14 @@ class Database:
     ) -> None:
         self._publish = publish
         libpq_url = url.replace("postgresql+psycopg:", "postgresql:", 1)
+        try:
+            psycopg.conninfo.conninfo_to_dict(libpq_url)
+        except psycopg.ProgrammingError:
+            # libpq's own message quotes the password.
+            raise SetupError(
+                "PAGEMILL_DATABASE_URL cannot be used: check its parameters, "
+                "and percent-encode the password."
+            ) from None
         self.engine = sa.create_engine(
             "postgresql+psycopg://",
             creator=lambda: _connect(libpq_url),
@@ -73,6 +82,7 @@ class Database:
             hide_parameters=True,
             use_native_hstore=False,
         )
+        sa.event.listen(self.engine, "checkout", _replace_if_closed)
 
     @contextmanager
     def session(self) -> Iterator[Session]:
@@ -139,6 +149,14 @@ def _connect(url: str) -> psycopg.Connection[Any]:
     if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
         connection.prepare_threshold = 1
     return connection
+
+
+def _replace_if_closed(connection: psycopg.Connection[Any], *_: object) -> None:
+    """An idle connection has something to read only if its server has gone. No ping is needed."""
+    incoming = select.poll()
+    incoming.register(connection.fileno(), select.POLLIN)
+    if incoming.poll(0):
+        raise sa.exc.DisconnectionError
 
 
 def _drop_old_plans(connection: sa.Connection) -> None:

@@ -13,6 +13,8 @@ from botocore.exceptions import BotoCoreError
 from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies
 
+from pagemill_core.errors import SetupError
+
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
@@ -22,10 +24,13 @@ CONNECT_SECONDS, READ_SECONDS = 5, 30
 
 class S3Connection:
     def __init__(self, endpoint_url: str | None, session: boto3.Session | None = None) -> None:
-        self._session = session or boto3.Session()
-        self.client: S3Client = self._session.client(
-            "s3", endpoint_url=endpoint_url, config=_config(is_aws=endpoint_url is None)
-        )
+        try:
+            self._session = session or boto3.Session()
+            self.client: S3Client = self._session.client(
+                "s3", endpoint_url=endpoint_url, config=_config(is_aws=endpoint_url is None)
+            )
+        except (BotoCoreError, ValueError) as error:
+            raise SetupError(f"The S3 settings cannot be used: {error}") from None
         self._url = self.client.meta.endpoint_url.rstrip("/")
         self._http = URLLib3Session(
             verify=botocore.session.Session().get_config_variable("ca_bundle") or True,

@@ -12,9 +12,10 @@ from pagemill_core.broker import Broker
 from pagemill_core.database import Database, DatabaseUnavailable
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger.deployment import check_schema, check_secret_key, deployment_id
+from pagemill_core.s3_connection import S3Connection
 from pagemill_core.s3_urls import OWN_PREFIX
 from pagemill_core.settings import Settings
-from pagemill_core.storage import Storage, connect_s3
+from pagemill_core.storage import Storage
 from pagemill_core.vault import Vault
 
 log = structlog.get_logger()
@@ -47,7 +48,7 @@ def connect(settings: Settings) -> Services:
     wait_for_database(lambda: check_schema(database))
     wait_for_database(lambda: check_secret_key(database, vault))
     root = f"{OWN_PREFIX}{wait_for_database(lambda: deployment_id(database))}/"
-    storage = Storage(connect_s3(settings.s3_endpoint_url), settings.s3_bucket, root)
+    storage = Storage(S3Connection(settings.s3_endpoint_url), settings.s3_bucket, root)
     return Services(settings, database, broker, storage, vault, AllowList(settings.outbound_allow))
 
 

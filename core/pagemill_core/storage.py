@@ -43,9 +43,6 @@ class Download:
     chunks: Generator[bytes, None, None]
 
 
-connect_s3 = S3Connection
-
-
 @contextmanager
 def _translated() -> Iterator[None]:
     try:
