@@ -36,6 +36,8 @@ _PLAIN_SPACES = (
 )
 _CHANNELS = {raw.FPDFBitmap_Gray: 1, raw.FPDFBitmap_BGR: 3}
 _MOST_PIXELS = 40_000_000  # to be unpacked and copied, which takes more memory than rendering
+# A half that is just too small is smoother, and cheaper, than the whole scaled by almost two.
+_NEARLY = 0.95
 _SLACK = 1e-4  # of the page's side: a fraction of a pixel
 
 
@@ -103,7 +105,7 @@ def _decode(page: Any, picture: Picture, wanted: Size, stream_heads: StreamHeads
             and declared.colorspace in _PLAIN_SPACES
             and declared.bits_per_pixel == 8 * len(header.mode)
         ):
-            return jpeg.decode(data, max(np.divide(wanted, picture.size)))
+            return jpeg.decode(data, _NEARLY * max(np.divide(wanted, picture.size)))
     return None
 
 
