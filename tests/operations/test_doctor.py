@@ -64,6 +64,7 @@ def test_a_healthy_service_passes_and_is_left_as_it_was(healthy, model, pagemill
         ("PAGEMILL_REDIS_URL", r":\d+/", ":{port}/", "broker", "Start Redis"),
         ("PAGEMILL_REDIS_URL", r"$", "?colour=red", "broker", "parameters"),
         ("PAGEMILL_S3_BUCKET", r".+", "absent", "bucket", "Create the bucket"),
+        ("AWS_DEFAULT_REGION", r".+", "no region!", "bucket", "AWS_"),
         ("AWS_SECRET_ACCESS_KEY", r".+", "hunter2", "bucket", "AWS_SECRET_ACCESS_KEY"),
     ],
 )

@@ -61,7 +61,7 @@ def python_in(folder):
         ("coordinator", "PAGEMILL_REDIS_URL", "http://:hunter2@host", "starts with redis://"),
         ("worker", "PAGEMILL_LEASE_SECOND", "9", "Did you mean PAGEMILL_LEASE_SECONDS?"),
         ("sidecar", "PAGEMILL_LOG_LEVEL", "loud", "PAGEMILL_LOG_LEVEL: Input should be 'debug'"),
-        ("migrate", "PAGEMILL_DATABASE_URL", "", "PAGEMILL_DATABASE_URL is not set"),
+        ("migrate", "PAGEMILL_DATABASE_URL", "postgres://a:hunter2%@127.0.0.1", "percent-encode"),
     ],
 )
 def test_a_wrong_or_missing_setting_stops_each_process_with_one_line(

@@ -23,12 +23,10 @@ def examine(*, server: str | None, model: str | None) -> Iterator[Finding]:
     yield node.check_settings()
 
     root = OWN_PREFIX
-    if database_settings := _if_valid(DatabaseSettings):
-        with closing(Database(database_settings.database_url)) as database:
+    if database := (yield from _open_database()):
+        with closing(database):
             if (yield from _examine_ledger(database, settings)):
                 root += f"{deployment_id(database)}/"
-    else:
-        yield from _skipped("settings", "database", "schema", *_READ_FROM_THE_LEDGER)
 
     if settings:
         yield servers.check_broker(settings)
@@ -42,6 +40,18 @@ def examine(*, server: str | None, model: str | None) -> Iterator[Finding]:
 
 
 _READ_FROM_THE_LEDGER = ("secret key", "coordinator", "workers", "sidecars")
+
+
+def _open_database() -> Generator[Finding, None, Database | None]:
+    if not (settings := _if_valid(DatabaseSettings)):
+        yield from _skipped("settings", "database", "schema", *_READ_FROM_THE_LEDGER)
+        return None
+    try:
+        return Database(settings.database_url)
+    except SetupError as error:
+        yield Finding("database", "failed", "Its URL is malformed.", error.detail)
+        yield from _skipped("database", "schema", *_READ_FROM_THE_LEDGER)
+        return None
 
 
 def _examine_ledger(

@@ -35,10 +35,6 @@ def check_database(database: Database) -> Finding:
         otherwise = "Start Postgres, or correct the host and port in PAGEMILL_DATABASE_URL."
         remedy = remedy_for(outage.reason, _REFUSALS, otherwise)
         return Finding("database", "failed", outage.reason, remedy)
-    except DBAPIError:
-        # libpq's own complaint may quote the password.
-        remedy = "Check its parameters, and percent-encode the password."
-        return Finding("database", "failed", "PAGEMILL_DATABASE_URL cannot be used.", remedy)
     if row.is_read_only:
         remedy = "Point PAGEMILL_DATABASE_URL at the primary, not at a replica."
         return Finding("database", "failed", "The database is read-only.", remedy)

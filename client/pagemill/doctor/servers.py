@@ -4,12 +4,12 @@ import secrets
 from collections.abc import Callable
 
 import redis
-from botocore.exceptions import BotoCoreError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from pagemill.doctor.finding import Finding, remedy_for
 from pagemill_core.broker import SOCKET_TIMEOUT_SECONDS
+from pagemill_core.errors import SetupError
 from pagemill_core.s3_connection import S3Connection
 from pagemill_core.settings import Settings
 from pagemill_core.storage import ObjectMissing, Storage, StorageUnavailable
@@ -53,9 +53,9 @@ def check_bucket(settings: Settings, root: str) -> Finding:
     """Tries each permission, as one that is missing would otherwise show only days later."""
     try:
         storage = Storage(S3Connection(settings.s3_endpoint_url), settings.s3_bucket, root)
-    except (BotoCoreError, ValueError) as error:
+    except SetupError as error:
         remedy = "Correct PAGEMILL_S3_ENDPOINT_URL or the AWS_* variables."
-        return Finding("bucket", "failed", str(error), remedy)
+        return Finding("bucket", "failed", error.detail, remedy)
     key = f"doctor-{secrets.token_hex(8)}"
     steps: dict[str, Callable[[], object]] = {
         "write to": lambda: storage.put(key, b"", "text/plain"),
