@@ -4,10 +4,12 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.deployment import Deployment
+from tests.support.folder import Folder
 from tests.support.model_server import ScriptedServer
 from tests.support.numbered_pages import read_number
 from tests.support.servers import running_servers
 from tests.support.waiting import wait_until
+from tests.support.web_peer import WebPeer
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
@@ -67,3 +69,20 @@ def deploy(servers, tmp_path):
             return deployment
 
         yield deploy
+
+
+@pytest.fixture
+def peer():
+    with WebPeer() as peer:
+        yield peer
+
+
+@pytest.fixture(scope="session")
+def tenants_bucket(servers):
+    servers.create_bucket("tenants")
+    return "tenants"
+
+
+@pytest.fixture
+def folder(service, tenants_bucket):
+    return Folder(service, tenants_bucket)

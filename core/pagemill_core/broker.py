@@ -12,6 +12,7 @@ from kombu.exceptions import KombuError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from pagemill_core.errors import SetupError
 from pagemill_core.messages import JOB_CHANNEL, TICKET_TASK, JobChanged, Message, Ticket, TopUp
 
 log = structlog.get_logger()
@@ -78,6 +79,15 @@ class Broker:
             return bool(self._redis.ping())
         except redis.RedisError:
             return False
+
+    def check_setting(self) -> None:
+        """Raises SetupError if Redis answers no. One that does not answer may yet come up."""
+        try:
+            self._redis.ping()
+        except (redis.AuthenticationError, redis.ResponseError) as refusal:
+            raise SetupError(f"PAGEMILL_REDIS_URL is refused: {refusal}") from None
+        except redis.RedisError:
+            pass
 
     def close(self) -> None:
         with self._changed:

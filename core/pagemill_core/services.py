@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import structlog
+from botocore.exceptions import NoCredentialsError
 
 from pagemill_core.addresses import AllowList
 from pagemill_core.broker import Broker
@@ -15,7 +16,7 @@ from pagemill_core.ledger.deployment import check_schema, check_secret_key, depl
 from pagemill_core.s3_connection import S3Connection
 from pagemill_core.s3_urls import OWN_PREFIX
 from pagemill_core.settings import Settings
-from pagemill_core.storage import Storage
+from pagemill_core.storage import Storage, StorageRefused, StorageUnavailable
 from pagemill_core.vault import Vault
 
 log = structlog.get_logger()
@@ -41,7 +42,7 @@ class Services:
 
 
 def connect(settings: Settings) -> Services:
-    """Waits for the database. Redis and S3 may come later."""
+    """Waits for the database. Redis and S3 may come later, but must not refuse us."""
     broker = Broker(settings.redis_url)
     database = Database(settings.database_url, broker.publish, settings.database_connections)
     vault = Vault(settings.secret_key.get_secret_value())
@@ -49,6 +50,8 @@ def connect(settings: Settings) -> Services:
     wait_for_database(lambda: check_secret_key(database, vault))
     root = f"{OWN_PREFIX}{wait_for_database(lambda: deployment_id(database))}/"
     storage = Storage(S3Connection(settings.s3_endpoint_url), settings.s3_bucket, root)
+    broker.check_setting()
+    _check_bucket(storage)
     return Services(settings, database, broker, storage, vault, AllowList(settings.outbound_allow))
 
 
@@ -62,3 +65,14 @@ def wait_for_database(step: Callable[[], Result]) -> Result:
                 raise SetupError(f"PAGEMILL_DATABASE_URL is refused: {outage.reason}") from None
             log.warning("waiting for the database", reason=outage.reason)
             time.sleep(1)
+
+
+def _check_bucket(storage: Storage) -> None:
+    try:
+        storage.check()
+    except StorageUnavailable as trouble:
+        if isinstance(trouble, StorageRefused) or isinstance(trouble.__cause__, NoCredentialsError):
+            raise SetupError(
+                f"PAGEMILL_S3_BUCKET cannot be written to ({trouble.reason}). "
+                "Check its name, the endpoint, the region and the AWS credentials."
+            ) from None

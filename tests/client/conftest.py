@@ -7,7 +7,6 @@ import pytest
 import pagemill
 from pagemill.cli import main
 from tests.client.relay import Relay
-from tests.service.conftest import folder, peer, tenants_bucket  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -9,6 +9,7 @@ from platformdirs import user_cache_path
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger.deployment import check_secret_key
 from pagemill_core.ledger.tenants import ensure_tenant, webhook_secrets
+from pagemill_core.services import connect
 from pagemill_core.settings import PREFIX, Settings, load_settings
 from pagemill_core.vault import Vault
 from tests.operations.tools import ROOT, run
@@ -72,6 +73,23 @@ def test_a_wrong_or_missing_setting_stops_each_process_with_one_line(
     (line,) = result.stderr.splitlines()
     assert complaint in line
     assert "hunter2" not in line
+
+
+@pytest.mark.parametrize(
+    "variable", ["PAGEMILL_DATABASE_URL", "PAGEMILL_REDIS_URL", "AWS_SECRET_ACCESS_KEY"]
+)
+def test_a_password_that_its_server_refuses_stops_a_process_as_it_connects(
+    deploy, monkeypatch, variable
+):
+    environment = deploy().env
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv(variable, re.sub(r"[^:@/]+(?=@)|^\w+$", "hunter2", environment[variable]))
+
+    with pytest.raises(SetupError, match=r"refused|cannot be written") as refusal:
+        connect(Settings())
+
+    assert "hunter2" not in refusal.value.detail
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,9 @@
-import secrets
+"""A tenant's own place in S3."""
 
-import pytest
+import secrets
 
 from pagemill_core.ledger import tenants
 from pagemill_core.s3_urls import S3Url
-from tests.support.web_peer import WebPeer
-
-
-@pytest.fixture
-def peer():
-    with WebPeer() as peer:
-        yield peer
-
-
-@pytest.fixture(scope="session")
-def tenants_bucket(servers):
-    servers.create_bucket("tenants")
-    return "tenants"
 
 
 class Folder:
@@ -39,8 +26,3 @@ class Folder:
 
     def names(self, below=""):
         return [key.removeprefix(self._key) for key, _ in self._storage.list(self._key + below)]
-
-
-@pytest.fixture
-def folder(service, tenants_bucket):
-    return Folder(service, tenants_bucket)
