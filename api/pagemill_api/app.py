@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
+from anyio import to_thread
 from fastapi import FastAPI
 
 from pagemill_api import protocols
@@ -13,9 +14,12 @@ from pagemill_api.console import add_console
 from pagemill_api.context import Context
 from pagemill_api.metrics import CountRequests, new_registry
 from pagemill_api.problems import Problem, handle_errors, problems
+from pagemill_api.reference import add_reference
 from pagemill_api.routes import account, batches, events, health, jobs, results, submit, webhooks
 from pagemill_api.waiting import JobWatch
 from pagemill_core.services import Services
+
+THREADS = 200
 
 
 class _Application(FastAPI):
@@ -31,6 +35,8 @@ def create_app(services: Services) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # Calls to a store that hangs must leave threads for the routes that need only Postgres.
+        to_thread.current_default_thread_limiter().total_tokens = THREADS
         async with context.watch.running():
             yield
 
@@ -39,6 +45,7 @@ def create_app(services: Services) -> FastAPI:
         summary="PDFs and images in, markdown out.",
         version=version("pagemill"),
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
@@ -52,5 +59,6 @@ def create_app(services: Services) -> FastAPI:
         app.include_router(topic.router, responses=problems(401, 422, 503))
     app.include_router(protocols.router)
     app.include_router(health.router)
+    add_reference(app)
     add_console(app)
     return app

@@ -11,6 +11,8 @@ from pydantic_core import from_json
 from pagemill_core.errors import InvalidOption, RequestTimeout, TooLarge
 
 SILENCE_SECONDS = 60
+# Parsed and refused one by one, tiny values cost a hundred times their bytes.
+MOST_JSON_VALUES = 30_000
 
 
 async def body_chunks(
@@ -47,6 +49,8 @@ async def json_object(request: Request, *, max_bytes: int, seconds: float) -> di
         request, max_bytes=max_bytes, too_large=too_large, seconds=seconds
     ):
         body += chunk
+    if sum(map(body.count, b",[{")) > MOST_JSON_VALUES:
+        raise TooLarge(f"The JSON body holds more than {MOST_JSON_VALUES:,} values.")
     try:
         parsed = from_json(body.removeprefix(b"\xef\xbb\xbf") or b"{}", allow_inf_nan=False)
     except ValueError as error:

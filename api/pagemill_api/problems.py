@@ -12,7 +12,14 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from pagemill_core.errors import InternalError, InvalidOption, NotFound, RequestError, Unauthorized
+from pagemill_core.errors import (
+    InternalError,
+    InvalidOption,
+    NotFound,
+    RequestError,
+    Unauthorized,
+    Unavailable,
+)
 from pagemill_core.settings import MIB
 from pagemill_core.storage import ObjectMissing
 
@@ -70,8 +77,8 @@ def _refuse(request: Request, error: RequestError) -> Response:
         headers["Retry-After"] = str(error.retry_after)
     if isinstance(error, Unauthorized):
         headers["WWW-Authenticate"] = "Bearer"
-    if reason := getattr(error, "reason", None):
-        log.warning("request refused", detail=error.detail, reason=reason)
+    if isinstance(error, Unavailable):
+        log.warning("request refused", reason=str(error))
     return problem_response(request, error.status, error.code, error.detail, headers)
 
 

@@ -30,8 +30,8 @@ _PASSING = (
 
 class DatabaseUnavailable(Unavailable):
     def __init__(self, cause: BaseException) -> None:
-        super().__init__("The database is not answering. Try again shortly.")
-        self.reason = " ".join(str(cause).split("\n", 1)[0].split())
+        reason = " ".join(str(cause).split("\n", 1)[0].split())
+        super().__init__("The database is not answering. Try again shortly.", reason)
 
 
 class Session:

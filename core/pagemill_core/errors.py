@@ -96,6 +96,14 @@ class Unavailable(RequestError):
 
     code, status, retry_after = "unavailable", 503, 2
 
+    def __init__(self, detail: str, reason: str | None = None) -> None:
+        super().__init__(detail)
+        self.reason = reason or detail
+        """For the operator's log. It may name hosts, which are not for users."""
+
+    def __str__(self) -> str:
+        return self.detail if self.reason == self.detail else f"{self.detail} ({self.reason})"
+
 
 class JobError(PagemillError):
     """Fails a whole job."""
@@ -131,6 +139,10 @@ class AllPagesFailed(JobError):
 
 class AllJobsFailed(JobError):
     code = "all_jobs_failed"
+
+
+class NoDocuments(JobError):
+    code = "no_documents"
 
 
 class OutputFailed(JobError):

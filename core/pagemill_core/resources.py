@@ -89,6 +89,7 @@ class Batch(Resource):
     priority: Priority
     metadata: dict[str, Any]
     error: Reason | None
+    waiting_for: Reason | None = Field(description="Why nothing moves.")
     inputs: int | None = Field(description="Null while the prefix is being listed.")
     skipped: int = Field(description="Inputs that are no document or were converted before.")
     progress: float = Field(description="From 0 to 1. Each input weighs the same.")

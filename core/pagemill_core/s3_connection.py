@@ -1,6 +1,5 @@
 """Reaching S3: a boto3 client, and a shortcut for the two calls that every page makes."""
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -9,7 +8,7 @@ import botocore.session
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError
+from botocore.exceptions import BotoCoreError, ConnectTimeoutError, ReadTimeoutError
 from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies
 
@@ -51,13 +50,15 @@ class S3Connection:
             return None
         headers = {"Content-Type": content_type} if content_type else {}
         request = AWSRequest(method, f"{self._url}/{bucket}/{quote(key)}", headers, body)
-        with suppress(BotoCoreError):
+        try:
             frozen: Any = credentials.get_frozen_credentials()
             S3SigV4Auth(frozen, "s3", self.client.meta.region_name).add_auth(request)
             reply = self._http.send(request.prepare())
-            if reply.status_code == 200:
-                return reply.content
-        return None
+        except (ConnectTimeoutError, ReadTimeoutError):
+            raise  # Three more tries would only hold the thread for minutes.
+        except BotoCoreError:
+            return None
+        return reply.content if reply.status_code == 200 else None
 
 
 def _config(*, is_aws: bool) -> Config:

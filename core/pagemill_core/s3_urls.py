@@ -15,6 +15,13 @@ _LONGEST_ENDING_BYTES = 40
 _URL = re.compile(r"s3://([a-z0-9][a-z0-9._-]{1,253}[a-z0-9])(?:/([^\x00-\x1f\x7f]*))?")
 
 
+def relative_name(name: str) -> str:
+    """The name as a path that cannot lead out of its folder."""
+    cleaned = re.sub(r"[\x00-\x1f\x7f]", "_", name)
+    segments = [part for part in re.split(r"[/\\]", cleaned) if part not in ("", ".", "..")]
+    return "/".join(segments) or "_"
+
+
 @dataclass(frozen=True, slots=True)
 class S3Url:
     bucket: str
@@ -39,9 +46,7 @@ class S3Url:
 
     def child(self, name: str) -> "S3Url":
         """A key below this folder for any file name, however it was meant."""
-        cleaned = re.sub(r"[\x00-\x1f\x7f]", "_", name)
-        segments = [part for part in re.split(r"[/\\]", cleaned) if part not in ("", ".", "..")]
-        return S3Url(self.bucket, self.as_folder().key + ("/".join(segments) or "_"))
+        return S3Url(self.bucket, self.as_folder().key + relative_name(name))
 
     def output_stem(self, name: str) -> "S3Url":
         """Where the results of the file `name` go, but for their endings."""

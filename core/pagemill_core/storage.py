@@ -25,8 +25,7 @@ _PASSING_CODES = ("ExpiredToken", "NoSuchUpload", "RequestTimeout", "RequestTime
 
 class StorageUnavailable(Unavailable):
     def __init__(self, reason: str) -> None:
-        super().__init__("Object storage is not answering. Try again shortly.")
-        self.reason = reason
+        super().__init__("Object storage is not answering. Try again shortly.", reason)
 
 
 class StorageRefused(StorageUnavailable):
@@ -77,9 +76,9 @@ class Storage:
         notes: Mapping[str, str] | None = None,
     ) -> None:
         body, place = bytes(data), (self.bucket, self.root + key)
-        if not notes and self._s3.shortcut("PUT", *place, body, content_type) is not None:
-            return
         with _translated():
+            if not notes and self._s3.shortcut("PUT", *place, body, content_type) is not None:
+                return
             self.client.put_object(
                 Bucket=self.bucket,
                 Key=self.root + key,
@@ -103,7 +102,8 @@ class Storage:
 
     def get(self, key: str) -> bytes:
         """For an object that is known to be small."""
-        data = self._s3.shortcut("GET", self.bucket, self.root + key)
+        with _translated():
+            data = self._s3.shortcut("GET", self.bucket, self.root + key)
         return b"".join(self.open(key).chunks) if data is None else data
 
     def notes(self, key: str) -> Mapping[str, str] | None:

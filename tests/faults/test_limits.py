@@ -162,7 +162,7 @@ def test_downloads_and_webhooks_are_capped_in_size_and_in_total_time(tenant):
 
     assert {error["code"] for error in errors} == {"fetch_failed"}
     assert all("time allowed" in error["detail"] for error in errors[:3])
-    assert (log[0]["succeeded"], "time allowed" in log[0]["error"]) == (False, True)
+    assert (log[0]["succeeded"], "time allowed" in log[0]["error"]["detail"]) == (False, True)
 
 
 def test_a_pixel_bomb_fails_alone(tenant):

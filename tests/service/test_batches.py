@@ -88,17 +88,48 @@ def test_a_second_run_converts_only_what_is_missing_or_partial(tenant, model, fo
     assert list(map(number_of, model.requests)) == [2]
 
 
-def test_urls_with_one_name_get_outputs_of_their_own(tenant, folder, peer):
+def test_urls_get_outputs_of_their_own_within_a_batch_and_across_batches(tenant, folder, peer):
     folder.grant(tenant, write=True)
-    peer.routes = {"/a/x.tif": numbered_document(1), "/b/x.tif": numbered_document(2), "/gone": 404}
+    peer.routes = dict.fromkeys(("/a/x.tif", "/b/x.tif", "/a//x.tif", "/get"), numbered_document(1))
 
-    batch = wait(
-        tenant, submit(tenant, urls=[peer.url + p for p in peer.routes], output=folder.url)
+    first, second = (
+        wait(tenant, submit(tenant, urls=[peer.url + path for path in paths], output=folder.url))
+        for paths in (
+            ("/a/x.tif?s=1", "/a//x.tif", "/get?id=1"),
+            ("/a/x.tif?s=2", "/b/x.tif", "/get?id=2"),
+        )
     )
 
-    assert (batch["status"], batch["job_counts"]["failed"]) == ("partial", 1)
-    assert folder.get("x.tif.md").decode() == expected_markdown([1])
-    assert folder.get("x.tif~2.md").decode() == expected_markdown([1, 2])
+    assert skipped(tenant, second["id"]) == {"127.0.0.1/a/x.tif": "already_converted"}
+    assert (first["job_counts"]["succeeded"], second["job_counts"]["succeeded"]) == (3, 2)
+    assert len([name for name in folder.names() if name.endswith(".md")]) == 5
+
+
+def test_a_batch_without_any_document_is_no_success(tenant, folder):
+    folder.grant(tenant)
+    folder.put("notes/a.txt", b"Notes.")
+
+    for prefix in ("mistyped", "notes"):
+        batch = wait(tenant, submit(tenant, prefix=folder.url + prefix))
+        assert (batch["status"], batch["error"]["code"]) == ("failed", "no_documents")
+
+
+def test_retrying_one_of_its_jobs_reopens_the_batch(tenant, model, scans):
+    model.script = except_pages({2: HttpError(400)})
+    batch = wait(tenant, submit(tenant, **scans))
+    model.script = read_number
+
+    tenant.post(f"/v1/jobs/{jobs_of(tenant, batch['id'])['a.tif']['id']}/retry")
+
+    assert batch["status"] == "partial"
+    assert wait(tenant, batch["id"]).items() >= {"status": "succeeded", "revision": 2}.items()
+
+
+def test_a_batch_says_what_it_waits_for(tenant, scans):
+    path = f"/v1/batches/{submit(tenant, **scans, model='olmocr-2')}"
+
+    assert tenant.read(path)["waiting_for"]["code"] == "no_worker"
+    assert tenant.post(f"{path}/cancel").json()["waiting_for"] is None
 
 
 def test_cancel_and_retry_act_on_the_whole_batch(tenant, model, folder, scans, peer):

@@ -110,13 +110,38 @@ def test_earlier_text_stays_until_a_retry_replaces_it(tenant, model):
     assert [tenant.page(job["id"], n)["markdown"] for n in (1, 2)] == ["Better.", text_of(2)]
 
 
-def test_a_retry_may_bring_the_password(tenant, model):
-    model.script = lambda request: "Secret"
+def test_a_retry_may_bring_the_password_but_cannot_spoil_one_that_worked(tenant, model):
+    release = threading.Event()
+    model.script = lambda request: Hold(release, "Secret")
     job = tenant.convert(text_pdf(["Secret"], password="sésame"))
 
     retry(tenant, job, password="sésame")
 
+    wait_until(lambda: model.in_flight)
+    assert problem(tenant.get(f"/v1/jobs/{job['id']}/markdown")) == (409, "not_ready")
+    release.set()
     assert tenant.wait(job["id"]).items() >= {"status": "succeeded", "error": None}.items()
+    retry(tenant, job, pages="1", password="barley")
+    assert tenant.wait(job["id"])["status"] == "succeeded"
+
+
+def test_a_retry_that_saves_nothing_keeps_what_was_saved_before(tenant, model):
+    model.script = lambda request: CutOff("Most of the")
+    job = tenant.convert(numbered_document(1))
+    model.script = lambda request: HttpError(400)
+
+    tenant.wait(retry(tenant, job)["id"])
+
+    assert tenant.markdown(job["id"]) == "<!-- page 1 failed: model_error -->\n\nMost of the\n\n"
+
+
+def test_a_cancelled_jobs_result_stays_readable_during_its_retry(tenant, stuck_job):
+    job = tenant.post(f"/v1/jobs/{stuck_job}/cancel").json()
+    before = tenant.markdown(stuck_job)
+
+    retry(tenant, job)
+
+    assert tenant.markdown(stuck_job) == before
 
 
 def test_the_event_stream_tells_every_transition_live_and_resumes(tenant, model):

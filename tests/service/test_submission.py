@@ -100,6 +100,7 @@ def test_a_malformed_request_is_told_what_to_send(tenant):
         "belongs in `file`": raw_form(tenant, (b'name=document; filename="a.tif"', PAGE)),
         "no `file`": raw_form(tenant, (b"name=pages", b"1")),
         "not in the URL": tenant.upload(PAGE, params={"pages": "1"}),
+        "belong in the body": tenant.post("/v1/batches?model=cpu", json={}),
         "exactly one": tenant.post("/v1/jobs", json={}),
         "JSON object": tenant.post("/v1/jobs", json=[]),
         "valid base64": tenant.post("/v1/jobs", json={"base64": "not base64!"}),
@@ -109,6 +110,7 @@ def test_a_malformed_request_is_told_what_to_send(tenant):
         assert problem(reply) == (422, "invalid_option")
         assert words in reply.json()["detail"]
     assert problem(tenant.post("/v1/jobs", data=PAGE)) == (415, "unsupported_type")
+    assert problem(tenant.post("/v1/jobs", json=dict.fromkeys(range(50_000)))) == (413, "too_large")
     assert problem(tenant.get("/v1/nothing")) == (404, "not_found")
     assert problem(tenant.put("/v1/jobs")) == (405, "method_not_allowed")
 

@@ -102,3 +102,11 @@ def test_secrets_and_text_are_in_no_log_no_row_and_no_message(service, tenant, m
         for secret in ("opensesame", "signedtoken", "Confidential", tenant.key, signing):
             assert secret not in place
             assert secret.encode().hex() not in place
+
+
+def test_the_reference_page_loads_nothing_from_another_host(service):
+    page = requests.get(f"{service.url}/docs").text
+
+    files = re.findall(r'(?:src|href)="(?!data:)([^"]+)"', page)
+
+    assert [requests.get(f"{service.url}/{path}").status_code for path in files] == [200, 200]

@@ -1,7 +1,10 @@
 """Many documents as one order, with one progress figure and one webhook."""
 
+import hashlib
+import re
 from collections.abc import Iterator
 from functools import partial
+from urllib.parse import unquote
 
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
@@ -12,8 +15,9 @@ from pagemill_api.context import AppContext, AuthenticatedCaller, Context, OwnBa
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.options import BatchSubmission, RetryOptions, parse_options
 from pagemill_api.orders import check_grant, check_source_url, new_order, retry_order
-from pagemill_api.parameters import IdempotencyKey, Wait
+from pagemill_api.parameters import IdempotencyKey, Wait, refuse_options_in_query
 from pagemill_api.problems import problems
+from pagemill_core.addresses import WebTarget
 from pagemill_core.errors import InvalidOption, UrlNotAllowed
 from pagemill_core.ids import new_id
 from pagemill_core.ledger import batch_reads, batches
@@ -21,12 +25,14 @@ from pagemill_core.ledger.batch_reads import find_batch
 from pagemill_core.ledger.batches import Input
 from pagemill_core.ledger.keys import Caller
 from pagemill_core.resources import Batch, JobStatus, Resource
-from pagemill_core.s3_urls import S3Url
+from pagemill_core.s3_urls import S3Url, relative_name
 from pagemill_core.services import Services
 from pagemill_core.settings import KIB
 from pagemill_core.sources import storable_name
 
 router = APIRouter(prefix="/v1/batches", tags=["batches"], responses=problems(404))
+
+_NAMES_A_DOCUMENT = re.compile(r"\.(pdf|png|jpe?g|tiff?|jp2|webp|hei[cf]|avif|bmp|gif)$", re.I)
 
 
 class Skip(Resource):
@@ -50,6 +56,7 @@ async def submit_batch(
     idempotency_key: IdempotencyKey = None,
 ) -> Batch:
     """Convert everything under an S3 prefix, or a list of URLs. Jobs are made as room appears."""
+    refuse_options_in_query(request)
     services, settings = context.services, context.services.settings
     body = await json_object(
         request, max_bytes=settings.max_json_bytes, seconds=settings.upload_timeout_seconds
@@ -117,6 +124,7 @@ async def retry_batch(
     request: Request, context: AppContext, caller: AuthenticatedCaller, stored: OwnBatch
 ) -> Batch:
     """Retry the pages that did not succeed in each job, and go on with the inputs that are left."""
+    refuse_options_in_query(request)
     body = await json_object(request, max_bytes=128 * KIB, seconds=60)
     options = parse_options(RetryOptions, body)
     if options.pages:
@@ -169,10 +177,21 @@ def _inputs(services: Services, caller: Caller, urls: list[str]) -> Iterator[Inp
     taken: set[str] = set()
     for index, url in enumerate(urls):
         try:
-            name = storable_name(check_source_url(services, caller.tenant_id, url)) or "document"
+            key = check_source_url(services, caller.tenant_id, url)
         except UrlNotAllowed as refusal:
             raise UrlNotAllowed(f"urls.{index}: {refusal.detail}") from None
+        name = relative_name(storable_name(key if url.startswith("s3://") else _web_name(url)))
         while name in taken:
             name = f"{name}~{index + 1}"
         taken.add(name)
         yield Input(name, services.vault.seal(url))
+
+
+def _web_name(url: str) -> str:
+    """The host and path. A query counts only where no file is named, as it may be a signature."""
+    target = WebTarget.parse(url)
+    path, _, query = target.path_and_query.partition("?")
+    name = target.host + unquote(path)
+    if query and not _NAMES_A_DOCUMENT.search(path):
+        name += "~" + hashlib.sha256(query.encode()).hexdigest()[:12]
+    return name

@@ -13,7 +13,7 @@ from pagemill_api.options import (
     parse_options,
 )
 from pagemill_api.orders import retry_order
-from pagemill_api.parameters import TextFilter, Wait
+from pagemill_api.parameters import TextFilter, Wait, refuse_options_in_query
 from pagemill_api.problems import problems
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger import deletion, job_reads, jobs, retries
@@ -73,6 +73,7 @@ async def retry_job(
     request: Request, context: AppContext, caller: AuthenticatedCaller, stored: OwnJob
 ) -> Job:
     """Read pages of a final job again. Earlier text stays readable until it is replaced."""
+    refuse_options_in_query(request)
     options = parse_options(
         RetryOptions, await json_object(request, max_bytes=128 * KIB, seconds=60)
     )

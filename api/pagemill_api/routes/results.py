@@ -11,12 +11,13 @@ from anyio import to_thread
 from fastapi import APIRouter, Path, Response
 from fastapi.responses import StreamingResponse
 
-from pagemill_api.context import AppContext, OwnJob
+from pagemill_api.context import AppContext, Context, OwnJob
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.problems import problems
 from pagemill_core import results
 from pagemill_core.errors import NoResult, NotFound, NotReady, Unavailable
 from pagemill_core.ledger import job_reads, previews
+from pagemill_core.ledger.job_reads import StoredJob
 from pagemill_core.object_keys import figure_key, result_pages_key
 from pagemill_core.resources import Job, Page, PageStatus, PageSummary
 
@@ -43,7 +44,7 @@ class JobWithPages(Job):
 def get_markdown(context: AppContext, stored: OwnJob) -> Response:
     """The whole document. Each page opens with a comment that gives its number and its fate."""
     services, job = context.services, stored.job
-    _require_result(job)
+    _require_result(context, stored)
     headers = _disposition(job, "md")
     if stored.result_key and results.has_few_pages(job):
         markdown = services.storage.get(stored.result_key)
@@ -61,7 +62,7 @@ def get_markdown(context: AppContext, stored: OwnJob) -> Response:
 def get_json(context: AppContext, stored: OwnJob) -> Response:
     """The job and all its pages with their text."""
     services, job = context.services, stored.job
-    _require_result(job)
+    _require_result(context, stored)
     array: Iterator[bytes]
     if stored.result_key and job.is_final and not results.has_few_pages(job):
         array = services.storage.open(result_pages_key(stored.result_key)).chunks
@@ -124,9 +125,18 @@ def get_figure(context: AppContext, stored: OwnJob, name: str) -> Response:
     return Response(image, media_type="image/jpeg")
 
 
-def _require_result(job: Job) -> None:
+def _require_result(context: Context, stored: StoredJob) -> None:
+    """During a retry the earlier result is served, if there was one."""
+    job = stored.job
     has_pages = job.page_counts.total is not None
-    if not job.is_final and (job.revision == 1 or not has_pages):
+    if not (
+        job.is_final
+        or stored.result_key
+        or (
+            job.revision > 1
+            and job_reads.had_pages_cancelled(context.services.database, stored.row)
+        )
+    ):
         raise NotReady(
             f"The job is {job.status}. Wait for it with ?wait=, or read its finished pages now."
         )

@@ -12,7 +12,7 @@ from pagemill_api.bodies import body_chunks, json_object
 from pagemill_api.context import AppContext, AuthenticatedCaller
 from pagemill_api.forms import read_form
 from pagemill_api.options import JobOptions, JsonSubmission, parse_options
-from pagemill_api.parameters import IdempotencyKey, Wait
+from pagemill_api.parameters import IdempotencyKey, Wait, refuse_options_in_query
 from pagemill_api.problems import problems
 from pagemill_api.submission import Submission, submitting
 from pagemill_core.errors import InvalidOption, UnsupportedType
@@ -60,8 +60,7 @@ async def submit_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Submit a document: a multipart `file`, or JSON with `url` or `base64`."""
-    if misplaced := sorted(set(request.query_params) - {"wait"}):
-        raise InvalidOption(f"{misplaced[0][:100]!r}: options belong in the body, not in the URL.")
+    refuse_options_in_query(request)
     content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     readers = {"multipart/form-data": _from_form, "application/json": _from_json}
     if content_type not in readers:

@@ -7,7 +7,7 @@ from pagemill_api.context import AppContext, AuthenticatedCaller, Context, OwnBa
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.problems import problems
 from pagemill_core.ledger import tenants, webhooks
-from pagemill_core.resources import Resource, Time
+from pagemill_core.resources import Reason, Resource, Time
 
 router = APIRouter(prefix="/v1", tags=["webhooks"])
 
@@ -27,7 +27,7 @@ class Delivery(Webhook):
     attempt: int
     succeeded: bool
     status_code: int | None
-    error: str | None
+    error: Reason | None = Field(description="Its code is `http_status` or `unreachable`.")
     seconds: float
     attempted_at: Time
     next_attempt_at: Time | None

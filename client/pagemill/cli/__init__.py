@@ -77,6 +77,5 @@ def main() -> None:
 
         if not isinstance(error, PagemillError):
             raise
-        reason = getattr(error, "reason", None)
-        typer.echo(f"pagemill: {error.detail}" + (f" ({reason})" if reason else ""), err=True)
+        typer.echo(f"pagemill: {error}", err=True)
         raise SystemExit(os.EX_CONFIG if isinstance(error, SetupError) else 1) from None

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from pagemill_core.database import Database, Row, Session
 from pagemill_core.errors import NotFound
-from pagemill_core.ledger.job_reads import VISIBLE, error_of
+from pagemill_core.ledger.job_reads import STAFFING, VISIBLE, error_of, shortage
 from pagemill_core.resources import PRIORITIES, Batch, JobCounts, JobStatus, PageCounts, Usage
 
 _JOB_COUNTS = ", ".join(
@@ -30,10 +30,10 @@ _SUMS = {
         THEN coalesce((pages_pending + pages_running)::float / pages_total, 1) END""",
 }
 _BATCHES = f"""
-    SELECT b.*, sums.* FROM batches b, LATERAL (
+    SELECT j.*, sums.*, {STAFFING} FROM batches j, LATERAL (
         SELECT count(*) AS jobs_total, {_JOB_COUNTS},
                {", ".join(f"coalesce(sum({term}), 0) AS {name}" for name, term in _SUMS.items())}
-        FROM jobs WHERE batch_id = b.id AND {VISIBLE}
+        FROM jobs WHERE batch_id = j.id AND {VISIBLE}
     ) AS sums WHERE NOT is_deleted"""
 
 
@@ -105,6 +105,7 @@ def _stored(row: Row) -> StoredBatch:
         priority=PRIORITIES[row.priority],
         metadata=json.loads(row.metadata),
         error=error_of(row),
+        waiting_for=shortage(row, needs_coordinator=True, needs_worker=True),
         inputs=row.inputs_total if row.listing_cursor is None else None,
         skipped=row.inputs_skipped,
         progress=_progress(row),

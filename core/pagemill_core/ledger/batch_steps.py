@@ -1,11 +1,18 @@
 """A coordinator's steps on a batch. Each is short, and commits only under the current fence."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from pagemill_core.database import Database, Row, Session
-from pagemill_core.errors import AllJobsFailed, InvalidState, NotFound, PagemillError
+from pagemill_core.errors import (
+    AllJobsFailed,
+    AlreadyConverted,
+    InvalidState,
+    NoDocuments,
+    NotFound,
+    PagemillError,
+)
 from pagemill_core.ids import new_id
 from pagemill_core.ledger.batch_reads import read_batch
 from pagemill_core.ledger.batches import Input, add_inputs, end_batch
@@ -33,14 +40,18 @@ class BatchClaim:
     retry: Retry = field(repr=False)
 
 
-def claim_batch(database: Database, *, lease_seconds: float) -> BatchClaim | None:
+def claim_batch(
+    database: Database, *, lease_seconds: float, busy_tenants: Collection[int]
+) -> BatchClaim | None:
     row = database.row(
         """UPDATE batches SET fence = fence + 1, due_at = now() + make_interval(secs => :lease),
                status = CASE WHEN status = 'queued' THEN 'running' ELSE status END
            WHERE id = (SELECT id FROM batches WHERE due_at <= now()
+                         AND tenant_id <> ALL(CAST(:busy AS bigint[]))
                        ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
            RETURNING *""",
         lease=lease_seconds,
+        busy=list(busy_tenants),
     )
     if row is None:
         return None
@@ -58,9 +69,19 @@ def claim_batch(database: Database, *, lease_seconds: float) -> BatchClaim | Non
     )
 
 
+def renew(
+    database: Database, claims: Collection[BatchClaim], lease_seconds: float
+) -> list[BatchClaim]:
+    """Returns the claims that still hold."""
+    sql = """UPDATE batches SET due_at = now() + make_interval(secs => :lease)
+             WHERE id = :id AND fence = :fence RETURNING id"""
+    return [c for c in claims if database.row(sql, id=c.row, fence=c.fence, lease=lease_seconds)]
+
+
 def come_back(database: Database, claim: BatchClaim, *, delay: float) -> None:
+    """Ends the claim."""
     database.rows(
-        """UPDATE batches SET due_at = now() + make_interval(secs => :delay)
+        """UPDATE batches SET fence = fence + 1, due_at = now() + make_interval(secs => :delay)
            WHERE id = :id AND fence = :fence""",
         id=claim.row,
         fence=claim.fence,
@@ -79,10 +100,11 @@ def record_listing(
 
 
 def unfinished_jobs(database: Database, claim: BatchClaim) -> tuple[int, int]:
-    """All of them, and those not yet split."""
+    """The batch's, and all of its tenant's that are not yet split."""
     row = database.one(
-        """SELECT count(*) AS jobs, count(*) FILTER (WHERE pages_total IS NULL) AS unsplit FROM jobs
-           WHERE tenant_id = :tenant AND batch_id = :id AND finished_at IS NULL""",
+        """SELECT count(*) FILTER (WHERE batch_id = :id) AS jobs,
+                  count(*) FILTER (WHERE pages_total IS NULL) AS unsplit
+           FROM jobs WHERE tenant_id = :tenant AND finished_at IS NULL""",
         tenant=claim.tenant_id,
         id=claim.row,
     )
@@ -193,7 +215,16 @@ def conclude_batch(database: Database, claim: BatchClaim, *, retention_days: flo
         jobs = read_batch(session, claim.row).job_counts
         if jobs.queued or jobs.running:
             return
-        if jobs.succeeded == jobs.total:
+        if not jobs.total and not session.row(
+            "SELECT 1 FROM batch_skips WHERE batch_id = :id AND code = :code LIMIT 1",
+            id=claim.row,
+            code=AlreadyConverted.code,
+        ):
+            nothing = NoDocuments(
+                "No input is a document. Check the prefix, and the skipped inputs."
+            )
+            end_batch(session, claim.row, "failed", retention_days=retention_days, error=nothing)
+        elif jobs.succeeded == jobs.total:
             end_batch(session, claim.row, "succeeded", retention_days=retention_days)
         elif jobs.succeeded or jobs.partial:
             end_batch(session, claim.row, "partial", retention_days=retention_days)

@@ -13,15 +13,17 @@ from pagemill_core.resources import PRIORITIES, Job, PageCounts, PageSummary, Re
 
 VISIBLE = "stage IS DISTINCT FROM 'purge'"
 
+# Whether anybody can do the work of the job or batch `j`.
+STAFFING = f"""
+    (SELECT bool_or(state = 'ready') FROM workers
+     WHERE model = j.page_model AND j.finished_at IS NULL AND state <> 'draining' AND {IS_LIVE})
+        AS is_ready,
+    (SELECT coalesce(swept_at > now() - interval '10 s', false) FROM deployment) AS has_coordinator
+"""
 _JOBS = f"""
-    SELECT j.*, fleet.is_ready, (SELECT public_id FROM batches WHERE id = j.batch_id) AS batch,
-           extract(epoch FROM now() - j.revision_started_at)::float AS seconds_running,
-           (SELECT coalesce(swept_at > now() - interval '10 s', false) FROM deployment)
-               AS has_coordinator
-    FROM jobs j LEFT JOIN (
-        SELECT model, bool_or(state = 'ready') AS is_ready FROM workers
-        WHERE {IS_LIVE} AND state <> 'draining' GROUP BY model
-    ) AS fleet ON fleet.model = j.page_model"""
+    SELECT j.*, (SELECT public_id FROM batches WHERE id = j.batch_id) AS batch, {STAFFING},
+           extract(epoch FROM now() - j.revision_started_at)::float AS seconds_running
+    FROM jobs j"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +129,11 @@ def list_events(database: Database, job_row: int, *, after: int, limit: int) -> 
     )
 
 
+def had_pages_cancelled(database: Database, job_row: int) -> bool:
+    sql = "SELECT 1 FROM events WHERE job_id = :job AND type = 'page.cancelled' LIMIT 1"
+    return database.row(sql, job=job_row) is not None
+
+
 def job_progress(database: Database, job_ids: Collection[str]) -> dict[str, Row]:
     """For all of a process's waiters at once, those on batches too. What is deleted is absent."""
     rows = database.rows(
@@ -185,11 +192,18 @@ def error_of(row: Row) -> Reason | None:
 
 
 def _waiting_for(row: Row) -> Reason | None:
+    return shortage(
+        row, needs_coordinator=row.stage != "recognise", needs_worker=row.stage != "assemble"
+    )
+
+
+def shortage(row: Row, *, needs_coordinator: bool, needs_worker: bool) -> Reason | None:
+    """For a row with the columns of STAFFING."""
     if row.finished_at:
         return None
-    if row.stage != "recognise" and not row.has_coordinator:
+    if needs_coordinator and not row.has_coordinator:
         return Reason(code="no_coordinator", detail="No coordinator is running.")
-    if row.stage == "assemble" or row.is_ready:
+    if row.is_ready or not needs_worker:
         return None
     if row.is_ready is None:
         if row.pages_running and not row.pages_pending:

@@ -22,6 +22,7 @@ class PageRecord:
 
     attempts: int
     result_key: str | None = None
+    has_text: bool = True
     error: PageError | None = None
     method: str | None = None
     warnings: list[str] = field(default_factory=list)
@@ -54,12 +55,13 @@ _SUCCEED = _held_move(
        warnings = :warnings, agreement = :agreement, cache_key = :cache_key, """
     + ", ".join(f"{column} = :{column}" for column in _WITH_TEXT)
 )
-# Scraps from a failed retry never replace text that once succeeded, which `method` marks.
+# A failed retry replaces neither text that once succeeded (`method` marks it) nor text by none.
 _FAIL = _held_move(
     """status = 'failed', finished_at = now(), attempts = :attempts,
        error_code = :code, error_detail = :detail, """
     + ", ".join(
         f"""{column} = CASE WHEN p.method IS NULL AND CAST(:result_key AS text) IS NOT NULL
+                                 AND (:has_text OR p.result_key IS NULL)
                             THEN :{column} ELSE p.{column} END"""
         for column in _WITH_TEXT
     )
@@ -91,7 +93,8 @@ def finish(database: Database, claim: PageClaim, record: PageRecord) -> bool:
     values = {column: getattr(record, column) for column in ("attempts", *_WITH_TEXT)}
     values |= record.usage.model_dump()
     if error := record.error:
-        return _move(database, claim, _FAIL, code=error.code, detail=_plain(error.detail), **values)
+        values |= {"code": error.code, "detail": _plain(error.detail), "has_text": record.has_text}
+        return _move(database, claim, _FAIL, **values)
     return _move(
         database,
         claim,

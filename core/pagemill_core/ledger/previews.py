@@ -1,5 +1,6 @@
 """Page images that someone has asked to see. Rendering one twice is harmless."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from pagemill_core.database import Database
@@ -79,6 +80,20 @@ def claim_preview(database: Database, *, lease_seconds: float) -> PreviewClaim |
         source=StoredSource.from_row(row),
         sealed_password=row.password,
     )
+
+
+def renew(
+    database: Database, claims: Collection[PreviewClaim], lease_seconds: float
+) -> list[PreviewClaim]:
+    """Returns the claims that still hold."""
+    sql = """UPDATE previews SET due_at = now() + make_interval(secs => :lease)
+             WHERE job_id = :job AND number = :number AND fence = :fence AND due_at IS NOT NULL
+             RETURNING fence"""
+    return [
+        c
+        for c in claims
+        if database.row(sql, job=c.job_row, number=c.number, fence=c.fence, lease=lease_seconds)
+    ]
 
 
 def record_preview(

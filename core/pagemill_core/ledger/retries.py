@@ -25,6 +25,16 @@ def retry_job(database: Database, job_row: int, retry: Retry) -> None:
     if not finish_cancelling(database, job_row):
         raise Unavailable("The job's pages are still being cancelled. Try again shortly.")
     with database.transaction() as session:
+        # The batch before its job. It will conclude anew; a cancelled one stays as it is.
+        session.rows(
+            """UPDATE batches SET status = 'running',
+                   revision = revision + (status <> 'running')::int,
+                   fence = fence + 1, due_at = now(), finished_at = NULL, expires_at = NULL,
+                   error_code = NULL, error_detail = NULL
+               WHERE id = (SELECT batch_id FROM jobs WHERE id = :job)
+                 AND status NOT IN ('queued', 'cancelled') AND NOT is_deleted""",
+            job=job_row,
+        )
         reopen_job(session, job_row, retry)
 
 
@@ -41,7 +51,8 @@ def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
     job = lock_job(session, job_row)
     if job.stage is not None:
         raise InvalidState("The job is still at work. Wait for it to end, or cancel it first.")
-    if job.pages_total is None:
+    is_unopened = job.pages_total is None
+    if is_unopened:
         numbers, stage = [], "split" if job.source_key else "fetch"
     else:
         numbers = _reopen_pages(session, job, retry)
@@ -52,7 +63,8 @@ def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
         session,
         change="""status = 'queued', revision = revision + 1, fence = fence + 1, stage = :stage,
             stage_due_at = now(), finished_at = NULL, expires_at = NULL, error_code = NULL,
-            error_detail = NULL, page_model = :model, page_options = :options,
+            error_detail = NULL, model = CASE WHEN pages_total IS NULL THEN :model ELSE model END,
+            page_model = :model, page_options = :options,
             password = coalesce(:password, password), pages_in_revision = :count,
             page_selection = coalesce(:selection, page_selection), pages_pending = :count,
             (pages_succeeded, pages_failed, pages_cancelled, pages_warned) = (
@@ -66,11 +78,12 @@ def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
         stage=stage,
         model=retry.model,
         options=Jsonb(retry.options),
-        password=retry.password,
-        selection=retry.pages if job.pages_total is None else None,
+        password=retry.password if is_unopened else None,
+        selection=retry.pages if is_unopened else None,
         count=len(numbers),
     )
     _record_reopened(session, job_row, numbers)
+    session.rows("DELETE FROM previews WHERE job_id = :id AND error_detail IS NOT NULL", id=job_row)
     announce_pages(session, retry.model, len(numbers))
 
 

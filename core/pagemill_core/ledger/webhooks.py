@@ -176,7 +176,11 @@ def list_attempts(
     return database.rows(
         f"""SELECT * FROM (
                SELECT a.id, w.public_id AS webhook_id, w.type, w.revision, w.url, a.status_code,
-                      a.error, a.error IS NULL AS succeeded, a.seconds, a.at AS attempted_at,
+                      CASE WHEN a.error IS NOT NULL THEN json_build_object(
+                          'detail', a.error, 'code',
+                          CASE WHEN a.status_code IS NULL THEN 'unreachable' ELSE 'http_status' END)
+                      END AS error,
+                      a.error IS NULL AS succeeded, a.seconds, a.at AS attempted_at,
                       row_number() OVER tries AS attempt,
                       CASE WHEN lead(a.id) OVER tries IS NULL THEN w.due_at END AS next_attempt_at
                FROM webhooks w JOIN webhook_attempts a ON a.webhook_id = w.id

@@ -42,7 +42,11 @@ def batch_desk(services: Services) -> Desk[BatchClaim]:
     lease = services.settings.lease_seconds
     return Desk(
         4,
-        claim=lambda _: batch_steps.claim_batch(services.database, lease_seconds=lease),
+        # One step at a time for each tenant, so that two batches never fill the same room.
+        claim=lambda held: batch_steps.claim_batch(
+            services.database, lease_seconds=lease, busy_tenants=[c.tenant_id for c in held]
+        ),
+        renew=partial(batch_steps.renew, services.database, lease_seconds=lease),
         work=partial(_work, services),
     )
 
@@ -56,7 +60,7 @@ def _work(services: Services, claim: BatchClaim, _: Cancellation) -> None:
             days = services.settings.retention_days
             batch_steps.fail_batch(services.database, claim, error, retention_days=days)
         except Unavailable as outage:
-            log.warning("batch postponed", reason=outage.detail)
+            log.warning("batch postponed", reason=str(outage))
     delay = 0 if has_more else PAUSE_SECONDS
     despite_outages(lambda: batch_steps.come_back(services.database, claim, delay=delay))
 

@@ -23,7 +23,7 @@ class Desk(Generic[Claim]):
         *,
         claim: Callable[[Collection[Claim]], Claim | None],
         work: Callable[[Claim, Cancellation], None],
-        renew: Callable[[Collection[Claim]], Collection[Claim]] = lambda claims: claims,
+        renew: Callable[[Collection[Claim]], Collection[Claim]],
     ) -> None:
         """`claim` is shown what the desk already holds, to pass over whoever has their share."""
         self.threads = threads

@@ -34,7 +34,8 @@ from pagemill_worker.runtime.local_documents import LocalDocuments
 log = structlog.get_logger()
 
 RETRY_SECONDS = (1, 3, 10)
-SPLIT_PROCESSES = 2
+# One more than a tenant's share of the splits.
+SPLIT_PROCESSES = 3
 
 
 def stage_desks(services: Services, documents: LocalDocuments) -> dict[Stage, Desk[StageClaim]]:
@@ -47,7 +48,7 @@ def stage_desks(services: Services, documents: LocalDocuments) -> dict[Stage, De
 
     runners = (
         _Runner(services, "fetch", 16, partial(fetch, services)),
-        _Runner(services, "split", 8, lambda claim, _: split(services, documents, claim)),
+        _Runner(services, "split", 4, lambda claim, _: split(services, documents, claim)),
         _Runner(services, "assemble", 8, partial(assemble, services)),
         _Runner(services, "wind_down", 2, finish_cancelling),
         _Runner(services, "purge", 4, purge),
@@ -65,12 +66,13 @@ class _Runner:
     step: Callable[[StageClaim, Cancellation], None]
 
     def claim(self, held: Collection[StageClaim]) -> StageClaim | None:
-        return stages.claim_stage(
-            self.services.database,
-            self.stage,
-            lease_seconds=self.services.settings.lease_seconds,
-            # No tenant gets more than half of a desk.
-            busy_tenants=at_limit((claim.tenant_id for claim in held), self.threads // 2),
+        """A tenant with nothing on the desk comes first, and none gets more than half of it."""
+        tenants = [claim.tenant_id for claim in held]
+        present, sated = at_limit(tenants, 1), at_limit(tenants, self.threads // 2)
+        lease = self.services.settings.lease_seconds
+        take = partial(stages.claim_stage, self.services.database, self.stage, lease_seconds=lease)
+        return take(busy_tenants=present) or (
+            take(busy_tenants=sated) if sated != present else None
         )
 
     def work(self, claim: StageClaim, cancellation: Cancellation) -> None:

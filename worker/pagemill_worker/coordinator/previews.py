@@ -5,7 +5,13 @@ from functools import partial
 import structlog
 
 from pagemill_core.errors import RenderFailed, Unavailable
-from pagemill_core.ledger.previews import Preview, PreviewClaim, claim_preview, record_preview
+from pagemill_core.ledger.previews import (
+    Preview,
+    PreviewClaim,
+    claim_preview,
+    record_preview,
+    renew,
+)
 from pagemill_core.object_keys import preview_key
 from pagemill_core.services import Services
 from pagemill_core.storage import ObjectMissing
@@ -25,6 +31,7 @@ def preview_desk(services: Services, documents: LocalDocuments) -> Desk[PreviewC
     return Desk(
         1,  # Which leaves a decoding process free for splits.
         claim=lambda _: claim_preview(services.database, lease_seconds=lease),
+        renew=partial(renew, services.database, lease_seconds=lease),
         work=partial(_render, services, documents),
     )
 

@@ -4,7 +4,7 @@ import base64
 import io
 from typing import Annotated, Literal
 
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 from pydantic import BaseModel, Field
 
 from pagemill_worker.engines.engine import BadPrompt, Message, Prompt
@@ -83,7 +83,7 @@ def _image(url: str) -> Image.Image:
             paper = Image.new("RGBA", image.size, "white")
             return Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
         return image.convert("RGB")
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise BadPrompt("Failed to load image: it is not a JPEG, PNG or WebP file") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise BadPrompt(f"Failed to load image: {error}") from error

@@ -39,6 +39,7 @@ def from_outcome(claim: PageClaim, outcome: PageOutcome, cached_as: bytes) -> Pa
     key = page_key(claim.job_id, claim.number, claim.fence)
     record = PageRecord(
         attempts=outcome.attempts,
+        has_text=bool(outcome.blocks),
         error=outcome.error,
         method=outcome.method,
         warnings=list(outcome.warnings),

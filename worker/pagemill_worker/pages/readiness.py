@@ -7,7 +7,7 @@ from collections.abc import Callable
 import structlog
 
 from pagemill_core.errors import SetupError, Unavailable
-from pagemill_core.storage import Storage, StorageUnavailable
+from pagemill_core.storage import Storage
 from pagemill_worker.inference.errors import ServerDown
 from pagemill_worker.inference.server import ModelServer
 from pagemill_worker.profiles.profile import Profile
@@ -64,8 +64,6 @@ class Readiness:
                 self.fatal = error
                 self._become(is_ready=False, complaint=error.detail)
                 return
-            except StorageUnavailable as outage:
-                self._become(is_ready=False, complaint=f"Object storage: {outage.reason}")
             except (Unavailable, OSError) as outage:
                 self._become(is_ready=False, complaint=str(outage))
             except Exception:

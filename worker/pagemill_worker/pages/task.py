@@ -134,7 +134,7 @@ class PageTask:
             except StorageUnavailable as outage:
                 if time.monotonic() > deadline:
                     raise
-                self._readiness.doubt(outage.detail)
+                self._readiness.doubt(str(outage))
                 cancellation.raise_if_cancelled()
                 time.sleep(0.25)
 

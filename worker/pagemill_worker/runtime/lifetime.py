@@ -60,7 +60,7 @@ class Repeater:
                 is_waiting = False
             except Unavailable as outage:
                 if not is_waiting:
-                    log.warning("waiting", loop=self._name, detail=outage.detail)
+                    log.warning("waiting", loop=self._name, reason=str(outage))
                 is_waiting = True
             except Exception:
                 log.exception("loop failed", loop=self._name)

@@ -56,6 +56,10 @@ class SourceCache:
                 path.unlink()
                 excess -= stat.st_size
 
+    def clear(self) -> None:
+        """Evicts all that is not in use."""
+        self.trim(room=self._max_bytes)
+
     def _download(self, source: StoredSource, path: Path) -> BinaryIO:
         for folder in (self._files, self._locks):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -73,6 +77,9 @@ class SourceCache:
                 return _open_shared(path, source.size) or self._copy(source, path)
             except StorageUnavailable as outage:
                 self._last_outage = (time.monotonic(), outage.reason)
+                raise
+            except OSError:
+                self.clear()  # The disk may be full.
                 raise
 
     def _copy(self, source: StoredSource, path: Path) -> BinaryIO:
