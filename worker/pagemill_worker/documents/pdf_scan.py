@@ -36,8 +36,12 @@ _PLAIN_SPACES = (
 )
 _CHANNELS = {raw.FPDFBitmap_Gray: 1, raw.FPDFBitmap_BGR: 3}
 _MOST_PIXELS = 40_000_000  # to be unpacked and copied, which takes more memory than rendering
-# A half that is just too small is smoother, and cheaper, than the whole scaled by almost two.
-_NEARLY = 0.95
+_ROTATIONS: dict[tuple[int, ...], int] = {
+    (1, 0, 0, -1): 0,
+    (0, 1, 1, 0): 90,
+    (-1, 0, 0, 1): 180,
+    (0, -1, -1, 0): 270,
+}
 _SLACK = 1e-4  # of the page's side: a fraction of a pixel
 
 
@@ -62,7 +66,7 @@ def draw(page: Any, picture: Picture, size: Size, stream_heads: StreamHeads) -> 
 def _rotation(matrix: Any) -> int | None:
     """The picture's clockwise turn on the page; None if it is skewed or mirrored."""
     signs = tuple(0 if abs(n) < _SLACK else 1 if n > 0 else -1 for n in matrix.get()[:4])
-    return {(1, 0, 0, -1): 0, (0, 1, 1, 0): 90, (-1, 0, 0, 1): 180, (0, -1, -1, 0): 270}.get(signs)
+    return _ROTATIONS.get(signs)
 
 
 def _shows_only(page: Any, picture: Picture) -> bool:
@@ -105,7 +109,7 @@ def _decode(page: Any, picture: Picture, wanted: Size, stream_heads: StreamHeads
             and declared.colorspace in _PLAIN_SPACES
             and declared.bits_per_pixel == 8 * len(header.mode)
         ):
-            return jpeg.decode(data, _NEARLY * max(np.divide(wanted, picture.size)))
+            return jpeg.decode(data, max(np.divide(wanted, picture.size)))
     return None
 
 
