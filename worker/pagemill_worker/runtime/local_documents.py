@@ -33,3 +33,4 @@ class LocalDocuments:
     def close(self) -> None:
         self._trimmer.stop()
         self.decoder.close()
+        self._cache.clear()
