@@ -13,6 +13,12 @@ class PagemillError(Exception):
         super().__init__(detail)
         self.detail = detail
 
+    @property
+    def sentence(self) -> str:
+        """The detail for the ledger. It may quote a peer, and so hold NUL or surrogates."""
+        text = self.detail.replace("\0", "").encode(errors="replace").decode()
+        return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")
+
 
 class SetupError(PagemillError):
     """The process cannot run as it is set up. It stops, with this message as its last line."""

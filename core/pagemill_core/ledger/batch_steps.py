@@ -161,7 +161,7 @@ def admit(
             outputs=list(outputs.values()),
             skipped=list(skips),
             codes=[error.code for error in skips.values()],
-            details=[error.detail for error in skips.values()],
+            details=[error.sentence for error in skips.values()],
         )
         session.announce(TopUp(stage_queue("fetch"), min(len(outputs), 16)))
 
@@ -181,7 +181,7 @@ def skip_job(database: Database, claim: StageClaim, error: PagemillError) -> Non
             id=claim.job_row,
             fence=claim.fence,
             code=error.code,
-            detail=error.detail,
+            detail=error.sentence,
         )
         session.announce(Ticket(stage_queue("purge")))
 

@@ -83,7 +83,7 @@ def end_batch(
         status=status,
         retention_days=retention_days,
         code=error and error.code,
-        detail=error and error.detail,
+        detail=error and error.sentence,
     )
     guard = "batch_id = :id AND finished_at IS NULL"
     move_job(session, change=CANCEL, guard=guard, id=batch_row, retention_days=retention_days)

@@ -93,7 +93,7 @@ def finish(database: Database, claim: PageClaim, record: PageRecord) -> bool:
     values = {column: getattr(record, column) for column in ("attempts", *_WITH_TEXT)}
     values |= record.usage.model_dump()
     if error := record.error:
-        values |= {"code": error.code, "detail": _plain(error.detail), "has_text": record.has_text}
+        values |= {"code": error.code, "detail": error.sentence, "has_text": record.has_text}
         return _move(database, claim, _FAIL, **values)
     return _move(
         database,
@@ -209,8 +209,3 @@ def _move(
         if moved and (wake or claim.is_suspect):
             session.announce(Ticket(page_queue(moved[0].model)))
     return bool(moved)
-
-
-def _plain(detail: str) -> str:
-    """A detail may quote a model server, and Postgres takes neither NUL nor a lone surrogate."""
-    return detail.replace("\0", "").encode(errors="replace").decode()

@@ -137,7 +137,7 @@ def conclude(
             status=status,
             result_key=result_key,
             code=error and error.code,
-            detail=error and error.detail.replace("\0", ""),
+            detail=error and error.sentence,
             retention_days=retention_days,
         )
     return row is not None

@@ -38,7 +38,7 @@ def fetch(services: Services, claim: StageClaim, cancellation: Cancellation) -> 
         source = writer.describe()
         writer.finish()
     except (UrlNotAllowed, TooLarge) as refusal:
-        raise FetchFailed(refusal.detail) from None
+        raise FetchFailed(f"The download was refused. {refusal.detail}") from None
     finally:
         writer.abandon()
     if not despite_outages(lambda: record_source(services.database, claim, source)):

@@ -49,7 +49,7 @@ def _render(
         services.storage.put(key, page.images[0].data, page.images[0].media_type)
         preview, rotation = Preview(image_key=key), page.rotation
     except RenderFailed as error:
-        preview = Preview(error_detail=error.detail)
+        preview = Preview(error_detail=error.sentence)
     except ObjectMissing:
         preview = Preview(error_detail="The document is no longer in storage.")
     except (Unavailable, OSError) as outage:
