@@ -14,15 +14,15 @@ from tests.support.documents import drawn_pdf, image_file
 DIGITS = 6
 _UNIT = 16
 """A bar is one unit longer than its digit."""
-PAGE_SIZE = (12 * _UNIT, (2 * DIGITS + 1) * _UNIT // 2)
+PAGE_SIZE = (12 * _UNIT, (DIGITS + 2) * _UNIT)
 IMAGE_SIZE = 2 * PAGE_SIZE[0]
 """For the option `image_size`."""
 
 
 def bars(serial: int) -> list[tuple[int, int, int, int]]:
-    """Left, top, width and height."""
+    """Left, top, width and height. They touch: the decoder would try to read a row of marks."""
     return [
-        (_UNIT, (2 * place + 1) * _UNIT // 2, (int(digit) + 1) * _UNIT, _UNIT // 2)
+        (_UNIT, (place + 1) * _UNIT, (int(digit) + 1) * _UNIT, _UNIT)
         for place, digit in enumerate(f"{serial:0{DIGITS}}")
     ]
 
@@ -43,8 +43,8 @@ def bar_tiff(serials: Sequence[int]) -> bytes:
 
 def read_serial(image: Image.Image) -> int:
     columns = PAGE_SIZE[0] // _UNIT
-    cells = image.convert("L").resize((columns, 2 * DIGITS + 1), Image.Resampling.BOX).tobytes()
-    rows = (cells[(2 * place + 1) * columns :][:columns] for place in range(DIGITS))
+    cells = image.convert("L").resize((columns, DIGITS + 2), Image.Resampling.BOX).tobytes()
+    rows = (cells[(place + 1) * columns :][:columns] for place in range(DIGITS))
     return int("".join(str(sum(shade < 128 for shade in row) - 1) for row in rows))
 
 
