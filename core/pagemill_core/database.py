@@ -3,17 +3,17 @@
 import select
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
-from typing import Any
+from contextlib import closing, contextmanager
+from typing import Any, cast
 
 import psycopg
 import sqlalchemy as sa
 
 from pagemill_core.errors import SetupError, Unavailable
 from pagemill_core.messages import Message
+from pagemill_core.session import Row, Session
 
-Row = sa.Row[*tuple[Any, ...]]
+__all__ = ["Database", "DatabaseUnavailable", "Row", "Session"]
 
 # A process that freezes inside a transaction must not hold its locks for long.
 _BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '4s'"
@@ -21,6 +21,8 @@ _PLAN_SECONDS = 5
 _PASSING = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
+    sa.exc.OperationalError,
+    sa.exc.TimeoutError,
     psycopg.errors.IdleInTransactionSessionTimeout,
     psycopg.errors.ReadOnlySqlTransaction,
     # A prepared statement meets a column that a migration has just added.
@@ -32,26 +34,6 @@ class DatabaseUnavailable(Unavailable):
     def __init__(self, cause: BaseException) -> None:
         reason = " ".join(str(cause).split("\n", 1)[0].split())
         super().__init__("The database is not answering. Try again shortly.", reason)
-
-
-class Session:
-    def __init__(self, connection: sa.Connection) -> None:
-        self.connection = connection
-        self.messages: list[Message] = []
-
-    def rows(self, sql: str, /, **values: Any) -> Sequence[Row]:
-        result = self.connection.execute(_statement(sql), values)
-        return result.all() if result.returns_rows else ()
-
-    def row(self, sql: str, /, **values: Any) -> Row | None:
-        return next(iter(self.rows(sql, **values)), None)
-
-    def one(self, sql: str, /, **values: Any) -> Row:
-        (row,) = self.rows(sql, **values)
-        return row
-
-    def announce(self, message: Message) -> None:
-        self.messages.append(message)
 
 
 class Database:
@@ -79,7 +61,6 @@ class Database:
             max_overflow=0,
             pool_timeout=10,
             pool_use_lifo=True,
-            hide_parameters=True,
             use_native_hstore=False,
         )
         sa.event.listen(self.engine, "checkout", _replace_if_closed)
@@ -89,16 +70,17 @@ class Database:
         """Each statement commits by itself, in one round trip."""
         session = None
         try:
-            with self.engine.connect() as connection:
-                _drop_old_plans(connection)
+            with closing(self.engine.raw_connection()) as pooled:
+                connection = cast(psycopg.Connection[Any], pooled.driver_connection)
                 session = Session(connection)
-                yield session
-        except sa.exc.TimeoutError as error:
+                try:
+                    _drop_old_plans(connection, pooled.info)
+                    yield session
+                finally:
+                    if connection.closed:
+                        pooled.invalidate()
+        except _PASSING as error:
             raise DatabaseUnavailable(error) from error
-        except sa.exc.DBAPIError as error:
-            if isinstance(error.orig, _PASSING):
-                raise DatabaseUnavailable(error.orig) from error
-            raise
         finally:
             if session and session.messages and self._publish:
                 self._publish(session.messages)
@@ -107,10 +89,10 @@ class Database:
     def transaction(self) -> Iterator[Session]:
         with self.session() as outer:
             inner = Session(outer.connection)
-            outer.connection.exec_driver_sql(_BEGIN)
+            outer.connection.execute(_BEGIN, prepare=False)
             # After an error the pool rolls back, as it takes the connection in again.
             yield inner
-            outer.connection.exec_driver_sql("COMMIT")
+            outer.connection.commit()
             outer.messages = inner.messages
 
     def rows(self, sql: str, /, **values: Any) -> Sequence[Row]:
@@ -126,11 +108,6 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
-
-
-@cache
-def _statement(sql: str) -> sa.TextClause:
-    return sa.text(sql)
 
 
 def _connect(url: str) -> psycopg.Connection[Any]:
@@ -159,9 +136,9 @@ def _replace_if_closed(connection: psycopg.Connection[Any], *_: object) -> None:
         raise sa.exc.DisconnectionError
 
 
-def _drop_old_plans(connection: sa.Connection) -> None:
+def _drop_old_plans(connection: psycopg.Connection[Any], notes: dict[Any, Any]) -> None:
     """A plan that was made for an empty table must not outlive the backlog's arrival for long."""
     now = time.monotonic()
-    if now - connection.info.setdefault("planned_at", now) > _PLAN_SECONDS:
-        connection.info["planned_at"] = now
-        connection.exec_driver_sql("DISCARD PLANS")
+    if now - notes.setdefault("planned_at", now) > _PLAN_SECONDS:
+        notes["planned_at"] = now
+        connection.execute("DISCARD PLANS")

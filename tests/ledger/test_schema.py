@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from sqlalchemy.exc import IntegrityError
+from psycopg.errors import CheckViolation
 
 from pagemill_core.database import Database
 from pagemill_core.errors import SetupError
@@ -86,7 +86,7 @@ def test_a_process_with_another_secret_key_is_stopped(ledger):
 def test_an_impossible_state_cannot_be_stored(ledger, change):
     ledger.add_job(2)
 
-    with pytest.raises(IntegrityError):
+    with pytest.raises(CheckViolation):
         ledger.database.rows(f"UPDATE {change}")
 
 

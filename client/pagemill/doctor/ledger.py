@@ -1,6 +1,6 @@
 """Checks of Postgres, and of what the ledger knows of other processes. They change nothing."""
 
-from sqlalchemy.exc import DBAPIError
+import psycopg
 
 from pagemill.doctor.finding import Finding, remedy_for
 from pagemill_core.database import Database, DatabaseUnavailable
@@ -50,9 +50,9 @@ def check_version(database: Database) -> Finding:
     except SetupError as error:
         detail, _, remedy = error.detail.rpartition(". ")
         return Finding("schema", "failed", f"{detail}.", remedy)
-    except DBAPIError as error:
+    except psycopg.Error as error:
         remedy = "Connect as the role that ran `pagemill migrate`, or grant this one its tables."
-        return Finding("schema", "failed", str(error.orig), remedy)
+        return Finding("schema", "failed", str(error), remedy)
 
 
 def check_key(database: Database, settings: Settings) -> Finding:

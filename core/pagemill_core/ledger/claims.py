@@ -9,7 +9,6 @@ import threading
 from dataclasses import dataclass, field
 
 from psycopg.errors import UniqueViolation
-from sqlalchemy.exc import IntegrityError
 
 from pagemill_core.database import Database, Row, Session
 from pagemill_core.ledger.page_moves import move_pages, page_move
@@ -112,9 +111,7 @@ class Claimant:
         values = {"after": self._last_tenant, "lease": self._lease_seconds, **self._values}
         try:
             moved = move_pages(session, statement, **values)
-        except IntegrityError as error:
-            if not isinstance(error.orig, UniqueViolation):
-                raise
+        except UniqueViolation:
             # Another worker gave the sidecar a suspect in the same instant; now we can see it.
             moved = move_pages(session, statement, **values)
         if not moved:

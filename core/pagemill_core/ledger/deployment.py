@@ -26,10 +26,10 @@ def migrate(database: Database, revision: str = "head") -> None:
         raise SetupError(
             f"The database's schema ({found}) is newer than this Pagemill. Upgrade Pagemill."
         )
-    with database.session() as session:
-        connection = session.connection.execution_options(isolation_level="READ COMMITTED")
+    with database.engine.connect() as connection:
+        connection.execution_options(isolation_level="READ COMMITTED")
         with connection.begin():
-            session.rows("SELECT pg_advisory_xact_lock(:key)", key=_MIGRATION_LOCK)
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
             config.attributes["connection"] = connection
             command.upgrade(config, revision)
 
