@@ -1,10 +1,13 @@
 """Reaching S3: a boto3 client, and a shortcut for the two calls that every page makes."""
 
+import socket
+import sys
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import boto3
 import botocore.session
+import urllib3
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.config import Config
@@ -36,6 +39,10 @@ class S3Connection:
             proxies=get_environ_proxies(self._url),
             timeout=(CONNECT_SECONDS, READ_SECONDS),  # type: ignore[arg-type]
             max_pool_connections=CONNECTIONS,
+            socket_options=[
+                (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+                (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+            ],
         )
 
     def shortcut(
@@ -49,16 +56,29 @@ class S3Connection:
         if (credentials := self._session.get_credentials()) is None:
             return None
         headers = {"Content-Type": content_type} if content_type else {}
-        request = AWSRequest(method, f"{self._url}/{bucket}/{quote(key)}", headers, body)
+        request = AWSRequest(
+            method, f"{self._url}/{bucket}/{quote(key)}", headers, body, stream_output=True
+        )
         try:
             frozen: Any = credentials.get_frozen_credentials()
             S3SigV4Auth(frozen, "s3", self.client.meta.region_name).add_auth(request)
             reply = self._http.send(request.prepare())
+            _acknowledge_headers(reply.raw)
+            content = reply.content
         except (ConnectTimeoutError, ReadTimeoutError):
             raise  # Three more tries would only hold the thread for minutes.
-        except BotoCoreError:
+        except (BotoCoreError, urllib3.exceptions.HTTPError, OSError):
             return None
-        return reply.content if reply.status_code == 200 else None
+        return content if reply.status_code == 200 else None
+
+
+def _acknowledge_headers(reply: urllib3.HTTPResponse) -> None:
+    """A store that leaves Nagle's algorithm on, as Garage does, holds a small body back until then.
+
+    Linux would wait 40 ms before it acknowledged them by itself.
+    """
+    if sys.platform == "linux" and reply.connection and reply.connection.sock:
+        reply.connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
 
 def _config(*, is_aws: bool) -> Config:

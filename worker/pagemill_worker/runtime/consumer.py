@@ -30,6 +30,8 @@ class TicketConsumer:
             requires = ("celery.worker.consumer.tasks:Tasks",)
 
             def start(self, parent: Any) -> None:
+                # The sweeper replaces lost tickets; kombu would dump them into temporary files.
+                parent.task_consumer.channel.do_restore = False
                 owner._celery = parent
                 parent.call_soon(owner._apply_capacity)
 
