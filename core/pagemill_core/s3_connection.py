@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 CONNECTIONS = 64
 CONNECT_SECONDS, READ_SECONDS = 5, 30
 
+_SOCKET_OPTIONS: Any = [
+    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+]
+
 
 class S3Connection:
     def __init__(self, endpoint_url: str | None, session: boto3.Session | None = None) -> None:
@@ -39,10 +44,7 @@ class S3Connection:
             proxies=get_environ_proxies(self._url),
             timeout=(CONNECT_SECONDS, READ_SECONDS),  # type: ignore[arg-type]
             max_pool_connections=CONNECTIONS,
-            socket_options=[
-                (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
-                (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
-            ],
+            socket_options=_SOCKET_OPTIONS,
         )
 
     def shortcut(
