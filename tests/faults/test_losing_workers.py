@@ -2,10 +2,12 @@
 
 import threading
 from collections import Counter
+from contextlib import suppress
 
 import psutil
 import pytest
 
+from tests.support.documents import text_image
 from tests.support.model_server import Crash, Hold, HttpError, ScriptedServer
 from tests.support.numbered_pages import (
     except_pages,
@@ -20,6 +22,12 @@ from tests.support.waiting import wait_until
 
 def numbers_read(server):
     return sorted(map(number_of, server.requests))
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def reasons(tenant, job_id):
@@ -164,7 +172,7 @@ def test_workers_divide_the_slots_of_the_sidecar_that_they_share(fleet, gpu):
     children = psutil.Process(workers[0].pid).children(recursive=True)
     workers[0].popen.kill()
     wait_until(lambda: [(worker.slots, worker.in_flight) for worker in fleet.workers()] == [(5, 5)])
-    wait_until(lambda: not any(c.is_running() and c.status() != "zombie" for c in children))
+    wait_until(lambda: not any(map(is_alive, children)))
 
 
 @pytest.mark.slow
@@ -196,3 +204,21 @@ def test_a_worker_whose_server_has_another_model_stops_and_says_so(fleet, gpu):
 
     assert worker.wait() == 78
     assert f"serves {gpu.model}" in worker.log.splitlines()[-1]
+
+
+@pytest.mark.slow
+def test_workers_without_a_server_start_one_between_them_and_take_it_away(fleet):
+    tenant = fleet.new_tenant()
+    first, second = (fleet.spawn("worker", "--model", "cpu", lease_seconds=600) for _ in "ab")
+    fleet.wait_for_workers(2)
+    assert len({worker.sidecar for worker in fleet.workers()}) == 1
+    started = [psutil.Process(worker.pid).children(recursive=True) for worker in (first, second)]
+
+    first.terminate()
+    assert first.wait() == 0
+    job = tenant.convert(text_image("Invoice 20931 was paid"), model="cpu")
+    second.terminate()
+
+    assert "Invoice 20931 was paid" in tenant.markdown(job["id"])
+    assert second.wait() == 0
+    wait_until(lambda: not any(map(is_alive, started[0] + started[1])))

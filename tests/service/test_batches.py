@@ -1,11 +1,14 @@
 """Many documents as one order."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from pagemill_core.ledger import tenants
 from pagemill_core.s3_urls import S3Url
+from pagemill_core.storage import LISTING_SIZE
+from tests.support.folder import Folder
 from tests.support.model_server import Hold, HttpError
 from tests.support.numbered_pages import (
     except_pages,
@@ -200,3 +203,20 @@ def test_a_replayed_batch_is_the_same_batch(tenant, scans):
     assert post().json()["id"] == post().json()["id"]
     assert problem(post(priority="low")) == (422, "idempotency_conflict")
     assert wait(tenant, post().json()["id"])["job_counts"]["total"] == 2
+
+
+@pytest.mark.slow
+def test_a_prefix_is_listed_to_its_end_however_many_listings_that_takes(deploy, tenants_bucket):
+    service = deploy(max_waiting_pages=2).start()
+    tenant, folder = service.new_tenant(), Folder(service, tenants_bucket)
+    folder.grant(tenant)
+    names = [f"{number:04}.tif" for number in range(2 * LISTING_SIZE + 1)]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda name: folder.put(name, numbered_document(1)), names))
+
+    path = f"/v1/batches/{submit(tenant, prefix=folder.url)}"
+
+    assert wait_until(lambda: tenant.read(path)["inputs"]) == len(names)
+    admitted = [job["filename"] for job in tenant.read("/v1/jobs")["items"]]
+    waiting = service.database.rows("SELECT name FROM batch_inputs ORDER BY id")
+    assert admitted + [row.name for row in waiting] == names
