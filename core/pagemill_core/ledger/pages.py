@@ -79,6 +79,7 @@ _EXPIRE = page_move(
     was="running",
     chosen="""SELECT job_id, number FROM pages
               WHERE job_id = :job AND status = 'running' AND lease_expires_at < now()
+                AND (SELECT finished_at IS NULL FROM jobs WHERE id = :job)
               FOR NO KEY UPDATE SKIP LOCKED""",
     change=f"""lease_expires_at = NULL, interruptions = p.interruptions + 1,
                status = CASE WHEN {_KILLS_NODES} THEN 'failed' ELSE 'pending' END,
