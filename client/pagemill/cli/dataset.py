@@ -56,7 +56,7 @@ def dataset(
 ) -> None:
     """Add a markdown column to a Hugging Face dataset of images."""
     if find_spec("datasets") is None:
-        raise Error("setup", "This command needs an extra: pip install 'pagemill[dataset]'")
+        raise Error("setup", "This command needs an extra. In the clone: pip install '.[dataset]'")
     from pagemill.cli.dataset_run import quieten_libraries, read_rows, report_failures
     from pagemill.cli.progress import count, say
     from pagemill.dataset import hub, saving
