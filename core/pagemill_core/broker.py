@@ -13,6 +13,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from pagemill_core.errors import SetupError
+from pagemill_core.ids import new_id
 from pagemill_core.messages import JOB_CHANNEL, TICKET_TASK, JobChanged, Message, Ticket, TopUp
 
 log = structlog.get_logger()
@@ -27,7 +28,6 @@ def celery_app(redis_url: str) -> Celery:
     app.conf.update(
         accept_content=["json"],
         task_ignore_result=True,
-        task_publish_retry=False,
         # Late acknowledgement makes the prefetch count the number of pages in progress.
         task_acks_late=True,
         worker_prefetch_multiplier=1,
@@ -124,5 +124,17 @@ class Broker:
             self._redis.publish(JOB_CHANNEL, json.dumps(changes))
 
     def _send_tickets(self, queue: str, count: int) -> None:
-        for _ in range(min(count, MOST_TICKETS_AT_ONCE)):
-            self._celery.send_task(TICKET_TASK, args=[queue], queue=queue, ignore_result=True)
+        """In Celery's message protocol 2. `send_task` would triple the cost of the same."""
+        if count <= 0:
+            return
+        arguments = json.dumps([[queue], {}, {}])
+        with self._celery.producer_or_acquire() as producer:
+            for _ in range(min(count, MOST_TICKETS_AT_ONCE)):
+                producer.publish(
+                    arguments,
+                    exchange="",
+                    routing_key=queue,
+                    content_type="application/json",
+                    content_encoding="utf-8",
+                    headers={"lang": "py", "task": TICKET_TASK, "id": new_id("ticket")},
+                )

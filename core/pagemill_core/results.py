@@ -2,25 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 
 from pagemill_core.database import Database
-from pagemill_core.ledger.job_reads import StoredPage, list_pages
+from pagemill_core.ledger.job_reads import Ending, StoredPage, last_endings, list_pages
 from pagemill_core.resources import Job, Page, PageText
 from pagemill_core.storage import Storage
 
 MARKDOWN_TYPE = "text/markdown; charset=utf-8"
 JSON_TYPE = "application/json"
 
-FEW_PAGES = 8
-"""A job this small has no stored array of its pages. That is part of the stored format."""
-
 _BATCH = 200
 _PARALLEL_READS = 8
-
-
-def has_few_pages(job: Job) -> bool:
-    return (job.page_counts.total or 0) <= FEW_PAGES
 
 
 def with_text(storage: Storage, page: StoredPage) -> Page:
@@ -39,22 +32,31 @@ def stored_pages(database: Database, job_row: int) -> Iterator[list[StoredPage]]
 
 
 def read_pages(database: Database, storage: Storage, job_row: int) -> Iterator[Page]:
-    with ThreadPoolExecutor(_PARALLEL_READS) as reads:
-        for batch in stored_pages(database, job_row):
-            each = reads.map if len(batch) > 1 else map
-            yield from each(partial(with_text, storage), batch)
+    for batch in stored_pages(database, job_row):
+        if len(batch) == 1:
+            yield with_text(storage, batch[0])
+            continue
+        with ThreadPoolExecutor(_PARALLEL_READS) as reads:
+            yield from reads.map(partial(with_text, storage), batch)
 
 
-def page_markdown(page: Page) -> bytes:
-    if page.status == "succeeded":
-        marker = f"page {page.number}"
-    elif page.error:
-        marker = f"page {page.number} failed: {page.error.code}"
-    else:
-        # Also a page that a retry has reopened: the result shown is that of the cancelled job.
-        marker = f"page {page.number} cancelled"
+def page_markdown(page: Page, ending: Ending | None = None) -> bytes:
+    """`ending` is how a page that a retry has reopened ended before."""
+    status, code = ending or (page.status, page.error and page.error.code)
+    fate = {"succeeded": "", "failed": f" failed: {code}"}.get(status, " cancelled")
     text = f"{page.markdown}\n\n" if page.markdown else ""
-    return f"<!-- {marker} -->\n\n{text}".encode()
+    return f"<!-- page {page.number}{fate} -->\n\n{text}".encode()
+
+
+def markdown_from_pages(
+    database: Database, storage: Storage, job_row: int, *, is_cancelled: bool
+) -> Iterator[bytes]:
+    """For a job without result objects: a small one, or one that was cancelled."""
+    endings = cache(partial(last_endings, database, job_row))
+    for page in read_pages(database, storage, job_row):
+        # A cancelled job's pages may still be on their way to `cancelled`.
+        is_reopened = page.status in ("pending", "running") and not is_cancelled
+        yield page_markdown(page, endings().get(page.number) if is_reopened else None)
 
 
 def json_array(pages: Iterable[Page]) -> Iterator[bytes]:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from pagemill_core.results import FEW_PAGES
+from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from tests.support.documents import text_image, text_pdf
 from tests.support.model_server import CutOff, Hold, HttpError, in_turn
 from tests.support.numbered_pages import (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
 from anyio import to_thread
@@ -18,11 +18,13 @@ from pagemill_core import results
 from pagemill_core.errors import NoResult, NotFound, NotReady, Unavailable
 from pagemill_core.ledger import job_reads, previews
 from pagemill_core.ledger.job_reads import StoredJob
+from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from pagemill_core.object_keys import figure_key, result_pages_key
 from pagemill_core.resources import Job, Page, PageStatus, PageSummary
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], responses=problems(404))
 
+Item = TypeVar("Item")
 PageNumber = Annotated[int, Path(ge=0, lt=2**31)]
 PREVIEW_SECONDS = 30
 
@@ -46,16 +48,16 @@ def get_markdown(context: AppContext, stored: OwnJob) -> Response:
     services, job = context.services, stored.job
     _require_result(context, stored)
     headers = _disposition(job, "md")
-    if stored.result_key and results.has_few_pages(job):
-        markdown = services.storage.get(stored.result_key)
-        return Response(markdown, 200, headers, results.MARKDOWN_TYPE)
     if stored.result_key:
         download = services.storage.open(stored.result_key)
         headers["Content-Length"] = str(download.size)
         return StreamingResponse(download.chunks, 200, headers, results.MARKDOWN_TYPE)
-    # A cancelled job is never assembled.
-    pages = _started(results.read_pages(services.database, services.storage, stored.row))
-    return StreamingResponse(map(results.page_markdown, pages), 200, headers, results.MARKDOWN_TYPE)
+    pages = results.markdown_from_pages(
+        services.database, services.storage, stored.row, is_cancelled=job.status == "cancelled"
+    )
+    if (job.page_counts.total or 0) <= FEW_PAGES:
+        return Response(b"".join(pages), 200, headers, results.MARKDOWN_TYPE)
+    return StreamingResponse(_started(pages), 200, headers, results.MARKDOWN_TYPE)
 
 
 @router.get("/json", response_model=JobWithPages, responses=problems(409))
@@ -64,7 +66,7 @@ def get_json(context: AppContext, stored: OwnJob) -> Response:
     services, job = context.services, stored.job
     _require_result(context, stored)
     array: Iterator[bytes]
-    if stored.result_key and job.is_final and not results.has_few_pages(job):
+    if stored.result_key and job.is_final:
         array = services.storage.open(result_pages_key(stored.result_key)).chunks
     else:
         pages = results.read_pages(services.database, services.storage, stored.row)
@@ -134,7 +136,7 @@ def _require_result(context: Context, stored: StoredJob) -> None:
         or stored.result_key
         or (
             job.revision > 1
-            and job_reads.had_pages_cancelled(context.services.database, stored.row)
+            and job_reads.had_pages_before_retry(context.services.database, stored.row)
         )
     ):
         raise NotReady(
@@ -145,7 +147,7 @@ def _require_result(context: Context, stored: StoredJob) -> None:
         raise NoResult(f"The document was never opened. {why}")
 
 
-def _started(pages: Iterator[Page]) -> Iterator[Page]:
+def _started(pages: Iterator[Item]) -> Iterator[Item]:
     """Reads the first page now, while an outage can still be answered with a 503."""
     first = next(pages, None)
     return chain([first] if first else [], pages)

@@ -16,7 +16,10 @@ CANCEL = f"""status = 'cancelled', stage = 'wind_down', stage_due_at = now(), fe
 
 
 def move_job(session: Session, *, change: str, guard: str, **values: Any) -> Row | None:
-    """Sets a new status where `guard` holds, and returns one such job. Call it in a transaction."""
+    """Sets a new status where `guard` holds, and returns one such job.
+
+    Call it in a transaction if a job that it makes final may have a webhook.
+    """
     rows = session.rows(
         f"""WITH moved AS (
                 UPDATE jobs SET {change}, last_event = last_event + 1 WHERE {guard} RETURNING *

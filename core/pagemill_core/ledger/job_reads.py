@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pagemill_core.database import Database, Row, Session
 from pagemill_core.errors import NotFound
@@ -43,6 +43,11 @@ class StoredPage:
     summary: PageSummary
     result_key: str | None
     figures: list[str]
+
+
+class Ending(NamedTuple):
+    status: str
+    error_code: str | None
 
 
 def no_such_job() -> NotFound:
@@ -129,9 +134,24 @@ def list_events(database: Database, job_row: int, *, after: int, limit: int) -> 
     )
 
 
-def had_pages_cancelled(database: Database, job_row: int) -> bool:
-    sql = "SELECT 1 FROM events WHERE job_id = :job AND type = 'page.cancelled' LIMIT 1"
-    return database.row(sql, job=job_row) is not None
+def had_pages_before_retry(database: Database, job_row: int) -> bool:
+    row = database.row(
+        """SELECT 1 FROM events WHERE job_id = :job AND page IS NOT NULL AND number < (
+               SELECT max(number) FROM events WHERE job_id = :job AND type = 'job.queued')
+           LIMIT 1""",
+        job=job_row,
+    )
+    return row is not None
+
+
+def last_endings(database: Database, job_row: int) -> dict[int, Ending]:
+    rows = database.rows(
+        """SELECT DISTINCT ON (page) page, type, reason FROM events
+           WHERE job_id = :job AND type IN ('page.succeeded', 'page.failed', 'page.cancelled')
+           ORDER BY page, number DESC""",
+        job=job_row,
+    )
+    return {row.page: Ending(row.type.removeprefix("page."), row.reason) for row in rows}
 
 
 def job_progress(database: Database, job_ids: Collection[str]) -> dict[str, Row]:

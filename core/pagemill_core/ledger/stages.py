@@ -31,25 +31,41 @@ class StageClaim:
     sealed_url: bytes | None = field(repr=False)
     sealed_password: bytes | None = field(repr=False)
     page_selection: str | None
+    pages_total: int
+    """0 until the split."""
+    pages_succeeded: int
     output: str | None
+    has_webhook: bool
     trace_parent: str | None
 
 
+def _first_due(passed_over: str) -> str:
+    return f"""SELECT id FROM (
+        SELECT id FROM jobs
+        WHERE stage = :stage AND stage_due_at <= now() AND lease_expires_at IS NULL
+          AND tenant_id <> ALL(CAST({passed_over} AS bigint[]))
+        ORDER BY priority, stage_due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED) AS first"""
+
+
+_CLAIM = f"""
+    UPDATE jobs SET fence = fence + 1, lease_expires_at = now() + make_interval(secs => :lease)
+    WHERE id = ({_first_due(":present")} UNION ALL {_first_due(":sated")} LIMIT 1)
+    RETURNING id, public_id, fence, tenant_id, batch_id, revision, stage_failures, source_key,
+        source_digest, source_bytes, media_type, source_url, password, page_selection, output,
+        pages_total, pages_succeeded, webhook_url IS NOT NULL AS has_webhook, trace_parent"""
+
+
 def claim_stage(
-    database: Database, stage: Stage, *, lease_seconds: float, busy_tenants: Collection[int] = ()
+    database: Database,
+    stage: Stage,
+    *,
+    lease_seconds: float,
+    present: Collection[int] = (),
+    sated: Collection[int] = (),
 ) -> StageClaim | None:
+    """Tenants that are `present` come after the others, and those that are `sated` get nothing."""
     row = database.row(
-        """UPDATE jobs SET fence = fence + 1,
-                           lease_expires_at = now() + make_interval(secs => :lease)
-           WHERE id = (
-               SELECT id FROM jobs
-               WHERE stage = :stage AND stage_due_at <= now() AND lease_expires_at IS NULL
-                 AND tenant_id <> ALL(CAST(:busy AS bigint[]))
-               ORDER BY priority, stage_due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
-           RETURNING *""",
-        stage=stage,
-        lease=lease_seconds,
-        busy=list(busy_tenants),
+        _CLAIM, stage=stage, lease=lease_seconds, present=list(present), sated=list(sated)
     )
     if row is None:
         return None
@@ -65,7 +81,10 @@ def claim_stage(
         sealed_url=row.source_url,
         sealed_password=row.password,
         page_selection=row.page_selection,
+        pages_total=row.pages_total or 0,
+        pages_succeeded=row.pages_succeeded,
         output=row.output,
+        has_webhook=row.has_webhook,
         trace_parent=row.trace_parent,
     )
 
@@ -126,7 +145,8 @@ def conclude(
     result_key: str | None,
     retention_days: float,
 ) -> bool:
-    with database.transaction() as session:
+    # Without a webhook to enqueue, this is a single statement.
+    with (database.transaction if claim.has_webhook else database.session)() as session:
         row = move_job(
             session,
             change=f"""status = :status, stage = NULL, result_key = :result_key,

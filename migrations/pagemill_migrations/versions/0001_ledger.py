@@ -236,7 +236,9 @@ CREATE TABLE jobs (
     CONSTRAINT jobs_lease_has_stage CHECK (lease_expires_at IS NULL OR coalesce(stage <>
         'recognise', false)),
     CONSTRAINT jobs_success_has_result CHECK (status NOT IN ('succeeded', 'partial') OR result_key
-        IS NOT NULL),
+        IS NOT NULL OR coalesce(pages_total <= 8, false)),
+    CONSTRAINT jobs_partial_is_mixed CHECK (status <> 'partial' OR pages_succeeded BETWEEN 1 AND
+        pages_total - 1),
     CONSTRAINT jobs_success_is_whole CHECK (status <> 'succeeded' OR coalesce(pages_succeeded =
         pages_total, false)),
     CONSTRAINT jobs_has_source CHECK (source_key IS NOT NULL OR source_url IS NOT NULL),

@@ -2,11 +2,12 @@
 
 from pagemill_core.errors import AllPagesFailed, OutputFailed, PagemillError
 from pagemill_core.ledger import stages
-from pagemill_core.ledger.job_reads import list_pages, read_job
+from pagemill_core.ledger.job_reads import list_pages
+from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from pagemill_core.ledger.stages import StageClaim
 from pagemill_core.object_keys import result_key, result_pages_key
-from pagemill_core.resources import Job, JobStatus
-from pagemill_core.results import has_few_pages, read_pages
+from pagemill_core.resources import JobStatus
+from pagemill_core.results import read_pages
 from pagemill_core.services import Services
 from pagemill_worker.coordinator.output import write_output
 from pagemill_worker.coordinator.result_files import write_result_files
@@ -17,23 +18,23 @@ from pagemill_worker.runtime.lifetime import despite_outages
 
 
 def assemble(services: Services, claim: StageClaim, cancellation: Cancellation) -> None:
-    with services.database.session() as session:
-        job = read_job(session, claim.job_row).job
-    key = result_key(claim.job_id, claim.fence)
-    write_result_files(
-        services.storage,
-        read_pages(services.database, services.storage, claim.job_row),
-        cancellation,
-        markdown_key=key,
-        json_key=None if has_few_pages(job) else result_pages_key(key),
-    )
-    status, error = _verdict(services, claim, job)
+    key = None
+    if claim.pages_total > FEW_PAGES:
+        key = result_key(claim.job_id, claim.fence)
+        write_result_files(
+            services.storage,
+            read_pages(services.database, services.storage, claim.job_row),
+            cancellation,
+            markdown_key=key,
+            json_key=result_pages_key(key),
+        )
+    status, error = _verdict(services, claim)
     if claim.output and error is None:
         try:
-            write_output(services, claim, job, status, cancellation)
+            write_output(services, claim, status, cancellation)
         except OutputFailed as failure:
             status, error = "failed", failure
-    if not conclude(services, claim, status, error, key):
+    if not conclude(services, claim, status, error, key) and key:
         discard_unrecorded(services, [key, result_pages_key(key)])
 
 
@@ -58,12 +59,9 @@ def conclude(
     return is_concluded
 
 
-def _verdict(
-    services: Services, claim: StageClaim, job: Job
-) -> tuple[JobStatus, PagemillError | None]:
-    counts = job.page_counts
-    if counts.succeeded:
-        return ("succeeded" if counts.succeeded == counts.total else "partial"), None
+def _verdict(services: Services, claim: StageClaim) -> tuple[JobStatus, PagemillError | None]:
+    if claim.pages_succeeded:
+        return ("succeeded" if claim.pages_succeeded == claim.pages_total else "partial"), None
     detail = "No page could be read."
     for page in list_pages(services.database, claim.job_row, after=0, limit=1, status="failed"):
         if reason := page.summary.error:

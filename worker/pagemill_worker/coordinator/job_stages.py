@@ -68,11 +68,12 @@ class _Runner:
     def claim(self, held: Collection[StageClaim]) -> StageClaim | None:
         """A tenant with nothing on the desk comes first, and none gets more than half of it."""
         tenants = [claim.tenant_id for claim in held]
-        present, sated = at_limit(tenants, 1), at_limit(tenants, self.threads // 2)
-        lease = self.services.settings.lease_seconds
-        take = partial(stages.claim_stage, self.services.database, self.stage, lease_seconds=lease)
-        return take(busy_tenants=present) or (
-            take(busy_tenants=sated) if sated != present else None
+        return stages.claim_stage(
+            self.services.database,
+            self.stage,
+            lease_seconds=self.services.settings.lease_seconds,
+            present=at_limit(tenants, 1),
+            sated=at_limit(tenants, self.threads // 2),
         )
 
     def work(self, claim: StageClaim, cancellation: Cancellation) -> None:

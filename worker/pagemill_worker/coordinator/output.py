@@ -7,15 +7,12 @@ from urllib.parse import quote
 from pagemill_core.errors import OutputFailed, UrlNotAllowed
 from pagemill_core.ledger import stages
 from pagemill_core.ledger.deployment import current_time
-from pagemill_core.ledger.job_reads import StoredPage
+from pagemill_core.ledger.job_reads import StoredPage, read_job
 from pagemill_core.ledger.stages import StageClaim
 from pagemill_core.ledger.tenants import require_grant
 from pagemill_core.object_keys import figure_key
-from pagemill_core.resources import Job, JobStatus, Page
-from pagemill_core.results import (
-    read_pages,
-    stored_pages,
-)
+from pagemill_core.resources import JobStatus, Page
+from pagemill_core.results import read_pages, stored_pages
 from pagemill_core.s3_urls import S3Url
 from pagemill_core.services import Services
 from pagemill_core.storage import Storage, StorageRefused, StorageUnavailable
@@ -27,12 +24,14 @@ _FIGURE_LINK = "](figures/"
 
 
 def write_output(
-    services: Services, claim: StageClaim, job: Job, status: JobStatus, cancellation: Cancellation
+    services: Services, claim: StageClaim, status: JobStatus, cancellation: Cancellation
 ) -> None:
     """Writes `STEM.figures/`, `STEM.json` and, last, `STEM.md`, whose presence marks it whole."""
     assert claim.output
     stem = S3Url.parse(claim.output)
     database, target = services.database, services.storage.in_bucket(stem.bucket)
+    with database.session() as session:
+        job = read_job(session, claim.job_row).job
     final = {"status": status, "finished_at": current_time(database), "eta_seconds": None}
     figures_link = f"]({quote(stem.key.rpartition('/')[2])}.figures/"
 

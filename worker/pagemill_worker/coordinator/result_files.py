@@ -1,6 +1,5 @@
 """Writing pages as a markdown object and a JSON object, in one pass."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 
 from pagemill_core.resources import Job, Page
@@ -17,7 +16,7 @@ def write_result_files(
     cancellation: Cancellation,
     *,
     markdown_key: str,
-    json_key: str | None,
+    json_key: str,
     job: Job | None = None,
 ) -> None:
     """The JSON is the array of pages, inside `job` if given. The markdown appears last."""
@@ -30,12 +29,9 @@ def write_result_files(
                 markdown.write(page_markdown(page))
                 yield page
 
-        if json_key is None:
-            deque(pages_written_as_markdown(), maxlen=0)
-        else:
-            array = json_array(pages_written_as_markdown())
-            with Upload(storage, json_key, JSON_TYPE) as json:
-                for piece in json_document(job, array) if job else array:
-                    json.write(piece)
-                json.finish()
+        array = json_array(pages_written_as_markdown())
+        with Upload(storage, json_key, JSON_TYPE) as json:
+            for piece in json_document(job, array) if job else array:
+                json.write(piece)
+            json.finish()
         markdown.finish()

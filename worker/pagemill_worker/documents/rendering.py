@@ -1,7 +1,9 @@
 """Draws a page for a model, with every check: blank, upright, its own text, legible."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from pagemill_core.blocks import Box
 from pagemill_worker.documents import blank, geometry, orientation, pixels, tiles
@@ -28,15 +30,19 @@ _ORDINARY_SIDE = 1540
 _WORTHWHILE_ZOOM = 1.5
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Findings:
     marks: Marks
     blank: bool = False
     rotation: int = 0
     has_ink: bool = False
-    glyph_size: float = 0.0
-    """In pixels of `marks`."""
+    measure_glyphs: Callable[[], float] = float
     text_layer: TextLayer | None = None
+
+    @cached_property
+    def glyph_size(self) -> float:
+        """In pixels of `marks`; 0 without writing. Only a large page needs it."""
+        return self.measure_glyphs()
 
 
 def render_page(page: Page, rule: ImageRule, rotation: int | None, may_tile: bool) -> RenderedPage:
@@ -50,10 +56,10 @@ def render_page(page: Page, rule: ImageRule, rotation: int | None, may_tile: boo
     is_large = max(page.size) >= _WORTHWHILE_ZOOM * ordinary_side
     if is_large and not found.blank and found.glyph_size < _MEASURABLE_GLYPH:
         found = _examine(page, _survey(page, _CLOSE_SURVEY_PIXELS), rotation)
-    glyph_size = found.glyph_size * ordinary_side / max(found.marks.size)
+    to_ordinary = ordinary_side / max(found.marks.size)
 
     images: list[PageImage] = []
-    if may_tile and is_large and 0 < glyph_size < _ILLEGIBLE_GLYPH:
+    if may_tile and is_large and 0 < found.glyph_size * to_ordinary < _ILLEGIBLE_GLYPH:
         images = _tiles(page, rule, found)
     if not images and not (found.blank and may_tile):
         images = [_whole(page, drawn, rule, found.rotation)]
@@ -80,7 +86,9 @@ def _examine(page: Page, picture: Pixels, rotation: int | None) -> _Findings:
                 rotation = text.rotation
                 rotation = 0 if rotation and orientation.looks_upright(marks) else rotation
             layer = text.layer(rotation)
-            return _Findings(marks, False, rotation, text.has_letters, text.glyph_size, layer)
+            return _Findings(
+                marks, False, rotation, text.has_letters, lambda: text.glyph_size, layer
+            )
 
     if not text and blank.is_blank(picture, marks):
         if isinstance(page, PdfPage):
@@ -91,7 +99,9 @@ def _examine(page: Page, picture: Pixels, rotation: int | None) -> _Findings:
     writing = orientation.has_writing(marks)
     layer = text.layer(rotation) if text else None
     has_ink = writing or bool(text and text.has_letters)
-    return _Findings(marks, False, rotation, has_ink, marks.print_size if writing else 0, layer)
+    return _Findings(
+        marks, False, rotation, has_ink, lambda: marks.print_size if writing else 0, layer
+    )
 
 
 def _whole(page: Page, drawn: Pixels, rule: ImageRule, rotation: int) -> PageImage:

@@ -19,6 +19,9 @@ from pagemill_core.ledger.schema.columns import (
     usage_counters,
 )
 
+FEW_PAGES = 8
+"""A job this small has no result objects: it is read from its pages. Part of the stored format."""
+
 STATUS_CHECKS = {
     "status_is_known": (
         "status IN ('queued', 'running', 'succeeded', 'partial', 'failed', 'cancelled')"
@@ -100,7 +103,11 @@ jobs = sa.Table(
             "coalesce(stage IN ('fetch', 'split', 'recognise', 'assemble'), false)"
         ),
         lease_has_stage="lease_expires_at IS NULL OR coalesce(stage <> 'recognise', false)",
-        success_has_result="status NOT IN ('succeeded', 'partial') OR result_key IS NOT NULL",
+        success_has_result=(
+            "status NOT IN ('succeeded', 'partial') OR result_key IS NOT NULL "
+            f"OR coalesce(pages_total <= {FEW_PAGES}, false)"
+        ),
+        partial_is_mixed="status <> 'partial' OR pages_succeeded BETWEEN 1 AND pages_total - 1",
         success_is_whole="status <> 'succeeded' OR coalesce(pages_succeeded = pages_total, false)",
         has_source="source_key IS NOT NULL OR source_url IS NOT NULL",
         counts_add_up=(
