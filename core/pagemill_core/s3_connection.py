@@ -3,7 +3,7 @@
 import socket
 import sys
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import boto3
 import botocore.session
@@ -11,9 +11,10 @@ import urllib3
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ConnectTimeoutError, ReadTimeoutError
-from botocore.httpsession import URLLib3Session
+from botocore.exceptions import BotoCoreError
+from botocore.httpsession import get_cert_path
 from botocore.utils import get_environ_proxies
+from urllib3.exceptions import ConnectTimeoutError, HTTPError, NewConnectionError, ReadTimeoutError
 
 from pagemill_core.errors import SetupError
 
@@ -39,48 +40,63 @@ class S3Connection:
         except (BotoCoreError, ValueError) as error:
             raise SetupError(f"The S3 settings cannot be used: {error}") from None
         self._url = self.client.meta.endpoint_url.rstrip("/")
-        self._http = URLLib3Session(
-            verify=botocore.session.Session().get_config_variable("ca_bundle") or True,
-            proxies=get_environ_proxies(self._url),
-            timeout=(CONNECT_SECONDS, READ_SECONDS),  # type: ignore[arg-type]
-            max_pool_connections=CONNECTIONS,
-            socket_options=_SOCKET_OPTIONS,
-        )
+        # Behind a proxy, every call goes through the client.
+        self._pool = None if get_environ_proxies(self._url) else _connection_pool(self._url)
 
     def shortcut(
         self, method: str, bucket: str, key: str, body: bytes = b"", content_type: str | None = None
     ) -> bytes | None:
         """A plain GET or PUT, signed by botocore, for a fraction of the client's CPU time.
 
-        Returns the reply's body, or None for anything but a success. The caller then repeats the
-        call through the client, which has the retries, the redirects and the meaning of errors.
+        Returns the reply's body, or None for anything but a whole success. The caller then repeats
+        the call through the client, which has the retries, the redirects and the meaning of errors.
         """
-        if (credentials := self._session.get_credentials()) is None:
+        if self._pool is None or (credentials := self._session.get_credentials()) is None:
             return None
+        url = f"{self._url}/{bucket}/{quote(key)}"
         headers = {"Content-Type": content_type} if content_type else {}
-        request = AWSRequest(
-            method, f"{self._url}/{bucket}/{quote(key)}", headers, body, stream_output=True
-        )
+        request = AWSRequest(method, url, headers, body)
         try:
             frozen: Any = credentials.get_frozen_credentials()
             S3SigV4Auth(frozen, "s3", self.client.meta.region_name).add_auth(request)
-            reply = self._http.send(request.prepare())
-            _acknowledge_headers(reply.raw)
-            content = reply.content
+            reply = self._pool.urlopen(
+                method,
+                urlsplit(url).path,
+                body or None,
+                dict(request.headers.items()),
+                redirect=False,
+                preload_content=False,
+                decode_content=False,
+            )
+            _acknowledge_headers(reply)
+            content = reply.read(decode_content=False)
+        except NewConnectionError:  # A refusal, though urllib3 files it under time-outs.
+            return None
         except (ConnectTimeoutError, ReadTimeoutError):
             raise  # Three more tries would only hold the thread for minutes.
-        except (BotoCoreError, urllib3.exceptions.HTTPError, OSError):
+        except (BotoCoreError, HTTPError, OSError):
             return None
-        return content if reply.status_code == 200 else None
+        return content if reply.status == 200 else None
 
 
-def _acknowledge_headers(reply: urllib3.HTTPResponse) -> None:
+def _connection_pool(url: str) -> urllib3.HTTPConnectionPool:
+    own_authorities = botocore.session.Session().get_config_variable("ca_bundle")
+    return urllib3.PoolManager(
+        ca_certs=own_authorities or get_cert_path(True),
+        timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=READ_SECONDS),
+        retries=False,
+        maxsize=CONNECTIONS,
+        socket_options=_SOCKET_OPTIONS,
+    ).connection_from_url(url)
+
+
+def _acknowledge_headers(reply: urllib3.BaseHTTPResponse) -> None:
     """A store that leaves Nagle's algorithm on, as Garage does, holds a small body back until then.
 
     Linux would wait 40 ms before it acknowledged them by itself.
     """
-    if sys.platform == "linux" and reply.connection and reply.connection.sock:
-        reply.connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+    if sys.platform == "linux" and (sock := getattr(reply.connection, "sock", None)):
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
 
 def _config(*, is_aws: bool) -> Config:

@@ -1,0 +1,39 @@
+"""A store that breaks off its replies. The real one is used by every test of the service."""
+
+import boto3
+import pytest
+
+from pagemill_core.s3_connection import S3Connection
+from pagemill_core.storage import Storage, StorageUnavailable
+
+CONTENT = bytes(range(256)) * 40
+READS = {
+    "whole": lambda storage: storage.get("object"),
+    "streamed": lambda storage: b"".join(storage.open("object").chunks),
+}
+
+
+@pytest.fixture
+def storage(peer):
+    session = boto3.Session("key", "secret", region_name="us-east-1")
+    return Storage(S3Connection(peer.url, session), "bucket")
+
+
+def cut_off_after(length):
+    return lambda handler: handler.answer(200, CONTENT[:length], Content_Length=len(CONTENT))
+
+
+@pytest.mark.parametrize("read", READS)
+@pytest.mark.parametrize("length", [0, 1000, len(CONTENT) - 1])
+def test_a_reply_that_is_cut_off_is_an_outage_and_never_the_object(storage, peer, length, read):
+    peer.routes["/bucket/object"] = cut_off_after(length)
+
+    with pytest.raises(StorageUnavailable):
+        READS[read](storage)
+
+
+def test_a_small_object_is_asked_for_again_after_one_broken_reply(storage, peer):
+    replies = iter([cut_off_after(1000), cut_off_after(len(CONTENT))])
+    peer.routes["/bucket/object"] = lambda handler: next(replies)(handler)
+
+    assert storage.get("object") == CONTENT
