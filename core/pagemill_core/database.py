@@ -72,7 +72,7 @@ class Database:
         try:
             with closing(self.engine.raw_connection()) as pooled:
                 connection = cast(psycopg.Connection[Any], pooled.driver_connection)
-                session = Session(connection)
+                session = Session(connection, pooled.info.setdefault("cursors", {}))
                 try:
                     _drop_old_plans(connection, pooled.info)
                     yield session
@@ -88,7 +88,7 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[Session]:
         with self.session() as outer:
-            inner = Session(outer.connection)
+            inner = Session(outer.connection, outer.cursors)
             outer.connection.execute(_BEGIN, prepare=False)
             # After an error the pool rolls back, as it takes the connection in again.
             yield inner

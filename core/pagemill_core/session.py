@@ -24,18 +24,22 @@ if TYPE_CHECKING:
 else:
     Row = tuple
 
+Cursors = dict[bytes, psycopg.RawCursor[Any]]
+"""A connection's cursor for each statement. It keeps the adapters for that statement's types."""
+
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]\w*)")
 
 
 class Session:
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self.connection = connection
+    def __init__(self, connection: psycopg.Connection[Any], cursors: Cursors) -> None:
+        self.connection, self.cursors = connection, cursors
         self.messages: list[Message] = []
 
     def rows(self, sql: str, /, **values: Any) -> Sequence[Row]:
         """Named tuples. Values that the statement does not name are ignored."""
         statement, names = _numbered(sql)
-        cursor = psycopg.RawCursor(self.connection)
+        if (cursor := self.cursors.get(statement)) is None:
+            cursor = self.cursors[statement] = psycopg.RawCursor(self.connection)
         result = cursor.execute(statement, [values[name] for name in names]).pgresult
         if result is None or not result.ntuples:
             return []

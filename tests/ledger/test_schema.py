@@ -11,6 +11,7 @@ from pagemill_core.database import Database
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger import deployment
 from pagemill_core.ledger.schema import metadata
+from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from pagemill_core.messages import Ticket
 from pagemill_core.vault import Vault
 from tests.support.deployment import create_database
@@ -88,6 +89,16 @@ def test_an_impossible_state_cannot_be_stored(ledger, change):
 
     with pytest.raises(CheckViolation):
         ledger.database.rows(f"UPDATE {change}")
+
+
+def test_a_job_of_many_pages_cannot_succeed_without_its_result(ledger):
+    ledger.add_job(FEW_PAGES + 1)
+    succeed = """UPDATE jobs SET status = 'succeeded', stage = NULL, finished_at = now(),
+                     pages_pending = 0, pages_succeeded = pages_total, result_key = :key"""
+
+    with pytest.raises(CheckViolation, match="success_has_result"):
+        ledger.database.rows(succeed, key=None)
+    ledger.database.rows(succeed, key="key")
 
 
 def test_a_transaction_that_fails_stores_nothing_and_publishes_nothing(ledger):

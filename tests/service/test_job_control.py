@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from tests.support.documents import text_pdf
 from tests.support.model_server import CutOff, Hold, HttpError
 from tests.support.numbered_pages import (
@@ -108,6 +109,28 @@ def test_earlier_text_stays_until_a_retry_replaces_it(tenant, model):
     release.set()
     assert tenant.wait(job["id"])["status"] == "partial"
     assert [tenant.page(job["id"], n)["markdown"] for n in (1, 2)] == ["Better.", text_of(2)]
+
+
+@pytest.mark.parametrize("count", [FEW_PAGES, FEW_PAGES + 1])
+def test_during_a_retry_each_page_keeps_the_marker_that_it_ended_with(tenant, model, count):
+    model.script = except_pages({2: CutOff("Most of the")})
+    job = tenant.convert(numbered_document(count))
+    before = tenant.markdown(job["id"])
+    assert "<!-- page 2 failed: truncated -->\n\nMost of the" in before
+    model.script = lambda request: Hold(threading.Event())
+
+    retry(tenant, job, pages="1-2")
+
+    wait_until(lambda: model.in_flight == 2)
+    assert tenant.markdown(job["id"]) == before
+
+
+@pytest.mark.parametrize(("count", "result_objects"), [(FEW_PAGES, 0), (FEW_PAGES + 1, 2)])
+def test_only_a_job_of_many_pages_has_result_objects(service, tenant, count, result_objects):
+    job = tenant.convert(numbered_document(count))
+
+    assert tenant.markdown(job["id"]) == expected_markdown(range(1, count + 1))
+    assert sum("/result-" in key for key in service.objects(job["id"])) == result_objects
 
 
 def test_a_retry_may_bring_the_password_but_cannot_spoil_one_that_worked(tenant, model):

@@ -12,6 +12,8 @@ from pagemill.stack.ports import LOOPBACK, http_status
 from pagemill_core.errors import SetupError
 
 REGION = "us-east-1"
+# glibc would hand each block's buffers back to the kernel, and fault them in for the next.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "4194304", "MALLOC_TRIM_THRESHOLD_": "16777216"}
 CONFIGURATION = """\
 # Written anew at each start.
 metadata_dir = "metadata"
@@ -55,7 +57,7 @@ class Garage(Child):
         write_private(self._home / "garage.toml", configuration)
         self._program = [str(programs / "garage"), "--config", "garage.toml"]
         # At its default level Garage logs every request, signed URLs included.
-        self._environment = {"RUST_LOG": "warn", "NO_COLOR": "1"}
+        self._environment = {"RUST_LOG": "warn", "NO_COLOR": "1", **_KEEP_FREED_MEMORY}
         super().__init__(
             "s3",
             directory,
