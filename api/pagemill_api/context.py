@@ -11,6 +11,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from pagemill_api.admission import Admission
 from pagemill_api.waiting import JobWatch
+from pagemill_core.database import Database
 from pagemill_core.errors import Unauthorized
 from pagemill_core.ledger.batch_reads import StoredBatch, find_batch, no_such_batch
 from pagemill_core.ledger.job_reads import StoredJob, find_job, no_such_job
@@ -26,7 +27,7 @@ class Context:
 
     async def final_job(self, caller: Caller, job_id: str, seconds: float) -> StoredJob:
         """The job, as soon as it is final or the time is up."""
-        read = partial(find_job, self.services.database, caller.tenant_id, job_id)
+        read = partial(_find_job, self.services.database, caller, job_id)
         return await self.watch.until_final(job_id, read, seconds)
 
 
@@ -53,16 +54,20 @@ async def _caller(
 AuthenticatedCaller = Annotated[Caller, Depends(_caller)]
 
 
+def _find_job(database: Database, caller: Caller, job_id: str) -> StoredJob:
+    """The only way from an id to a job, so that no route can forget the tenant."""
+    if not re.fullmatch(r"job_[0-9a-z]+", job_id):
+        raise no_such_job()
+    return find_job(database, caller.tenant_id, job_id)
+
+
 def _own_job(
     context: AppContext, caller: AuthenticatedCaller, job_id: Annotated[str, Path()]
 ) -> StoredJob:
-    if not re.fullmatch(r"job_[0-9a-z]+", job_id):
-        raise no_such_job()
-    return find_job(context.services.database, caller.tenant_id, job_id)
+    return _find_job(context.services.database, caller, job_id)
 
 
 OwnJob = Annotated[StoredJob, Depends(_own_job)]
-"""The only way from an id in a path to a job, so that no route can forget the tenant."""
 
 
 def _own_batch(

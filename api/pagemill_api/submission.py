@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import timedelta
 
 import anyio
@@ -95,7 +95,7 @@ class Submission:
             documents=document,
         )
         name = storable_name(options.filename or filename or "")
-        new = NewJob(**asdict(order), filename=name or None)
+        new = NewJob(**order.values(), filename=name or None)
         if order.output is None:
             return new
         stem = S3Url.parse(order.output).output_stem(name or self.job_id)

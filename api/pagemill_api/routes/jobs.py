@@ -48,11 +48,9 @@ def list_jobs(
 
 @router.get("/{job_id}")
 async def get_job(
-    context: AppContext, caller: AuthenticatedCaller, stored: OwnJob, wait: Wait = 0
+    context: AppContext, caller: AuthenticatedCaller, job_id: str, wait: Wait = 0
 ) -> Job:
-    if wait and not stored.job.is_final:
-        stored = await context.final_job(caller, stored.job.id, wait)
-    return stored.job
+    return (await context.final_job(caller, job_id, wait)).job
 
 
 @router.post("/{job_id}/cancel", responses=problems(409))

@@ -1,6 +1,6 @@
 """Submitting and cancelling a job."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
@@ -34,7 +34,10 @@ class Order:
     trace_parent: str | None = None
 
     def columns(self) -> dict[str, Any]:
-        return asdict(self) | {"options": Jsonb(self.options)}
+        return self.values() | {"options": Jsonb(self.options)}
+
+    def values(self) -> dict[str, Any]:
+        return {column.name: getattr(self, column.name) for column in fields(self)}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
