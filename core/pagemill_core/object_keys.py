@@ -20,7 +20,7 @@ def source_key(job_id: str, fence: int) -> str:
 
 
 def page_key(job_id: str, number: int, fence: int) -> str:
-    return f"{job_folder(job_id)}pages/{number}-{fence}/page.json"
+    return f"{job_folder(job_id)}pages/{number}-{fence}/page.json.gz"
 
 
 def figure_key(page_key: str, name: str) -> str:

@@ -1,5 +1,6 @@
 """A job's pages, in order, as one markdown or JSON document. Memory holds one batch of pages."""
 
+import gzip
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -16,9 +17,14 @@ _BATCH = 200
 _PARALLEL_READS = 8
 
 
+def stored_text(text: PageText) -> bytes:
+    """Compressed, since the blocks repeat the markdown."""
+    return gzip.compress(text.model_dump_json().encode(), compresslevel=3, mtime=0)
+
+
 def with_text(storage: Storage, page: StoredPage) -> Page:
     stored = page.result_key and storage.get(page.result_key)
-    text = PageText.model_validate_json(stored) if stored else PageText()
+    text = PageText.model_validate_json(gzip.decompress(stored)) if stored else PageText()
     return Page.model_construct(**dict(page.summary), **dict(text))
 
 

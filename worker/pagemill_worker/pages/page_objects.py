@@ -8,7 +8,7 @@ from pagemill_core.ledger.claims import PageClaim
 from pagemill_core.ledger.pages import PageRecord, find_cached
 from pagemill_core.object_keys import figure_key, page_key
 from pagemill_core.resources import PageText, Usage
-from pagemill_core.results import JSON_TYPE
+from pagemill_core.results import stored_text
 from pagemill_core.storage import ObjectMissing, Storage
 from pagemill_worker.recognition.outcome import PageOutcome
 
@@ -22,7 +22,8 @@ class PageObjects:
 
     def write(self, storage: Storage) -> None:
         for key, data in self.contents.items():
-            storage.put(key, data, JSON_TYPE if key == self.record.result_key else "image/jpeg")
+            is_text = key == self.record.result_key
+            storage.put(key, data, "application/gzip" if is_text else "image/jpeg")
 
 
 def cache_key(claim: PageClaim, profile_fingerprint: str) -> bytes:
@@ -54,7 +55,7 @@ def from_outcome(claim: PageClaim, outcome: PageOutcome, cached_as: bytes) -> Pa
     )
     text = PageText.model_construct(markdown=outcome.markdown, blocks=list(outcome.blocks))
     figures = {figure_key(key, name): data for name, data in outcome.figures.items()}
-    return PageObjects(record, {**figures, key: text.model_dump_json().encode()})
+    return PageObjects(record, {**figures, key: stored_text(text)})
 
 
 def from_cache(
