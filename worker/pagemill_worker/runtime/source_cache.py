@@ -10,13 +10,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import FileLock, Timeout
-
 from pagemill_core.sources import StoredSource
 from pagemill_core.storage import Storage, StorageUnavailable
+from pagemill_worker.runtime.lifetime import wait_for
 
 # Copies do not linger, since their job may have been deleted.
 IDLE_SECONDS = 300
@@ -51,10 +51,10 @@ class SourceCache:
         for stat, path in sorted(entries, key=lambda entry: entry[0].st_mtime):
             if excess <= 0 and stat.st_mtime > time.time() - IDLE_SECONDS:
                 return
-            with suppress(FileNotFoundError, BlockingIOError), path.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                path.unlink()
-                excess -= stat.st_size
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                if _try_lock(file):
+                    path.unlink()
+                    excess -= stat.st_size
 
     def clear(self) -> None:
         """Evicts all that is not in use."""
@@ -64,15 +64,12 @@ class SourceCache:
         for folder in (self._files, self._locks):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         stripe, arrived_at = source.digest[:2], time.monotonic()
-        with self._turns[stripe], ExitStack() as node_turn:
+        with self._turns[stripe], (self._locks / stripe).open("wb", buffering=0) as node_turn:
             # Or each page in this queue would sit out the same time-outs, one after the other.
             if self._last_outage and self._last_outage[0] > arrived_at:
                 raise StorageUnavailable(self._last_outage[1])
             # The lock only saves a second download. Its holder may be frozen, so the wait ends.
-            with suppress(Timeout):
-                patience = 3 + source.size / _SLOWEST_BYTES_PER_SECOND
-                lock = FileLock(self._locks / stripe)
-                node_turn.enter_context(lock.acquire(patience, poll_interval=0.01))
+            wait_for(partial(_try_lock, node_turn), 3 + source.size / _SLOWEST_BYTES_PER_SECOND)
             try:
                 return _open_shared(path, source.size) or self._copy(source, path)
             except StorageUnavailable as outage:
@@ -99,6 +96,14 @@ class SourceCache:
             Path(name).replace(path)
             on_failure.pop_all()
         return file
+
+
+def _try_lock(file: BinaryIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _open_shared(path: Path, size: int) -> BinaryIO | None:
