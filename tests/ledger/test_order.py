@@ -2,11 +2,12 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from pagemill_core.ledger import fleet, pages
+from pagemill_core.ledger import fleet, pages, stages
 from pagemill_core.messages import Ticket, TopUp, page_queue
 from pagemill_core.resources import PRIORITIES, Usage
-from tests.support.ledger import MODEL
+from tests.support.ledger import LEASE, MODEL
 
 
 def take(claimant, count):
@@ -133,3 +134,17 @@ def test_tickets_are_topped_up_to_the_lesser_of_the_backlog_and_twice_the_slots(
     assert levels() == [5]
     ledger.add_job(50)
     assert levels() == [8]
+
+
+def test_a_coordinator_serves_absent_tenants_first_and_sated_ones_not_at_all(ledger):
+    first, second, _ = (ledger.submit("busy") for _ in range(3))
+    newcomer = ledger.submit("newcomer")
+    take_split = partial(stages.claim_stage, ledger.database, "split", lease_seconds=LEASE)
+
+    claim = take_split()
+    busy = [claim.tenant_id]
+
+    assert claim.job_row == first
+    assert take_split(present=busy).job_row == newcomer
+    assert take_split(present=busy).job_row == second
+    assert take_split(present=busy, sated=busy) is None
