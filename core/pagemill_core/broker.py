@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from collections import Counter
 from collections.abc import Sequence
 
@@ -21,6 +22,8 @@ log = structlog.get_logger()
 SOCKET_TIMEOUT_SECONDS = 5
 # One ticket is enough to start a consumer, which then claims until nothing is left.
 MOST_TICKETS_AT_ONCE = 256
+# Notices of mere progress wait this long after the last, so that a busy process sends few.
+PROGRESS_SECONDS = 0.05
 
 
 def celery_app(redis_url: str) -> Celery:
@@ -63,6 +66,8 @@ class Broker:
             retry=Retry(NoBackoff(), 1),
         )
         self._unsent: Counter[Message] = Counter()
+        self._progress: set[Message] = set()
+        self._progress_due_at = 0.0
         self._changed = threading.Condition()
         self._closing = False
         self._is_down = False
@@ -71,8 +76,14 @@ class Broker:
 
     def publish(self, messages: Sequence[Message]) -> None:
         with self._changed:
-            self._unsent.update(messages)
-            self._changed.notify()
+            had_progress = bool(self._progress)
+            for message in messages:
+                if isinstance(message, JobChanged) and not message.is_final:
+                    self._progress.add(message)
+                else:
+                    self._unsent[message] += 1
+            if self._unsent or not had_progress:
+                self._changed.notify()
 
     def is_reachable(self) -> bool:
         try:
@@ -96,12 +107,7 @@ class Broker:
         self._thread.join(timeout=1)
 
     def _run(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._unsent or self._closing)
-                batch, self._unsent = self._unsent, Counter()
-            if not batch:
-                return
+        while batch := self._next_batch():
             try:
                 self._send(batch)
                 self._is_down = False
@@ -111,6 +117,20 @@ class Broker:
                 self._is_down = True
             except Exception:
                 log.exception("publishing failed")
+
+    def _next_batch(self) -> Counter[Message]:
+        """Waits for one. It is empty once the broker is closed and all is sent."""
+        with self._changed:
+            while True:
+                delay = self._progress_due_at - time.monotonic()
+                if self._progress and (delay <= 0 or self._closing):
+                    self._unsent.update(self._progress)
+                    self._progress.clear()
+                    self._progress_due_at = time.monotonic() + PROGRESS_SECONDS
+                if self._unsent or self._closing:
+                    batch, self._unsent = self._unsent, Counter()
+                    return batch
+                self._changed.wait(delay if self._progress else None)
 
     def _send(self, batch: Counter[Message]) -> None:
         for message, count in batch.items():

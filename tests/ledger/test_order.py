@@ -4,7 +4,10 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import pytest
+
 from pagemill_core.ledger import fleet, pages, stages
+from pagemill_core.ledger.claims import ROTATIONS
 from pagemill_core.messages import Ticket, TopUp, page_queue
 from pagemill_core.resources import PRIORITIES, Usage
 from tests.support.ledger import LEASE, MODEL
@@ -61,17 +64,19 @@ def test_priority_comes_before_size_and_age(ledger):
     assert [c.job_row for c in take(ledger.claimant(), 6)] == [high] * 3 + [normal] * 2 + [low]
 
 
-def test_tenants_share_the_fleet_evenly_whatever_their_jobs_and_priorities(ledger):
+@pytest.mark.parametrize(("at_once", "most_apart"), [(1, 0), (16, 4 * ROTATIONS)])
+def test_tenants_share_the_fleet_evenly_whatever_their_jobs(ledger, at_once, most_apart):
     ledger.add_job(2000, "books")
     for _ in range(30):
         ledger.add_job(10, "letters", priority=PRIORITIES.index("high"))
     workers = [ledger.claimant(f"sidecar-{number}") for number in range(4)]
 
-    with ThreadPoolExecutor(8) as threads:
+    with ThreadPoolExecutor(at_once) as threads:
         claims = list(threads.map(lambda turn: workers[turn % 4].claim(), range(400)))
 
-    shares = Counter(claim.tenant_id for claim in claims)
-    assert sorted(shares.values()) == [200, 200]
+    # Each rotation alternates strictly, and may have stopped after either tenant.
+    books, letters = Counter(claim.tenant_id for claim in claims).values()
+    assert abs(books - letters) <= most_apart
 
 
 def test_concurrent_workers_get_every_page_of_one_job_exactly_once(ledger):

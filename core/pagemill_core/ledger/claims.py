@@ -5,7 +5,7 @@ next a page of its smallest job, priority first both times. So an invoice overta
 the book still gets half of its tenant's turns.
 """
 
-import threading
+import queue
 from dataclasses import dataclass, field
 
 from psycopg.errors import UniqueViolation
@@ -39,6 +39,8 @@ class PageClaim:
 
 _OLDEST = (CLAIMABLE_OLDEST, "priority, job_id, number")
 _SMALLEST = (CLAIMABLE_SMALLEST, "priority, job_size, job_id, number")
+ROTATIONS = 3
+"""So many claims of one worker can be on their way at once."""
 
 
 def _claim(this_lap: tuple[str, str], next_lap: tuple[str, str]) -> str:
@@ -74,8 +76,21 @@ def _claim(this_lap: tuple[str, str], next_lap: tuple[str, str]) -> str:
 _CLAIMS = (_claim(_OLDEST, _SMALLEST), _claim(_SMALLEST, _OLDEST))
 
 
+@dataclass(slots=True)
+class _Rotation:
+    """A place among the tenants. It serves one claim at a time, since each one moves it."""
+
+    lap: int = 0
+    last_tenant: int = 0
+
+    def move_to(self, tenant: int) -> None:
+        if tenant <= self.last_tenant:
+            self.lap = 1 - self.lap
+        self.last_tenant = tenant
+
+
 class Claimant:
-    """One worker's place in the rotation."""
+    """One worker's claims. Each of its rotations is fair by itself, as each worker is."""
 
     def __init__(
         self, database: Database, *, model: str, worker: str, sidecar: str, lease_seconds: float
@@ -84,18 +99,22 @@ class Claimant:
         self._model = model
         self._values = {"model": model, "worker": worker, "sidecar": sidecar}
         self._lease_seconds = lease_seconds
-        self._turn = threading.Lock()
-        self._lap = 0
-        self._last_tenant = 0
+        self._rotations: queue.LifoQueue[_Rotation] = queue.LifoQueue()
+        for _ in range(ROTATIONS):
+            self._rotations.put(_Rotation())
 
     def claim(self) -> PageClaim | None:
-        with self._turn, self._database.session() as session:
-            while row := self._take_turn(session):
-                if row.job_status != "cancelled":
-                    session.announce(Ticket(page_queue(self._model)))
-                    return _page_claim(row)
-                cancel_some_pages(session, row.job_id, row.revision)
-        return None
+        rotation = self._rotations.get()
+        try:
+            with self._database.session() as session:
+                while row := self._take_turn(session, rotation):
+                    if row.job_status != "cancelled":
+                        session.announce(Ticket(page_queue(self._model)))
+                        return _page_claim(row)
+                    cancel_some_pages(session, row.job_id, row.revision)
+            return None
+        finally:
+            self._rotations.put(rotation)
 
     def has_sidecar_alone(self) -> bool:
         """A page with a strike waits for this, so that the next crash can only be its own."""
@@ -106,19 +125,17 @@ class Claimant:
         )
         return company is None
 
-    def _take_turn(self, session: Session) -> Row | None:
-        statement = _CLAIMS[self._lap]
-        values = {"after": self._last_tenant, "lease": self._lease_seconds, **self._values}
+    def _take_turn(self, session: Session, rotation: _Rotation) -> Row | None:
+        statement = _CLAIMS[rotation.lap]
+        values = {"after": rotation.last_tenant, "lease": self._lease_seconds, **self._values}
         try:
             moved = move_pages(session, statement, **values)
         except UniqueViolation:
-            # Another worker gave the sidecar a suspect in the same instant; now we can see it.
+            # Another claim gave the sidecar a suspect in the same instant; now we can see it.
             moved = move_pages(session, statement, **values)
         if not moved:
             return None
-        if moved[0].tenant_id <= self._last_tenant:
-            self._lap = 1 - self._lap
-        self._last_tenant = moved[0].tenant_id
+        rotation.move_to(moved[0].tenant_id)
         return moved[0]
 
 

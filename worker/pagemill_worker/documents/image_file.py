@@ -54,7 +54,10 @@ class ImageFile:
 
     @contextlib.contextmanager
     def page(self, number: int) -> Iterator["ImagePage"]:
-        yield ImagePage(self._path, self._headers[number - 1], self._max_megapixels)
+        header = self._headers[number - 1]
+        with _open(self._path, header) as image:
+            check_pixels(image.size, self._max_megapixels)
+            yield ImagePage(self._path, header, image)
 
     def close(self) -> None:
         """Nothing stays open between pages."""
@@ -71,25 +74,24 @@ class ImagePage:
 
     scalable = False
 
-    def __init__(self, path: Path, header: bytes, max_megapixels: float) -> None:
+    def __init__(self, path: Path, header: bytes, image: Image.Image) -> None:
         self._path, self._header = path, header
+        self._unloaded: Image.Image | None = image
         self._decoded: Pixels | None = None
         self._decoded_scale = 0.0
-        with _open(path, header) as image:
-            check_pixels(image.size, max_megapixels)
-            # Pillow turns a TIFF as it loads, and reports the turned size from the start.
-            is_tiff = image.format == "TIFF"
-            orientation = _orientation(image)
-            turn = 90 if orientation > 4 else 0
-            stored = geometry.turn_size(image.size, turn if is_tiff else 0)
-            self.size = geometry.turn_size(_with_square_pixels(stored, image), turn)
-            self._is_plain_jpeg = (
-                jpeg.is_ordinary(image)
-                and orientation == 1
-                and self.size == image.size
-                # A larger file carries more than its picture, such as a phone's video.
-                and path.stat().st_size < math.prod(self.size) + 4096
-            )
+        # Pillow turns a TIFF as it loads, and reports the turned size from the start.
+        is_tiff = image.format == "TIFF"
+        orientation = _orientation(image)
+        turn = 90 if orientation > 4 else 0
+        stored = geometry.turn_size(image.size, turn if is_tiff else 0)
+        self.size = geometry.turn_size(_with_square_pixels(stored, image), turn)
+        self._is_plain_jpeg = (
+            jpeg.is_ordinary(image)
+            and orientation == 1
+            and self.size == image.size
+            # A larger file carries more than its picture, such as a phone's video.
+            and path.stat().st_size < math.prod(self.size) + 4096
+        )
 
     def draw(self, size: Size, box: Box = WHOLE_PAGE) -> Pixels:
         width, height = geometry.box_size(box, self.size)
@@ -111,7 +113,9 @@ class ImagePage:
         if self._decoded is not None:
             self._decoded_scale = self._decoded.shape[1] / self.size[0]
         else:
-            with _open(self._path, self._header) as image:
+            # An image is loaded at one scale for good, so a finer one opens the file again.
+            image, self._unloaded = self._unloaded, None
+            with contextlib.closing(image) if image else _open(self._path, self._header) as image:
                 width = image.width
                 image.draft(None, (math.ceil(width * scale), math.ceil(image.height * scale)))
                 self._decoded_scale = image.width / width

@@ -36,8 +36,8 @@ class ChatRequest:
     top_p: float | None
     fields: Mapping[str, Any]
 
-    def body(self) -> tuple[bytes, bytes, bytes]:
-        """JSON in three pieces, so that the image is neither scanned for escapes nor copied."""
+    def body(self) -> bytes:
+        """JSON, into which the image is put afterwards, so that it is not scanned for escapes."""
         content: list[dict[str, Any]] = [{"type": "image_url", "image_url": {"url": None}}]
         if self.prompt:
             content.insert(0 if self.prompt_first else 1, {"type": "text", "text": self.prompt})
@@ -56,11 +56,8 @@ class ChatRequest:
         }
         # Quotes inside a string are escaped, so no prompt can pass for the marker.
         before, _, after = json.dumps(document).partition(_IMAGE_GOES_HERE)
-        return (
-            f'{before}"url": "data:{self.image.media_type};base64,'.encode(),
-            base64.b64encode(self.image.data),
-            f'"{after}'.encode(),
-        )
+        opening = f'{before}"url": "data:{self.image.media_type};base64,'.encode()
+        return b"".join((opening, base64.b64encode(self.image.data), f'"{after}'.encode()))
 
 
 @dataclass(frozen=True, slots=True)

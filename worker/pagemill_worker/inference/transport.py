@@ -11,7 +11,7 @@ import socket
 import ssl
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
@@ -107,7 +107,7 @@ class Transport:
     def exchange(
         self,
         path: str,
-        body: Sequence[bytes] | None,
+        body: bytes | None,
         read: Callable[[HTTPResponse], T],
         *,
         seconds: float,
@@ -177,17 +177,15 @@ class Transport:
         return connection
 
     def _send(
-        self, connection: HTTPConnection, path: str, body: Sequence[bytes] | None, deadline: float
+        self, connection: HTTPConnection, path: str, body: bytes | None, deadline: float
     ) -> HTTPResponse:
         connection.response_class = partial(_PacedResponse, deadline=deadline)  # type: ignore[assignment]
         connection.sock.settimeout(_seconds_until(deadline))
-        method, headers = "GET", self._headers
-        if body is not None:
-            method, headers = "POST", {**headers, "Content-Length": str(sum(map(len, body)))}
+        method = "GET" if body is None else "POST"
         try:
             # A server may answer 401 or 413 and hang up before it has read the body.
             with suppress(ConnectionError, ssl.SSLEOFError):
-                connection.request(method, self._prefix + path, body, headers)
+                connection.request(method, self._prefix + path, body, self._headers)
             return connection.getresponse()
         except (ConnectionError, ssl.SSLEOFError) as error:
             raise _Unanswered("The model server dropped the connection.") from error

@@ -70,8 +70,9 @@ class Worker:
             timeout_seconds=settings.request_timeout_seconds,
             slots=self._slots,
         )
-        # Two at least, so that one page that is slow to render holds up no other.
-        renderers = settings.render_processes or max(2, min(_usable_cores(), most_slots, 8))
+        # One more than the cores, which works while another waits for its next page. Two at least,
+        # so that one page that is slow to render holds up no other.
+        renderers = settings.render_processes or max(2, min(_usable_cores() + 1, most_slots, 8))
         self._documents = LocalDocuments(services, renderers)
         self._readiness = Readiness(
             server,

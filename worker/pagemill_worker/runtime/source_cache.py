@@ -108,7 +108,7 @@ def _try_lock(file: BinaryIO) -> bool:
 
 def _open_shared(path: Path, size: int) -> BinaryIO | None:
     try:
-        file = path.open("rb")
+        file = path.open("rb", buffering=0)
     except FileNotFoundError:
         return None
     fcntl.flock(file, fcntl.LOCK_SH)

@@ -1,0 +1,47 @@
+"""What the broker puts into Redis. The sweeper would hide its losses from any other test."""
+
+import json
+from contextlib import closing
+
+import pytest
+import redis
+
+from pagemill_core.broker import Broker
+from pagemill_core.ids import new_id
+from pagemill_core.messages import JOB_CHANNEL, JobChanged, Ticket, TopUp
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture
+def url(servers):
+    return servers.env["PAGEMILL_REDIS_URL"]
+
+
+def test_every_notice_arrives_though_progress_is_sent_in_bundles(url):
+    heard = set()
+
+    def has_heard(message):
+        while notice := channel.get_message(ignore_subscribe_messages=True):
+            heard.update(JobChanged(*change) for change in json.loads(notice["data"]))
+        return message in heard
+
+    with redis.Redis.from_url(url).pubsub() as channel, closing(Broker(url)) as broker:
+        channel.subscribe(JOB_CHANNEL)
+        assert channel.get_message(timeout=60)["type"] == "subscribe"
+        for is_final in (False, False, True, False):
+            broker.publish([message := JobChanged(new_id("job"), is_final)])
+            wait_until(lambda message=message: has_heard(message))
+
+
+def test_a_ticket_adds_to_a_queue_and_a_top_up_only_fills_it(url):
+    queue = new_id("queue")
+
+    with redis.Redis.from_url(url) as client, closing(Broker(url)) as broker:
+        for messages, length in (
+            ([Ticket(queue)] * 2, 2),
+            ([TopUp(queue, 5)], 5),
+            ([TopUp(queue, 3), Ticket(queue)], 6),
+        ):
+            broker.publish(messages)
+            wait_until(lambda length=length: client.llen(queue) == length)
+        client.delete(queue)
