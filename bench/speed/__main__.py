@@ -58,7 +58,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--scale", type=float, default=1, help="multiplies the work; below 1 nothing is judged")
     add("--server", metavar="URL", help="compare wall time on this real model server instead")
     add("--model", help="the profile that --server serves")
-    add("--strips", type=int, metavar="N", help="send --server N one-line images, not documents")
+    add("--strips", type=int, metavar="N", help="send --server N one-line pages, not documents")
     return parser
 
 
@@ -86,7 +86,7 @@ def main() -> None:
         name: run for name, run in SCENARIOS.items() if name in (options.scenarios or SCENARIOS)
     }
     if options.server:
-        strips = [workloads.generated_tiff(1, workloads.STRIP)] * (options.strips or 0)
+        strips = [workloads.generated_strip()] * (options.strips or 0)
         compare = partial(
             throughput.real_server,
             url=options.server,

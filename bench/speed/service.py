@@ -53,7 +53,7 @@ class Service:
                 raise SystemExit(f"A process has ended:\n{self.deployment.logs[-4000:]}")
             job = self.tenant.read(f"/v1/jobs/{job_id}", wait=10)
         # A real model may fail a page. A simulated one cannot, and a lost page would flatter us.
-        if job["status"] != "succeeded" and (self.simulation or job["status"] != "partial"):
+        if job["status"] != "succeeded" and (self.simulation or not job["page_counts"]["failed"]):
             pages = self.tenant.pages(job_id, status="failed")
             cause = pages[0]["error"] if pages else job["error"]
             raise SystemExit(f"A job ended as {job['status']}: {cause}")

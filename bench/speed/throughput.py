@@ -49,7 +49,7 @@ def real_server(rig: Rig, url: str, api_key: str | None, files: Sequence[File]) 
     """Wall time on a real model server, against the baseline with the same profile's request."""
     with rig.deploy(server_api_key=api_key or "") as deployment:
         service = Service(rig.servers, deployment, rig.profile.name, [url])
-        service.warm_up([workloads.generated_tiff(1, workloads.STRIP)])
+        service.warm_up([workloads.generated_strip()])
         ours, theirs = _in_turn(service, Baseline(url, rig.profile, api_key), files)
     say(f"Pagemill failed {service.failed_pages} pages; the baseline checks none")
     rig.judge(

@@ -15,7 +15,7 @@ from pagemill_core.errors import PagemillError
 from pagemill_core.file_types import SNIFF_BYTES, sniff
 from tests.support.documents import PROSE, image_file, text_pdf, text_picture
 
-TINY, SMALL, STRIP = (200, 80), (600, 400), (900, 120)
+TINY, SMALL = (200, 80), (600, 400)
 SCAN_INCHES = 11
 
 
@@ -104,6 +104,12 @@ def generated_tiff(pages: int, size: tuple[int, int]) -> File:
     first, *others = islice(cycle(frames), pages)
     data = image_file(first, "TIFF", save_all=True, append_images=others, compression="tiff_lzw")
     return File(data, pages, is_pdf=False)
+
+
+def generated_strip() -> File:
+    """One line on a low page, which a model on a CPU reads in seconds."""
+    sentence = "The ferry left Oslo on 14 March with 2,750 crates of pears."
+    return File(text_pdf([sentence], size=(612, 150)), 1, is_pdf=True)
 
 
 def generated_book(pages: int) -> File:
