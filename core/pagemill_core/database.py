@@ -90,8 +90,11 @@ class Database:
         with self.session() as outer:
             inner = Session(outer.connection, outer.cursors)
             outer.connection.execute(_BEGIN, prepare=False)
-            # After an error the pool rolls back, as it takes the connection in again.
-            yield inner
+            try:
+                yield inner
+            except BaseException:
+                _roll_back(outer.connection)
+                raise
             outer.connection.commit()
             outer.messages = inner.messages
 
@@ -126,6 +129,14 @@ def _connect(url: str) -> psycopg.Connection[Any]:
     if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
         connection.prepare_threshold = 1
     return connection
+
+
+def _roll_back(connection: psycopg.Connection[Any]) -> None:
+    """The pool would do it too, but logs a traceback if the connection has been lost."""
+    try:
+        connection.rollback()
+    except psycopg.Error:
+        connection.close()
 
 
 def _replace_if_closed(connection: psycopg.Connection[Any], *_: object) -> None:

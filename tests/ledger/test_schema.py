@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from psycopg.errors import CheckViolation
 
-from pagemill_core.database import Database
+from pagemill_core.database import Database, DatabaseUnavailable
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger import deployment
 from pagemill_core.ledger.schema import metadata
@@ -16,6 +16,7 @@ from pagemill_core.messages import Ticket
 from pagemill_core.vault import Vault
 from tests.support.deployment import create_database
 from tests.support.servers import program
+from tests.support.waiting import wait_until
 
 
 def dumped(url):
@@ -113,3 +114,28 @@ def test_a_transaction_that_fails_stores_nothing_and_publishes_nothing(ledger):
 
     assert not ledger.messages
     assert not ledger.database.rows("SELECT 1 FROM tenants")
+
+
+@pytest.mark.parametrize("error", [None, KeyError], ids=["at the commit", "at the rollback"])
+@pytest.mark.parametrize(
+    "loss", ["SELECT pg_terminate_backend(:pid)", "SELECT :pid"], ids=["killed", "timed out"]
+)
+def test_a_connection_lost_in_a_transaction_is_replaced_quietly(ledger, caplog, loss, error):
+    database = ledger.database
+
+    def lose_connection():
+        with database.transaction() as session:
+            session.rows("SET LOCAL idle_in_transaction_session_timeout = '200ms'")
+            pid = session.connection.info.backend_pid
+            database.rows(loss, pid=pid)
+            is_there = "SELECT 1 FROM pg_stat_activity WHERE pid = :pid"
+            wait_until(lambda: not database.row(is_there, pid=pid))
+            if error:
+                raise error
+
+    with pytest.raises(error or DatabaseUnavailable):
+        lose_connection()
+
+    assert not caplog.records
+    with database.transaction() as one, database.transaction() as other:
+        assert one.one("SELECT 1") == other.one("SELECT 1")
