@@ -15,12 +15,14 @@ from urllib3.util import Retry
 session = requests.Session()
 session.trust_env = False
 session.headers["Authorization"] = f"Bearer {os.environ['GARAGE_ADMIN_TOKEN']}"
+# Garage may close a connection between two calls, and a POST on that one is not tried again.
+session.headers["Connection"] = "close"
 session.mount("http://", HTTPAdapter(max_retries=Retry(connect=6, backoff_factor=0.2)))
 
 
 def call(endpoint: str, **payload: object) -> Any:
-    method = "POST" if payload else "GET"
-    reply = session.request(method, f"{sys.argv[1]}/v2/{endpoint}", json=payload, timeout=30)
+    method, body = ("POST", payload) if payload else ("GET", None)
+    reply = session.request(method, f"{sys.argv[1]}/v2/{endpoint}", json=body, timeout=30)
     if not reply.ok and reply.status_code != requests.codes.conflict:
         sys.exit(f"Garage refused {endpoint}: {reply.text}")
     return reply.json()
