@@ -55,7 +55,7 @@ AuthenticatedCaller = Annotated[Caller, Depends(_caller)]
 
 
 def _find_job(database: Database, caller: Caller, job_id: str) -> StoredJob:
-    """The only way from an id to a job, so that no route can forget the tenant."""
+    """The only way from an id in a path to a job, so that no route can forget the tenant."""
     if not re.fullmatch(r"job_[0-9a-z]+", job_id):
         raise no_such_job()
     return find_job(database, caller.tenant_id, job_id)
