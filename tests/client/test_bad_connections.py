@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 import pagemill
+from pagemill_core.ports import free_port
 from tests.client.relay import answer, lose_the_reply, rewrite
-from tests.support.deployment import free_port
 from tests.support.numbered_pages import numbered_document
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from pagemill.stack.child import Child
 from pagemill.stack.postgres import DATABASE, ROLE, Postgres
+from pagemill_core.ports import free_port
 from tests.operations.tools import run
-from tests.support.deployment import free_port
 from tests.support.servers import programs
 from tests.support.waiting import wait_until
 

@@ -12,9 +12,10 @@ import yaml
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
+from pagemill_core.ports import free_port
 from pagemill_worker.runtime import metrics as worker_metrics
 from tests.operations.tools import CHART, ROOT
-from tests.support.deployment import Deployment, free_port
+from tests.support.deployment import Deployment
 from tests.support.model_server import HttpError, ScriptedServer, in_turn
 from tests.support.numbered_pages import number_of, numbered_document, read_number
 from tests.support.waiting import wait_until

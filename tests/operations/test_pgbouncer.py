@@ -5,8 +5,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from pagemill_core.ports import free_port
 from tests.operations.tools import debian_libraries, output_of, run, tool
-from tests.support.deployment import create_database, free_port
+from tests.support.deployment import create_database
 from tests.support.numbered_pages import expected_markdown, numbered_document
 from tests.support.servers import program
 from tests.support.waiting import wait_until

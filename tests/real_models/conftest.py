@@ -15,7 +15,7 @@ import pytest
 import requests
 
 from pagemill.stack.discovery import find_running_stack
-from pagemill_worker.sidecar.ports import free_port
+from pagemill_core.ports import free_port
 from tests.support.waiting import wait_until
 
 PATIENCE_SECONDS = 1200
@@ -90,7 +90,7 @@ def run_sidecar(environment, installed):
             # Pagemill's own packages come first; torch and transformers are borrowed.
             borrowed = next(installed.glob("python/lib/python*/site-packages"))
             own["PYTHONPATH"] = os.pathsep.join([sysconfig.get_path("purelib"), str(borrowed)])
-        port = free_port("127.0.0.1")
+        port = free_port()
         url = f"http://127.0.0.1:{port}"
         arguments = ["sidecar", "--model", model, "--backend", backend, "--port", str(port)]
         with pagemill([*arguments, *map(str, flags)], own, f"{url}/health") as supervisor:
@@ -115,7 +115,7 @@ def convert(environment, tmp_path):
     data_dir = tmp_path / "data"
 
     def convert(sidecar, document, **options):
-        port = free_port("127.0.0.1")
+        port = free_port()
         url = f"http://127.0.0.1:{port}"
         arguments = ["up", "--data", str(data_dir), "--port", str(port), "--concurrency", "1"]
         arguments += ["--model", sidecar.model, "--server", sidecar.url]

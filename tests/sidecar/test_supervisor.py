@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from pagemill_worker.sidecar.ports import free_port
+from pagemill_core.ports import free_port
 from tests.support.waiting import wait_until
 
 # The real supervisor, with less patience.
@@ -28,7 +28,7 @@ FOR_EVER = 3600
 
 @pytest.fixture
 def port():
-    return free_port("127.0.0.1")
+    return free_port()
 
 
 @pytest.fixture

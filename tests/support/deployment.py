@@ -4,7 +4,6 @@ import itertools
 import os
 import secrets
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -18,6 +17,7 @@ import requests
 
 from pagemill_core.database import Database
 from pagemill_core.ledger import deployment, fleet, keys, tenants
+from pagemill_core.ports import free_port
 from pagemill_core.s3_connection import S3Connection
 from pagemill_core.storage import Storage
 from pagemill_worker.profiles.catalogue import load_catalogue
@@ -27,11 +27,6 @@ from tests.support.waiting import wait_until
 
 REDIS_DATABASES = range(1, 16)
 _redis_databases_in_use = set()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def create_database(servers):

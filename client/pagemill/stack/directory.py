@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Self, TextIO
 
 from pagemill.stack.locks import try_lock
-from pagemill.stack.ports import free_port, is_free
 from pagemill_core.errors import SetupError
+from pagemill_core.ports import free_port, is_free
 
 LAYOUT_VERSION = 1
 STATE_FILE = "stack.json"
@@ -92,7 +92,7 @@ class DataDirectory:
         """Last time's port if that is still free, so that copies of the settings stay true."""
         ports: dict[str, int] = self._state["ports"]
         if name not in ports or ports[name] in self._ports_given or not is_free(ports[name]):
-            ports[name] = free_port(reserved={*ports.values(), *self._ports_given})
+            ports[name] = free_port(other_than={*ports.values(), *self._ports_given})
             self._save()
         self._ports_given.add(ports[name])
         return ports[name]

@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Mapping
 
-from pagemill.stack.ports import LOOPBACK
+from pagemill_core.ports import LOOPBACK
 
 # These would lead boto3, libpq and Celery to the user's other accounts and servers.
 WITHHELD_PREFIXES = ("AWS_", "PG", "CELERY_")

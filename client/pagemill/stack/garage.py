@@ -8,8 +8,9 @@ from typing import Any
 
 from pagemill.stack.child import Child
 from pagemill.stack.directory import DataDirectory, write_private
-from pagemill.stack.ports import LOOPBACK, http_status
+from pagemill.stack.probe import http_status
 from pagemill_core.errors import SetupError
+from pagemill_core.ports import LOOPBACK
 
 REGION = "us-east-1"
 # glibc would hand each block's buffers back to the kernel, and fault them in for the next.

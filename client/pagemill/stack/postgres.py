@@ -10,9 +10,9 @@ import psutil
 
 from pagemill.stack.child import Child
 from pagemill.stack.directory import DataDirectory, rename_durably
-from pagemill.stack.ports import LOOPBACK
 from pagemill.stack.programs import POSTGRES_MAJOR
 from pagemill_core.errors import SetupError
+from pagemill_core.ports import LOOPBACK
 
 ROLE = DATABASE = "pagemill"
 NOBODY = 65534

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pagemill.stack.child import Child
 from pagemill.stack.directory import DataDirectory
-from pagemill.stack.ports import LOOPBACK
+from pagemill_core.ports import LOOPBACK
 
 
 class Redis(Child):

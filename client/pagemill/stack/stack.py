@@ -11,11 +11,12 @@ from pagemill.stack.child import Child, stop_together
 from pagemill.stack.directory import DataDirectory, write_private
 from pagemill.stack.discovery import Address
 from pagemill.stack.environment import as_env_file, child_environment, stack_settings
-from pagemill.stack.ports import LOOPBACK, http_status, is_free
+from pagemill.stack.probe import http_status
 from pagemill.stack.programs import install_programs
 from pagemill.stack.servers import Servers
 from pagemill.stack.supervisor import Supervisor
 from pagemill_core.errors import SetupError
+from pagemill_core.ports import LOOPBACK, is_free
 
 # With -P, no file in the user's working directory is mistaken for a module.
 PAGEMILL = (sys.executable, "-P", "-m", "pagemill")

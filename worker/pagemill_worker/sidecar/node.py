@@ -13,13 +13,12 @@ from typing import BinaryIO
 from urllib.parse import quote
 
 from pagemill_core.errors import SetupError
+from pagemill_core.ports import LOOPBACK, free_port
 from pagemill_worker.profiles.profile import Profile
 from pagemill_worker.sidecar.commands import Serving, default_slots
 from pagemill_worker.sidecar.folder import Record, SidecarFolder, release
 from pagemill_worker.sidecar.launch import choose_backend, plan_launch
-from pagemill_worker.sidecar.ports import free_port
 
-_HOST = "127.0.0.1"
 _SUPERVISOR = "pagemill_worker.sidecar.node_supervisor"
 _POLL_SECONDS = 0.05
 _DEPARTURE_SECONDS = 30
@@ -111,7 +110,7 @@ def _join(
             _check_serves(record, profile, backend, folder.path.name)
         else:
             slots = slots or default_slots(profile, backend)
-            serving = Serving(host=_HOST, port=free_port(_HOST), slots=slots)
+            serving = Serving(host=LOOPBACK, port=free_port(), slots=slots)
             record = Record(
                 identity=f"{socket.gethostname()}/{folder.path.name}/{secrets.token_hex(4)}",
                 model=profile.name,

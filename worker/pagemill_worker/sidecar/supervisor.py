@@ -11,10 +11,10 @@ import structlog
 
 from pagemill_core.errors import SetupError
 from pagemill_core.logs import configure_logs
+from pagemill_core.ports import why_unavailable
 from pagemill_core.settings import NodeSettings
 from pagemill_worker.sidecar.commands import server_environment
 from pagemill_worker.sidecar.launch import Launch
-from pagemill_worker.sidecar.ports import why_unavailable
 from pagemill_worker.sidecar.process import ServerProcess
 from pagemill_worker.sidecar.watch import Patience, Watch
 
