@@ -20,6 +20,7 @@ from pagemill_core.errors import (
     Unauthorized,
     Unavailable,
 )
+from pagemill_core.results import TextMissing
 from pagemill_core.settings import MIB
 from pagemill_core.storage import ObjectMissing
 
@@ -96,6 +97,10 @@ def handle_errors(app: FastAPI) -> None:
         return _refuse(
             request, NotFound("This result was deleted or replaced. Read the job again.")
         )
+
+    @app.exception_handler(TextMissing)
+    async def text_missing(request: Request, error: TextMissing) -> Response:
+        return _refuse(request, NotFound(str(error)))
 
     @app.exception_handler(ClientDisconnect)
     async def gone(request: Request, _: ClientDisconnect) -> Response:

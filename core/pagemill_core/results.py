@@ -8,7 +8,7 @@ from functools import cache, partial
 from pagemill_core.database import Database
 from pagemill_core.ledger.job_reads import Ending, StoredPage, last_endings, list_pages
 from pagemill_core.resources import Job, Page, PageText
-from pagemill_core.storage import Storage
+from pagemill_core.storage import ObjectMissing, Storage
 
 MARKDOWN_TYPE = "text/markdown; charset=utf-8"
 JSON_TYPE = "application/json"
@@ -17,28 +17,43 @@ _BATCH = 200
 _PARALLEL_READS = 8
 
 
+class TextMissing(ObjectMissing):
+    """The job is being deleted, or the store has lost an object."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(
+            f"The text of page {number} is no longer in storage. Unless the job was deleted, "
+            f"retry it with `pages` set to {number}."
+        )
+
+
 def stored_text(text: PageText) -> bytes:
     """Compressed, since the blocks repeat the markdown."""
     return gzip.compress(text.model_dump_json().encode(), compresslevel=3, mtime=0)
 
 
 def with_text(storage: Storage, page: StoredPage) -> Page:
-    stored = page.result_key and storage.get(page.result_key)
+    try:
+        stored = page.result_key and storage.get(page.result_key)
+    except ObjectMissing:
+        raise TextMissing(page.summary.number) from None
     text = PageText.model_validate_json(gzip.decompress(stored)) if stored else PageText()
     return Page.model_construct(**dict(page.summary), **dict(text))
 
 
-def stored_pages(database: Database, job_row: int) -> Iterator[list[StoredPage]]:
+def stored_pages(database: Database, job_row: int, total: int) -> Iterator[list[StoredPage]]:
+    """All `total` of them, or ObjectMissing if the job is deleted on the way."""
     after = 0
-    while batch := list_pages(database, job_row, after=after, limit=_BATCH):
+    for left in range(total, 0, -_BATCH):
+        batch = list_pages(database, job_row, after=after, limit=_BATCH)
+        if len(batch) < min(left, _BATCH):
+            raise ObjectMissing
         yield batch
-        if len(batch) < _BATCH:
-            return
         after = batch[-1].summary.number
 
 
-def read_pages(database: Database, storage: Storage, job_row: int) -> Iterator[Page]:
-    for batch in stored_pages(database, job_row):
+def read_pages(database: Database, storage: Storage, job_row: int, total: int) -> Iterator[Page]:
+    for batch in stored_pages(database, job_row, total):
         if len(batch) == 1:
             yield with_text(storage, batch[0])
             continue
@@ -55,11 +70,11 @@ def page_markdown(page: Page, ending: Ending | None = None) -> bytes:
 
 
 def markdown_from_pages(
-    database: Database, storage: Storage, job_row: int, *, is_cancelled: bool
+    database: Database, storage: Storage, job_row: int, total: int, *, is_cancelled: bool
 ) -> Iterator[bytes]:
     """For a job without result objects: a small one, or one that was cancelled."""
     endings = cache(partial(last_endings, database, job_row))
-    for page in read_pages(database, storage, job_row):
+    for page in read_pages(database, storage, job_row, total):
         # A cancelled job's pages may still be on their way to `cancelled`.
         is_reopened = page.status in ("pending", "running") and not is_cancelled
         yield page_markdown(page, endings().get(page.number) if is_reopened else None)

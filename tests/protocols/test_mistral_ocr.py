@@ -107,16 +107,17 @@ def test_a_failed_page_is_an_error_and_a_later_request_starts_afresh(mistral, te
 def test_a_reply_that_loses_pages_on_the_way_never_passes_for_whole(tenant, service):
     body = {"document": inline(numbered_document(3))}
     job_id = tenant.post("/v1/ocr", json=body).headers["Pagemill-Job"]
-    # What a reply meets if the job is deleted while it is being written.
-    service.database.rows(
-        "DELETE FROM pages USING jobs WHERE job_id = jobs.id AND public_id = :id AND number = 3",
-        id=job_id,
-    )
+    # What a reply meets if the job is deleted while it is being written, and just before.
+    service.storage.delete([key for key in service.objects(job_id) if "/pages/3-" in key])
 
     with pytest.raises(ChunkedEncodingError):
         tenant.post("/v1/ocr", json=body)
 
     assert "reply broken off" in service.api.log
+    service.database.rows(
+        "DELETE FROM pages USING jobs WHERE job_id = jobs.id AND public_id = :id", id=job_id
+    )
+    assert problem(tenant.post("/v1/ocr", json=body)) == (422, "conversion_failed")
     tenant.delete(f"/v1/jobs/{job_id}")
 
 

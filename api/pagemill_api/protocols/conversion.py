@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from pagemill_api.context import AppContext, AuthenticatedCaller, Context
 from pagemill_api.protocols.failures import changed_meanwhile, job_failure, page_failure
-from pagemill_api.protocols.streamed_json import JsonStream
+from pagemill_api.streamed_reply import StreamedReply
 from pagemill_core import results
 from pagemill_core.errors import InvalidState, NotFound, NotReady, Unavailable
 from pagemill_core.ledger import job_reads, jobs
@@ -101,8 +101,8 @@ class Conversion:
             return None
         return self._storage.get(figure_key(stored.result_key, name))
 
-    def reply(self, body: Iterator[bytes]) -> JsonStream:
-        return JsonStream(body, headers=self.headers)
+    def reply(self, body: Iterator[bytes]) -> StreamedReply:
+        return StreamedReply(body, 200, self.headers, results.JSON_TYPE)
 
     async def close(self) -> None:
         self._exits.close()
@@ -114,14 +114,14 @@ class Conversion:
         return job_reads.find_job(self._database, self.caller.tenant_id, self._job_id)
 
     def _all_pages(self) -> Iterator[Page]:
-        count = 0
-        for page in results.read_pages(self._database, self._storage, self._stored.row):
-            if page.status != "succeeded":
-                break
-            count += 1
-            yield page
-        if count != self.job.page_counts.total:
-            raise changed_meanwhile(self.job)
+        total = self.job.page_counts.total or 0
+        try:
+            for page in results.read_pages(self._database, self._storage, self._stored.row, total):
+                if page.status != "succeeded":
+                    raise changed_meanwhile(self.job)
+                yield page
+        except ObjectMissing:
+            raise changed_meanwhile(self.job) from None
 
     def _next_pages(self, after: int) -> list[Page]:
         # The event, the job, then its pages: whatever changes in between wakes the waiter again.

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import anyio
 from anyio import to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.responses import StreamingResponse
 
 from pagemill_api.bodies import body_chunks
 from pagemill_api.context import AppContext, AuthenticatedCaller
@@ -25,6 +24,7 @@ from pagemill_api.protocols.file_shapes import (
 )
 from pagemill_api.protocols.refusals import RouteWithErrorMember
 from pagemill_api.protocols.signed_urls import signed_file, signed_path
+from pagemill_api.streamed_reply import StreamedReply
 from pagemill_core.errors import InvalidOption, Unavailable
 from pagemill_core.ids import new_id
 from pagemill_core.ledger import files
@@ -166,4 +166,4 @@ def _content(storage: Storage, file: StoredFile) -> Response:
     except ObjectMissing:
         raise files.no_such_file() from None
     headers = {"Content-Length": str(download.size), "Cache-Control": "private, no-store"}
-    return StreamingResponse(download.chunks, 200, headers, _BYTES)
+    return StreamedReply(download.chunks, 200, headers, _BYTES)

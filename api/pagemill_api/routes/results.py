@@ -9,11 +9,11 @@ from urllib.parse import quote
 
 from anyio import to_thread
 from fastapi import APIRouter, Path, Response
-from fastapi.responses import StreamingResponse
 
 from pagemill_api.context import AppContext, Context, OwnJob
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.problems import problems
+from pagemill_api.streamed_reply import StreamedReply
 from pagemill_core import results
 from pagemill_core.errors import NoResult, NotFound, NotReady, Unavailable
 from pagemill_core.ledger import job_reads, previews
@@ -46,33 +46,37 @@ class JobWithPages(Job):
 def get_markdown(context: AppContext, stored: OwnJob) -> Response:
     """The whole document. Each page opens with a comment that gives its number and its fate."""
     services, job = context.services, stored.job
-    _require_result(context, stored)
+    total = _require_result(context, stored)
     headers = _disposition(job, "md")
     if stored.result_key:
         download = services.storage.open(stored.result_key)
         headers["Content-Length"] = str(download.size)
-        return StreamingResponse(download.chunks, 200, headers, results.MARKDOWN_TYPE)
+        return StreamedReply(download.chunks, 200, headers, results.MARKDOWN_TYPE)
     pages = results.markdown_from_pages(
-        services.database, services.storage, stored.row, is_cancelled=job.status == "cancelled"
+        services.database,
+        services.storage,
+        stored.row,
+        total,
+        is_cancelled=job.status == "cancelled",
     )
-    if (job.page_counts.total or 0) <= FEW_PAGES:
+    if total <= FEW_PAGES:
         return Response(b"".join(pages), 200, headers, results.MARKDOWN_TYPE)
-    return StreamingResponse(_started(pages), 200, headers, results.MARKDOWN_TYPE)
+    return StreamedReply(_started(pages), 200, headers, results.MARKDOWN_TYPE)
 
 
 @router.get("/json", response_model=JobWithPages, responses=problems(409))
 def get_json(context: AppContext, stored: OwnJob) -> Response:
     """The job and all its pages with their text."""
     services, job = context.services, stored.job
-    _require_result(context, stored)
+    total = _require_result(context, stored)
     array: Iterator[bytes]
     if stored.result_key and job.is_final:
         array = services.storage.open(result_pages_key(stored.result_key)).chunks
     else:
-        pages = results.read_pages(services.database, services.storage, stored.row)
-        array = results.json_array(_started(pages))
+        pages = results.read_pages(services.database, services.storage, stored.row, total)
+        array = results.json_array(list(pages) if total <= FEW_PAGES else _started(pages))
     document = results.json_document(job, array)
-    return StreamingResponse(document, 200, _disposition(job, "json"), results.JSON_TYPE)
+    return StreamedReply(document, 200, _disposition(job, "json"), results.JSON_TYPE)
 
 
 @router.get("/pages")
@@ -127,10 +131,9 @@ def get_figure(context: AppContext, stored: OwnJob, name: str) -> Response:
     return Response(image, media_type="image/jpeg")
 
 
-def _require_result(context: Context, stored: StoredJob) -> None:
-    """During a retry the earlier result is served, if there was one."""
+def _require_result(context: Context, stored: StoredJob) -> int:
+    """The number of pages. During a retry the earlier result is served, if there was one."""
     job = stored.job
-    has_pages = job.page_counts.total is not None
     if not (
         job.is_final
         or stored.result_key
@@ -142,9 +145,10 @@ def _require_result(context: Context, stored: StoredJob) -> None:
         raise NotReady(
             f"The job is {job.status}. Wait for it with ?wait=, or read its finished pages now."
         )
-    if not has_pages:
+    if job.page_counts.total is None:
         why = job.error.detail if job.error else "The job was cancelled first."
         raise NoResult(f"The document was never opened. {why}")
+    return job.page_counts.total
 
 
 def _started(pages: Iterator[Item]) -> Iterator[Item]:

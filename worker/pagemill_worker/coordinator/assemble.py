@@ -23,7 +23,7 @@ def assemble(services: Services, claim: StageClaim, cancellation: Cancellation) 
         key = result_key(claim.job_id, claim.fence)
         write_result_files(
             services.storage,
-            read_pages(services.database, services.storage, claim.job_row),
+            read_pages(services.database, services.storage, claim.job_row, claim.pages_total),
             cancellation,
             markdown_key=key,
             json_key=result_pages_key(key),

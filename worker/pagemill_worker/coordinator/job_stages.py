@@ -18,6 +18,7 @@ from pagemill_core.ledger.batch_steps import skip_job
 from pagemill_core.ledger.deletion import purge_job
 from pagemill_core.ledger.stages import Stage, StageClaim
 from pagemill_core.ledger.winding_down import wind_down
+from pagemill_core.results import TextMissing
 from pagemill_core.services import Services
 from pagemill_core.storage import ObjectMissing
 from pagemill_core.tracing import span
@@ -99,6 +100,8 @@ class _Runner:
                     self._fail(claim, error)
             except PagemillError as error:
                 self._fail(claim, error)
+            except TextMissing as missing:
+                self._retry_or_fail(claim, InternalError(str(missing)))
             except ObjectMissing:
                 # Nearly always because the job was just deleted, and then this changes nothing.
                 self._retry_or_fail(

@@ -37,7 +37,7 @@ def write_output(
 
     def pages_while_the_claim_holds() -> Iterator[Page]:
         try:
-            for page in read_pages(database, services.storage, claim.job_row):
+            for page in read_pages(database, services.storage, claim.job_row, claim.pages_total):
                 yield _relinked(page, figures_link)
         except StorageRefused as refused:
             raise StorageUnavailable(refused.reason) from refused  # Our bucket, not the tenant's.
@@ -49,7 +49,7 @@ def write_output(
         require_grant(
             database, claim.tenant_id, stem, write=True, own_bucket=services.settings.s3_bucket
         )
-        for batch in stored_pages(database, claim.job_row):
+        for batch in stored_pages(database, claim.job_row, claim.pages_total):
             for page in batch:
                 _copy_figures(services.storage, page, target, f"{stem.key}.figures/")
         write_result_files(
