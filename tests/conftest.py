@@ -1,6 +1,7 @@
 import os
 from contextlib import ExitStack
 
+import hypothesis
 import pytest
 
 from tests.support.deployment import Deployment
@@ -12,6 +13,8 @@ from tests.support.waiting import wait_until
 from tests.support.web_peer import WebPeer
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# The same examples in every run, and no time limit on them.
+hypothesis.settings.load_profile("ci")
 
 
 @pytest.fixture(scope="session")

@@ -100,6 +100,7 @@ def test_a_stack_started_for_the_call_keeps_the_finished_pages(command):
         arguments = ["a.tif", "--model", "lightonocr-2", "--server", model.url]
         process = start(*arguments)
         assert any(line.startswith("2/3 pages") for line in process.stderr)
+        wait_until(lambda: len(model.requests) == 3)
         process.send_signal(signal.SIGINT)
         assert "Interrupted" in process.communicate()[1]
 

@@ -116,6 +116,8 @@ def test_a_job_that_waits_says_why_and_can_be_cancelled_moved_and_deleted(consol
     console.button("Retry").click()
     expect(console.status).to_have_text("Succeeded")
 
+    # For the reads that are still on their way.
+    console.tolerate("status of 404")
     console.button("Delete…").click()
     console.button("Delete").click()
     expect(console.jobs.get_by_text("No jobs here yet.")).to_be_visible()

@@ -42,7 +42,7 @@ def test_a_killed_workers_pages_run_again_and_only_those(fleet, gpu, other_gpu):
     tenant.wait_for_counts(job_id, succeeded=4, running=2)
 
     worker.kill()
-    fleet.start_worker(other_gpu)
+    fleet.start_worker(other_gpu, lease_seconds=600)
 
     assert tenant.wait(job_id)["status"] == "succeeded"
     assert tenant.markdown(job_id) == expected_markdown(range(1, 7))
@@ -59,7 +59,7 @@ def test_a_frozen_worker_that_wakes_after_its_lease_changes_nothing(fleet, gpu, 
     wait_until(lambda: gpu.in_flight == 2)
     frozen.freeze()
     release.set()
-    fleet.start_worker(other_gpu)
+    fleet.start_worker(other_gpu, lease_seconds=600)
     tenant.wait(job_id)
 
     def everything():

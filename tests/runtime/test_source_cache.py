@@ -41,7 +41,9 @@ def is_whole(cache, source):
 
 
 @pytest.mark.parametrize("size", [1000, 3_000_000])
-def test_a_node_downloads_a_document_once(storage, tmp_path, size):
+def test_a_node_downloads_a_document_once(storage, tmp_path, monkeypatch, size):
+    # A download that stalls for seconds is rightly made twice.
+    monkeypatch.setattr("pagemill_worker.runtime.source_cache._SLOWEST_BYTES_PER_SECOND", 10)
     source = storage.add(size)
     caches = [SourceCache(storage, tmp_path, 10**9) for _ in range(4)]
 

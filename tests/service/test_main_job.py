@@ -83,6 +83,7 @@ def test_wait_that_runs_out_answers_with_the_unfinished_job(tenant, model):
     reply = tenant.upload(numbered_document(1), params={"wait": 0.05})
 
     assert (reply.status_code, reply.json()["finished_at"]) == (202, None)
+    wait_until(lambda: model.in_flight)  # Or the request would arrive in the next test.
 
 
 def test_pages_are_read_concurrently_up_to_the_workers_slots(tenant, model):

@@ -25,7 +25,10 @@ def raw_form(tenant, *parts, end=b"--B--\r\n"):
 
 
 def stored_objects(service):
-    return {key for key, _ in service.storage.list("jobs/")}
+    keys = []
+    while listing := service.storage.list("jobs/", after=keys[-1] if keys else ""):
+        keys += [key for key, _ in listing]
+    return set(keys)
 
 
 @pytest.mark.parametrize(

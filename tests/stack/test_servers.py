@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import boto3
@@ -67,8 +68,10 @@ def test_the_servers_listen_on_loopback_and_show_no_password(own_servers):
     assert listening_hosts(processes) == {"127.0.0.1"}
 
     directory = own_servers.postgres.directory
-    visible = [" ".join(process.cmdline()) for process in descendants(os.getpid())]
-    visible += [log.read_text() for log in directory.logs.iterdir()]
+    visible = [log.read_text() for log in directory.logs.iterdir()]
+    for process in descendants(os.getpid()):
+        with suppress(psutil.NoSuchProcess):
+            visible.append(" ".join(process.cmdline()))
     for name in ("postgres", "redis", "s3_secret_key", "s3_rpc"):
         assert directory.secret(name) not in "\n".join(visible)
 
