@@ -85,7 +85,9 @@ def check_source_url(services: Services, tenant_id: int, url: str) -> str:
         return unquote(path.rpartition("/")[2])
     place = S3Url.parse(url)
     if not place.key or place.key.endswith("/"):
-        raise InvalidOption(f"{place} is a folder. POST /v1/batches converts all that is in one.")
+        raise InvalidOption(
+            f"url: {place} is a folder. POST /v1/batches converts all that is in one."
+        )
     check_grant(services, tenant_id, place, write=False)
     return place.key
 

@@ -11,6 +11,7 @@ from pagemill.errors import Error, JobFailed
 from pagemill.events import follow
 from pagemill.options import JobOptions, RetryOptions, as_sent
 from pagemill.resources import FINAL, Document, Event, Job, Model, Page, PageSummary
+from pagemill.stack.discovery import find_running_stack
 from pagemill.transport import Transport, segment
 from pagemill.uploads import Form, Source, is_url, name_of, opened
 from pagemill.waiting import wait_until_final
@@ -46,15 +47,26 @@ class Client:
     @classmethod
     @contextmanager
     def local(
-        cls, model: str = "cpu", *, backend: str | None = None, server: str | None = None
+        cls, model: str | None = None, *, backend: str | None = None, server: str | None = None
     ) -> Iterator[Self]:
-        """Runs the whole service on this machine for the length of a `with` block."""
+        """Runs the whole service on this machine for the length of a `with` block.
+
+        `model` defaults to `cpu`. A running `pagemill up` is used instead, if it is what was asked.
+        """
         from pagemill.stack.service import running_stack
 
         with (
-            running_stack(model=model, backend=backend, server=server) as address,
+            running_stack(model=model or "cpu", backend=backend, server=server) as address,
             cls(address.url, address.key, retry_seconds=30) as client,
         ):
+            if address == find_running_stack():
+                served = next(offer.name for offer in client.models() if offer.default)
+                if backend or server or model not in (None, served):
+                    raise Error(
+                        "setup",
+                        f"`pagemill up` is serving {served} from the same data directory. "
+                        "Stop it, or use it through Client() without these arguments.",
+                    )
             yield client
 
     def __enter__(self) -> Self:

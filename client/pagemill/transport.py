@@ -25,7 +25,7 @@ LONGEST_LISTING = 1000
 def segment(text: str) -> str:
     """Keeps an id or a name within one segment of a path."""
     if not text.strip("."):
-        raise ValueError(f"{text!r} is not an id or a name.")
+        raise Error("not_found", f"{text!r} is not an id or a name.")
     return quote(text, safe="")
 
 
@@ -158,6 +158,8 @@ def _refusal(reply: requests.Response) -> ApiError:
     except (ValueError, KeyError, TypeError):
         place = f", to {reply.headers['Location']}" if reply.is_redirect else ""
         code, detail = "bad_response", _NOT_PAGEMILL.format(what=f"{status} {reply.reason}{place}")
+        if status == 413:
+            code, detail = "too_large", "A proxy on the way to Pagemill refuses a body this large."
     return ApiError(code, detail, status, _seconds(reply.headers.get("Retry-After", "")))
 
 

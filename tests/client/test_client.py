@@ -12,6 +12,7 @@ import pytest
 
 import pagemill
 from pagemill import resources
+from pagemill.stack.directory import DataDirectory
 from pagemill.stack.discovery import NOTICE_FILE, Address, Notice, data_path, posted
 from pagemill.uploads import CHUNK_BYTES, Form
 from tests.client.files import write
@@ -220,3 +221,15 @@ def test_the_local_stack_is_found_and_its_key_goes_nowhere_else():
             pagemill.Client("http://127.0.0.1:2")
         with pytest.raises(pagemill.Error, match="must look like"):
             pagemill.Client("localhost:8080", "key")
+
+
+@pytest.mark.parametrize("asked", [{"model": "cpu"}, {"backend": "vllm"}, {"server": "http://x"}])
+def test_a_local_client_does_not_take_a_running_service_for_another(tenant, asked):
+    with (
+        DataDirectory.claim(data_path()),
+        posted(data_path(), Notice(Address(tenant.url, tenant.key), temporary_for=None)),
+    ):
+        with pagemill.Client.local("lightonocr-2") as same:
+            assert same.url == tenant.url
+        with pytest.raises(pagemill.Error, match="pagemill up"), pagemill.Client.local(**asked):
+            pass

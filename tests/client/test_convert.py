@@ -209,6 +209,21 @@ def test_a_full_queue_holds_a_file_back_without_failing_it(command, relay, monke
     assert command("convert", "a.tif").out == markdown_of(1)
 
 
+def test_a_refusal_of_one_document_does_not_stop_the_others(command, relay, peer, monkeypatch):
+    monkeypatch.setenv("PAGEMILL_URL", relay.url)
+    write({"a.tif": page(1), "b.tif": page(2)})
+    bad_urls = ["s3://bucket/folder/", f"{peer.url}/{'x' * 9000}"]
+
+    ran = command("convert", *bad_urls, "a.tif", "-o", "out")
+    assert (ran.status, ran.err.count("invalid_option")) == (1, 2)
+    assert "1 file converted" in ran.err
+
+    relay.faults = {"POST": [answer(413, b"<html>")]}
+    ran = command("convert", "a.tif", "b.tif", "-o", "more")
+    assert (ran.status, ran.err.count("too_large")) == (1, 1)
+    assert "1 file converted" in ran.err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.client.files import write
 from tests.support.model_server import CutOff
 from tests.support.numbered_pages import (
@@ -63,6 +65,25 @@ def test_a_prefix_makes_a_batch(client, command, tenant, folder):
     assert folder.get("out/a.tif.md").decode() == expected_markdown([1])
     assert batch_id in command("jobs", "--batches").out
     assert "invalid_state" in command("cancel", batch_id).err
+
+
+def test_no_two_addresses_share_an_output(client, command, tenant, folder, peer):
+    folder.grant(tenant, write=True)
+    peer.routes = dict.fromkeys(("/2023/a.tif", "/2024/a.tif", "/get"), numbered_document(1))
+    urls = [peer.url + path for path in ("/2023/a.tif", "/2024/a.tif", "/get?id=1", "/get?id=2")]
+
+    for job_id in command("submit", *urls, "--output", folder.url).out.split():
+        client.wait(job_id)
+
+    assert len([name for name in folder.names() if name.endswith(".md")]) == 4
+
+
+@pytest.mark.parametrize("verb", ["status", "result", "cancel", "retry", "delete"])
+def test_an_empty_id_is_named_so(client, command, verb):
+    ran = command(verb, "")
+
+    assert ran.status == 1
+    assert "'' is not an id" in ran.err
 
 
 def test_without_a_service_it_says_how_to_get_one(command):

@@ -53,6 +53,19 @@ def test_a_later_run_keeps_the_output_of_another_file_unless_that_has_moved():
     assert texts_in("out") == {"x.pdf.md": "c/x.pdf", "x.pdf~2.md": "b/x.pdf"}
 
 
+def test_a_result_outlives_its_file():
+    write({"january/scan.pdf": b"One", "february/scan.pdf": b"Another"})
+    convert("january")
+    Path("january/scan.pdf").unlink()
+
+    convert("february")
+
+    assert texts_in("out") == {
+        "scan.pdf.md": "january/scan.pdf",
+        "scan.pdf~2.md": "february/scan.pdf",
+    }
+
+
 def test_a_folder_may_hold_its_own_output_a_pipe_and_links_that_circle_or_dangle():
     write({"a/x.pdf": b""})
     Path("a/up").symlink_to("..")

@@ -29,6 +29,7 @@ _FIGURE_LINK = re.compile(r"\]\(figures/(\w[\w.-]*)\)")
 class _Entry:
     name: str
     origin: str
+    version: str | None
     made_from: str | None
     """The document's version and the options. None if pages are missing."""
 
@@ -79,9 +80,9 @@ class OutputFolder:
                 markdown = _FIGURE_LINK.sub(lambda m: _save_figure(client, job, stem, m), markdown)
             _write(Path(f"{stem}.md"), markdown.encode())
             recipe = self._recipe(document) if job.status == "succeeded" else None
-            line = json.dumps(asdict(_Entry(document.name, document.origin, recipe)))
+            entry = _Entry(document.name, document.origin, document.version, recipe)
             with (self._path / JOURNAL).open("a") as journal:
-                journal.write(f"\n{line}")
+                journal.write(f"\n{json.dumps(asdict(entry))}")
         except OSError as error:
             raise Error("unwritable", f"{stem}.md cannot be written: {error.strerror}.") from None
 
@@ -96,12 +97,17 @@ def with_distinct_names(inputs: Sequence[Input], earlier: dict[str, _Entry]) -> 
     last_names = {entry.origin: entry.name for entry in earlier.values()}
     taken = {_folded(str(up)) for one in inputs for up in PurePosixPath(one.name).parents}
 
-    def is_free(name: str, origin: str) -> bool:
+    def is_free(name: str, document: Input) -> bool:
         if any(name + suffix in taken for suffix in SUFFIXES):
             return False
-        owner = earlier[name].origin if name in earlier else origin
-        has_moved = Path(owner).is_absolute() and not (owner in origins or os.path.lexists(owner))
-        return owner == origin or has_moved
+        owner = earlier.get(name)
+        return owner is None or owner.origin == document.origin or has_moved(owner, document)
+
+    def has_moved(owner: _Entry, document: Input) -> bool:
+        """Another file of that name must not replace a result whose own file is gone."""
+        is_gone = not (owner.origin in origins or os.path.lexists(owner.origin))
+        is_same = document.version is not None and owner.version == document.version
+        return Path(owner.origin).is_absolute() and is_gone and is_same
 
     placed = []
     for document in inputs:
@@ -111,7 +117,7 @@ def with_distinct_names(inputs: Sequence[Input], earlier: dict[str, _Entry]) -> 
         favourite = [before] if head == stem and suffix.isdecimal() else []
         numbered = (f"{stem}~{number}" for number in itertools.count(2))
         names = itertools.chain(favourite, [stem], numbered)
-        name = next(name for name in names if is_free(_folded(name), document.origin))
+        name = next(name for name in names if is_free(_folded(name), document))
         taken.add(f"{_folded(name)}.md")
         placed.append(replace(document, name=name))
     return placed

@@ -9,6 +9,7 @@ from typing import Self
 import typer
 
 from pagemill.bulk.faults import faults_of
+from pagemill.bulk.folder import with_distinct_names
 from pagemill.bulk.inputs import Input
 from pagemill.bulk.tally import BatchTally, Tally
 from pagemill.cli.job_views import print_details, print_json, print_list, print_markdown
@@ -55,9 +56,11 @@ class JobDesk:
             for prefix in prefixes:
                 with self._reporting(prefix):
                     note(self._client.batches.submit(prefix, **options))
-            for document in documents:
-                # The service names a URL's document itself, as it does in a batch.
-                name = None if document.is_url else document.name
+            has_output = bool(options.get("output"))
+            for document in with_distinct_names(documents, {}) if has_output else documents:
+                # The service would name a web address by its last step, and two may share that.
+                is_web = document.is_url and not document.label.startswith("s3://")
+                name = document.name if not document.is_url or (is_web and has_output) else None
                 named: JobOptions = {**options, "filename": name}
                 with self._reporting(document.label):
                     note(self._client.submit(document.source(), **named))
