@@ -1,6 +1,7 @@
 """Reading a request's body under a limit on its size and on its time."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -13,6 +14,8 @@ from pagemill_core.errors import InvalidOption, RequestTimeout, TooLarge
 SILENCE_SECONDS = 60
 # Parsed and refused one by one, tiny values cost a hundred times their bytes.
 MOST_JSON_VALUES = 30_000
+# The closing quote is optional, so that a string without one is passed over once.
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 async def body_chunks(
@@ -49,7 +52,7 @@ async def json_object(request: Request, *, max_bytes: int, seconds: float) -> di
         request, max_bytes=max_bytes, too_large=too_large, seconds=seconds
     ):
         body += chunk
-    if sum(map(body.count, b",[{")) > MOST_JSON_VALUES:
+    if _seems_too_many(body) and _seems_too_many(_STRING.sub(b"", body, 2 * MOST_JSON_VALUES)):
         raise TooLarge(f"The JSON body holds more than {MOST_JSON_VALUES:,} values.")
     try:
         parsed = from_json(body.removeprefix(b"\xef\xbb\xbf") or b"{}", allow_inf_nan=False)
@@ -58,6 +61,10 @@ async def json_object(request: Request, *, max_bytes: int, seconds: float) -> di
     if not isinstance(parsed, dict):
         raise InvalidOption("The body must be a JSON object.")
     return parsed
+
+
+def _seems_too_many(body: bytes | bytearray) -> bool:
+    return sum(map(body.count, b",[{")) > MOST_JSON_VALUES
 
 
 def _too_slow(seconds: float) -> RequestTimeout:

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 import urllib3
@@ -109,18 +110,25 @@ class Storage:
     def notes(self, key: str) -> Mapping[str, str] | None:
         """The object's user metadata; None if there is no such object."""
         with suppress(ObjectMissing), _translated():
-            return self.client.head_object(Bucket=self.bucket, Key=self.root + key)["Metadata"]
+            notes = self.client.head_object(Bucket=self.bucket, Key=self.root + key)["Metadata"]
+            # They arrive as headers, which some stores and proxies capitalise.
+            return {name.lower(): value for name, value in notes.items()}
         return None
 
     def list(self, folder: str, *, after: str = "") -> Sequence[tuple[str, datetime]]:
-        """Up to LISTING_SIZE keys in order, each with the time of its upload."""
+        """Up to LISTING_SIZE keys in order, each with the time of its upload. Empty at the end."""
+        ask = partial(
+            self.client.list_objects_v2,
+            Bucket=self.bucket,
+            Prefix=self.root + folder,
+            StartAfter=self.root + after if after else "",
+            MaxKeys=LISTING_SIZE,
+        )
         with _translated():
-            reply = self.client.list_objects_v2(
-                Bucket=self.bucket,
-                Prefix=self.root + folder,
-                StartAfter=self.root + after if after else "",
-                MaxKeys=LISTING_SIZE,
-            )
+            reply = ask()
+            # A store may give up on a long run of deleted keys before it has found any other.
+            while not reply.get("Contents") and reply.get("IsTruncated"):
+                reply = ask(ContinuationToken=reply["NextContinuationToken"])
         return [
             (entry["Key"].removeprefix(self.root), entry["LastModified"])
             for entry in reply.get("Contents", [])

@@ -1,4 +1,4 @@
-"""A store that breaks off its replies. The real one is used by every test of the service."""
+"""A store that misbehaves. The real one is used by every test of the service."""
 
 import boto3
 import pytest
@@ -37,3 +37,20 @@ def test_a_small_object_is_asked_for_again_after_one_broken_reply(storage, peer)
     peer.routes["/bucket/object"] = lambda handler: next(replies)(handler)
 
     assert storage.get("object") == CONTENT
+
+
+@pytest.mark.parametrize("header", ["x_amz_meta_note", "X_Amz_Meta_Note"])
+def test_notes_are_found_however_their_headers_are_spelt(storage, peer, header):
+    peer.routes["/bucket/object"] = lambda handler: handler.answer(200, **{header: "Kept"})
+
+    assert storage.notes("object") == {"note": "Kept"}
+
+
+def test_a_listing_goes_on_past_stretches_without_a_key(storage, peer):
+    more = "<IsTruncated>true</IsTruncated><NextContinuationToken>on</NextContinuationToken>"
+    key = "<Contents><Key>a</Key><LastModified>2026-01-01T00:00:00Z</LastModified></Contents>"
+    replies = (f"<ListBucketResult>{body}</ListBucketResult>" for body in (more, more, key))
+    peer.routes["/bucket"] = lambda handler: handler.answer(200, next(replies).encode())
+
+    assert [key for key, _ in storage.list("")] == ["a"]
+    assert "continuation-token=on" in peer.calls[-1].path

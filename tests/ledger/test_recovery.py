@@ -28,6 +28,16 @@ def test_a_lease_that_ran_out_but_was_not_taken_still_finishes(ledger):
     assert ledger.finish(claim)
 
 
+def test_pages_that_only_a_sweep_can_free_say_that_it_is_missing(ledger):
+    row = ledger.add_job(1)
+    ledger.claimant().claim()
+
+    ledger.database.rows("UPDATE deployment SET swept_at = now() - interval '1 min'")
+    assert ledger.job(row).waiting_for.code == "no_coordinator"
+    ledger.database.rows("UPDATE deployment SET swept_at = now()")
+    assert ledger.job(row).waiting_for is None
+
+
 def test_a_renewed_lease_does_not_expire(ledger):
     ledger.add_job(2)
     kept, dropped = ledger.claimant().claim(), ledger.claimant().claim()

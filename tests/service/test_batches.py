@@ -91,6 +91,15 @@ def test_a_second_run_converts_only_what_is_missing_or_partial(tenant, model, fo
     assert list(map(number_of, model.requests)) == [2]
 
 
+def test_an_output_of_some_pages_stands_only_for_those_pages(tenant, folder, scans):
+    def converted(**options):
+        return wait(tenant, submit(tenant, **scans, **options))["job_counts"]["succeeded"]
+
+    assert [converted(pages="1"), converted(pages="1")] == [2, 0]
+    assert [converted(), converted(pages="1")] == [2, 0]
+    assert folder.get("out/a.tif.md").decode() == expected_markdown([1, 2])
+
+
 def test_urls_get_outputs_of_their_own_within_a_batch_and_across_batches(tenant, folder, peer):
     folder.grant(tenant, write=True)
     peer.routes = dict.fromkeys(("/a/x.tif", "/b/x.tif", "/a//x.tif", "/get"), numbered_document(1))
@@ -148,8 +157,9 @@ def test_cancel_and_retry_act_on_the_whole_batch(tenant, model, folder, scans, p
     assert (cancelled["status"], cancelled["page_counts"]["cancelled"]) == ("cancelled", 1)
     wait_until(lambda: model.disconnects == 1)
     model.script = read_number
-    assert tenant.post(f"/v1/batches/{batch_id}/retry").json()["revision"] == 2
-    assert wait(tenant, batch_id)["status"] == "succeeded"
+    retried = tenant.post(f"/v1/batches/{batch_id}/retry?wait=100")
+    assert retried.status_code == 200
+    assert retried.json().items() >= {"status": "succeeded", "revision": 2}.items()
     assert sorted(map(number_of, model.requests)) == [1, 2, 2, 11]
     assert folder.get("out/a.tif.md").decode() == expected_markdown([1, 2])
     types = {call.event["type"] for call in peer.wait_for_calls(2)}
@@ -220,3 +230,12 @@ def test_a_prefix_is_listed_to_its_end_however_many_listings_that_takes(deploy, 
     admitted = [job["filename"] for job in tenant.read("/v1/jobs")["items"]]
     waiting = service.database.rows("SELECT name FROM batch_inputs ORDER BY id")
     assert admitted + [row.name for row in waiting] == names
+
+
+def test_commas_in_urls_do_not_count_as_values(tenant, peer):
+    url = f"{peer.url}/{'1,[{' * 500}"
+
+    tenant.delete(f"/v1/batches/{submit(tenant, urls=[url] * 30)}")
+
+    for values in ([[]] * 40_000, ['"\\'] * 40_000, [""] * 100_000):
+        assert problem(tenant.post("/v1/batches", json={"urls": values})) == (413, "too_large")

@@ -85,16 +85,38 @@ def test_only_an_unfinished_job_is_cancelled_and_only_a_final_one_retried(tenant
 def test_retry_reads_only_the_pages_that_did_not_succeed(tenant, model):
     model.script = except_pages({2: HttpError(400)})
     job = tenant.convert(numbered_document(3))
-    model.script = read_number
+    release = threading.Event()
+    model.script = lambda request: Hold(release, read_number(request))
     model.requests.clear()
 
-    assert (
-        retry(tenant, job, temperature=0.9).items() >= {"revision": 2, "finished_at": None}.items()
-    )
+    reopened = retry(tenant, job, temperature=0.9)
 
+    release.set()
+    assert (reopened["revision"], reopened["finished_at"]) == (2, None)
     assert tenant.wait(job["id"])["status"] == "succeeded"
     assert tenant.markdown(job["id"]) == expected_markdown([1, 2, 3])
     assert [(number_of(r), r.temperature) for r in model.requests] == [(2, 0.9)]
+
+
+def test_a_retry_can_be_waited_for(tenant, model):
+    job = tenant.convert(numbered_document(1))
+    model.script = lambda request: "Better."
+
+    reply = tenant.post(f"/v1/jobs/{job['id']}/retry?wait=100", json={"pages": "1"})
+
+    assert (reply.status_code, reply.json()["status"]) == (200, "succeeded")
+    assert tenant.page(job["id"], 1)["markdown"] == "Better."
+
+
+def test_a_prompt_is_dropped_for_good_when_an_unopened_job_changes_its_model(tenant, model):
+    job = tenant.convert(text_pdf(["Secret"], password="sesame"), model="instruct", prompt="Sum up")
+    model.script = lambda request: "Secret"
+    tenant.wait(retry(tenant, job, model="lightonocr-2", password="sesame")["id"])
+
+    retry(tenant, job, pages="1")
+
+    tenant.wait(job["id"])
+    assert [request.prompt for request in model.requests] == [None, None]
 
 
 def test_earlier_text_stays_until_a_retry_replaces_it(tenant, model):

@@ -86,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
             else:
                 self.answer(200, route)
 
-    do_POST = do_GET
+    do_POST = do_HEAD = do_GET
 
     def answer(self, status, body=b"", **headers):
         self.send_response(status)

@@ -117,11 +117,19 @@ def cancel_batch(context: AppContext, caller: AuthenticatedCaller, stored: OwnBa
 @router.post(
     "/{batch_id}/retry",
     status_code=202,
-    responses=problems(408, 409, 413),
+    responses={
+        200: {"model": Batch, "description": "`wait` saw it end"},
+        **problems(408, 409, 413),
+    },
     openapi_extra=json_body(RetryOptions, required=False),
 )
 async def retry_batch(
-    request: Request, context: AppContext, caller: AuthenticatedCaller, stored: OwnBatch
+    request: Request,
+    response: Response,
+    context: AppContext,
+    caller: AuthenticatedCaller,
+    stored: OwnBatch,
+    wait: Wait = 0,
 ) -> Batch:
     """Retry the pages that did not succeed in each job, and go on with the inputs that are left."""
     refuse_options_in_query(request)
@@ -130,13 +138,16 @@ async def retry_batch(
     if options.pages:
         raise InvalidOption("pages: a batch's retry takes none. Retry the job itself.")
 
-    def reopen() -> Batch:
+    def reopen() -> None:
         services = context.services
         retry = retry_order(services, options, stored.batch.model, stored.options)
         batches.retry_batch(services.database, stored.row, retry)
-        return find_batch(services.database, caller.tenant_id, stored.batch.id).batch
 
-    return await to_thread.run_sync(reopen)
+    await to_thread.run_sync(reopen)
+    batch = await _final_batch(context, caller, stored.batch.id, wait)
+    if wait and batch.finished_at:
+        response.status_code = 200
+    return batch
 
 
 @router.delete("/{batch_id}", status_code=204)

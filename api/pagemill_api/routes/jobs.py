@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from anyio import to_thread
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 
 from pagemill_api.bodies import json_body, json_object
 from pagemill_api.context import AppContext, AuthenticatedCaller, OwnJob
@@ -64,11 +64,19 @@ def cancel_job(context: AppContext, caller: AuthenticatedCaller, stored: OwnJob)
 @router.post(
     "/{job_id}/retry",
     status_code=202,
-    responses=problems(408, 409, 413, 429),
+    responses={
+        200: {"model": Job, "description": "`wait` saw it end"},
+        **problems(408, 409, 413, 429),
+    },
     openapi_extra=json_body(RetryOptions, required=False),
 )
 async def retry_job(
-    request: Request, context: AppContext, caller: AuthenticatedCaller, stored: OwnJob
+    request: Request,
+    response: Response,
+    context: AppContext,
+    caller: AuthenticatedCaller,
+    stored: OwnJob,
+    wait: Wait = 0,
 ) -> Job:
     """Read pages of a final job again. Earlier text stays readable until it is replaced."""
     refuse_options_in_query(request)
@@ -76,14 +84,16 @@ async def retry_job(
         RetryOptions, await json_object(request, max_bytes=128 * KIB, seconds=60)
     )
 
-    def reopen() -> Job:
-        database = context.services.database
+    def reopen() -> None:
         context.admission.check(caller.tenant_id)
         retry = retry_order(context.services, options, stored.job.model, stored.options)
-        retries.retry_job(database, stored.row, retry)
-        return job_reads.find_job(database, caller.tenant_id, stored.job.id).job
+        retries.retry_job(context.services.database, stored.row, retry)
 
-    return await to_thread.run_sync(reopen)
+    await to_thread.run_sync(reopen)
+    job = (await context.final_job(caller, stored.job.id, wait)).job
+    if wait and job.is_final:
+        response.status_code = 200
+    return job
 
 
 @router.delete("/{job_id}", status_code=204)

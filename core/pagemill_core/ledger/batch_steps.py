@@ -35,6 +35,7 @@ class BatchClaim:
     is_deleted: bool
     prefix: str | None
     output: str | None
+    page_selection: str | None
     listing_cursor: str | None
     retry_cursor: int | None
     retry: Retry = field(repr=False)
@@ -63,6 +64,7 @@ def claim_batch(
         is_deleted=row.is_deleted,
         prefix=row.prefix,
         output=row.output,
+        page_selection=row.page_selection,
         listing_cursor=row.listing_cursor,
         retry_cursor=row.retry_cursor,
         retry=Retry(row.page_model, row.page_options, password=row.password),

@@ -212,9 +212,10 @@ def error_of(row: Row) -> Reason | None:
 
 
 def _waiting_for(row: Row) -> Reason | None:
+    # Being read, a job needs workers first; but only a coordinator frees stuck pages, and ends it.
     return shortage(
         row, needs_coordinator=row.stage != "recognise", needs_worker=row.stage != "assemble"
-    )
+    ) or shortage(row, needs_coordinator=True, needs_worker=False)
 
 
 def shortage(row: Row, *, needs_coordinator: bool, needs_worker: bool) -> Reason | None:

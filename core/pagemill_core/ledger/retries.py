@@ -64,6 +64,8 @@ def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
         change="""status = 'queued', revision = revision + 1, fence = fence + 1, stage = :stage,
             stage_due_at = now(), finished_at = NULL, expires_at = NULL, error_code = NULL,
             error_detail = NULL, model = CASE WHEN pages_total IS NULL THEN :model ELSE model END,
+            options = CASE WHEN pages_total IS NULL AND model <> :model
+                           THEN options - 'prompt' ELSE options END,
             page_model = :model, page_options = :options,
             password = coalesce(:password, password), pages_in_revision = :count,
             page_selection = coalesce(:selection, page_selection), pages_pending = :count,

@@ -18,6 +18,13 @@ from pagemill_worker.runtime.lifetime import despite_outages
 
 
 def assemble(services: Services, claim: StageClaim, cancellation: Cancellation) -> None:
+    status, error = _verdict(services, claim)
+    # First, or each try at an output that is down would leave another copy of the result behind.
+    if claim.output and error is None:
+        try:
+            write_output(services, claim, status, cancellation)
+        except OutputFailed as failure:
+            status, error = "failed", failure
     key = None
     if claim.pages_total > FEW_PAGES:
         key = result_key(claim.job_id, claim.fence)
@@ -28,12 +35,6 @@ def assemble(services: Services, claim: StageClaim, cancellation: Cancellation) 
             markdown_key=key,
             json_key=result_pages_key(key),
         )
-    status, error = _verdict(services, claim)
-    if claim.output and error is None:
-        try:
-            write_output(services, claim, status, cancellation)
-        except OutputFailed as failure:
-            status, error = "failed", failure
     if not conclude(services, claim, status, error, key) and key:
         discard_unrecorded(services, [key, result_pages_key(key)])
 

@@ -24,7 +24,7 @@ from pagemill_core.services import Services
 from pagemill_core.sources import storable_name
 from pagemill_core.storage import ObjectMissing, StorageRefused
 from pagemill_worker.coordinator.desk import Desk
-from pagemill_worker.coordinator.result_files import STATUS_NOTE
+from pagemill_worker.coordinator.output_notes import is_converted
 from pagemill_worker.inference.cancellation import Cancellation
 from pagemill_worker.runtime.lifetime import despite_outages
 
@@ -148,6 +148,6 @@ def _output_for(services: Services, claim: BatchClaim, name: str) -> str | Reque
     # Credentials that may only write cannot look; the input is then converted again.
     with suppress(StorageRefused):
         notes = services.storage.in_bucket(stem.bucket).notes(f"{stem.key}.md")
-        if notes is not None and notes.get(STATUS_NOTE) != "partial":
+        if notes is not None and is_converted(notes, claim.page_selection):
             return AlreadyConverted(f"{stem}.md exists. Delete it to convert this file again.")
     return str(stem)

@@ -16,6 +16,7 @@ from pagemill_core.results import read_pages, stored_pages
 from pagemill_core.s3_urls import S3Url
 from pagemill_core.services import Services
 from pagemill_core.storage import Storage, StorageRefused, StorageUnavailable
+from pagemill_worker.coordinator.output_notes import notes_for
 from pagemill_worker.coordinator.result_files import write_result_files
 from pagemill_worker.inference.cancellation import Cancellation
 from pagemill_worker.inference.errors import Cancelled
@@ -59,6 +60,7 @@ def write_output(
             markdown_key=f"{stem.key}.md",
             json_key=f"{stem.key}.json",
             job=job.model_copy(update=final),
+            notes=notes_for(status, claim.page_selection),
         )
     except UrlNotAllowed as refusal:
         raise OutputFailed(f"{refusal.detail} The result can be read here.") from None

@@ -1,13 +1,11 @@
 """Writing pages as a markdown object and a JSON object, in one pass."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from pagemill_core.resources import Job, Page
 from pagemill_core.results import JSON_TYPE, MARKDOWN_TYPE, json_array, json_document, page_markdown
 from pagemill_core.storage import Storage, Upload
 from pagemill_worker.inference.cancellation import Cancellation
-
-STATUS_NOTE = "pagemill-status"
 
 
 def write_result_files(
@@ -18,9 +16,9 @@ def write_result_files(
     markdown_key: str,
     json_key: str,
     job: Job | None = None,
+    notes: Mapping[str, str] | None = None,
 ) -> None:
     """The JSON is the array of pages, inside `job` if given. The markdown appears last."""
-    notes = {STATUS_NOTE: job.status} if job else None
     with Upload(storage, markdown_key, MARKDOWN_TYPE, notes) as markdown:
 
         def pages_written_as_markdown() -> Iterator[Page]:
