@@ -117,6 +117,75 @@ def test_a_folder_of_images_becomes_a_dataset_that_holds_them(command):
     assert load("out", split="test")[0]["image"].size == (202, 80)
 
 
+def test_every_document_in_a_folder_gets_a_row(command):
+    names = ["a.tif", "b.pdf", "test/c.tif", "train ticket.tif"]
+    files = dict(zip(names, pages(1, 2, 3, 4), strict=True)) | {"notes.json": b"{}"}
+    write({f"in/{name}": content for name, content in files.items()})
+
+    assert command("dataset", "in", "out").status == 0
+    assert command("dataset", "in", "half", "--split", "train[:50%]").status == 0
+
+    rows = load("out")
+    assert list(rows["file_name"]) == names
+    assert list(rows["markdown"]) == [text_of(number) for number in (1, 2, 3, 4)]
+    assert rows[1]["image"]["bytes"] == files["b.pdf"]
+    assert list(load("half")["file_name"]) == names[:2]
+
+
+def write_shards(*names):
+    import datasets
+
+    for number, name in enumerate(names, 1):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        datasets.Dataset.from_dict({"image": pages(number, number)}).to_parquet(name)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["set", "set", "--max-samples", "1"],
+        ["set", "set", "--split", "train[:1]"],
+        ["set/data", "set", "--max-samples", "1"],
+        ["set/data/train-00000-of-00002.parquet", "set"],
+    ],
+)
+def test_a_sample_never_replaces_the_rows_that_it_was_taken_from(command, arguments):
+    write_shards(*(f"set/data/train-0000{number}-of-00002.parquet" for number in (0, 1)))
+    before = visible_files("set")
+
+    assert "would replace" in command("dataset", *arguments).err
+    assert visible_files("set") == before
+
+
+def test_a_sample_never_replaces_the_only_configuration(command):
+    make(pages(1, 2))
+    command("dataset", "in", "set", "--config", "en")
+
+    ran = command("dataset", "set", "set", "--config", "en", "--max-samples", "1", "--overwrite")
+
+    assert "would replace" in ran.err
+
+
+def test_the_other_splits_still_load(command):
+    write_shards(*(f"set/data/{split}-00000-of-00001.parquet" for split in ("train", "test")))
+
+    assert command("dataset", "set", "set", "--split", "test").status == 0
+    assert list(load("set")["markdown"]) == [None, None]
+    assert command("dataset", "set", "set", "--output-column", "other").status == 0
+
+    assert list(load("set")["other"]) == [text_of(1)] * 2
+    assert list(load("set", split="test")["markdown"]) == [text_of(2)] * 2
+
+
+def test_a_run_in_which_every_row_fails_replaces_nothing(command):
+    make(pages(1))
+    command("dataset", "in", "out")
+    before = visible_files("out")
+
+    assert command("dataset", "in", "out", "--pages", "2").status == 1
+    assert visible_files("out") == before
+
+
 def test_a_table_may_name_its_images_by_path_or_url(command, peer):
     peer.routes["/b"] = pages(2)[0]
     write({"in/a.tif": pages(1)[0], "in/t.csv": f"scan\na.tif\n{peer.url}/b\nlost.tif".encode()})
@@ -134,7 +203,7 @@ def test_a_table_may_name_its_images_by_path_or_url(command, peer):
         (["out", "--output-column", "image", "--overwrite"], "cannot be called"),
         (["out", "--config", "../x"], "configuration's name"),
         (["out", "--private"], "is a folder"),
-        (["in", "--max-samples", "1"], "would replace"),
+        (["in"], "save_to_disk"),
     ],
 )
 def test_a_mistake_is_refused_before_any_work(command, client, arguments, message):

@@ -12,6 +12,9 @@ from pagemill.errors import Error
 from pagemill.uploads import Source, is_url
 
 STANDARD_INPUT = "-"
+DOCUMENT_SUFFIXES = frozenset(
+    ".pdf .png .jpg .jpeg .tif .tiff .jp2 .j2k .jpx .webp .heic .heif .avif .bmp .gif".split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True, slots=True)

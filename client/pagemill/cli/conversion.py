@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pagemill.bulk.faults import faults_of
 from pagemill.bulk.folder import OutputFolder, with_distinct_names
-from pagemill.bulk.inputs import Input, find_inputs
+from pagemill.bulk.inputs import DOCUMENT_SUFFIXES, Input, find_inputs
 from pagemill.bulk.run import Run
 from pagemill.bulk.tally import Tally
 from pagemill.cli.job_views import print_markdown
@@ -19,11 +19,6 @@ from pagemill.client import Client
 from pagemill.errors import Error
 from pagemill.options import JobOptions
 from pagemill.resources import Job
-
-# A file that is named like this and cannot be read is a failure, not a bystander in a folder.
-DOCUMENT_SUFFIXES = frozenset(
-    ".pdf .png .jpg .jpeg .tif .tiff .jp2 .j2k .jpx .webp .heic .heif .avif .bmp .gif".split()  # noqa: SIM905
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +129,7 @@ class Conversion:
 
 
 def _is_bystander(document: Input, error: Error) -> bool:
+    """A file that is named like a document and cannot be read is a failure instead."""
     return (
         error.code in ("unsupported_type", "empty_file")
         and not document.is_named

@@ -69,13 +69,18 @@ def dataset(
         raise typer.BadParameter(f"{target} is a folder, so the flags for pushing do not apply.")
     folder = save_to or Path(target.replace("/", "--") if push else target)
     part, origin = Part(config, split_name(split)), Path(source)
-    is_in_place = origin.resolve() in (Path(target).resolve(), folder.resolve())
-    is_sample = bool(max_samples) or split != part.split
-    if is_in_place and is_sample and config == (input_config or "default"):
-        raise typer.BadParameter("The sample would replace the whole of IN. Choose another OUT.")
+    replaced = saving.shards(folder, part)
 
     quieten_libraries(quiet)
     rows = load(source, input_config, split)
+    place = origin.resolve()
+    if place in (Path(target).resolve(), folder.resolve()):
+        replaces_its_input = config == (input_config or rows.config_name or "default")
+    else:
+        replaces_its_input = any(place in (shard, shard.parent) for shard in replaced)
+    is_sample = max_samples or split != part.split or (origin.is_file() and len(replaced) > 1)
+    if replaces_its_input and is_sample:
+        raise typer.BadParameter("The sample would replace the whole of IN. Choose another OUT.")
     if shuffle:
         rows = rows.shuffle(seed=seed, keep_in_memory=True)
     if max_samples and max_samples < len(rows):
@@ -92,6 +97,9 @@ def dataset(
     info = read_rows(images, columns, options, backend, server, quiet=quiet)
     info["image_column"] = image_column
     failed = report_failures(columns)
+    if failed == len(rows) and replaced:
+        say(f"Every row failed, so {folder} is left as it was.")
+        raise typer.Exit(1)
     facts = info | {
         # Of a local dataset only the name: the card may be published.
         "source": origin.resolve().name if anchor else source,

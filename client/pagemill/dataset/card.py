@@ -2,9 +2,14 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import pyarrow.parquet as pq
+from datasets import DatasetInfo, Features
+from datasets.info import DatasetInfosDict
 from huggingface_hub import DatasetCard
 
 from pagemill.errors import Error
@@ -32,11 +37,16 @@ class Part:
         return f"{self.folder}/{self.split}-*.parquet"
 
 
-def updated_card(existing: str, part: Part, facts: dict[str, Any]) -> str:
-    """Keeps what the card says of other splits and configurations, and its author's own text."""
+def updated_card(
+    existing: str, part: Part, facts: dict[str, Any], shard: Path, files: Iterable[str]
+) -> str:
+    """Keeps what the card says of other splits and configurations, and its author's own text.
+
+    `shard` is one of the part's files, and `files` are the paths in the dataset.
+    """
     card = DatasetCard(existing or "---\n{}\n---\n", ignore_metadata_errors=True)
     data = card.data
-    configs = [*(data.get("configs") or [])]
+    configs = [*(data.get("configs") or _implied_configs(files))]
     config = next((c for c in configs if c.get("config_name") == part.config), None)
     if config is None:
         configs.append(config := {"config_name": part.config})
@@ -47,13 +57,7 @@ def updated_card(existing: str, part: Part, facts: dict[str, Any]) -> str:
     # `load_dataset` caches a folder by these entries, not by its files, so they must change too.
     config["description"] = "{column_name} was read by {model} at {timestamp}".format_map(facts)
     data["configs"] = configs
-    # The columns and sizes recorded there no longer hold, and loading would check them.
-    infos = data.get("dataset_info") or []
-    data["dataset_info"] = [
-        info
-        for info in (infos if isinstance(infos, list) else [infos])
-        if info.get("config_name", "default") != part.config
-    ] or None
+    _record_columns(data, part, shard, is_only_split=len(config["data_files"]) == 1)
     data["tags"] = [*dict.fromkeys([*(data.get("tags") or []), "ocr", "pagemill"])]
 
     opening, closing = f"<!-- pagemill {part.config}/{part.split} -->", "<!-- /pagemill -->"
@@ -61,6 +65,22 @@ def updated_card(existing: str, part: Part, facts: dict[str, Any]) -> str:
     section = f"{opening}\n{_section(part, facts)}{closing}"
     texts = (before.strip(), section, rest.partition(closing)[2].strip())
     return f"---\n{data.to_yaml()}\n---\n\n" + "\n\n".join(filter(None, texts)) + "\n"
+
+
+def _implied_configs(files: Iterable[str]) -> list[dict[str, Any]]:
+    """Without `configs`, loading finds the splits by their files' names. With them it does not."""
+    matches = (re.fullmatch(r"data/([\w.]+)-\d+-of-\d+.*\.parquet", file) for file in files)
+    splits = sorted({match[1] for match in matches if match})
+    entries = [{"split": split, "path": Part("default", split).pattern} for split in splits]
+    return [{"config_name": "default", "data_files": entries}] if entries else []
+
+
+def _record_columns(data: Any, part: Part, shard: Path, *, is_only_split: bool) -> None:
+    """Those of all the splits, which load with nulls for any that they lack. Old sizes go."""
+    infos = DatasetInfosDict.from_dataset_card_data(data)
+    earlier = infos[part.config].features if part.config in infos and not is_only_split else None
+    features = Features({**(earlier or {}), **Features.from_arrow_schema(pq.read_schema(shard))})
+    DatasetInfosDict({part.config: DatasetInfo(features=features)}).to_dataset_card_data(data)
 
 
 def _by_split(files: Any) -> list[dict[str, Any]]:

@@ -62,12 +62,13 @@ class Push:
             card = Path(copy).read_text("utf-8")
         shards = {f"{part.folder}/{path.name}": path for path in sorted(folder.glob(part.pattern))}
         stale = [file for file in present - shards.keys() if fnmatchcase(file, part.pattern)]
+        card = updated_card(card, part, facts, next(iter(shards.values())), present)
         commit = api.create_commit(
             name,
             [
                 *(CommitOperationAdd(place, path) for place, path in shards.items()),
                 *map(CommitOperationDelete, stale),
-                CommitOperationAdd(CARD, updated_card(card, part, facts).encode()),
+                CommitOperationAdd(CARD, card.encode()),
             ],
             commit_message=f"Add {facts['column_name']}, read by {facts['model']}",
             repo_type="dataset",

@@ -17,11 +17,17 @@ SHARD_BYTES = 500_000_000
 
 def prepare(folder: Path, part: Part) -> None:
     """Fails before the work rather than after it."""
+    if any((folder / name).exists() for name in ("state.json", "dataset_dict.json")):
+        raise Error("unwritable", f"{folder} is in `save_to_disk`'s format. Choose another OUT.")
     try:
         (folder / part.folder).mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder / part.folder).close()
     except OSError as error:
         raise _unwritable(folder, error) from None
+
+
+def shards(folder: Path, part: Part) -> list[Path]:
+    return sorted(folder.resolve().glob(part.pattern))
 
 
 def save(folder: Path, part: Part, tables: Iterator[Any], facts: dict[str, Any]) -> None:
@@ -37,7 +43,9 @@ def save(folder: Path, part: Part, tables: Iterator[Any], facts: dict[str, Any])
             for path in stale:
                 path.unlink()
         existing = card.read_text("utf-8") if card.exists() else ""
-        card.write_text(updated_card(existing, part, facts), "utf-8")
+        files = [f"data/{path.name}" for path in folder.glob("data/*")]
+        text = updated_card(existing, part, facts, shards(folder, part)[0], files)
+        card.write_text(text, "utf-8")
     except OSError as error:
         raise _unwritable(folder, error) from None
 

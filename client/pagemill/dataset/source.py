@@ -11,6 +11,7 @@ import huggingface_hub.constants
 import pyarrow as pa
 from datasets.utils.file_utils import xopen
 
+from pagemill.dataset.document_folder import as_dataset, documents_in
 from pagemill.errors import Error
 from pagemill.uploads import Source, is_url
 
@@ -25,7 +26,7 @@ _PLAIN_TYPES = (pa.binary(), pa.large_binary(), pa.string(), pa.large_string())
 
 
 def load(place: str, config: str | None, split: str) -> Any:
-    """From the Hub, a data file, a folder of images or data files, or `save_to_disk`'s folder."""
+    """From the Hub, a data file, a folder of documents or data files, or `save_to_disk`'s."""
     path = Path(place)
     try:
         if path.is_file():
@@ -41,6 +42,8 @@ def load(place: str, config: str | None, split: str) -> Any:
                 raise ValueError(f"it has no split {split!r}, only {', '.join(splits)}")
             return splits[split]
         if path.is_dir():
+            if documents := documents_in(path):
+                return as_dataset(path, documents, split, split_name(split))
             # In full, or a folder called `json` would be taken for a format's name. And afresh,
             # because the library's cache does not notice that a folder's files have changed.
             return datasets.load_dataset(
