@@ -29,6 +29,17 @@ def show_through(blur, ink=220):
     return ImageOps.mirror(back).filter(ImageFilter.GaussianBlur(blur))
 
 
+def unknown_script(ink):
+    """Lines of words made of strokes."""
+    picture, random = paper(), np.random.default_rng(5)
+    for top in range(100, 800, 32):
+        for left in range(80, 760, 11):
+            if random.random() < 0.85:
+                stroke = random.integers(0, (9, 14), (4, 2)) + np.array([left, top])
+                ImageDraw.Draw(picture).line(stroke.flatten().tolist(), fill=ink, width=2)
+    return picture
+
+
 def specks():
     picture = paper()
     for x, y in (10 * np.random.default_rng(3).integers(0, 85, (40, 2))).tolist():
@@ -64,6 +75,9 @@ NOT_BLANK = {
         with_text(paper(), A_LINE, 200).filter(ImageFilter.GaussianBlur(1.2))
     ),
     "a faint page": lambda: scanned(text_picture(PROSE * 3, SIZE, font_size=18, ink=225)),
+    "a faded page in a script that the recogniser does not read": lambda: image_file(
+        unknown_script(ink=205).filter(ImageFilter.GaussianBlur(1.2))
+    ),
     "a faint line with show-through": lambda: scanned(with_text(show_through(1.5), A_LINE, 215)),
     "a line as faint as the show-through": lambda: image_file(
         with_text(show_through(0, ink=235), A_LINE, 235)

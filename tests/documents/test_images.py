@@ -72,6 +72,18 @@ def test_white_text_on_a_transparent_background_is_not_lost(render):
     assert 0.9 < dark_share(image) < 0.99
 
 
+@pytest.mark.parametrize(("ink", "panel"), [("white", "navy"), ("black", "white")])
+def test_text_on_a_transparent_background_shows_whatever_else_is_drawn(render, ink, panel):
+    picture = Image.new("RGBA", (480, 600))
+    picture.paste(on_clear(ink))
+    picture.paste(panel, (50, 300, 430, 550))
+
+    (image,) = render(image_file(picture)).images
+
+    darkest, lightest = opened(image).convert("L").crop((0, 0, *PICTURE.size)).getextrema()
+    assert lightest - darkest > 100
+
+
 @pytest.mark.parametrize("format", ["JPEG", "TIFF", "PNG", "WEBP", "AVIF"])
 @pytest.mark.parametrize(
     ("orientation", "stored"),

@@ -11,7 +11,14 @@ from reportlab.pdfbase import cidfonts, pdfmetrics
 from pagemill_core.errors import CorruptDocument, PasswordRequired, RenderFailed, WrongPassword
 from pagemill_worker.documents.fonts import has_cjk_font
 from pagemill_worker.documents.pages import ImageRule
-from tests.support.documents import LETTER, drawn_pdf, text_image, text_pdf
+from tests.support.documents import (
+    LETTER,
+    drawn_pdf,
+    image_file,
+    text_image,
+    text_pdf,
+    text_picture,
+)
 from tests.support.pictures import dark_share, opened
 
 RULE = ImageRule(800)
@@ -121,10 +128,15 @@ def test_text_without_a_font_to_draw_it_is_never_a_silent_gap(render):
             render(drawn_pdf(paint))
 
 
-def test_a_scan_that_cannot_be_decoded_is_not_a_blank_page(render):
-    file = io.BytesIO()
-    Image.open(io.BytesIO(text_image("Scanned"))).save(file, "PDF")
-    data = file.getvalue()
+@pytest.mark.parametrize("stamp", ["", "Scanned with a phone"])
+def test_a_scan_that_cannot_be_decoded_is_not_a_blank_page(render, monkeypatch, stamp):
+    def scan(canvas):
+        canvas.drawImage(ImageReader(io.BytesIO(picture)), 0, 0, *LETTER)
+        canvas.drawString(400, 20, stamp)
+
+    monkeypatch.setattr("reportlab.rl_config.useA85", 0)
+    picture = image_file(text_picture("Scanned"), "JPEG")
+    data = drawn_pdf(scan)
     start = data.index(b"\xff\xd8\xff")
     with pytest.raises(RenderFailed, match="damaged"):
         render(data[:start] + bytes(700) + data[start + 700 :])

@@ -76,6 +76,74 @@ def test_text_that_does_not_show_is_left_out(layer, hide):
     assert texts(layer(write("Plain to see for all"), *hide)) == ["Plain to see for all"]
 
 
+def bar(x=71, y=598, width=200, height=10, colour="black", alpha=1):
+    def paint(canvas):
+        canvas.setFillColor(colour, alpha)
+        canvas.rect(x, y, width, height, fill=True, stroke=False)
+        canvas.setFillColor("black", 1)
+
+    return paint
+
+
+@pytest.mark.parametrize("turn", [0, 90])
+@pytest.mark.parametrize(
+    ("cover", "is_complete"),
+    [
+        ([bar()], True),
+        ([bar(y=597, height=12)], True),
+        ([bar(width=40)], False),
+        ([bar(y=595, height=18, colour="white"), write("Anew", x=80, y=600)], True),
+    ],
+    ids=["a narrow bar", "a bar of the line's height", "a part", "whited out and typed over"],
+)
+def test_a_word_that_is_painted_over_is_left_out(layer, cover, is_complete, turn):
+    def turned(canvas):
+        canvas.transform(0, 1, -1, 0, 792, 0) if turn else None
+
+    found = layer(turned, write("Plain to see for all"), write("7788990011", y=600), *cover)
+
+    assert set(texts(found)) - {"Anew"} == {"Plain to see for all"}
+    assert found.complete == is_complete
+
+
+@pytest.mark.parametrize(
+    "over",
+    [
+        bar(colour="yellow", alpha=0.4),
+        bar(y=603, height=1),
+        bar(y=580, height=19, colour="silver"),
+        lambda canvas: canvas.rect(60, 590, 200, 30),
+    ],
+    ids=["a highlighter", "a stroke", "the next row's fill", "a frame"],
+)
+def test_a_word_that_still_shows_is_kept(layer, over):
+    assert texts(layer(write("Still legible", y=600), over)) == ["Still legible"]
+
+
+@pytest.mark.parametrize(
+    ("operators", "expected"),
+    [
+        ("(Dose 10) Tj /F1 8 Tf 4 Ts (3) Tj /F1 12 Tf 0 Ts ( daily) Tj", "Dose 10³ daily"),
+        ("(Rate 10) Tj /F1 8 Tf 4 Ts (-12) Tj", "Rate 10⁻¹²"),
+        ("(Price 10) Tj /F1 8 Tf (99) Tj", "Price 1099"),
+        (r"[(M) -110 (\250) 445 (uller caf) -110 (\264) 445 (e)] TJ", "Müller café"),
+        (r"(Peter\264s own) Tj", "Peter´s own"),
+    ],
+)
+def test_raised_digits_and_separate_accents_are_spelt_as_they_show(layer, operators, expected):
+    found = layer(lambda canvas: canvas.addLiteral(f"BT /F1 12 Tf 72 700 Td {operators} ET"))
+
+    assert texts(found) == [expected]
+
+
+def test_a_combo_box_gives_the_label_that_it_shows(layer):
+    def form(canvas):
+        options = [("Germany", "DE"), ("France", "FR")]
+        canvas.acroForm.choice(value="DE", options=options, x=72, y=600, fieldFlags="combo")
+
+    assert texts(layer(form)) == ["Germany"]
+
+
 @pytest.mark.parametrize(
     "painters",
     [[scan, write(PROSE[:70], y=750, mode=3)], [write(PROSE[:70], y=750), scan]],

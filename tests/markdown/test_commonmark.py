@@ -54,6 +54,12 @@ def test_blocks_need_no_blank_line_between_them():
         ("$5 and $6, or $ 7 and $ 8", r"\$5 and \$6, or \$ 7 and \$ 8"),
         (r"\$5-\$6", r"\$5-\$6"),
         (r"see \[12, 13\]", "see [12, 13]"),
+        (r"1.2$\pm$0.3 and 5$\times$10$^3$, $<$0.05", r"1.2$\pm$0.3 and 5$\times$10$^3$, $<$0.05"),
+        ("Sales ($m) and costs ($m)", r"Sales (\$m) and costs (\$m)"),
+        ("10$/kg, or US$ 20", r"10\$/kg, or US\$ 20"),
+        ("Anne ($$), Luigi ($$)", r"Anne (\$\$), Luigi (\$\$)"),
+        ("$f(x) + y$ on $[0, 1)$", "$f(x) + y$ on $[0, 1)$"),
+        (r"was \[sic\] in \[Roe, 2020\]", "was [sic] in [Roe, 2020]"),
         (r"$$\frac{a", r"\$\$\frac{a"),
     ],
 )

@@ -127,6 +127,7 @@ def test_a_reply_cut_off_anywhere_keeps_its_words(name):
     [
         *("<ul><li>", "<b>", "<table><tr><td>", "<ordered_list><list_item>", "<picture>"),
         *("![", "[a](", "\\(", "\\[ ", "$ ", "`a``", "<a b='", "- \n", "\\begin{align}", "9"),
+        *("$a ", "$$a", "$^", "\\[a"),
     ],
 )
 def test_a_runaway_reply_neither_recurses_nor_hangs(unit):

@@ -89,6 +89,10 @@ def test_doctags_elements_become_blocks(reply, expected):
         ("Code-Block", "<pre>if a &lt; b:<br>  c</pre>", [("code", "```\nif a < b:\n  c\n```")]),
         ("Form", '<input type="checkbox" checked/> <input value="Oslo">', [("text", "☑ Oslo")]),
         ("Text", "<p># $5<br>or <i>$6</i></p>", [("text", "\\# \\$5  \nor <i>\\$6</i>")]),
+        ("Text", "<ul><li>○ No<li>● Yes</ul>", [("list", "- ○ No\n- ● Yes")]),
+        ("Text", '<ol type="a"><li>x<li value="5">y</ol>', [("list", "- a. x\n- e. y")]),
+        ("Text", '<ol type="I" start="4"><li>x</ol>', [("list", "- IV. x")]),
+        ("Text", "<ul><li>Mix<ul><li>flour</ul>well</ul>", [("list", "- Mix well\n  - flour")]),
         ("Unheard-Of", '<ol start="3"><li>a<ul><li>b</ul><li>c', [("list", "3. a\n   - b\n4. c")]),
     ],
 )
@@ -117,6 +121,9 @@ def test_surya_asks_about_a_picture_only_if_it_holds_text():
         '[{"label": "Text", "bbox": "1 2 3", "count": 1}]',
         '[{"label": "Text", "bbox": "1 2 3 4", "count": Infinity}]',
         pytest.param("[" * 5000, id="deep"),
+        pytest.param(
+            json.dumps([{"label": "Text", "bbox": "1 2 3 4", "count": 1}] * 200), id="full"
+        ),
     ],
 )
 def test_surya_finds_no_layout_in_a_broken_one(reply):

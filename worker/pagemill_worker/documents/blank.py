@@ -109,10 +109,14 @@ def _is_show_through(faint: Marks, content: Pixels) -> bool:
         return bool(blurred and darkest < INK_CONTRAST / 2)
 
     strips = [faint.strip(line) for line in lines]
-    mirrored = any(_reads_either_way_up(cv2.flip(strip, 1)) for strip in strips[:2])
+    # Not by one line alone: a scrap of Cyrillic can pass for Latin in a mirror.
+    sample = strips[:6]
+    mirrored = 2 * sum(_reads_either_way_up(cv2.flip(strip, 1)) for strip in sample) >= len(sample)
     if blurred:
-        # One blurred line that nobody can read may still be pencil; a page of them is not.
-        return mirrored or (len(lines) >= 5 and not any(map(_reads_either_way_up, strips[:2])))
+        # What the recogniser cannot read may be pencil or another script, unless it is a page of
+        # lines too faint for anybody.
+        is_haze = len(lines) >= 5 and darkest < INK_CONTRAST / 2
+        return mirrored or (is_haze and not any(map(_reads_either_way_up, strips[:2])))
     return mirrored and not any(line_models.read(strip).legible for strip in strips)
 
 

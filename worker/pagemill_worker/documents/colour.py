@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from PIL import Image, ImageCms, ImageStat
+from PIL import Image, ImageCms
 from PIL.ExifTags import Base as Tag
 
 from pagemill_worker.documents.pixels import Pixels
@@ -51,16 +51,24 @@ def _has_grey_palette(image: Image.Image) -> bool:
 
 
 def _on_paper(image: Image.Image) -> Image.Image:
-    """Lays the image on white, or on black where all that is drawn is too light to show."""
     image = image.convert("RGBA")
     alpha = image.getchannel("A")
     if alpha.getextrema()[0] == 255:
         return image
-    drawn = ImageStat.Stat(image.convert("L"), alpha)
-    sparse = 0 < drawn.count[0] < image.width * image.height / 2
-    paper = Image.new("RGB", image.size, "black" if sparse and drawn.mean[0] > 225 else "white")
+    paper = Image.new("RGB", image.size, _paper_for(image, np.asarray(alpha)))
     paper.paste(image, mask=alpha)
     return paper
+
+
+def _paper_for(image: Image.Image, alpha: Pixels) -> str:
+    """White, unless what is drawn straight on the clear ground would be lost on it."""
+    drawn = cv2.threshold(alpha, 0, 255, cv2.THRESH_BINARY)[1]
+    if cv2.countNonZero(drawn) >= drawn.size / 2:
+        return "white"
+    outlines = drawn - cv2.erode(drawn, np.ones((3, 3), np.uint8))
+    shades = image.convert("L").histogram(Image.fromarray(outlines))
+    has_light, has_dark = (sum(part) > sum(shades) / 50 for part in (shades[226:], shades[:100]))
+    return "white" if not has_light else "grey" if has_dark else "black"
 
 
 def _from_deep_grey(image: Image.Image) -> Pixels:

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -12,13 +13,12 @@ import pypdfium2.raw as raw
 
 from pagemill_core.blocks import Box
 from pagemill_core.errors import RenderFailed
+from pagemill_worker.documents import covers, spelling
+from pagemill_worker.documents.form_fields import field_texts
 from pagemill_worker.documents.geometry import box_size
 from pagemill_worker.documents.pages import Size
 
 _INVISIBLE_MODES = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
-_UNSEEN_FIELD = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
-_TEXT_FIELDS = (raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX)
-_PASSWORD_FIELD = 1 << 13
 # PDFium marks a hyphen at the end of a line with one of these, and puts no line break after it.
 _HYPHENS = "\x02\ufffe"
 _WORD = re.compile(rf"[^\s{_HYPHENS}]+[{_HYPHENS}]?")
@@ -40,11 +40,12 @@ class Word:
     rotation: int = 0
     """The clockwise turn of the page that would make this word upright."""
     painted: bool = True
-    """Neither invisible ink nor under a picture, which is how OCR programs store their guess."""
+    """Not invisible or under a picture, as OCR programs store their guess, nor painted over."""
     mapped: bool = True
     """The font says which characters its glyphs stand for."""
     joined: bool = False
     """No space parts it from the word before."""
+    paths_before: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,7 @@ class _Style:
     invisible: bool
     foreign_font: int | None
     later_pictures: list[Box]
+    paths_before: int
 
 
 class PageContent:
@@ -63,7 +65,9 @@ class PageContent:
         self._page_rotation = page.get_rotation()
         self._to_fractions = _fraction_matrix(page)
         self.pictures: list[Picture] = []
-        self._pictures_before: dict[int, int] = {}
+        self._paths: list[covers.Path] = []
+        # For each text object, the pictures and the paths that are drawn earlier.
+        self._before: dict[int, tuple[int, int]] = {}
         count = raw.FPDFPage_CountObjects(page)
         objects = (raw.FPDFPage_GetObject(page.raw, index) for index in range(count))
         self._walk(objects, self._to_fractions)
@@ -83,22 +87,33 @@ class PageContent:
         """In the order of the file. Raises RenderFailed if a font is missing to draw some."""
         text_page = self._page.get_textpage()
         try:
-            return [*self._text_words(text_page), *self._field_values()]
+            words = list(self._text_words(text_page))
         finally:
             text_page.close()
+        if self._paths:
+            places = [
+                covers.Lettering(w.bbox, w.rotation % 180 == 0, w.paths_before) for w in words
+            ]
+            for index in covers.covered(places, self._paths, self._page.get_size()):
+                words[index].painted = False
+        return [*words, *self._field_values()]
 
-    def _walk(self, objects: Iterator[Any], matrix: Any) -> None:
+    def _walk(self, objects: Iterator[Any], matrix: Any, *, is_opaque: bool = True) -> None:
         for item in objects:
             kind = raw.FPDFPageObj_GetType(item)
-            if kind == raw.FPDF_PAGEOBJ_TEXT and self.pictures:
-                self._pictures_before[_address(item)] = len(self.pictures)
+            if kind == raw.FPDF_PAGEOBJ_TEXT and (self.pictures or self._paths):
+                self._before[_address(item)] = len(self.pictures), len(self._paths)
+            elif kind == raw.FPDF_PAGEOBJ_PATH and is_opaque:
+                self._paths.append(covers.Path(item, matrix))
             elif kind in (raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_FORM):
                 own = raw.FS_MATRIX()
                 raw.FPDFPageObj_GetMatrix(item, own)
                 placed = pdfium.PdfMatrix.from_raw(own).multiply(matrix)
                 if kind == raw.FPDF_PAGEOBJ_FORM:
                     indexes = range(raw.FPDFFormObj_CountObjects(item))
-                    self._walk((raw.FPDFFormObj_GetObject(item, n) for n in indexes), placed)
+                    parts = (raw.FPDFFormObj_GetObject(item, n) for n in indexes)
+                    shows_through = raw.FPDFPageObj_HasTransparency(item)
+                    self._walk(parts, placed, is_opaque=is_opaque and not shows_through)
                 else:
                     width, height = ctypes.c_uint(), ctypes.c_uint()
                     raw.FPDFImageObj_GetImagePixelSize(item, width, height)
@@ -112,8 +127,8 @@ class PageContent:
         styles: dict[int, _Style] = {}
         drawable: set[tuple[int, str]] = set()
 
-        def char_box(index: int) -> Box:
-            raw.FPDFText_GetLooseCharBox(handle, index, rect)
+        def char_box(index: int, offset: int = 0) -> Box:
+            raw.FPDFText_GetLooseCharBox(handle, offset + index, rect)
             return rect.left, rect.bottom, rect.right, rect.top
 
         for match in _WORD.finditer(text):
@@ -123,6 +138,7 @@ class PageContent:
             if (address := _address(item)) not in styles:
                 styles[address] = self._style(handle, start, item)
             style = styles[address]
+            is_level = (style.rotation + self._page_rotation) % 360 == 0
             mapped = not raw.FPDFText_HasUnicodeMapError(handle, start)
             first, last = char_box(start), char_box(end - 1)
             if _in_one_run(first, last, end - start):
@@ -136,7 +152,10 @@ class PageContent:
                     _check_glyphs(handle, text, range(begin, stop), style.foreign_font, drawable)
                 word = text[begin:stop]
                 word = word[:-1] + "-" if word[-1] in _HYPHENS else word
-                yield Word(word, bbox, style.rotation, painted, mapped, begin > start)
+                if is_level and spelling.MAY_DIFFER.search(word):
+                    word = spelling.as_printed(word, partial(char_box, offset=begin))
+                joined = begin > start
+                yield Word(word, bbox, style.rotation, painted, mapped, joined, style.paths_before)
 
     def _fractions(self, first: Box, last: Box) -> Box:
         m = self._to_fractions
@@ -161,35 +180,18 @@ class PageContent:
         if mode == raw.FPDF_TEXTRENDERMODE_FILL:
             raw.FPDFPageObj_GetFillColor(item, unused, unused, unused, alpha)
         font = raw.FPDFTextObj_GetFont(item)
-        later = self.pictures[self._pictures_before.get(_address(item), 0) :]
+        pictures_before, paths_before = self._before.get(_address(item), (0, 0))
         return _Style(
             (round(anticlockwise / 90) * 90 - self._page_rotation) % 360,
             mode in _INVISIBLE_MODES or alpha.value < 8,
             _address(font) if font and not raw.FPDFFont_GetIsEmbedded(font) else None,
-            [picture.bbox for picture in later],
+            [picture.bbox for picture in self.pictures[pictures_before:]],
+            paths_before,
         )
 
     def _field_values(self) -> Iterator[Word]:
-        if not (form := self._page.formenv):
-            return
-        for index in range(raw.FPDFPage_GetAnnotCount(self._page)):
-            field = raw.FPDFPage_GetAnnot(self._page, index)
-            try:
-                if (
-                    raw.FPDFAnnot_GetFormFieldType(form, field) not in _TEXT_FIELDS
-                    or raw.FPDFAnnot_GetFlags(field) & _UNSEEN_FIELD
-                    or raw.FPDFAnnot_GetFormFieldFlags(form, field) & _PASSWORD_FIELD
-                ):
-                    continue
-                length = raw.FPDFAnnot_GetFormFieldValue(form, field, None, 0)
-                buffer, rect = (ctypes.c_ushort * (length // 2))(), raw.FS_RECTF()
-                raw.FPDFAnnot_GetFormFieldValue(form, field, buffer, length)
-                raw.FPDFAnnot_GetRect(field, rect)
-            finally:
-                raw.FPDFPage_CloseAnnot(field)
-            if value := " ".join(bytes(buffer)[:-2].decode("utf-16-le", "replace").split()):
-                box = (rect.left, rect.bottom, rect.right, rect.top)
-                yield Word(value, self._fractions(box, box), -self._page_rotation % 360)
+        for text, box in field_texts(self._page):
+            yield Word(text, self._fractions(box, box), -self._page_rotation % 360)
 
 
 def _address(pointer: Any) -> int:

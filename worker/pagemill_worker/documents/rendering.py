@@ -82,6 +82,8 @@ def _examine(page: Page, picture: Pixels, rotation: int | None) -> _Findings:
         text = PageText(words, marks.grey) if words else None
         # The words speak for the page, unless they may be a mere stamp on a scan.
         if text and (not page.content.is_mostly_pictures or text.complete):
+            if page.content.is_mostly_pictures:
+                page.content.check_pictures_decode()  # They show nothing, or could not be drawn.
             if rotation is None:
                 rotation = text.rotation
                 rotation = 0 if rotation and orientation.looks_upright(marks) else rotation

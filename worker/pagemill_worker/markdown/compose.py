@@ -2,8 +2,11 @@
 
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from string import ascii_lowercase
+from typing import NamedTuple
 
 from pagemill_core.blocks import Block, BlockType, Box
 from pagemill_worker.markdown.escape import escape_line_starts
@@ -11,6 +14,8 @@ from pagemill_worker.markdown.spans import Span, as_markdown
 
 _PRINTED_MARKER = re.compile(r"(?:(?P<number>[0-9]{1,9}[.)])|[-•·▪◦‣●○■–])\s+(?=\S)")
 _PRINTED_LABEL = re.compile(r"[(\[]?\w{1,4}[.)\]]\s")
+_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+_ROMAN = ["x" * (number // 10) + _UNITS[number % 10] for number in range(1, 40)]
 _PAGE_MARKER = re.compile(r"<!--\s*+page", re.IGNORECASE)
 LANGUAGE = re.compile(r"[\w+#.-]{1,32}")
 
@@ -24,15 +29,37 @@ def heading(level: int, markdown: str) -> str:
     return " ".join(["#" * min(level, 6), *words]) if words else ""
 
 
-def list_item(spans: Iterable[Span], number: int | None, nested: Iterable[str] = ()) -> str:
+class Item(NamedTuple):
+    spans: list[Span]
+    number: int | None
+    nested: Iterable[str] = ()
+
+
+def item_list(items: Sequence[Item]) -> str:
+    texts = [as_markdown(item.spans).strip() for item in items]
+    # Among hollow bullets, a filled one is the answer that was chosen.
+    is_choice = {"○", "●"} <= {text[:1] for text in texts}
+    return "\n".join(filter(None, map(partial(_item, is_choice=is_choice), texts, items)))
+
+
+def _item(text: str, item: Item, *, is_choice: bool) -> str:
     """The number or bullet printed on the page wins over the one that the list would give."""
-    text = as_markdown(spans).strip()
-    marker = "-" if number is None or _PRINTED_LABEL.match(text) else f"{number}."
-    if printed := _PRINTED_MARKER.match(text):
+    marker = "-" if item.number is None or _PRINTED_LABEL.match(text) else f"{item.number}."
+    if not is_choice and (printed := _PRINTED_MARKER.match(text)):
         marker, text = printed["number"] or "-", text[printed.end() :]
-    lines = "\n".join([escape_line_starts(text), *nested]).split("\n")
+    lines = "\n".join([escape_line_starts(text), *item.nested]).split("\n")
     body = ("\n" + " " * (len(marker) + 1)).join(filter(None, lines))
     return f"{marker} {body}" if body else ""
+
+
+def lettered(item: Item, style: str) -> Item:
+    """For HTML's `type`. Markdown counts only in digits, so the label becomes part of the text."""
+    text, number = as_markdown(item.spans).strip(), item.number or 0
+    labels: Sequence[str] = {"a": ascii_lowercase, "i": _ROMAN}.get(style.lower(), ())
+    if not (text and 0 < number <= len(labels)) or _PRINTED_LABEL.match(text):
+        return item
+    label = labels[number - 1].upper() if style.isupper() else labels[number - 1]
+    return Item([Span("text", f"{label}. "), *item.spans], None, item.nested)
 
 
 def code_block(code: str, language: str = "") -> str:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pagemill_core.blocks import Block, BlockType, Box
 from pagemill_worker.markdown.boxes import numbers_in, to_box
 from pagemill_worker.markdown.compose import (
+    Item,
     as_one,
     code_block,
     heading,
-    list_item,
+    item_list,
     paragraph,
     placed,
 )
@@ -127,7 +128,7 @@ def _blocks(element: Element) -> Iterator[Block]:
     if tag in _LISTS:
         yield Block("list", _list(element))
     elif tag == "list_item":
-        yield Block("list", _item(element, None))
+        yield Block("list", item_list([_item(element, None)]))
     elif tag == "inline":
         yield Block("text", paragraph(_spans(element)))
     elif tag in _PICTURES:
@@ -175,13 +176,12 @@ def _list(element: Element) -> str:
         else:
             entries.append(child if child.tag == "list_item" else Element("list_item", {}, [child]))
     ordered = element.tag == "ordered_list"
-    items = (_item(entry, number if ordered else None) for number, entry in enumerate(entries, 1))
-    return "\n".join(filter(None, items))
+    return item_list([_item(entry, n if ordered else None) for n, entry in enumerate(entries, 1)])
 
 
-def _item(element: Element, number: int | None) -> str:
+def _item(element: Element, number: int | None) -> Item:
     nested = (_list(child) for child in element.elements() if child.tag in _LISTS)
-    return list_item(_spans(element, leave_out=_LISTS), number, nested)
+    return Item(_spans(element, leave_out=_LISTS), number, nested)
 
 
 def _spans(element: Element, leave_out: tuple[str, ...] = ()) -> list[Span]:

@@ -7,10 +7,12 @@ from itertools import groupby
 
 from pagemill_core.blocks import Block
 from pagemill_worker.markdown.compose import (
+    Item,
     as_one,
     code_block,
     heading,
-    list_item,
+    item_list,
+    lettered,
     paragraph,
     placed,
 )
@@ -68,23 +70,24 @@ class HtmlReader:
         return self.blocks(element.children)
 
     def _list(self, element: Element) -> str:
-        first = _count(element, "start")
-        items: list[str] = []
+        number = _count(element, "start")
+        items: list[Item] = []
         for is_item, run in groupby(element.children, key=lambda node: _is(node, "li")):
-            nodes = list(run)
-            contents = (
-                [li.children for li in nodes if isinstance(li, Element)] if is_item else [nodes]
-            )
-            for children in contents:
-                number = first + len(items) if element.tag == "ol" and is_item else None
-                if item := self._item(children, number):
-                    items.append(item)
-        return "\n".join(items)
+            if not is_item:
+                items.append(self._item(list(run), None))
+                continue
+            for li in run:
+                assert isinstance(li, Element)
+                number = _count(li, "value", number)
+                item = self._item(li.children, number if element.tag == "ol" else None)
+                items.append(lettered(item, element.attributes.get("type", "")))
+                number += 1
+        return item_list(items)
 
-    def _item(self, children: list[Node], number: int | None) -> str:
+    def _item(self, children: list[Node], number: int | None) -> Item:
         nested = [node for node in children if isinstance(node, Element) and _is(node, "ul", "ol")]
-        spans = self._spans(node for node in children if not _is(node, "ul", "ol"))
-        return list_item(spans, number, map(self._list, nested))
+        spans = self._spans(" " if _is(node, "ul", "ol") else node for node in children)
+        return Item(spans, number, map(self._list, nested))
 
     def _table(self, table: Element) -> list[Block]:
         rows: list[list[Cell]] = [[]]
@@ -159,9 +162,9 @@ def _stands_alone(node: Node) -> bool:
     return node.tag in BLOCK_TAGS or node.tag == "img"
 
 
-def _count(element: Element, attribute: str) -> int:
+def _count(element: Element, attribute: str, default: int = 1) -> int:
     value = element.attributes.get(attribute, "").strip()
-    return int(value) if value.isdecimal() and len(value) < 9 else 1
+    return int(value) if value.isdecimal() and len(value) < 9 else default
 
 
 def _verbatim(element: Element) -> Iterator[str]:

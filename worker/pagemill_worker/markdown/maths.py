@@ -10,22 +10,32 @@ from pagemill_worker.markdown.spans import Span
 _NOT_BLANK_LINE = r"\n(?![ \t]*+\n)"
 _BETWEEN_DOLLARS = rf"(?:[^$\\\n]|\\[\s\S]|{_NOT_BLANK_LINE})++"
 _LOOKS_LIKE_LATEX = r"(?=[^$]*?(?:[\^_=]|\\[A-Za-z])|[ ]?[A-Za-z][ ]?\\?\$)"
+# Between two currency signs, as in `Sales ($m) and costs ($m)` or `10$/kg, or US$ 20`.
+_NO_LATEX = r"(?=[^$\\^_={}]*+\$)"
+_CLOSES_A_BRACKET = r"[^$(\[]*?\)"
+_NOT_PROSE = rf"(?!{_NO_LATEX}(?:{_CLOSES_A_BRACKET}|[^$]*?[ ](?:[a-z]{{3,}}+|or|to)[ ]))"
+# No price starts so, and a digit may therefore follow it, as in `1.2$\pm$0.3`.
+_SURELY_LATEX = r"(?=\\[A-Za-z]|\^|_(?!_)|[<>=~+-]\$)"
 
 DISPLAY_MATHS = rf"""
-      \$\$\s*+(?P<display>(?:[^$\\\n]|\\[\s\S]|\$(?!\$)|{_NOT_BLANK_LINE})++)\s*+\$\$
+      \$\$(?!{_NO_LATEX}{_CLOSES_A_BRACKET})
+      \s*+(?P<display>(?:[^$\\\n]|\\[\s\S]|\$(?!\$)|{_NOT_BLANK_LINE})++)\s*+\$\$
     | \\\[(?![\d\s,–-]*+\\\])                                   # not the citation \[12\]
+      (?![^\W_](?:[^\W_]|[ ,.])++\\\])                          # nor \[sic\]
       \s*+(?P<brackets>(?:[^\\\n]|\\[^\[\]]|{_NOT_BLANK_LINE})++)\s*+\\\]
 """
 MATHS = rf"""{DISPLAY_MATHS}
     | \\\((?P<parentheses>(?:[^\\\n]|\\[^()]|{_NOT_BLANK_LINE})++)\\\)
-    | \$(?!\s)(?P<tight>{_BETWEEN_DOLLARS})(?<!\s)\$(?!\d)      # not the prices $5 and $6
+    | \${_SURELY_LATEX}(?P<sure>{_BETWEEN_DOLLARS})(?<!\s)\$
+    | \$(?!\s){_NOT_PROSE}
+      (?P<tight>{_BETWEEN_DOLLARS})(?<!\s)\$(?!\d)              # not the prices $5 and $6
     | \$(?=[ ]){_LOOKS_LIKE_LATEX}(?P<spaced>{_BETWEEN_DOLLARS})(?<=[ ])\$(?![ ]?\d)
     | \\\$(?!\s){_LOOKS_LIKE_LATEX}(?P<escaped>(?:[^$\\\n]|\\[^$\n])++)(?<!\s)\\\$(?![A-Za-z0-9])
 """
 """A verbose pattern. The group that matched is one of `MATHS_GROUPS`, and holds the LaTeX."""
 
 DISPLAY_GROUPS = ("display", "brackets")
-MATHS_GROUPS = (*DISPLAY_GROUPS, "parentheses", "tight", "spaced", "escaped")
+MATHS_GROUPS = (*DISPLAY_GROUPS, "parentheses", "sure", "tight", "spaced", "escaped")
 
 _MATHS_OR_ESCAPE = re.compile(rf"(?=[$\\])(?:{MATHS} | \\(?P<dollar>\$) | \\\\)", re.VERBOSE)
 _ESCAPE_OR_DOLLARS = re.compile(r"\\.|\\\Z|\$((?:[^$\\]|\\.)++)\$|\$")

@@ -63,7 +63,8 @@ def find_regions(reply: str) -> tuple[Region, ...] | None:
     """One unreadable entry spoils the layout: leaving it out would lose its text unnoticed."""
     try:
         entries = json.loads(without_fence(reply, ("json",)))
-        if not isinstance(entries, list) or len(entries) > _MAX_REGIONS:
+        # The schema closes the list at its limit, whether or not the page has ended.
+        if not isinstance(entries, list) or len(entries) >= _MAX_REGIONS:
             return None
         return tuple(_region(entry) for entry in entries if entry["label"] != _BLANK)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
