@@ -212,6 +212,35 @@ def test_a_slow_reply_times_out_and_its_generation_is_stopped(server):
     wait_until(lambda: server.in_flight == 0)
 
 
+def test_a_stuck_engine_behind_a_healthy_server_is_not_the_pages_fault(server, monkeypatch):
+    monkeypatch.setattr("pagemill_worker.inference.server.PROBE_SECONDS", 2)
+    server.answer_without_image = stuck = Hold(threading.Event(), ".")
+    server.script = in_turn(stuck)
+    with connect(server.url, timeout_seconds=0.3) as client:
+        with pytest.raises(ServerCrashed, match="engine"):
+            ask(client)
+        with pytest.raises(ServerDown, match="stuck"):
+            client.check(PROFILE)
+
+        monkeypatch.undo()
+        stuck.until.set()
+        assert client.check(PROFILE)
+
+
+def test_a_proxy_that_has_lost_its_backend_is_waited_for(peer):
+    models = b'{"data": [{"id": "%b"}]}' % PROFILE.weights.encode()
+    with connect(peer.url) as client:
+        peer.routes["/v1/models"] = 404
+        with pytest.raises(SetupError):
+            client.check(PROFILE)
+        peer.routes["/v1/models"] = models
+        client.check(PROFILE)
+
+        peer.routes["/v1/models"] = 404
+        with pytest.raises(ServerDown):
+            client.check(PROFILE)
+
+
 def test_cancelling_before_the_first_byte_shuts_the_socket_and_sends_nothing_again(server, client):
     server.script, cancellation = in_turn("warm", Hold(threading.Event())), Cancellation()
     ask(client)

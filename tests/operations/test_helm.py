@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 from unittest import mock
@@ -9,6 +10,7 @@ from typer.main import get_command
 
 from pagemill.cli import app
 from pagemill_core.settings import Settings, load_settings
+from pagemill_worker.inference.chat import one_token_request
 from pagemill_worker.profiles.catalogue import load_catalogue
 from pagemill_worker.sidecar.commands import Serving, vllm_command
 from tests.operations.tools import CHART, ROOT, helm, manifests, output_of
@@ -94,6 +96,13 @@ def test_a_sidecar_may_load_slowly_and_outlives_the_drain():
     assert sidecar["restartPolicy"] == "Always"
     assert probe["periodSeconds"] * probe["failureThreshold"] >= 3000
     assert pod["terminationGracePeriodSeconds"] > 200 + 10
+
+
+def test_the_liveness_probe_asks_the_engine_itself(release):
+    (sidecar,) = pod_of(release, "ocr-pagemill-pool-lightonocr-2")["initContainers"]
+    *_, body, url = sidecar["livenessProbe"]["exec"]["command"]
+    assert json.loads(body) | {"model": "m"} == one_token_request("m")
+    assert url.endswith("/v1/chat/completions")
 
 
 def test_every_container_is_unprivileged_and_mounts_what_exists(release):

@@ -144,3 +144,9 @@ def test_a_crash_under_one_region_is_told_although_others_found_the_server_down(
     model.script = by_region(lambda n: Crash() if n == 1 else str(n))
     with pytest.raises(ServerCrashed):
         read(FORM, changes=LAYOUT)
+
+
+def test_a_region_may_be_a_row_of_stars(read, model):
+    model.script = in_turn(json.dumps(REGIONS[:1]), "⁂ ⁂ ⁂")
+    page = read(FORM, changes=LAYOUT)
+    assert (page.error, page.markdown) == (None, "⁂ ⁂ ⁂")

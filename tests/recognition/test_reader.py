@@ -73,6 +73,30 @@ def test_a_failed_page_keeps_its_best_attempt_with_the_loop_trimmed(read, model)
     assert read(SCAN).markdown == f"{PROSE.strip()}\n\nOn and on."
 
 
+def test_a_reply_that_was_cut_off_gets_the_whole_context_unless_the_job_set_a_limit(read, model):
+    model.script = lambda request: CutOff("The mill")
+    read(SCAN)
+    read(SCAN, max_tokens=900)
+    assert sent(model, "max_tokens") == [4096, 8192, 8192, 900, 900, 900]
+
+
+@pytest.mark.parametrize(
+    ("second", "warnings"),
+    [(PROSE, ()), (PROSE[:60], ("shortened",)), ("![image](image_1.png)", ("shortened",))],
+)
+def test_a_reply_far_shorter_than_one_that_was_cut_off_warns(read, model, second, warnings):
+    model.script = in_turn(CutOff(PROSE), second)
+    page = read(SCAN)
+    assert (page.error, page.warnings) == (None, warnings)
+
+
+def test_a_servers_errors_do_not_raise_the_temperature(read, model):
+    model.script = in_turn(PROSE)
+    read(SCAN, spent=2)
+    read(SCAN, spent=2, temperature=0)
+    assert sent(model, "temperature") == [0.1, 0]
+
+
 def test_a_loop_is_stopped_early(read, model):
     model.script = in_turn(Loop(), PROSE)
     assert read(SCAN, max_tokens=50_000).usage.completion_tokens < 1000
@@ -198,11 +222,21 @@ def parse_turn(reply, prompt):
 
 @pytest.mark.parametrize(
     ("turns", "rotation", "attempts"),
-    [(["90", "0"], 90, 2), (["90"], 180, 3), (["180"], 180, 2)],
-    ids=["once", "until attempts run out", "but never back"],
+    [(["90", "0"], 90, 2), (["90"], 180, 3), (["180"], 0, 2)],
+    ids=["once", "until attempts run out", "and back"],
 )
 def test_the_model_may_have_the_page_turned(read, model, turns, rotation, attempts):
     model.script = in_turn(*turns)
     page = read(SCAN, changes={"parse": parse_turn})
     assert (page.error, page.rotation, page.attempts) == (None, rotation, attempts)
     assert model.requests[-1].image_size == ((600, 1000) if rotation == 90 else (1000, 600))
+
+
+def test_a_reply_that_only_asks_for_a_turn_gets_it(read, model):
+    head = (
+        "---\nprimary_language: en\nis_rotation_valid: {}\nrotation_correction: {}\n"
+        "is_table: False\nis_diagram: False\n---\n"
+    )
+    model.script = in_turn(head.format(False, 90), head.format(True, 0) + PROSE)
+    page = read(SCAN, "olmocr-2")
+    assert (page.error, page.rotation, page.attempts) == (None, 270, 2)

@@ -68,6 +68,7 @@ class ScriptedServer:
         self.context_size = context_size
         self.streams = streams
         self.healthy = True
+        self.answer_without_image = "."
         self.requests = []
         self.in_flight = self.peak_in_flight = self.disconnects = self.connections = 0
         self.port = 0
@@ -158,6 +159,9 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(json.loads(body), self.headers)
         if refusal := self.dialect.refusal(request.body, owner.model, owner.context_size):
             self._fail(*refusal)
+            return
+        if isinstance(request.body["messages"][-1]["content"], str):
+            self._answer(request, owner.answer_without_image)
             return
         with owner._lock:
             owner.requests.append(request)

@@ -60,6 +60,11 @@ class ChatRequest:
         return b"".join((opening, base64.b64encode(self.image.data), f'"{after}'.encode()))
 
 
+def one_token_request(model: str) -> dict[str, Any]:
+    """The least that shows whether a server's engine runs."""
+    return {"model": model, "messages": [{"role": "user", "content": "."}], "max_tokens": 1}
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str = field(repr=False)

@@ -10,7 +10,13 @@ from typing import Any
 
 from pagemill_core.errors import ModelError, SetupError, Timeout
 from pagemill_worker.inference.cancellation import Cancellation
-from pagemill_worker.inference.chat import ChatRequest, ErrorReply, Reply, read_reply
+from pagemill_worker.inference.chat import (
+    ChatRequest,
+    ErrorReply,
+    Reply,
+    one_token_request,
+    read_reply,
+)
 from pagemill_worker.inference.errors import ContextExceeded, Rejected, ServerCrashed, ServerDown
 from pagemill_worker.inference.meter import Meter
 from pagemill_worker.inference.slots import Slots
@@ -47,6 +53,9 @@ class ModelServer:
         self._transport = Transport(url, api_key)
         self._timeout_seconds = timeout_seconds
         self._info = ServerInfo(None, is_vllm=False)
+        self._has_passed_check = False
+        self._answered_at = 0.0
+        self._is_stuck = False
         self.url = self._transport.url
         self.slots = slots
 
@@ -67,7 +76,9 @@ class ModelServer:
                 f"profile {profile.name} needs {profile.context_size}. Raise it (vLLM: "
                 "--max-model-len; llama.cpp: --ctx-size, which its slots divide between them)."
             )
-        self._info = info
+        if self._is_stuck and not self._engine_answers(profile.weights):
+            raise ServerDown(f"The model server at {self.url} is up, but its engine is stuck.")
+        self._info, self._has_passed_check, self._is_stuck = info, True, False
         return info
 
     def is_healthy(self) -> bool:
@@ -126,12 +137,14 @@ class ModelServer:
                     )
         except TimeoutError:
             self._require_alive()
+            self._require_progress(request.model)
             raise Timeout(
                 f"The model did not finish within {self._timeout_seconds:g} seconds. Retry the "
                 "page, with a lower max_tokens or image_size if it happens again."
             ) from None
         except ErrorReply as error:
             raise self._meaning_of(error) from None
+        self._answered_at, self._is_stuck = time.monotonic(), False
         meter.add_tokens(reply.prompt_tokens, reply.completion_tokens)
         return reply
 
@@ -170,8 +183,23 @@ class ModelServer:
         if not self.is_healthy():
             raise ServerCrashed("The model server failed a request and is no longer healthy.")
 
+    def _require_progress(self, model: str) -> None:
+        """/health is answered by the web server, which outlasts an engine that is stuck."""
+        is_silent = time.monotonic() - self._answered_at > self._timeout_seconds
+        if is_silent and not self._engine_answers(model):
+            self._is_stuck = True
+            raise ServerCrashed("The model server's engine has stopped answering.")
+
+    def _engine_answers(self, model: str) -> bool:
+        """Any reply will do: some models refuse a request without an image."""
+        try:
+            self._probe("/v1/chat/completions", json.dumps(one_token_request(model)).encode())
+        except ServerDown:
+            return False
+        return True
+
     def _check_health(self) -> None:
-        status, _ = self._get("/health")
+        status, _ = self._probe("/health")
         # Not every server has the route; one that says so is alive.
         if status >= 500:
             raise ServerDown(
@@ -179,7 +207,7 @@ class ModelServer:
             )
 
     def _served_models(self) -> dict[str, ServerInfo]:
-        status, body = self._get("/v1/models")
+        status, body = self._probe("/v1/models")
         if status in (401, 403):
             raise SetupError(
                 f"The model server at {self.url} refused the key (HTTP {status}). Give the worker "
@@ -194,16 +222,17 @@ class ModelServer:
                 for name in [model["id"], *(model.get("aliases") or ())]
             }
         except (ValueError, TypeError, KeyError, AttributeError):
-            raise SetupError(
+            # At an address that has been right, this is a proxy whose backend is away.
+            raise (ServerDown if self._has_passed_check else SetupError)(
                 f"{self.url}/v1/models gave no list of models (HTTP {status}). Check that the "
                 "address is that of an OpenAI-compatible server."
             ) from None
 
-    def _get(self, path: str) -> tuple[int, bytes]:
+    def _probe(self, path: str, body: bytes | None = None) -> tuple[int, bytes]:
         try:
             return self._transport.exchange(
                 path,
-                None,
+                body,
                 lambda response: (response.status, response.read()),
                 seconds=PROBE_SECONDS,
                 cancellation=Cancellation(),

@@ -7,7 +7,7 @@ from typing import Any
 import structlog
 
 from pagemill_core.blocks import Block
-from pagemill_core.errors import ModelError, PageError, Timeout, Truncated
+from pagemill_core.errors import EmptyReply, ModelError, PageError, Timeout, Truncated
 from pagemill_core.page_options import PageOptions
 from pagemill_worker.documents.pages import PageImage, TextLayer
 from pagemill_worker.inference.cancellation import Cancellation
@@ -22,6 +22,7 @@ from pagemill_worker.verdicts.replies import Verdict, judge
 log = structlog.get_logger()
 
 LEAST_ATTEMPTS_AT_A_FAILING_SERVER = 3
+SHORTENED = 0.7
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,6 +33,8 @@ class Question:
     expects_text: Callable[[], bool]
     max_tokens: int
     fields: Mapping[str, Any]
+    may_be_marks: bool = False
+    """A region may rightly hold no letter or digit, as a row of stars does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +45,8 @@ class Answer:
     error: PageError | None = None
     retry_later: bool = False
     turn_clockwise: int = 0
+    is_shortened: bool = False
+    """An earlier reply was much longer when it was cut off: it rambled, or this one omits."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -66,10 +71,12 @@ class Asker:
         """A part outlasts one server error, since to retry later is to read every part again."""
         ladder_length = len(self.profile.temperatures)
         attempts, saved, may_repeat = self.attempts_spent, tuple[Block, ...](), is_part
+        refusals = longest_cut_off = 0
         while True:
             attempts += 1
+            is_last = attempts >= ladder_length
             try:
-                verdict = self._attempt(question, attempts, cancellation)
+                verdict = self._attempt(question, refusals, cancellation, is_last=is_last)
             except Rejected as error:
                 return Answer(saved, attempts, error)
             except (ModelError, Timeout) as error:
@@ -78,21 +85,31 @@ class Asker:
                     return Answer(saved, attempts, error, retry_later=remain)
                 may_repeat = False
                 continue
-            reading = verdict.reading
+            blocks, turn = verdict.reading.blocks, verdict.reading.turn_clockwise
             if verdict.error is None:
-                return Answer(reading.blocks, attempts, turn_clockwise=reading.turn_clockwise)
+                is_shortened = text_length(blocks) < SHORTENED * longest_cut_off
+                return Answer(blocks, attempts, turn_clockwise=turn, is_shortened=is_shortened)
             log.info("reply refused", code=verdict.error.code, attempt=attempts)
-            saved = max(saved, reading.blocks, key=text_length)
-            if attempts >= ladder_length:
-                return Answer(saved, attempts, verdict.error)
+            refusals, saved = refusals + 1, max(saved, blocks, key=text_length)
+            if is_last or (turn and not is_part and isinstance(verdict.error, EmptyReply)):
+                return Answer(saved, attempts, verdict.error, turn_clockwise=turn)
             if isinstance(verdict.error, Truncated):
-                # A region's budget is only the layout's estimate.
-                question = replace(question, max_tokens=max(question.max_tokens, self.max_tokens))
+                longest_cut_off = max(longest_cut_off, text_length(blocks))
+                question = replace(question, max_tokens=self._budget_after(question.max_tokens))
 
-    def _attempt(self, question: Question, number: int, cancellation: Cancellation) -> Verdict:
+    def _budget_after(self, too_small: int) -> int:
+        """A region's is only the layout's estimate, and the profile's only what most pages need."""
+        if too_small < self.max_tokens:
+            return self.max_tokens
+        return max(too_small, self.options.max_tokens or self.profile.context_size)
+
+    def _attempt(
+        self, question: Question, refusals: int, cancellation: Cancellation, *, is_last: bool
+    ) -> Verdict:
+        """Only a refused reply raises the temperature: a server's error says nothing about it."""
         profile, options = self.profile, self.options
-        temperature = profile.temperatures[min(number, len(profile.temperatures)) - 1]
-        if number == 1 and options.temperature is not None:
+        temperature = profile.temperatures[refusals]
+        if not refusals and options.temperature is not None:
             temperature = options.temperature
         request = ChatRequest(
             model=profile.weights,
@@ -101,15 +118,19 @@ class Asker:
             prompt_first=profile.prompt_first,
             max_tokens=question.max_tokens,
             temperature=temperature,
-            top_p=options.top_p or (profile.retry_top_p if number > 1 else None) or profile.top_p,
+            top_p=options.top_p or (profile.retry_top_p if refusals else None) or profile.top_p,
             fields=question.fields,
         )
         # The last attempt runs to its end: the page may really repeat that much.
-        watcher = self._is_looping if number < len(profile.temperatures) else None
+        watcher = None if is_last else self._is_looping
         reply = self.server.complete(request, cancellation, self.meter, watcher)
         with self.meter.timing("judge"):
             return judge(
-                reply, question.parse, expects_text=question.expects_text, layer=self.text_layer
+                reply,
+                question.parse,
+                expects_text=question.expects_text,
+                may_be_marks=question.may_be_marks,
+                layer=self.text_layer,
             )
 
     def _is_looping(self, text: str) -> bool:

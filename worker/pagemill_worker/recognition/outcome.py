@@ -10,7 +10,7 @@ from pagemill_worker.documents.pages import Size
 from pagemill_worker.inference.meter import Stage, Usage
 
 Method = Literal["model", "text_layer", "blank"]
-PageWarning = Literal["fallback", "disagrees"]
+PageWarning = Literal["fallback", "disagrees", "shortened"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

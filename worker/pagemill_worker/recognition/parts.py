@@ -83,6 +83,7 @@ def combine(answers: Sequence[Answer]) -> Answer:
         max(answer.attempts for answer in answers),
         worst.error if worst else None,
         retry_later=bool(worst and worst.retry_later),
+        is_shortened=any(answer.is_shortened for answer in answers),
     )
 
 

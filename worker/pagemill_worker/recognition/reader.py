@@ -98,15 +98,19 @@ class _PageRun:
         if self._options.text_layer == "auto" and page.text_layer and page.text_layer.complete:
             return replace(unread, method="text_layer", blocks=_own_blocks(page))
 
-        answer, rotations = self._ask(page, attempts_spent), {page.rotation}
+        answer = self._ask(page, attempts_spent)
+        readings = {page.rotation: (page, answer)}
         while answer.attempts < len(self._profile.temperatures):
             rotation = (page.rotation + answer.turn_clockwise) % 360
-            if rotation in rotations:
+            if rotation in readings:
+                # Sent back the way it came, the model disowns this reading more than that one.
+                if (earlier := readings[rotation])[1].error is None:
+                    page, answer = earlier[0], replace(earlier[1], attempts=answer.attempts)
                 break
-            rotations.add(rotation)
             if not (turned := self._render(rotation)).images:
                 break
             page, answer = turned, self._ask(turned, answer.attempts)
+            readings[rotation] = page, answer
         with self._meter.timing("judge"):
             return _settle(page, answer)
 
@@ -176,13 +180,16 @@ def _settle(page: RenderedPage, answer: Answer) -> PageOutcome:
         original_size=page.original_size,
         sent_size=_sent_size(page.images),
     )
-    if page.text_layer is None or answer.retry_later:
-        return outcome
     if answer.error is None:
-        if (agreement := compare(answer.blocks, page.text_layer)) is None:
-            return outcome
+        if (
+            page.text_layer is None
+            or (agreement := compare(answer.blocks, page.text_layer)) is None
+        ):
+            return replace(outcome, warnings=("shortened",)) if answer.is_shortened else outcome
         outcome = replace(outcome, agreement=agreement.score)
         return replace(outcome, warnings=("disagrees",)) if agreement.disagrees else outcome
+    if page.text_layer is None or answer.retry_later:
+        return outcome
     own = _own_blocks(page)
     if _can_stand_in(page.text_layer):
         return replace(outcome, blocks=own, error=None, method="text_layer", warnings=("fallback",))

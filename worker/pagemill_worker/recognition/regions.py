@@ -32,6 +32,7 @@ def read_regions(
             expects_text=partial(asker.shows_writing, image),
             max_tokens=min(region.max_tokens, asker.max_tokens),
             fields=asker.profile.request_fields,
+            may_be_marks=True,
         )
         for region, image in zip(with_text, images, strict=True)
     ]

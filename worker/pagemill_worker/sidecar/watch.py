@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import requests
 import structlog
 
+from pagemill_worker.inference.chat import one_token_request
 from pagemill_worker.sidecar.launch import Launch
 from pagemill_worker.sidecar.process import ServerProcess
 
@@ -128,11 +129,7 @@ class Watch:
         return True
 
     def _ask_for_a_token(self) -> None:
-        question = {
-            "model": self._launch.served_name,
-            "messages": [{"role": "user", "content": "."}],
-            "max_tokens": 1,
-        }
+        question = one_token_request(self._launch.served_name)
         if self._ask("/v1/chat/completions", question) is not None:
             self._answered.set()
 

@@ -27,6 +27,7 @@ def judge(
     *,
     expects_text: Callable[[], bool],
     layer: TextLayer | None,
+    may_be_marks: bool = False,
 ) -> Verdict:
     """`expects_text` is asked only of an empty reply."""
     loop = find_loop(reply.text, _ENDINGS.get(reply.finish_reason, Ending.CUT_OFF), layer)
@@ -52,7 +53,7 @@ def judge(
             f"The reply was not in the model's format: {reading.fault.rstrip('.')}. Retry the page "
             "with another model; if every page fails so, check the server's version and flags."
         )
-    elif not any(map(_has_content, reading.blocks)) and expects_text():
+    elif not any(_has_content(block, may_be_marks) for block in reading.blocks) and expects_text():
         error = EmptyReply(
             "The model returned no text, although the page shows writing. Retry the page with a "
             "larger image_size or another model."
@@ -60,5 +61,6 @@ def judge(
     return Verdict(reading, error)
 
 
-def _has_content(block: Block) -> bool:
-    return block.type == "figure" or any(map(str.isalnum, plain_text(block.markdown)))
+def _has_content(block: Block, may_be_marks: bool) -> bool:
+    text = plain_text(block.markdown).strip()
+    return block.type == "figure" or any(map(str.isalnum, text)) or (may_be_marks and bool(text))

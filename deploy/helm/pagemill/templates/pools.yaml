@@ -67,14 +67,18 @@ spec:
           resources: {{ toJson $resources }}
           # The server has no key and listens on loopback only, where an httpGet cannot reach it.
           {{- $health := list "curl" "--fail" "--silent" "http://127.0.0.1:8000/health" | toJson }}
+          {{- $token := `{"messages": [{"role": "user", "content": "."}], "max_tokens": 1}` }}
+          {{- $ask := list "curl" "--silent" "--header" "Content-Type: application/json" "--data" $token "http://127.0.0.1:8000/v1/chat/completions" | toJson }}
           startupProbe:
             exec: {command: {{ $health }}}
             periodSeconds: 3
             timeoutSeconds: 3
             failureThreshold: {{ div (add $pool.loadSeconds 2) 3 }}
+          # /health goes on answering in front of a stuck engine. Any reply to this will do.
           livenessProbe:
-            exec: {command: {{ $health }}}
-            timeoutSeconds: 10
+            exec: {command: {{ $ask }}}
+            periodSeconds: 30
+            timeoutSeconds: 30
             failureThreshold: 6
       containers:
         - name: worker

@@ -18,6 +18,7 @@ const PAGE_STATES = {
 
 const WARNINGS = {
   fallback: "The model could not read this page, so this is the document's own text.",
+  shortened: "An earlier reading was much longer, so text may be missing. Compare with the image.",
   disagrees: "This reading differs from the document's own text. Compare it with the image.",
 };
 
