@@ -29,6 +29,9 @@ def test_an_indent_alone_starts_a_paragraph():
         (["a well-known and well-", "known mill"], "a well-known and well-known mill"),
         (["state-of-the-", "art"], "state-of-the-art"),
         (["Anglo-", "Saxon"], "Anglo-Saxon"),
+        (["at www.mill.example/rag-", "paper"], "at www.mill.example/rag-paper"),
+        (["a short-", "or long-term lease"], "a short- or long-term lease"),
+        (["a thous-", "and rags"], "a thousand rags"),
         (["pages 10-", "12"], "pages 10-12"),
         (["a dash -", "stays"], "a dash - stays"),
         (["水车转动", "纸浆成形"], "水车转动纸浆成形"),
@@ -59,6 +62,18 @@ def test_lists_nest_and_their_items_wrap(sheet):
     sheet.write("2. Second", 60, y + 26)
     items = f"1. {prose('First', 2)}\n   - Inner\n   - Another\n2. Second"
     assert sheet.read() == [("list", items), BODY]
+
+
+def test_a_list_keeps_the_marks_that_say_what_was_chosen(sheet):
+    sheet.rows([["□ Fire"], ["■ Flood"]], [60], 200, step=13)
+    sheet.write("○ Inner", 80, 226)
+    assert sheet.texts()[0] == "- □ Fire\n- ■ Flood\n  - Inner"
+
+
+@pytest.mark.parametrize(("row", "y"), [(["Amount due", "199"], 680), (["Invoice", "20417"], 72)])
+def test_a_labelled_number_is_no_page_number(sheet, row, y):
+    sheet.rows([row], [60, 180], y)
+    assert not {"header", "footer"} & {kind for kind, _ in sheet.read()}
 
 
 def test_a_figure_is_followed_by_its_labels_and_its_caption(sheet):
@@ -102,6 +117,7 @@ def test_a_pages_only_line_is_its_text():
     [
         ("<script>", "&lt;script>"),
         ("− 5 degrees", "− 5 degrees"),
+        ("– EUR 250.00 brought forward", "– EUR 250.00 brought forward"),
         ("# 1", "\\# 1"),
         ("a *b* $c$", "a \\*b\\* \\$c\\$"),
     ],

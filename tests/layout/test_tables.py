@@ -69,6 +69,19 @@ def test_rows_that_share_a_drawn_box_stay_rows():
     assert sheet.texts() == [pipe_table(rows)]
 
 
+def test_a_sign_in_a_cell_of_its_own_stays_there():
+    sheet = Sheet()
+    rows = [
+        ["Item", "In", "Net"],
+        ["Paper", "€", "10.00"],
+        ["Ink", "-", "Late"],
+        ["Felt", "✓", "✓"],
+    ]
+    grid(sheet, [60, 200, 225, 300], [200, 216, 232, 248, 264])
+    sheet.rows(rows, [65, 205, 230], 203)
+    assert sheet.texts() == [pipe_table(rows)]
+
+
 def test_a_title_spans_the_columns_that_its_rule_spans():
     sheet = Sheet()
     sheet.write("Year", 290, 184)

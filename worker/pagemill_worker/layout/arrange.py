@@ -45,7 +45,7 @@ def arrange(
     rules = [shape for shape in drawn if shape.width >= shape.height]
     posts = [shape for shape in drawn if shape.width < shape.height]
 
-    level = attach_markers([line for line in every if not line.turned])
+    level = attach_markers([line for line in every if not line.turned], posts)
     link_wrapped(level, em)
     turned = [line for line in every if line.turned]
     tables, rest = take_ruled_tables(level + turned, rules, posts, em, joiner)

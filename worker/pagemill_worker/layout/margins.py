@@ -72,7 +72,9 @@ def take_margin(
         )
         if _numbered(row):
             alone = len(row) == 1 and gap > 1.5 and not at_top and size < 1.3
-            running = gap > 0.4 and size < 1.6 and (reach < PAGE_NUMBER_MARGIN or alone)
+            # Low on the page, a number beside words is more often a total.
+            limit = PAGE_NUMBER_MARGIN if at_top or len(row) == 1 else MARGIN
+            running = gap > 0.4 and size < 1.6 and (reach < limit or alone)
         elif reach < OUTER_MARGIN:
             running = (plain and gap > 1) or ((ruled or spread) and size < 1.35 and gap > 0.5)
         else:

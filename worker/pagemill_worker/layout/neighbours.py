@@ -4,20 +4,27 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pagemill_worker.layout.shapes import Line, merged, rows_of
-from pagemill_worker.layout.wording import DASHES, ends_sentence, list_marker, runs_on, word_count
+from pagemill_worker.layout.shapes import Line, Shape, merged, rows_of
+from pagemill_worker.layout.wording import (
+    CHOICES,
+    DASHES,
+    ends_sentence,
+    list_marker,
+    runs_on,
+    word_count,
+)
 
 _CURRENCY = re.compile(r"[$€£¥]")
 _SECTION_LABEL = re.compile(r"[0-9]{1,2}(?:\.[0-9]{1,2})+\.?")
 
 
-def attach_markers(lines: Sequence[Line]) -> list[Line]:
+def attach_markers(lines: Sequence[Line], posts: Sequence[Shape]) -> list[Line]:
     """Puts a bullet, a number or a currency sign that stands alone before the text it marks."""
     joined: list[Line] = []
     for row in rows_of(lines):
         joined.append(row[0])
         for line in row[1:]:
-            if _marks(joined[-1], line):
+            if _marks(joined[-1], line) and not _are_parted(joined[-1], line, posts):
                 joined[-1] = merged([joined[-1], line])
             else:
                 joined.append(line)
@@ -30,11 +37,17 @@ def _marks(marker: Line, line: Line) -> bool:
         return gap < 8 and line.text.lstrip("(-")[:1].isdigit()
     if _SECTION_LABEL.fullmatch(marker.text):
         return gap < 1.6 and line.text[0].isalpha()
-    if list_marker(marker.text) != marker.text:
+    if list_marker(marker.text) != marker.text or line.text in CHOICES:
         return False
     # In a table, a dash stands for nothing and brackets for a loss.
     numeric = marker.text[0] in f"({DASHES}" and not word_count(line.text)
     return gap < 3 and not numeric
+
+
+def _are_parted(before: Line, after: Line, posts: Sequence[Shape]) -> bool:
+    return any(
+        before.x < post.x < after.left and post.top < after.y < post.bottom for post in posts
+    )
 
 
 def link_wrapped(lines: Sequence[Line], em: float) -> None:

@@ -9,6 +9,7 @@ from pagemill_worker.layout.paragraphs import Paragraph
 from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds
 from pagemill_worker.layout.wording import (
     BULLETS,
+    CHOICES,
     DASHES,
     Joiner,
     ends_sentence,
@@ -130,7 +131,8 @@ class Writer:
             number = _NUMBERED.fullmatch(marker)
             sign = f"{number[1]}. " if number else "- "
             # Markdown has no lettered lists, so such a label stays in the item's text.
-            skip = len(marker) if number or marker in BULLETS + DASHES else 0
+            is_bullet = marker in BULLETS + DASHES and not _is_choice(first, items)
+            skip = len(marker) if number or is_bullet else 0
             margin = parents[-1][1] if parents else ""
             inner = margin + " " * len(sign)
             text = self._text(item.lines, item.breaks, skip).replace("\n", "\n" + inner)
@@ -138,6 +140,13 @@ class Writer:
             parents.append((first.left, inner))
         lines = [line for item in items for line in item.lines]
         return Piece(*bounds(lines), "list", "\n".join(written))
+
+
+def _is_choice(line: Line, items: Sequence[Paragraph]) -> bool:
+    """Where one level of a list mixes hollow and filled marks, they say what was chosen."""
+    peers = (item.lines[0] for item in items)
+    marks = (peer.text[0] for peer in peers if abs(peer.left - line.left) < 0.8 * line.size)
+    return line.text[0] in CHOICES and len(CHOICES.intersection(marks)) > 1
 
 
 def _is_centred_over(paragraph: Paragraph, following: Paragraph | Piece | None) -> bool:

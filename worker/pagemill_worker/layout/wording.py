@@ -8,12 +8,17 @@ _WIDE = re.compile(
 )
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+_ADDRESS = re.compile(r"://|www\.|@")
+# As in "short- or long-term", and "Ein- und Ausgang".
+_SECOND_COMPOUND = re.compile(r"(?:and|or) \w+-\w|(?:und|oder) [A-ZÄÖÜ]")
 _HYPHENS = "-‐¬\u00ad"
 
 BULLETS = "•●○◦▪■□◆◇►▶▸➢➤✓✔‣⁃·∙\uf0a7\uf0b7"
+CHOICES = frozenset("●○■□◆◇✓✔")
 DASHES = "-–—−*"
+_AMOUNT = r"\s+(?:[$€£¥]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)\s?\d"
 _MARKER = re.compile(
-    rf"""[{BULLETS}] | [{DASHES}](?=\s+[^\d\s]|$|[A-Z][a-z])
+    rf"""[{BULLETS}] | [{DASHES}](?!{_AMOUNT})(?=\s+[^\d\s]|$|[A-Z][a-z])
        | (?:[0-9]{{1,3}}|[a-z]|[ivx]{{2,4}})[.)](?=\s|$) | [A-H]\)(?=\s|$)
        | [0-9]{{1,3}}[.．、)](?=[A-Z][a-z]|[\u4e00-\u9fff])
        | [(（](?:[0-9]{{1,3}}|[a-z]|[ivx]{{2,4}}|[一二三四五六七八九十])[)）]
@@ -27,7 +32,7 @@ _CAPTION = re.compile(
 _SECTION = re.compile(r"([0-9]{1,2}(?:\.[0-9]{1,2}){0,4})(?:\.\s*|\s+)(?=[^\W\d_a-z])")
 _PAGE_NUMBER = re.compile(
     r"[-–—·•\[\s]*(?:(?:page|seite|página|pagina|p\.|第)\s*)?"
-    r"(?:[0-9]{1,5}|(?=[ivx])x{0,3}(?:ix|iv|v?i{0,3}))"
+    r"(?:[0-9]{1,4}|(?=[ivx])x{0,3}(?:ix|iv|v?i{0,3}))"
     r"(?:\s*(?:/|of|von|de|sur)\s*[0-9]{1,5})?\s*页?[-–—·•\]\s]*",
     re.IGNORECASE,
 )
@@ -113,6 +118,10 @@ class Joiner:
         heads, tail = _WORD.findall(before[-40:].lower()), _WORD.match(after)
         if before[-1] in "—–" or not (heads and tail and before[-2].isalpha()):
             return before
+        if _ADDRESS.search(before.rpartition(" ")[2]):
+            return before
+        if _SECOND_COMPOUND.match(after):
+            return before + " "
         head, rest = heads[-1], tail[0].lower()
         if before[-1] in "¬\u00ad" or head + rest in self._words:
             return before[:-1]

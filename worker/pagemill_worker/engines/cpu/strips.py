@@ -8,6 +8,9 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
+_ENOUGH_LONG_LINES = 5
+_MOST_ALIGNED = 200
+
 
 @dataclass(frozen=True, slots=True)
 class Strip:
@@ -40,9 +43,23 @@ class Strip:
 
 
 def skew_of(strips: Sequence[Strip]) -> float:
-    """The median angle of the long lines, weighted by length."""
+    """The median angle of the long lines, weighted by length, if there are enough to go by."""
     long = sorted((s for s in strips if s.width > 5 * s.height), key=lambda s: s.angle)
-    if not long:
-        return 0.0
     lengths = np.cumsum([strip.width for strip in long])
-    return long[int(np.searchsorted(lengths, lengths[-1] / 2))].angle
+    angle = long[int(np.searchsorted(lengths, lengths[-1] / 2))].angle if long else 0.0
+    is_sure = len(long) >= _ENOUGH_LONG_LINES or len(strips) < 2 * len(long) + 4
+    return angle if is_sure else _best_aligned(strips[:_MOST_ALIGNED], angle)
+
+
+def _best_aligned(strips: Sequence[Strip], guess: float) -> float:
+    """On a page of short cells, the angle near `guess` at which most share a row or a left edge."""
+    x, y, width, height = np.array([(s.x, s.y, s.width, s.height) for s in strips]).T
+    slack = 0.15 * np.median(height)
+
+    def aligned_pairs(angle: float) -> float:
+        cos, sin = math.cos(angle), math.sin(angle)
+        rows, lefts = y * cos - x * sin, x * cos + y * sin - width / 2
+        return sum(np.exp(-(((at[:, None] - at) / slack) ** 2)).sum() for at in (rows, lefts)) / 2
+
+    best: float = max(guess + np.radians(np.arange(-5, 5.05, 0.1)), key=aligned_pairs)
+    return best if aligned_pairs(best) > aligned_pairs(guess) + 2 else guess
