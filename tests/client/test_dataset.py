@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 from tests.client.files import pages_read, visible_files, write
@@ -132,12 +133,28 @@ def test_every_document_in_a_folder_gets_a_row(command):
     assert list(load("half")["file_name"]) == names[:2]
 
 
+@pytest.mark.parametrize(
+    ("split", "expected"),
+    [("train", "a training/b"), ("validation", "val/c"), ("all", "a training/b val/c")],
+)
+def test_subfolders_are_splits_by_their_usual_names(command, split, expected):
+    write({f"in/{name}.tif": pages(1)[0] for name in ("a", "training/b", "val/c")})
+
+    assert command("dataset", "in", "out", "--split", split).status == 0
+
+    (shard,) = Path("out/data").iterdir()
+    names = pq.read_table(shard)["file_name"].to_pylist()
+    assert names == [f"{name}.tif" for name in expected.split()]
+
+
 def write_shards(*names):
     import datasets
 
     for number, name in enumerate(names, 1):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
-        datasets.Dataset.from_dict({"image": pages(number, number)}).to_parquet(name)
+        datasets.Dataset.from_dict({"image": pages(number, number), "label": [1, 2]}).to_parquet(
+            name
+        )
 
 
 @pytest.mark.parametrize(
@@ -167,9 +184,16 @@ def test_a_sample_never_replaces_the_only_configuration(command):
 
 
 def test_the_other_splits_still_load(command):
+    import datasets
+
     write_shards(*(f"set/data/{split}-00000-of-00001.parquet" for split in ("train", "test")))
 
-    assert command("dataset", "set", "set", "--split", "test").status == 0
+    datasets.Dataset.from_dict({"image": pages(2, 2)}).save_to_disk("in")
+    write({"set/sample.tif": pages(9)[0]})
+
+    assert command("dataset", "set", "copy").status == 0
+    assert len(load("copy")) == 2
+    assert command("dataset", "in", "set", "--split", "test").status == 0
     assert list(load("set")["markdown"]) == [None, None]
     assert command("dataset", "set", "set", "--output-column", "other").status == 0
 

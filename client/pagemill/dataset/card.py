@@ -38,11 +38,11 @@ class Part:
 
 
 def updated_card(
-    existing: str, part: Part, facts: dict[str, Any], shard: Path, files: Iterable[str]
+    existing: str, part: Part, facts: dict[str, Any], folder: Path, files: Iterable[str]
 ) -> str:
     """Keeps what the card says of other splits and configurations, and its author's own text.
 
-    `shard` is one of the part's files, and `files` are the paths in the dataset.
+    `folder` holds the part and perhaps other splits; `files` are all the paths in the dataset.
     """
     card = DatasetCard(existing or "---\n{}\n---\n", ignore_metadata_errors=True)
     data = card.data
@@ -57,7 +57,7 @@ def updated_card(
     # `load_dataset` caches a folder by these entries, not by its files, so they must change too.
     config["description"] = "{column_name} was read by {model} at {timestamp}".format_map(facts)
     data["configs"] = configs
-    _record_columns(data, part, shard, is_only_split=len(config["data_files"]) == 1)
+    _record_columns(data, part, folder, [entry["split"] for entry in config["data_files"]])
     data["tags"] = [*dict.fromkeys([*(data.get("tags") or []), "ocr", "pagemill"])]
 
     opening, closing = f"<!-- pagemill {part.config}/{part.split} -->", "<!-- /pagemill -->"
@@ -75,11 +75,17 @@ def _implied_configs(files: Iterable[str]) -> list[dict[str, Any]]:
     return [{"config_name": "default", "data_files": entries}] if entries else []
 
 
-def _record_columns(data: Any, part: Part, shard: Path, *, is_only_split: bool) -> None:
+def _record_columns(data: Any, part: Part, folder: Path, splits: list[str]) -> None:
     """Those of all the splits, which load with nulls for any that they lack. Old sizes go."""
-    infos = DatasetInfosDict.from_dataset_card_data(data)
-    earlier = infos[part.config].features if part.config in infos and not is_only_split else None
-    features = Features({**(earlier or {}), **Features.from_arrow_schema(pq.read_schema(shard))})
+    earlier = DatasetInfosDict.from_dataset_card_data(data).get(part.config, DatasetInfo()).features
+    shards = [
+        min(folder.glob(f"{part.folder}/{split}-*.parquet"), default=None) for split in splits
+    ]
+    features = None
+    if all(shards) or earlier:
+        features = Features({} if all(shards) else earlier)
+        for shard in filter(None, shards):
+            features.update(Features.from_arrow_schema(pq.read_schema(shard)))
     DatasetInfosDict({part.config: DatasetInfo(features=features)}).to_dataset_card_data(data)
 
 

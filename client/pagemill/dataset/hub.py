@@ -62,7 +62,7 @@ class Push:
             card = Path(copy).read_text("utf-8")
         shards = {f"{part.folder}/{path.name}": path for path in sorted(folder.glob(part.pattern))}
         stale = [file for file in present - shards.keys() if fnmatchcase(file, part.pattern)]
-        card = updated_card(card, part, facts, next(iter(shards.values())), present)
+        card = updated_card(card, part, facts, folder, present)
         commit = api.create_commit(
             name,
             [

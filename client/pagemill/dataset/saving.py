@@ -44,7 +44,7 @@ def save(folder: Path, part: Part, tables: Iterator[Any], facts: dict[str, Any])
                 path.unlink()
         existing = card.read_text("utf-8") if card.exists() else ""
         files = [f"data/{path.name}" for path in folder.glob("data/*")]
-        text = updated_card(existing, part, facts, shards(folder, part)[0], files)
+        text = updated_card(existing, part, facts, folder, files)
         card.write_text(text, "utf-8")
     except OSError as error:
         raise _unwritable(folder, error) from None
