@@ -120,6 +120,11 @@ def test_a_word_that_still_shows_is_kept(layer, over):
     assert texts(layer(write("Still legible", y=600), over)) == ["Still legible"]
 
 
+def test_a_word_that_is_covered_and_drawn_again_is_kept(layer):
+    word = write("Drawn twice", y=600)
+    assert texts(layer(word, bar(y=595, height=18, colour="white"), word)) == ["Drawn twice"]
+
+
 @pytest.mark.parametrize(
     ("operators", "expected"),
     [

@@ -227,6 +227,18 @@ def test_a_stuck_engine_behind_a_healthy_server_is_not_the_pages_fault(server, m
         assert client.check(PROFILE)
 
 
+def test_an_engine_that_streams_is_not_stuck_however_long_its_queue(peer):
+    def endless(handler):
+        handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
+        while not peer.closing.wait(0.01):
+            handler.wfile.write(b'data: {"choices": [{"delta": {"content": "a"}}]}\n\n' * 200)
+
+    peer.routes["/v1/chat/completions"] = endless
+    with connect(peer.url, timeout_seconds=3) as client, pytest.raises(Timeout):
+        ask(client)
+    assert [call.path for call in peer.calls] == ["/v1/chat/completions", "/health"]
+
+
 def test_a_proxy_that_has_lost_its_backend_is_waited_for(peer):
     models = b'{"data": [{"id": "%b"}]}' % PROFILE.weights.encode()
     with connect(peer.url) as client:

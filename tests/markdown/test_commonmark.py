@@ -58,6 +58,8 @@ def test_blocks_need_no_blank_line_between_them():
         ("Sales ($m) and costs ($m)", r"Sales (\$m) and costs (\$m)"),
         ("10$/kg, or US$ 20", r"10\$/kg, or US\$ 20"),
         ("Anne ($$), Luigi ($$)", r"Anne (\$\$), Luigi (\$\$)"),
+        (r"$O(n log n)$, $a mod n$,$P(A or B)$", "$O(n log n)$, $a mod n$,$P(A or B)$"),
+        (r"\[2x\]", "$$2x$$"),
         ("$f(x) + y$ on $[0, 1)$", "$f(x) + y$ on $[0, 1)$"),
         (r"was \[sic\] in \[Roe, 2020\]", "was [sic] in [Roe, 2020]"),
         (r"$$\frac{a", r"\$\$\frac{a"),

@@ -25,13 +25,41 @@ class Path(NamedTuple):
 class Lettering(NamedTuple):
     bbox: Box
     is_level: bool
-    paths_before: int
+    text_object: int
+    """Its address."""
 
 
 def covered(
-    words: Sequence[Lettering], paths: Sequence[Path], page_size: tuple[float, float]
+    words: Sequence[Lettering],
+    paths_before: dict[int, int],
+    paths: Sequence[Path],
+    page_size: tuple[float, float],
 ) -> set[int]:
-    """The indexes of the words that have a letter or more under a later, opaque rectangle."""
+    """The indexes of the words that have a letter or more under a later, opaque rectangle.
+
+    `paths_before` is by the address of a text object, and lacks those that come before any path.
+    """
+    if not (found := _under_rectangles(words, paths_before, paths, page_size)):
+        return found
+    # Of a text that is drawn twice in one place PDFium gives only the first, though the last shows.
+    given = {word.text_object for word in words}
+    repeats = {_bounds(item): count for item, count in paths_before.items() if item not in given}
+    redrawn = {item: repeats[at] for item in given if (at := _bounds(item)) in repeats}
+    return _under_rectangles(words, paths_before | redrawn, paths, page_size) if redrawn else found
+
+
+def _bounds(address: int) -> tuple[float, ...]:
+    sides = [ctypes.c_float() for _ in range(4)]
+    raw.FPDFPageObj_GetBounds(ctypes.cast(address, raw.FPDF_PAGEOBJECT), *sides)
+    return tuple(round(side.value, 1) for side in sides)
+
+
+def _under_rectangles(
+    words: Sequence[Lettering],
+    paths_before: dict[int, int],
+    paths: Sequence[Path],
+    page_size: tuple[float, float],
+) -> set[int]:
     candidates = list(_large_quadrilaterals(paths))
     if not (words and candidates):
         return set()
@@ -41,7 +69,7 @@ def covered(
     length, height = np.where(is_level, sizes, sizes[:, ::-1]).T
     least = np.stack([np.minimum(_ALONG * height, 0.8 * length), _ACROSS * height], axis=1)
     least = np.where(is_level, least, least[:, ::-1])
-    before = np.array([word.paths_before for word in words])
+    before = np.array([paths_before.get(word.text_object, 0) for word in words])
 
     found: set[int] = set()
     for start in range(0, len(candidates), _AT_ONCE):

@@ -45,7 +45,8 @@ class Word:
     """The font says which characters its glyphs stand for."""
     joined: bool = False
     """No space parts it from the word before."""
-    paths_before: int = 0
+    text_object: int = 0
+    """The address of the object that holds it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,6 @@ class _Style:
     invisible: bool
     foreign_font: int | None
     later_pictures: list[Box]
-    paths_before: int
 
 
 class PageContent:
@@ -91,10 +91,9 @@ class PageContent:
         finally:
             text_page.close()
         if self._paths:
-            places = [
-                covers.Lettering(w.bbox, w.rotation % 180 == 0, w.paths_before) for w in words
-            ]
-            for index in covers.covered(places, self._paths, self._page.get_size()):
+            paths_before = {address: paths for address, (_, paths) in self._before.items()}
+            places = [covers.Lettering(w.bbox, w.rotation % 180 == 0, w.text_object) for w in words]
+            for index in covers.covered(places, paths_before, self._paths, self._page.get_size()):
                 words[index].painted = False
         return [*words, *self._field_values()]
 
@@ -155,7 +154,7 @@ class PageContent:
                 if is_level and spelling.MAY_DIFFER.search(word):
                     word = spelling.as_printed(word, partial(char_box, offset=begin))
                 joined = begin > start
-                yield Word(word, bbox, style.rotation, painted, mapped, joined, style.paths_before)
+                yield Word(word, bbox, style.rotation, painted, mapped, joined, address)
 
     def _fractions(self, first: Box, last: Box) -> Box:
         m = self._to_fractions
@@ -180,13 +179,12 @@ class PageContent:
         if mode == raw.FPDF_TEXTRENDERMODE_FILL:
             raw.FPDFPageObj_GetFillColor(item, unused, unused, unused, alpha)
         font = raw.FPDFTextObj_GetFont(item)
-        pictures_before, paths_before = self._before.get(_address(item), (0, 0))
+        pictures_before, _ = self._before.get(_address(item), (0, 0))
         return _Style(
             (round(anticlockwise / 90) * 90 - self._page_rotation) % 360,
             mode in _INVISIBLE_MODES or alpha.value < 8,
             _address(font) if font and not raw.FPDFFont_GetIsEmbedded(font) else None,
             [picture.bbox for picture in self.pictures[pictures_before:]],
-            paths_before,
         )
 
     def _field_values(self) -> Iterator[Word]:

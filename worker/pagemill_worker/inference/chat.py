@@ -82,11 +82,13 @@ class ErrorReply(Exception):
         self.message = message
 
 
-def read_reply(response: HTTPResponse, is_hopeless: Callable[[str], bool] | None) -> Reply:
+def read_reply(
+    response: HTTPResponse, is_hopeless: Callable[[str], bool] | None, on_events: Callable[[], None]
+) -> Reply:
     """Reads to the end, or until `is_hopeless` says so of the text so far."""
     if response.status != 200:
         raise ErrorReply(response.status, _error_message(response.read(LONGEST_ERROR_BYTES)))
-    collector = _Collector()
+    collector = _Collector(on_events)
     try:
         if "event-stream" in response.getheader("Content-Type", ""):
             _read_stream(response, collector, is_hopeless)
@@ -98,13 +100,15 @@ def read_reply(response: HTTPResponse, is_hopeless: Callable[[str], bool] | None
 
 
 class _Collector:
-    def __init__(self) -> None:
+    def __init__(self, on_events: Callable[[], None]) -> None:
+        self._on_events = on_events
         self.text = ""
         self.finish_reason: str | None = None
         self._pieces = 0
         self._usage: dict[str, Any] = {}
 
     def add(self, events: list[bytes], key: str) -> None:
+        self._on_events()
         pieces = []
         for event in json.loads((b"[%b]" % b",".join(events)).decode(errors="replace")):
             if error := event.get("error"):

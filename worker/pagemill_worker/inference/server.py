@@ -54,7 +54,7 @@ class ModelServer:
         self._timeout_seconds = timeout_seconds
         self._info = ServerInfo(None, is_vllm=False)
         self._has_passed_check = False
-        self._answered_at = 0.0
+        self._answered_at = float("-inf")
         self._is_stuck = False
         self.url = self._transport.url
         self.slots = slots
@@ -144,7 +144,6 @@ class ModelServer:
             ) from None
         except ErrorReply as error:
             raise self._meaning_of(error) from None
-        self._answered_at, self._is_stuck = time.monotonic(), False
         meter.add_tokens(reply.prompt_tokens, reply.completion_tokens)
         return reply
 
@@ -153,10 +152,13 @@ class ModelServer:
             raise ServerDown(
                 f"The model server at {self.url} takes no requests (HTTP {response.status})."
             )
-        reply = read_reply(response, is_hopeless)
+        reply = read_reply(response, is_hopeless, self._note_life)
         if reply.finish_reason in ("abort", "error"):
             raise ErrorReply(500)
         return reply
+
+    def _note_life(self) -> None:
+        self._answered_at, self._is_stuck = time.monotonic(), False
 
     def _meaning_of(self, error: ErrorReply) -> Exception:
         if 400 <= error.status < 500 and error.status != 408:

@@ -13,7 +13,8 @@ _LOOKS_LIKE_LATEX = r"(?=[^$]*?(?:[\^_=]|\\[A-Za-z])|[ ]?[A-Za-z][ ]?\\?\$)"
 # Between two currency signs, as in `Sales ($m) and costs ($m)` or `10$/kg, or US$ 20`.
 _NO_LATEX = r"(?=[^$\\^_={}]*+\$)"
 _CLOSES_A_BRACKET = r"[^$(\[]*?\)"
-_NOT_PROSE = rf"(?!{_NO_LATEX}(?:{_CLOSES_A_BRACKET}|[^$]*?[ ](?:[a-z]{{3,}}+|or|to)[ ]))"
+_WORD = r"(?!(?:log|exp|sin|cos|tan|mod|max|min|lim)[ ])(?:[a-z]{3,}+|or|to)"
+_NOT_PROSE = rf"(?!{_NO_LATEX}(?:{_CLOSES_A_BRACKET}|[^$(]*?[ ]{_WORD}[ ]))"
 # No price starts so, and a digit may therefore follow it, as in `1.2$\pm$0.3`.
 _SURELY_LATEX = r"(?=\\[A-Za-z]|\^|_(?!_)|[<>=~+-]\$)"
 
@@ -21,7 +22,7 @@ DISPLAY_MATHS = rf"""
       \$\$(?!{_NO_LATEX}{_CLOSES_A_BRACKET})
       \s*+(?P<display>(?:[^$\\\n]|\\[\s\S]|\$(?!\$)|{_NOT_BLANK_LINE})++)\s*+\$\$
     | \\\[(?![\d\s,–-]*+\\\])                                   # not the citation \[12\]
-      (?![^\W_](?:[^\W_]|[ ,.])++\\\])                          # nor \[sic\]
+      (?![^\W\d_]{{3}}(?:[^\W_]|[ ,.])*+\\\])                   # nor \[sic\]
       \s*+(?P<brackets>(?:[^\\\n]|\\[^\[\]]|{_NOT_BLANK_LINE})++)\s*+\\\]
 """
 MATHS = rf"""{DISPLAY_MATHS}

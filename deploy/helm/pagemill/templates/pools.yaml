@@ -78,8 +78,9 @@ spec:
           livenessProbe:
             exec: {command: {{ $ask }}}
             periodSeconds: 30
-            timeoutSeconds: 30
-            failureThreshold: 6
+            # It waits for a slot, behind the slowest pages.
+            timeoutSeconds: 300
+            failureThreshold: 2
       containers:
         - name: worker
           args: [pagemill, worker, --model, {{ $model | quote }}, --server, "http://127.0.0.1:8000", --slots, {{ $slots }}]
