@@ -212,6 +212,7 @@ def test_a_slow_reply_times_out_and_its_generation_is_stopped(server):
     wait_until(lambda: server.in_flight == 0)
 
 
+@pytest.mark.slow
 def test_a_stuck_engine_behind_a_healthy_server_is_not_the_pages_fault(server, monkeypatch):
     monkeypatch.setattr("pagemill_worker.inference.server.PROBE_SECONDS", 2)
     server.answer_without_image = stuck = Hold(threading.Event(), ".")
@@ -227,6 +228,7 @@ def test_a_stuck_engine_behind_a_healthy_server_is_not_the_pages_fault(server, m
         assert client.check(PROFILE)
 
 
+@pytest.mark.slow
 def test_an_engine_that_streams_is_not_stuck_however_long_its_queue(peer):
     def endless(handler):
         handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")

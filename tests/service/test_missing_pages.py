@@ -44,6 +44,7 @@ def test_reading_a_lost_page_names_it(service, tenant, route):
     assert tenant.markdown(job_id) == expected_markdown([1, 2, 3])
 
 
+@pytest.mark.slow
 def test_a_job_that_cannot_be_assembled_names_the_lost_page(service, tenant, model):
     count, release = FEW_PAGES + 1, threading.Event()
     model.script = except_pages({count: Hold(release, text_of(count))})
