@@ -15,7 +15,7 @@ Backend = Literal["vllm", "llamacpp", "transformers", "cpu"]
 UNCACHED_IMAGES = ("--mm-processor-cache-gb", "0", "--no-enable-prefix-caching")
 """Serve flags: no two pages are alike, so vLLM's caches would only cost time and memory."""
 
-PARSER_REVISION = 1
+PARSER_REVISION = 2
 """Raise it when a parser makes another page of the same reply, so that cached pages are redone."""
 
 _NO_EFFECT_ON_A_PAGE = frozenset(
