@@ -1,10 +1,11 @@
 """Query parameters and headers that several routes take."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import Header, Query, Request
+from fastapi import Header, Query, Request, Response
 
 from pagemill_core.errors import InvalidOption
+from pagemill_core.resources import Batch, Job
 
 Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait for it to turn final.")]
 TextFilter = Annotated[str | None, Query(pattern=r"^[^\x00]*$")]
@@ -18,3 +19,13 @@ def refuse_options_in_query(request: Request) -> None:
     """They would otherwise be ignored in silence."""
     if misplaced := sorted(set(request.query_params) - {"wait"}):
         raise InvalidOption(f"{misplaced[0][:100]!r}: options belong in the body, not in the URL.")
+
+
+def ended_in_wait(model: type[Job | Batch]) -> dict[int | str, dict[str, Any]]:
+    """For the `responses` of a route that calls `tell_if_ended`."""
+    return {200: {"model": model, "description": "`wait` saw it end"}}
+
+
+def tell_if_ended(response: Response, wait: float, work: Job | Batch) -> None:
+    if wait and work.finished_at:
+        response.status_code = 200

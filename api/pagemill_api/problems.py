@@ -20,7 +20,6 @@ from pagemill_core.errors import (
     Unauthorized,
     Unavailable,
 )
-from pagemill_core.results import TextMissing
 from pagemill_core.settings import MIB
 from pagemill_core.storage import ObjectMissing
 
@@ -93,14 +92,9 @@ def handle_errors(app: FastAPI) -> None:
         return _refuse(request, invalid_option(error.errors()))
 
     @app.exception_handler(ObjectMissing)
-    async def missing(request: Request, _: ObjectMissing) -> Response:
-        return _refuse(
-            request, NotFound("This result was deleted or replaced. Read the job again.")
-        )
-
-    @app.exception_handler(TextMissing)
-    async def text_missing(request: Request, error: TextMissing) -> Response:
-        return _refuse(request, NotFound(str(error)))
+    async def missing(request: Request, error: ObjectMissing) -> Response:
+        detail = str(error) or "This result was deleted or replaced. Read the job again."
+        return _refuse(request, NotFound(detail))
 
     @app.exception_handler(ClientDisconnect)
     async def gone(request: Request, _: ClientDisconnect) -> Response:

@@ -17,16 +17,6 @@ _BATCH = 200
 _PARALLEL_READS = 8
 
 
-class TextMissing(ObjectMissing):
-    """The job is being deleted, or the store has lost an object."""
-
-    def __init__(self, number: int) -> None:
-        super().__init__(
-            f"The text of page {number} is no longer in storage. Unless the job was deleted, "
-            f"retry it with `pages` set to {number}."
-        )
-
-
 def stored_text(text: PageText) -> bytes:
     """Compressed, since the blocks repeat the markdown."""
     return gzip.compress(text.model_dump_json().encode(), compresslevel=3, mtime=0)
@@ -36,7 +26,11 @@ def with_text(storage: Storage, page: StoredPage) -> Page:
     try:
         stored = page.result_key and storage.get(page.result_key)
     except ObjectMissing:
-        raise TextMissing(page.summary.number) from None
+        number = page.summary.number
+        raise ObjectMissing(
+            f"The text of page {number} is no longer in storage. Unless the job was deleted, "
+            f"retry it with `pages` set to {number}."
+        ) from None
     text = PageText.model_validate_json(gzip.decompress(stored)) if stored else PageText()
     return Page.model_construct(**dict(page.summary), **dict(text))
 

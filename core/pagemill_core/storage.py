@@ -34,7 +34,7 @@ class StorageRefused(StorageUnavailable):
 
 
 class ObjectMissing(Exception):
-    pass
+    """Its message, if it has one, is for the user."""
 
 
 @dataclass(frozen=True, slots=True)

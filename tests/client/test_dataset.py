@@ -227,6 +227,7 @@ def test_a_table_may_name_its_images_by_path_or_url(command, peer):
         (["out", "--output-column", "image", "--overwrite"], "cannot be called"),
         (["out", "--config", "../x"], "configuration's name"),
         (["out", "--private"], "is a folder"),
+        (["in", "--max-samples", "1"], "would replace"),
         (["in"], "save_to_disk"),
     ],
 )

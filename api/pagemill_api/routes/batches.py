@@ -15,7 +15,13 @@ from pagemill_api.context import AppContext, AuthenticatedCaller, Context, OwnBa
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.options import BatchSubmission, RetryOptions, parse_options
 from pagemill_api.orders import check_grant, check_source_url, new_order, retry_order
-from pagemill_api.parameters import IdempotencyKey, Wait, refuse_options_in_query
+from pagemill_api.parameters import (
+    IdempotencyKey,
+    Wait,
+    ended_in_wait,
+    refuse_options_in_query,
+    tell_if_ended,
+)
 from pagemill_api.problems import problems
 from pagemill_core.addresses import WebTarget
 from pagemill_core.errors import InvalidOption, UrlNotAllowed
@@ -44,7 +50,7 @@ class Skip(Resource):
 @router.post(
     "",
     status_code=202,
-    responses={200: {"model": Batch, "description": "`wait` saw it end"}, **problems(408, 413)},
+    responses=ended_in_wait(Batch) | problems(408, 413),
     openapi_extra=json_body(BatchSubmission, required=True),
 )
 async def submit_batch(
@@ -65,8 +71,7 @@ async def submit_batch(
     batch_id = await to_thread.run_sync(_create, services, caller, options, idempotency_key or None)
     batch = await _final_batch(context, caller, batch_id, wait)
     response.headers["Location"] = f"/v1/batches/{batch_id}"
-    if wait and batch.finished_at:
-        response.status_code = 200
+    tell_if_ended(response, wait, batch)
     return batch
 
 
@@ -117,10 +122,7 @@ def cancel_batch(context: AppContext, caller: AuthenticatedCaller, stored: OwnBa
 @router.post(
     "/{batch_id}/retry",
     status_code=202,
-    responses={
-        200: {"model": Batch, "description": "`wait` saw it end"},
-        **problems(408, 409, 413),
-    },
+    responses=ended_in_wait(Batch) | problems(408, 409, 413),
     openapi_extra=json_body(RetryOptions, required=False),
 )
 async def retry_batch(
@@ -145,8 +147,7 @@ async def retry_batch(
 
     await to_thread.run_sync(reopen)
     batch = await _final_batch(context, caller, stored.batch.id, wait)
-    if wait and batch.finished_at:
-        response.status_code = 200
+    tell_if_ended(response, wait, batch)
     return batch
 
 

@@ -13,7 +13,13 @@ from pagemill_api.options import (
     parse_options,
 )
 from pagemill_api.orders import retry_order
-from pagemill_api.parameters import TextFilter, Wait, refuse_options_in_query
+from pagemill_api.parameters import (
+    TextFilter,
+    Wait,
+    ended_in_wait,
+    refuse_options_in_query,
+    tell_if_ended,
+)
 from pagemill_api.problems import problems
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger import deletion, job_reads, jobs, retries
@@ -64,10 +70,7 @@ def cancel_job(context: AppContext, caller: AuthenticatedCaller, stored: OwnJob)
 @router.post(
     "/{job_id}/retry",
     status_code=202,
-    responses={
-        200: {"model": Job, "description": "`wait` saw it end"},
-        **problems(408, 409, 413, 429),
-    },
+    responses=ended_in_wait(Job) | problems(408, 409, 413, 429),
     openapi_extra=json_body(RetryOptions, required=False),
 )
 async def retry_job(
@@ -91,8 +94,7 @@ async def retry_job(
 
     await to_thread.run_sync(reopen)
     job = (await context.final_job(caller, stored.job.id, wait)).job
-    if wait and job.is_final:
-        response.status_code = 200
+    tell_if_ended(response, wait, job)
     return job
 
 

@@ -12,7 +12,13 @@ from pagemill_api.bodies import body_chunks, json_object
 from pagemill_api.context import AppContext, AuthenticatedCaller
 from pagemill_api.forms import read_form
 from pagemill_api.options import JobOptions, JsonSubmission, parse_options
-from pagemill_api.parameters import IdempotencyKey, Wait, refuse_options_in_query
+from pagemill_api.parameters import (
+    IdempotencyKey,
+    Wait,
+    ended_in_wait,
+    refuse_options_in_query,
+    tell_if_ended,
+)
 from pagemill_api.problems import problems
 from pagemill_api.submission import Submission, submitting
 from pagemill_core.errors import InvalidOption, UnsupportedType
@@ -45,10 +51,7 @@ def _request_body() -> dict[str, Any]:
 @router.post(
     "/v1/jobs",
     status_code=202,
-    responses={
-        200: {"model": Job, "description": "`wait` saw the job turn final"},
-        **problems(404, 408, 413, 415, 429),
-    },
+    responses=ended_in_wait(Job) | problems(404, 408, 413, 415, 429),
     openapi_extra=_request_body(),
 )
 async def submit_job(
@@ -73,8 +76,7 @@ async def submit_job(
             job_id = await readers[content_type](request, submission, context.services.settings)
     job = (await context.final_job(caller, job_id, wait)).job
     response.headers["Location"] = f"/v1/jobs/{job_id}"
-    if wait and job.is_final:
-        response.status_code = 200
+    tell_if_ended(response, wait, job)
     return job
 
 

@@ -69,7 +69,7 @@ def dataset(
         raise typer.BadParameter(f"{target} is a folder, so the flags for pushing do not apply.")
     folder = save_to or Path(target.replace("/", "--") if push else target)
     part, origin = Part(config, split_name(split)), Path(source)
-    replaced = saving.shards(folder, part)
+    replaced = part.shards_in(folder.resolve())
 
     quieten_libraries(quiet)
     rows = load(source, input_config, split)
@@ -102,7 +102,7 @@ def dataset(
         raise typer.Exit(1)
     facts = info | {
         # Of a local dataset only the name: the card may be published.
-        "source": origin.resolve().name if anchor else source,
+        "source": place.name if anchor else source,
         "source_split": split,
         "shuffle_seed": seed if shuffle else None,
         "rows": len(rows),

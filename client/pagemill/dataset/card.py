@@ -36,6 +36,9 @@ class Part:
     def pattern(self) -> str:
         return f"{self.folder}/{self.split}-*.parquet"
 
+    def shards_in(self, folder: Path) -> list[Path]:
+        return sorted(folder.glob(self.pattern))
+
 
 def updated_card(
     existing: str, part: Part, facts: dict[str, Any], folder: Path, files: Iterable[str]

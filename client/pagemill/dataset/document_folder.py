@@ -4,6 +4,7 @@ The library's own loader would leave some out without a word: it keeps one kind 
 `train ticket.png` for the only member of a split.
 """
 
+from collections.abc import Container
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,17 +17,16 @@ _SPLIT_OF_FOLDER = {
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
     **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
 }
-_DATA_SUFFIXES = frozenset({".parquet", ".arrow", ".json", ".jsonl", ".csv"})
 
 
-def documents_in(folder: Path) -> list[PurePosixPath]:
+def documents_in(folder: Path, table_suffixes: Container[str]) -> list[PurePosixPath]:
     """Empty for a folder that is a dataset already: with a card, metadata or its own tables."""
     card = folder / "README.md"
     if card.is_file() and card.read_bytes().startswith(b"---"):
         return []
     names = [PurePosixPath(found.name) for found in find_inputs([str(folder)])]
     documents = [name for name in names if name.suffix.lower() in DOCUMENT_SUFFIXES]
-    tables = [name for name in names if name.suffix in _DATA_SUFFIXES]
+    tables = [name for name in names if name.suffix in table_suffixes]
     return [] if len(tables) > len(documents) or any(map(_makes_a_dataset, tables)) else documents
 
 

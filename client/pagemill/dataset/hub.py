@@ -60,7 +60,7 @@ class Push:
         if CARD in present:
             copy = api.hf_hub_download(name, CARD, repo_type="dataset", revision=info.sha)
             card = Path(copy).read_text("utf-8")
-        shards = {f"{part.folder}/{path.name}": path for path in sorted(folder.glob(part.pattern))}
+        shards = {f"{part.folder}/{path.name}": path for path in part.shards_in(folder)}
         stale = [file for file in present - shards.keys() if fnmatchcase(file, part.pattern)]
         card = updated_card(card, part, facts, folder, present)
         commit = api.create_commit(

@@ -26,17 +26,13 @@ def prepare(folder: Path, part: Part) -> None:
         raise _unwritable(folder, error) from None
 
 
-def shards(folder: Path, part: Part) -> list[Path]:
-    return sorted(folder.resolve().glob(part.pattern))
-
-
 def save(folder: Path, part: Part, tables: Iterator[Any], facts: dict[str, Any]) -> None:
     """Replaces this split's files, once all the new ones are written, and no others."""
     card = folder / CARD
     try:
         with tempfile.TemporaryDirectory(prefix=".drafts-", dir=folder) as name:
             drafts = [*_write_shards(Path(name), tables)]
-            stale = set(folder.glob(part.pattern))
+            stale = set(part.shards_in(folder))
             for number, draft in enumerate(drafts):
                 shard = f"{part.split}-{number:05}-of-{len(drafts):05}.parquet"
                 stale.discard(draft.replace(folder / part.folder / shard))

@@ -42,7 +42,7 @@ def load(place: str, config: str | None, split: str) -> Any:
                 raise ValueError(f"it has no split {split!r}, only {', '.join(splits)}")
             return splits[split]
         if path.is_dir():
-            if documents := documents_in(path):
+            if documents := documents_in(path, _FILE_FORMATS):
                 return as_dataset(path, documents, split, split_name(split))
             # In full, or a folder called `json` would be taken for a format's name. And afresh,
             # because the library's cache does not notice that a folder's files have changed.

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from pagemill_core.database import Database, Row, Session
 from pagemill_core.errors import NotFound
-from pagemill_core.ledger.job_reads import STAFFING, VISIBLE, error_of, shortage
+from pagemill_core.ledger.job_reads import STAFFING, VISIBLE, error_of, no_coordinator, no_worker
 from pagemill_core.resources import PRIORITIES, Batch, JobCounts, JobStatus, PageCounts, Usage
 
 _JOB_COUNTS = ", ".join(
@@ -105,7 +105,7 @@ def _stored(row: Row) -> StoredBatch:
         priority=PRIORITIES[row.priority],
         metadata=json.loads(row.metadata),
         error=error_of(row),
-        waiting_for=shortage(row, needs_coordinator=True, needs_worker=True),
+        waiting_for=no_coordinator(row) or no_worker(row),
         inputs=row.inputs_total if row.listing_cursor is None else None,
         skipped=row.inputs_skipped,
         progress=_progress(row),

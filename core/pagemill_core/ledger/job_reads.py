@@ -212,19 +212,23 @@ def error_of(row: Row) -> Reason | None:
 
 
 def _waiting_for(row: Row) -> Reason | None:
-    # Being read, a job needs workers first; but only a coordinator frees stuck pages, and ends it.
-    return shortage(
-        row, needs_coordinator=row.stage != "recognise", needs_worker=row.stage != "assemble"
-    ) or shortage(row, needs_coordinator=True, needs_worker=False)
+    if row.stage == "assemble":
+        return no_coordinator(row)
+    if row.stage == "recognise":
+        # Workers come first here; but only a coordinator frees stuck pages, and ends the job.
+        return no_worker(row) or no_coordinator(row)
+    return no_coordinator(row) or no_worker(row)
 
 
-def shortage(row: Row, *, needs_coordinator: bool, needs_worker: bool) -> Reason | None:
-    """For a row with the columns of STAFFING."""
-    if row.finished_at:
+def no_coordinator(row: Row) -> Reason | None:
+    """For a row with the columns of STAFFING, as is `no_worker`."""
+    if row.finished_at or row.has_coordinator:
         return None
-    if needs_coordinator and not row.has_coordinator:
-        return Reason(code="no_coordinator", detail="No coordinator is running.")
-    if row.is_ready or not needs_worker:
+    return Reason(code="no_coordinator", detail="No coordinator is running.")
+
+
+def no_worker(row: Row) -> Reason | None:
+    if row.finished_at or row.is_ready:
         return None
     if row.is_ready is None:
         if row.pages_running and not row.pages_pending:

@@ -18,7 +18,6 @@ from pagemill_core.ledger.batch_steps import skip_job
 from pagemill_core.ledger.deletion import purge_job
 from pagemill_core.ledger.stages import Stage, StageClaim
 from pagemill_core.ledger.winding_down import wind_down
-from pagemill_core.results import TextMissing
 from pagemill_core.services import Services
 from pagemill_core.storage import ObjectMissing
 from pagemill_core.tracing import span
@@ -100,13 +99,10 @@ class _Runner:
                     self._fail(claim, error)
             except PagemillError as error:
                 self._fail(claim, error)
-            except TextMissing as missing:
-                self._retry_or_fail(claim, InternalError(str(missing)))
-            except ObjectMissing:
+            except ObjectMissing as missing:
                 # Nearly always because the job was just deleted, and then this changes nothing.
-                self._retry_or_fail(
-                    claim, InternalError("One of the job's objects is gone from storage.")
-                )
+                detail = str(missing) or "One of the job's objects is gone from storage."
+                self._retry_or_fail(claim, InternalError(detail))
             except Exception:
                 log.exception("stage failed unexpectedly")
                 detail = f"Pagemill itself failed to {self.stage} this job. Its log has the cause."

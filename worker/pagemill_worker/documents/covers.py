@@ -39,13 +39,17 @@ def covered(
 
     `paths_before` is by the address of a text object, and lacks those that come before any path.
     """
-    if not (found := _under_rectangles(words, paths_before, paths, page_size)):
-        return found
+    before = [paths_before.get(word.text_object, 0) for word in words]
+    if not (last_cover := _last_covers(words, before, paths, page_size)):
+        return set()
     # Of a text that is drawn twice in one place PDFium gives only the first, though the last shows.
     given = {word.text_object for word in words}
     repeats = {_bounds(item): count for item, count in paths_before.items() if item not in given}
-    redrawn = {item: repeats[at] for item in given if (at := _bounds(item)) in repeats}
-    return _under_rectangles(words, paths_before | redrawn, paths, page_size) if redrawn else found
+    return {
+        index
+        for index, place in last_cover.items()
+        if place >= repeats.get(_bounds(words[index].text_object), 0)
+    }
 
 
 def _bounds(address: int) -> tuple[float, ...]:
@@ -54,24 +58,24 @@ def _bounds(address: int) -> tuple[float, ...]:
     return tuple(round(side.value, 1) for side in sides)
 
 
-def _under_rectangles(
+def _last_covers(
     words: Sequence[Lettering],
-    paths_before: dict[int, int],
+    before: Sequence[int],
     paths: Sequence[Path],
     page_size: tuple[float, float],
-) -> set[int]:
+) -> dict[int, int]:
+    """For each covered word, the place among the paths of the last rectangle over it."""
     candidates = list(_large_quadrilaterals(paths))
     if not (words and candidates):
-        return set()
+        return {}
     boxes = np.multiply([word.bbox for word in words], page_size * 2)
     sizes = boxes[:, 2:] - boxes[:, :2]
     is_level = np.array([[word.is_level] for word in words])
     length, height = np.where(is_level, sizes, sizes[:, ::-1]).T
     least = np.stack([np.minimum(_ALONG * height, 0.8 * length), _ACROSS * height], axis=1)
     least = np.where(is_level, least, least[:, ::-1])
-    before = np.array([paths_before.get(word.text_object, 0) for word in words])
 
-    found: set[int] = set()
+    found: dict[int, int] = {}
     for start in range(0, len(candidates), _AT_ONCE):
         places, bounds = zip(*candidates[start : start + _AT_ONCE], strict=True)
         fills = np.multiply(bounds, page_size * 2)[:, None]
@@ -81,7 +85,7 @@ def _under_rectangles(
             hits &= far - np.maximum(fills[..., axis], boxes[:, axis]) > least[:, axis]
         for row in np.flatnonzero(hits.any(axis=1)):
             if _is_opaque_rectangle(paths[places[row]]):
-                found.update(np.flatnonzero(hits[row]).tolist())
+                found |= dict.fromkeys(np.flatnonzero(hits[row]).tolist(), places[row])
     return found
 
 

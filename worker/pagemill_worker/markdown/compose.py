@@ -54,9 +54,11 @@ def _item(text: str, item: Item, *, is_choice: bool) -> str:
 
 def lettered(item: Item, style: str) -> Item:
     """For HTML's `type`. Markdown counts only in digits, so the label becomes part of the text."""
-    text, number = as_markdown(item.spans).strip(), item.number or 0
+    number = item.number or 0
     labels: Sequence[str] = {"a": ascii_lowercase, "i": _ROMAN}.get(style.lower(), ())
-    if not (text and 0 < number <= len(labels)) or _PRINTED_LABEL.match(text):
+    if not 0 < number <= len(labels):
+        return item
+    if not (text := as_markdown(item.spans).strip()) or _PRINTED_LABEL.match(text):
         return item
     label = labels[number - 1].upper() if style.isupper() else labels[number - 1]
     return Item([Span("text", f"{label}. "), *item.spans], None, item.nested)

@@ -62,5 +62,7 @@ def judge(
 
 
 def _has_content(block: Block, may_be_marks: bool) -> bool:
-    text = plain_text(block.markdown).strip()
-    return block.type == "figure" or any(map(str.isalnum, text)) or (may_be_marks and bool(text))
+    if block.type == "figure":
+        return True
+    text = plain_text(block.markdown)
+    return bool(text.strip()) if may_be_marks else any(map(str.isalnum, text))
