@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 
-from pagemill.doctor import ledger, node, servers
+from pagemill.doctor import broker, bucket, ledger, node
 from pagemill.doctor.finding import Finding
 from pagemill_core.database import Database
 from pagemill_core.errors import SetupError
@@ -29,8 +29,8 @@ def examine(*, server: str | None, model: str | None) -> Iterator[Finding]:
                 root += f"{deployment_id(database)}/"
 
     if settings:
-        yield servers.check_broker(settings)
-        yield servers.check_bucket(settings, root)
+        yield broker.check_broker(settings)
+        yield bucket.check_bucket(settings, root)
     else:
         yield from _skipped("settings", "broker", "bucket")
 

@@ -1,25 +1,14 @@
-"""Checks of Redis and of the bucket."""
+"""Checks of the bucket."""
 
 import secrets
 from collections.abc import Callable
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
-
 from pagemill.doctor.finding import Finding, remedy_for
-from pagemill_core.broker import SOCKET_TIMEOUT_SECONDS
 from pagemill_core.errors import SetupError
 from pagemill_core.s3_connection import S3Connection
 from pagemill_core.settings import Settings
 from pagemill_core.storage import ObjectMissing, Storage, StorageUnavailable
 
-_REDIS_REFUSALS: dict[tuple[str, ...], str] = {
-    ("password", "uthenticat"): "Correct the password in PAGEMILL_REDIS_URL.",
-    ("read only",): "Point PAGEMILL_REDIS_URL at the primary, not at a replica.",
-    ("DB index",): "Correct the database number in PAGEMILL_REDIS_URL.",
-    ("maxmemory",): "Give Redis more memory, or flush it: the ledger restores every message.",
-}
 _S3_REFUSALS: dict[tuple[str, ...], str] = {
     ("NoSuchBucket",): "Create the bucket, or correct PAGEMILL_S3_BUCKET.",
     ("credentials",): "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give this host a role.",
@@ -28,25 +17,6 @@ _S3_REFUSALS: dict[tuple[str, ...], str] = {
     ("AuthorizationHeaderMalformed", "Redirect"): "Set AWS_DEFAULT_REGION to the bucket's region.",
     ("RequestTimeTooSkewed",): "Set this host's clock.",
 }
-
-
-def check_broker(settings: Settings) -> Finding:
-    try:
-        with redis.Redis.from_url(
-            settings.redis_url,
-            socket_timeout=SOCKET_TIMEOUT_SECONDS,
-            socket_connect_timeout=SOCKET_TIMEOUT_SECONDS,
-            retry=Retry(NoBackoff(), 0),
-        ) as client:
-            # A replica, or a Redis that is full, still answers a ping.
-            client.set("pagemill-doctor", "", ex=1)
-    except redis.RedisError as error:
-        otherwise = "Start Redis, or correct the host and port in PAGEMILL_REDIS_URL."
-        remedy = remedy_for(str(error), _REDIS_REFUSALS, otherwise)
-        return Finding("broker", "failed", str(error), remedy)
-    except (TypeError, ValueError) as error:
-        return Finding("broker", "failed", str(error), "Check PAGEMILL_REDIS_URL's parameters.")
-    return Finding("broker", "ok", "Redis takes writes.")
 
 
 def check_bucket(settings: Settings, root: str) -> Finding:
