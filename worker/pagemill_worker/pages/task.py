@@ -41,12 +41,14 @@ class PageTask:
         reader: PageReader,
         documents: LocalDocuments,
         readiness: Readiness,
+        fingerprint: Callable[[], str] | None = None,
     ) -> None:
+        """`fingerprint` names all that shapes the model's text. It is asked for each page."""
         self._services, self._database = services, services.database
         self._claimant, self._reader = claimant, reader
         self._documents, self._readiness = documents, readiness
         self._model = reader.profile.name
-        self._fingerprint = reader.profile.fingerprint()
+        self._fingerprint = fingerprint or reader.profile.fingerprint
         self.holds: Holds[PageClaim] = Holds(
             partial(pages.renew, self._database, lease_seconds=services.settings.lease_seconds)
         )
@@ -92,7 +94,7 @@ class PageTask:
             return self._after_own_fault(claim)
 
     def _read_and_store(self, claim: PageClaim, cancellation: Cancellation) -> str:
-        cached_as = page_objects.cache_key(claim, self._fingerprint)
+        cached_as = page_objects.cache_key(claim, self._fingerprint())
         objects = None
         if claim.may_use_cache:
             storage = self._services.storage
