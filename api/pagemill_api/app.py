@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from anyio import to_thread
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 
 from pagemill_api import protocols
 from pagemill_api.admission import Admission
@@ -14,6 +14,7 @@ from pagemill_api.console import add_console
 from pagemill_api.context import Context
 from pagemill_api.metrics import CountRequests, new_registry
 from pagemill_api.problems import Problem, handle_errors, problems
+from pagemill_api.queries import check_query, operations_in
 from pagemill_api.reference import add_reference
 from pagemill_api.routes import account, batches, events, health, jobs, results, submit, webhooks
 from pagemill_api.waiting import JobWatch
@@ -55,10 +56,13 @@ def create_app(services: Services) -> FastAPI:
     app.state.metrics = new_registry(context)
     app.add_middleware(CountRequests, app.state.metrics)
     handle_errors(app)
+    strict = [Depends(check_query)]
     for topic in (submit, jobs, results, events, batches, webhooks, account):
-        app.include_router(topic.router, responses=problems(401, 422, 503))
-    app.include_router(protocols.router)
+        app.include_router(topic.router, dependencies=strict, responses=problems(401, 422, 503))
+    app.include_router(protocols.router, dependencies=strict)
+    # Monitors add parameters to get past caches, and a refusal would be taken for an outage.
     app.include_router(health.router)
     add_reference(app)
     add_console(app)
+    app.state.operations = operations_in(app.openapi())
     return app

@@ -12,6 +12,8 @@ from pagemill_core.errors import InvalidOption, TooLarge
 
 FILE_FIELD = "file"
 MOST_FIELDS = 64
+# `email` scans the whole header again at each one. No file system allows a name with more.
+_MOST_SEMICOLONS = 260
 
 
 @dataclass(slots=True)
@@ -49,8 +51,9 @@ async def read_form(
         )
         async for chunk in chunks:
             parser.write(chunk)
-            while parts.file_data:
-                await write_file(parts.file_data.pop(0))
+            if parts.file_data:
+                await write_file(b"".join(parts.file_data))
+                parts.file_data.clear()
     except FormParserError:
         raise InvalidOption("The body is not a valid multipart form.") from None
     if not parts.is_complete:
@@ -66,8 +69,8 @@ class _Parts:
         self.file_data: list[bytes] = []
         self.is_complete = False
         self._max_field_bytes, self._check_fields = max_field_bytes, check_fields
-        self._header_name = self._header_value = self._disposition = self._value = b""
-        self._name = ""
+        self._header_name = self._header_value = self._disposition = b""
+        self._name, self._value = "", bytearray()
 
     def header_name(self, data: bytes, start: int, end: int) -> None:
         self._header_name += data[start:end]
@@ -82,7 +85,7 @@ class _Parts:
 
     def begin(self) -> None:
         self._name, filename = _disposition(self._disposition)
-        self._disposition = self._value = b""
+        self._disposition, self._value = b"", bytearray()
         if self._name in self.form.fields or len(self.form.fields) >= MOST_FIELDS:
             raise InvalidOption(f"{self._name[:100]!r} is given twice, or is one field too many.")
         if self._name == FILE_FIELD:
@@ -114,6 +117,8 @@ class _Parts:
 
 def _disposition(raw: bytes) -> tuple[str, str | None]:
     """The field's name and the file's. Clients send raw UTF-8, Latin-1, or `filename*=`."""
+    if raw.count(b";") > _MOST_SEMICOLONS:
+        raise InvalidOption("A part of the form has a Content-Disposition with too many `;`.")
     try:
         text = raw.decode()
     except UnicodeDecodeError:

@@ -31,3 +31,9 @@ def listing(
     shown = entries[:limit]
     cursor = str(place(shown[-1])) if len(entries) > limit else None
     return Listing(items=[item(entry) for entry in shown], next_cursor=cursor)
+
+
+def part_of(items: Sequence[Item], limit: int, cursor: str | None) -> Listing[Item]:
+    """For a short list, which is read whole."""
+    rest = list(enumerate(items, start=1))[int(cursor or 0) :]
+    return listing(rest, limit, lambda entry: entry[1], lambda entry: entry[0])

@@ -1,22 +1,27 @@
 """The shapes of a request's options."""
 
-from typing import Annotated, Any, Self, TypeVar
+import re
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_core import from_json
 
 from pagemill_api.problems import invalid_option
+from pagemill_core.as_typed import Keyword, Url, trimmed
 from pagemill_core.page_options import PageOptions, SamplingOptions
-from pagemill_core.page_ranges import parse_ranges
+from pagemill_core.page_ranges import parse_ranges, plain_selection
 from pagemill_core.resources import Priority
 
 LONGEST_URL = 8000
+_VERBATIM = ("password", "reference", "filename", "prompt")
 
 
 class RequestOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    model: str | None = Field(None, max_length=200, description="A profile from `/v1/models`.")
+    model: Keyword[str] | None = Field(
+        None, max_length=200, description="A profile from `/v1/models`."
+    )
     pages: str | None = Field(None, max_length=20_000, examples=["1-3,7,10-"])
     password: str | None = Field(
         None, max_length=1000, repr=False, description="For an encrypted PDF. Never returned."
@@ -24,10 +29,14 @@ class RequestOptions(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_the_empty(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def _trim_and_drop_the_empty(cls, given: dict[str, Any]) -> dict[str, Any]:
+        tidy = {
+            name: trimmed(value) if isinstance(value, str) and name not in _VERBATIM else value
+            for name, value in given.items()
+        }
         return {
             name: value
-            for name, value in given.items()
+            for name, value in tidy.items()
             if name not in cls.model_fields or value not in (None, "")
         }
 
@@ -45,25 +54,32 @@ class RequestOptions(BaseModel):
         are_numbers = all(type(number) is int for number in numbers)
         return ",".join(map(str, numbers)) if are_numbers else value
 
-    @model_validator(mode="after")
-    def _check_pages(self) -> Self:
-        if self.pages is not None:
-            parse_ranges(self.pages)
-        return self
+    @field_validator("pages")
+    @classmethod
+    def _check_pages(cls, typed: str) -> str:
+        selection = "1-" if typed.lower() == "all" else plain_selection(typed)
+        parse_ranges(selection)
+        return selection
+
+    @field_validator("temperature", "top_p", mode="before", check_fields=False)
+    @classmethod
+    def _take_a_decimal_comma(cls, value: Any) -> Any:
+        has_comma = isinstance(value, str) and re.fullmatch("[0-9],[0-9]+", value)
+        return value.replace(",", ".") if has_comma else value
 
 
 class OrderOptions(PageOptions, RequestOptions):
     """Of a job or a batch."""
 
-    priority: Priority = "normal"
-    webhook_url: str | None = Field(
+    priority: Keyword[Priority] = "normal"
+    webhook_url: Url | None = Field(
         None, max_length=LONGEST_URL, description="Told when it turns final."
     )
     reference: str | None = Field(None, max_length=500, description="Your own name for it.")
     metadata: dict[str, Any] = Field(
         default_factory=dict, description="Returned as given. In a form, JSON text."
     )
-    output: str | None = Field(
+    output: Url | None = Field(
         None, max_length=1300, description="A granted `s3://` prefix that also gets the result."
     )
     cache: bool = Field(True, description="Reuses your earlier result for the same page.")
@@ -83,17 +99,27 @@ class JobOptions(OrderOptions):
 class JsonSubmission(JobOptions):
     """Exactly one of `url` and `base64`."""
 
-    url: str | None = Field(None, max_length=LONGEST_URL, description="`https://` or `s3://`.")
+    url: Url | None = Field(None, max_length=LONGEST_URL, description="`https://` or `s3://`.")
     base64: str | None = Field(None, repr=False, description="The document; a data URI will do.")
 
 
 class BatchSubmission(OrderOptions):
     """Exactly one of `prefix` and `urls`."""
 
-    prefix: str | None = Field(None, max_length=1300, description="A granted `s3://` folder.")
-    urls: list[Annotated[str, Field(max_length=LONGEST_URL)]] | None = Field(
-        None, min_length=1, max_length=10_000, description="`https://` or `s3://`."
+    prefix: Url | None = Field(None, max_length=1300, description="A granted `s3://` folder.")
+    urls: list[Annotated[Url, Field(max_length=LONGEST_URL)]] | None = Field(
+        None,
+        min_length=1,
+        max_length=10_000,
+        description="`https://` or `s3://`. Blank ones are passed over.",
     )
+
+    @field_validator("urls")
+    @classmethod
+    def _refuse_only_blanks(cls, urls: list[str]) -> list[str]:
+        if not any(urls):
+            raise ValueError("it holds no URL")
+        return urls
 
 
 class RetryOptions(SamplingOptions, RequestOptions):

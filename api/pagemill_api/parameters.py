@@ -2,9 +2,8 @@
 
 from typing import Annotated, Any
 
-from fastapi import Header, Query, Request, Response
+from fastapi import Header, Query, Response
 
-from pagemill_core.errors import InvalidOption
 from pagemill_core.resources import Batch, Job
 
 Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait for it to turn final.")]
@@ -13,12 +12,6 @@ IdempotencyKey = Annotated[
     str | None,
     Header(alias="Idempotency-Key", max_length=255, description="A replay returns what it made."),
 ]
-
-
-def refuse_options_in_query(request: Request) -> None:
-    """They would otherwise be ignored in silence."""
-    if misplaced := sorted(set(request.query_params) - {"wait"}):
-        raise InvalidOption(f"{misplaced[0][:100]!r}: options belong in the body, not in the URL.")
 
 
 def ended_in_wait(model: type[Job | Batch]) -> dict[int | str, dict[str, Any]]:

@@ -3,14 +3,15 @@
 import os
 from urllib.parse import urlsplit
 
+from pagemill.as_typed import trimmed
 from pagemill.errors import Error
 from pagemill.stack.discovery import Address, find_running_stack
 
 
 def find_address(url: str | None = None, key: str | None = None) -> Address | None:
     """The arguments, else the environment, else the `pagemill up` of this machine."""
-    url = (url or os.environ.get("PAGEMILL_URL", "")).strip().rstrip("/")
-    key = (key or os.environ.get("PAGEMILL_API_KEY", "")).strip()
+    url = trimmed(url or os.environ.get("PAGEMILL_URL", "")).rstrip("/")
+    key = trimmed(key or os.environ.get("PAGEMILL_API_KEY", ""))
     if not (url and key) and (local := find_running_stack()) and url in ("", local.url):
         url, key = local.url, key or local.key
     if not url:

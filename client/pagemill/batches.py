@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import Unpack
 
+from pagemill.as_typed import trimmed
 from pagemill.options import JobOptions, RetryOptions, as_sent
 from pagemill.resources import Batch, SkippedInput
 from pagemill.transport import Transport, segment
@@ -63,4 +64,4 @@ class Batches:
 
 
 def _path(batch: Batch | str) -> str:
-    return f"/v1/batches/{segment(batch if isinstance(batch, str) else batch.id)}"
+    return f"/v1/batches/{segment(trimmed(batch) if isinstance(batch, str) else batch.id)}"

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Self, Unpack
 
 from pagemill.address import find_address
+from pagemill.as_typed import keyword, trimmed
 from pagemill.batches import Batches
 from pagemill.errors import Error, JobFailed
 from pagemill.events import follow
@@ -55,6 +56,8 @@ class Client:
         """
         from pagemill.stack.service import running_stack
 
+        model, backend = model and keyword(model), backend and keyword(backend)
+        server = server and trimmed(server)
         with (
             running_stack(model=model or "cpu", backend=backend, server=server) as address,
             cls(address.url, address.key, retry_seconds=30) as client,
@@ -197,4 +200,4 @@ class Client:
 
 
 def _path(job: Job | str) -> str:
-    return f"/v1/jobs/{segment(job if isinstance(job, str) else job.id)}"
+    return f"/v1/jobs/{segment(trimmed(job) if isinstance(job, str) else job.id)}"

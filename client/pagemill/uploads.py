@@ -13,16 +13,18 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote
 
+from pagemill.as_typed import trimmed
 from pagemill.errors import Error
 
 Source = str | os.PathLike[str] | bytes | IO[bytes]
 """A path, a URL, the document's bytes, or a file opened in binary mode."""
 
 CHUNK_BYTES = 256 * 1024
+_URL = re.compile(r"(https?|s3)://", re.IGNORECASE)
 
 
 def is_url(source: object) -> bool:
-    return isinstance(source, str) and bool(re.match(r"(https?|s3)://", source, re.IGNORECASE))
+    return isinstance(source, str) and bool(_URL.match(trimmed(source)))
 
 
 @contextmanager

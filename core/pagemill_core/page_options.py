@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from pagemill_core.as_typed import Keyword
+
 
 class SamplingOptions(BaseModel):
     """None stands for the profile's own value."""
@@ -22,11 +24,11 @@ class SamplingOptions(BaseModel):
 
 
 class PageOptions(SamplingOptions):
-    headers_footers: Literal["keep", "omit"] = Field(
+    headers_footers: Keyword[Literal["keep", "omit"]] = Field(
         "keep",
         description="`omit` leaves running heads, feet and page numbers out of the markdown.",
     )
-    text_layer: Literal["off", "auto"] = Field(
+    text_layer: Keyword[Literal["off", "auto"]] = Field(
         "off", description="`auto` skips the model on a page whose own text is sound and complete."
     )
     figures: bool = Field(

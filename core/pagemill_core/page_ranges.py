@@ -2,31 +2,42 @@
 
 import re
 
+from pagemill_core.as_typed import trimmed
 from pagemill_core.errors import InvalidOption, PageOutOfRange
 
-_RANGE = re.compile(r"\s*([0-9]{1,9})\s*(?:([-–])\s*([0-9]{1,9})?\s*)?")
+Ranges = list[tuple[int, int | None]]
+"""First and last page of each range; the last is None where the range is open."""
+
+_RANGE = re.compile(r"\s*+([0-9]{1,9})\s*+(?:(-)\s*+([0-9]{1,9})?\s*+)?")
+_HIGHEST_PAGE = 10**9 - 1
+# What word processors and East Asian keyboards make of hyphens, commas and digits.
+_PLAIN = str.maketrans("‐‑‒–—―−－～〜，、０１２３４５６７８９", "----------,,0123456789")
 
 
-def parse_ranges(selection: str) -> list[tuple[int, int | None]]:
-    """First and last page of each range; the last is None where the range is open."""
-    ranges: list[tuple[int, int | None]] = []
-    for part in selection.split(","):
+def plain_selection(typed: str) -> str:
+    return trimmed(typed).translate(_PLAIN).removesuffix(",")
+
+
+def parse_ranges(selection: str, *, first_page: int = 1) -> Ranges:
+    ranges: Ranges = []
+    for part in plain_selection(selection).split(","):
         match = _RANGE.fullmatch(part)
         if not match:
-            raise InvalidOption(f"pages: {part.strip()!r} is no page or range; write 1-3,7,10-.")
+            raise InvalidOption(
+                f"pages: {part.strip()[:100]!r} is no page or range; write 1-3,7,10-."
+            )
         first = int(match[1])
         last = int(match[3]) if match[3] else None if match[2] else first
-        if first < 1:
-            raise InvalidOption("pages: pages count from 1.")
+        if first < first_page:
+            raise InvalidOption(f"pages: pages count from {first_page}.")
         if last is not None and last < first:
-            raise InvalidOption(f"pages: {part.strip()} runs backwards; write {last}-{first}.")
+            raise InvalidOption(f"pages: {first}-{last} runs backwards; write {last}-{first}.")
         ranges.append((first, last))
     return ranges
 
 
-def select_pages(selection: str | None, page_count: int) -> list[range]:
-    """The selected pages as ascending, disjoint runs."""
-    ranges = parse_ranges(selection) if selection else [(1, None)]
+def merge_ranges(ranges: Ranges, page_count: int = _HIGHEST_PAGE) -> list[range]:
+    """Their pages as ascending, disjoint runs."""
     runs: list[range] = []
     for first, last in sorted(ranges, key=lambda bounds: bounds[0]):
         if (furthest := last or first) > page_count:
@@ -40,3 +51,7 @@ def select_pages(selection: str | None, page_count: int) -> list[range]:
         else:
             runs.append(range(first, stop))
     return runs
+
+
+def select_pages(selection: str | None, page_count: int) -> list[range]:
+    return merge_ranges(parse_ranges(selection) if selection else [(1, None)], page_count)

@@ -12,7 +12,7 @@ LONGEST_KEY_BYTES = 1024
 # `.figures/` and a figure's own name.
 _LONGEST_ENDING_BYTES = 40
 
-_URL = re.compile(r"s3://([a-z0-9][a-z0-9._-]{1,253}[a-z0-9])(?:/([^\x00-\x1f\x7f]*))?")
+_URL = re.compile(r"[sS]3://([a-z0-9][a-z0-9._-]{1,253}[a-z0-9])(?:/([^\x00-\x1f\x7f]*))?")
 
 
 def relative_name(name: str) -> str:

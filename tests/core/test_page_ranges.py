@@ -16,7 +16,24 @@ def test_ranges_in_any_order_select_each_of_their_pages_once(ranges):
     assert [number for run in select_pages(text, 40) for number in run] == sorted(wanted)
 
 
-@pytest.mark.parametrize("text", ["0", "3-1", "-3", "1,,2", "1;2", "one", "1.5", "٣", "9" * 12])
+@pytest.mark.parametrize(
+    "text", ["1—3,7", "1-3,7,", " 1 – 3, 7, \r", "\ufeff1−3,\xa07", "１～３，７", "1‑3、7"]
+)
+def test_a_selection_is_read_as_people_type_it(text):
+    assert parse_ranges(text) == [(1, 3), (7, 7)]
+
+
+def test_the_cost_grows_no_faster_than_the_text():
+    """At a cost that grew with the square, this would take hours."""
+    with pytest.raises(InvalidOption) as refusal:
+        parse_ranges("1-" + " " * 2_000_000 + "x")
+
+    assert len(refusal.value.detail) < 200
+
+
+@pytest.mark.parametrize(
+    "text", [",", "1²", "0", "3-1", "-3", "1,,2", "1;2", "one", "1.5", "٣", "9" * 12]
+)
 def test_what_is_no_selection_is_refused_by_name(text):
     with pytest.raises(InvalidOption, match=r"^pages: "):
         parse_ranges(text)

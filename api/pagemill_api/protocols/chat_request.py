@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from pagemill_api.protocols.foreign_options import ForeignOptions
 from pagemill_api.protocols.ocr_request import ImageUrl
+from pagemill_core.as_typed import Keyword
 from pagemill_core.errors import InvalidOption
 
 _MOST_PARTS = 100
@@ -25,7 +26,7 @@ class ChatFile(ForeignOptions):
     """Exactly one of `file_data` and `file_id`."""
 
     file_data: str | None = Field(None, repr=False, description="Base64, or a data URI.")
-    file_id: str | None = None
+    file_id: Keyword[str] | None = None
     filename: str | None = None
 
     @model_validator(mode="after")
@@ -97,7 +98,7 @@ class ChatRequest(ForeignOptions):
         }
     )
 
-    model: str | None = Field(None, description="A profile, or `default`.")
+    model: Keyword[str] | None = Field(None, description="A profile, or `default`.")
     messages: list[Message] = Field(
         min_length=1, max_length=_MOST_PARTS, description="With one image or file in all."
     )

@@ -6,10 +6,11 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from pagemill_api.protocols.foreign_options import ForeignOptions
+from pagemill_core.as_typed import Keyword
 from pagemill_core.errors import InvalidOption
 from pagemill_core.ledger.files import FILE_ID, StoredFile
 
-Purpose = Literal["ocr", "user_data", "vision", "assistants"]
+Purpose = Keyword[Literal["ocr", "user_data", "vision", "assistants"]]
 
 LONGEST_LIFETIME = timedelta(days=30)
 
@@ -46,7 +47,7 @@ class FileQuery(BaseModel):
     page_size: int = Field(100, ge=1, le=10_000)
     after: str | None = Field(None, pattern=f"^{FILE_ID}$")
     limit: int | None = Field(None, ge=1, le=10_000)
-    order: Literal["desc"] = "desc"
+    order: Keyword[Literal["desc"]] = "desc"
     include_total: bool = True
 
 

@@ -5,26 +5,26 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from pagemill_api.protocols.foreign_options import ForeignOptions
-from pagemill_core.errors import InvalidOption
+from pagemill_core.as_typed import Keyword, Url
+from pagemill_core.page_ranges import Ranges, parse_ranges
 
-_RANGE = r" *[0-9]{1,8} *(- *[0-9]{1,8} *)?"
 _Index = Annotated[int, Field(ge=0, lt=10**8)]
 
 
 class ImageUrl(ForeignOptions):
     WITHOUT_EFFECT = frozenset({"detail"})
 
-    url: str = Field(min_length=1, repr=False, description="`https://`, `s3://` or a data URI.")
+    url: Url = Field(min_length=1, repr=False, description="`https://`, `s3://` or a data URI.")
 
 
 class OcrDocument(ForeignOptions):
     """Exactly one of `document_url`, `image_url` and `file_id`."""
 
-    type: Literal["document_url", "image_url", "file"] | None = None
-    document_url: str | None = Field(None, min_length=1, repr=False)
+    type: Keyword[Literal["document_url", "image_url", "file"]] | None = None
+    document_url: Url | None = Field(None, min_length=1, repr=False)
     document_name: str | None = None
-    image_url: Annotated[str, Field(min_length=1)] | ImageUrl | None = Field(None, repr=False)
-    file_id: str | None = None
+    image_url: Annotated[Url, Field(min_length=1)] | ImageUrl | None = Field(None, repr=False)
+    file_id: Keyword[str] | None = None
 
     @model_validator(mode="after")
     def _check_one_source(self) -> Self:
@@ -59,11 +59,13 @@ class OcrRequest(PageLayout):
     }
     WITHOUT_EFFECT = frozenset({"id"})
 
-    model: str | None = Field(None, description="A profile, or `mistral-ocr-*` for the default.")
+    model: Keyword[str] | None = Field(
+        None, description="A profile, or `mistral-ocr-*` for the default."
+    )
     document: OcrDocument
     pages: (
         Annotated[list[_Index], Field(max_length=100_000)]
-        | Annotated[str, Field(max_length=20_000, pattern=f"^{_RANGE}(,{_RANGE})*$")]
+        | Annotated[str, Field(max_length=20_000)]
         | None
     ) = Field(None, description="From 0.", examples=[[0, 1], "0,2-4"])
 
@@ -74,17 +76,14 @@ class OcrRequest(PageLayout):
     def page_selection(self) -> str | None:
         """As a job's `pages`, which count from 1."""
         if isinstance(self.pages, str):
-            ends = [part.split("-") for part in self.pages.split(",")]
-            runs = [(int(numbers[0]), int(numbers[-1])) for numbers in ends]
+            runs = parse_ranges(self.pages, first_page=0)
         else:
             runs = _runs(self.pages or [])
-        for first, last in runs:
-            if last < first:
-                raise InvalidOption(f"pages: {first}-{last} runs backwards; write {last}-{first}.")
-        return ",".join(f"{first + 1}-{last + 1}" for first, last in runs) or None
+        shifted = (f"{first + 1}-{'' if last is None else last + 1}" for first, last in runs)
+        return ",".join(shifted) or None
 
 
-def _runs(indexes: list[int]) -> list[tuple[int, int]]:
+def _runs(indexes: list[int]) -> Ranges:
     chosen = set(indexes)
     firsts = sorted(index for index in chosen if index - 1 not in chosen)
     lasts = sorted(index for index in chosen if index + 1 not in chosen)

@@ -12,7 +12,9 @@ from pagemill_core.services import Services
 from pagemill_core.vault import Vault
 
 # Neither host nor the start of the path counts, since a proxy may change both.
-_SIGNED_URL = re.compile(rf"https?://[^?]*/v1/files/({FILE_ID})/signed\?token=([^&#]*).*")
+_SIGNED_URL = re.compile(
+    rf"https?://[^?]*/v1/files/({FILE_ID})/signed\?token=([^&#]*+).*", re.DOTALL
+)
 
 
 def signed_path(vault: Vault, caller: Caller, file_id: str, lifetime: timedelta) -> str:

@@ -1,19 +1,22 @@
 """The models on offer, and what the caller's tenant has used."""
 
 from datetime import date
-from typing import Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from pagemill_api.context import AppContext, AuthenticatedCaller
-from pagemill_api.listing import Listing
+from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, part_of
 from pagemill_api.protocols.model_cards import ModelCard
+from pagemill_core.as_typed import trimmed
 from pagemill_core.ledger.fleet import model_loads
 from pagemill_core.ledger.usage import usage_by_model
 from pagemill_core.resources import Resource, Usage
 
 router = APIRouter(prefix="/v1", tags=["account"])
+
+Day = Annotated[date, BeforeValidator(trimmed)]
 
 
 class Model(Resource):
@@ -42,25 +45,29 @@ class ModelUsage(Usage):
 
 
 @router.get("/models")
-def list_models(context: AppContext, _: AuthenticatedCaller) -> ModelListing:
+def list_models(
+    context: AppContext, _: AuthenticatedCaller, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
+) -> ModelListing:
     default = context.services.settings.default_model
     models = [
         Model(default=load.name == default, **load._asdict())
         for load in model_loads(context.services.database)
     ]
     cards = [ModelCard(id=model.name) for model in models]
-    return ModelListing(items=models, next_cursor=None, data=cards)
+    return ModelListing(**dict(part_of(models, limit, cursor)), data=cards)
 
 
 @router.get("/usage")
 def get_usage(
     context: AppContext,
     caller: AuthenticatedCaller,
-    since: date | None = None,
-    until: date | None = None,
+    since: Day | None = None,
+    until: Day | None = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Cursor = None,
 ) -> Listing[ModelUsage]:
     """Totals for each model over the jobs submitted on those days (UTC), deleted ones included."""
     rows = usage_by_model(
         context.services.database, tenant_id=caller.tenant_id, since=since, until=until
     )
-    return Listing(items=[ModelUsage.model_validate(row) for row in rows], next_cursor=None)
+    return part_of([ModelUsage.model_validate(row) for row in rows], limit, cursor)

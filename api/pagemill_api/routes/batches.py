@@ -19,11 +19,11 @@ from pagemill_api.parameters import (
     IdempotencyKey,
     Wait,
     ended_in_wait,
-    refuse_options_in_query,
     tell_if_ended,
 )
 from pagemill_api.problems import problems
 from pagemill_core.addresses import WebTarget
+from pagemill_core.as_typed import Keyword
 from pagemill_core.errors import InvalidOption, UrlNotAllowed
 from pagemill_core.ids import new_id
 from pagemill_core.ledger import batch_reads, batches
@@ -62,7 +62,6 @@ async def submit_batch(
     idempotency_key: IdempotencyKey = None,
 ) -> Batch:
     """Convert everything under an S3 prefix, or a list of URLs. Jobs are made as room appears."""
-    refuse_options_in_query(request)
     services, settings = context.services, context.services.settings
     body = await json_object(
         request, max_bytes=settings.max_json_bytes, seconds=settings.upload_timeout_seconds
@@ -79,7 +78,7 @@ async def submit_batch(
 def list_batches(
     context: AppContext,
     caller: AuthenticatedCaller,
-    status: JobStatus | None = None,
+    status: Keyword[JobStatus] | None = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: Cursor = None,
 ) -> Listing[Batch]:
@@ -134,7 +133,6 @@ async def retry_batch(
     wait: Wait = 0,
 ) -> Batch:
     """Retry the pages that did not succeed in each job, and go on with the inputs that are left."""
-    refuse_options_in_query(request)
     body = await json_object(request, max_bytes=128 * KIB, seconds=60)
     options = parse_options(RetryOptions, body)
     if options.pages:
@@ -188,6 +186,8 @@ def _inputs(services: Services, caller: Caller, urls: list[str]) -> Iterator[Inp
     """Each has a name of its own, so that no two share an output."""
     taken: set[str] = set()
     for index, url in enumerate(urls):
+        if not url:
+            continue
         try:
             key = check_source_url(services, caller.tenant_id, url)
         except UrlNotAllowed as refusal:

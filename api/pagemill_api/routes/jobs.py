@@ -17,10 +17,10 @@ from pagemill_api.parameters import (
     TextFilter,
     Wait,
     ended_in_wait,
-    refuse_options_in_query,
     tell_if_ended,
 )
 from pagemill_api.problems import problems
+from pagemill_core.as_typed import Keyword, trimmed
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger import deletion, job_reads, jobs, retries
 from pagemill_core.resources import Job, JobStatus
@@ -33,7 +33,7 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=problems(404))
 def list_jobs(
     context: AppContext,
     caller: AuthenticatedCaller,
-    status: JobStatus | None = None,
+    status: Keyword[JobStatus] | None = None,
     reference: TextFilter = None,
     batch: TextFilter = None,
     limit: Limit = DEFAULT_LIMIT,
@@ -44,8 +44,8 @@ def list_jobs(
         context.services.database,
         caller.tenant_id,
         status=status,
-        reference=reference or None,
-        batch=batch or None,
+        reference=reference,
+        batch=batch and trimmed(batch),
         before=int(cursor) if cursor else None,
         limit=limit + 1,
     )
@@ -82,7 +82,6 @@ async def retry_job(
     wait: Wait = 0,
 ) -> Job:
     """Read pages of a final job again. Earlier text stays readable until it is replaced."""
-    refuse_options_in_query(request)
     options = parse_options(
         RetryOptions, await json_object(request, max_bytes=128 * KIB, seconds=60)
     )

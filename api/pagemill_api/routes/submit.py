@@ -16,7 +16,6 @@ from pagemill_api.parameters import (
     IdempotencyKey,
     Wait,
     ended_in_wait,
-    refuse_options_in_query,
     tell_if_ended,
 )
 from pagemill_api.problems import problems
@@ -63,7 +62,6 @@ async def submit_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Submit a document: a multipart `file`, or JSON with `url` or `base64`."""
-    refuse_options_in_query(request)
     content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     readers = {"multipart/form-data": _from_form, "application/json": _from_json}
     if content_type not in readers:

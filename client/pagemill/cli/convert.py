@@ -1,17 +1,34 @@
 """`pagemill convert`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from pagemill.as_typed import keyword, trimmed
 from pagemill.cli.job_flags import with_job_flags
 from pagemill.cli.service_flags import Backend, Quiet, Server
 from pagemill.options import JobOptions
 
+
+def _without_padded_urls(paths: list[str]) -> list[str]:
+    """A file's name may really end in a space."""
+    from pagemill.uploads import is_url
+
+    def tidy(url: str) -> str:
+        return re.sub("^S3:", "s3:", trimmed(url))
+
+    return [tidy(path) if is_url(path) else path for path in paths]
+
+
 Paths = Annotated[
     list[str],
-    typer.Argument(metavar="PATH...", help="Files, folders, URLs, or - for standard input."),
+    typer.Argument(
+        metavar="PATH...",
+        help="Files, folders, URLs, or - for standard input.",
+        callback=_without_padded_urls,
+    ),
 ]
 
 
@@ -37,7 +54,7 @@ def convert(
     """Convert documents to markdown. Run it again to resume, or to retry what failed."""
     from pagemill.cli.conversion import Conversion
 
-    if output and output.startswith("s3://"):
+    if output and keyword(output).startswith("s3://"):
         raise typer.BadParameter("-o takes a folder. For S3, use `pagemill submit --output`.")
     if options.get("figures") and not output:
         raise typer.BadParameter("--figures needs -o DIR, to have a place for the images.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pagemill.as_typed import keyword
 from pagemill.cli.operator_database import operator_database
 from pagemill.cli.output import AsJson, print_rows, printable
 
@@ -16,7 +17,10 @@ _POLL_SECONDS = 0.25
 
 
 def workers(
-    model: Annotated[str | None, typer.Option(help="Only the workers of this model.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="Only the workers of this model.", parser=keyword, metavar="NAME"),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show who serves what: state, requests in flight, pages a second and when last seen."""
@@ -32,7 +36,10 @@ def drain(
         list[str] | None,
         typer.Argument(metavar="[WORKER]...", help="Ids, or names of hosts.", show_default=False),
     ] = None,
-    model: Annotated[str | None, typer.Option(help="Only the workers of this model.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="Only the workers of this model.", parser=keyword, metavar="NAME"),
+    ] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Every worker.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Return once they have gone.")] = False,
     timeout: Annotated[

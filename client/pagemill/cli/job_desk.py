@@ -8,6 +8,7 @@ from typing import Self
 
 import typer
 
+from pagemill.as_typed import trimmed
 from pagemill.bulk.faults import faults_of
 from pagemill.bulk.folder import with_distinct_names
 from pagemill.bulk.inputs import Input
@@ -152,4 +153,4 @@ class JobDesk:
 
 
 def _is_batch(id: str) -> bool:
-    return id.startswith("batch_")
+    return trimmed(id).startswith("batch_")

@@ -4,9 +4,11 @@ import functools
 import inspect
 import json
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
+
+from pagemill.as_typed import keyword, trimmed
 
 Command = Callable[..., None]
 
@@ -14,6 +16,19 @@ Command = Callable[..., None]
 def _flag(kind: Any, help: str, *names: str, **more: Any) -> Any:
     option = typer.Option(*names, help=help, rich_help_panel="Job options", **more)
     return Annotated[kind | None, option]
+
+
+def _choice(choices: list[str], help: str) -> Any:
+    def parse(typed: str) -> str:
+        if keyword(typed) not in choices:
+            raise typer.BadParameter(f"{typed!r} is not one of {', '.join(choices)}.")
+        return keyword(typed)
+
+    return _flag(str, help, parser=parse, metavar=f"[{'|'.join(choices)}]")
+
+
+def _fraction(typed: str) -> float:
+    return float(trimmed(typed).replace(",", "."))
 
 
 def _json_object(text: str) -> dict[str, Any]:
@@ -26,19 +41,21 @@ def _json_object(text: str) -> dict[str, Any]:
 
 
 FLAGS = {
-    "model": _flag(str, "A model profile.", show_default="the service's"),
+    "model": _flag(
+        str, "A model profile.", show_default="the service's", parser=keyword, metavar="NAME"
+    ),
     "pages": _flag(str, "Such as 1-3,7,10-"),
     "password": _flag(str, "For an encrypted PDF.", envvar="PAGEMILL_PDF_PASSWORD"),
     "prompt": _flag(str, "Replaces the profile's prompt."),
     "max_tokens": _flag(int, "The longest reply for one page."),
-    "temperature": _flag(float, "Of the first attempt."),
-    "top_p": _flag(float, "Nucleus sampling."),
+    "temperature": _flag(float, "Of the first attempt.", parser=_fraction, metavar="FLOAT"),
+    "top_p": _flag(float, "Nucleus sampling.", parser=_fraction, metavar="FLOAT"),
     "image_size": _flag(int, "The longest side sent to the model, in pixels."),
-    "headers_footers": _flag(Literal["keep", "omit"], "Running heads, feet and page numbers."),
-    "text_layer": _flag(Literal["off", "auto"], "auto uses a page's own text where it is sound."),
+    "headers_footers": _choice(["keep", "omit"], "Running heads, feet and page numbers."),
+    "text_layer": _choice(["off", "auto"], "auto uses a page's own text where it is sound."),
     "figures": _flag(bool, "Save figures and link them from the markdown.", "--figures"),
     "cache": _flag(bool, "--no-cache reads every page afresh.", "--cache/--no-cache"),
-    "priority": _flag(Literal["low", "normal", "high"], "Among your own jobs."),
+    "priority": _choice(["low", "normal", "high"], "Among your own jobs."),
     "reference": _flag(str, "Your own name for the jobs."),
     "metadata": _flag(str, "A JSON object, returned as given.", metavar="JSON"),
     "webhook_url": _flag(str, "Told when a job ends.", metavar="URL"),

@@ -51,7 +51,7 @@ def jobs(
     from pagemill.cli.job_views import print_list
     from pagemill.client import Client
 
-    if batches and (reference or batch):
+    if batches and (reference, batch) != (None, None):
         raise typer.BadParameter("--batches takes no filter but --status.")
     with Client() as client:
         if batches:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pagemill.address import find_address
+from pagemill.as_typed import keyword
 from pagemill.bulk.run import Run
 from pagemill.cli.progress import Progress, count, say
 from pagemill.client import Client
@@ -51,7 +52,7 @@ def session(model: str | None, backend: str | None, server: str | None) -> Itera
             f"--backend and --server apply to a service started for the call, but {address.url} "
             "is in use. Leave them out, or stop that service or unset PAGEMILL_URL.",
         )
-    model = model or os.environ.get("PAGEMILL_DEFAULT_MODEL") or "cpu"
+    model = model or keyword(os.environ.get("PAGEMILL_DEFAULT_MODEL", "")) or "cpu"
     stops = (signal.SIGINT, signal.SIGTERM)
     handlers = {number: signal.signal(number, signal.default_int_handler) for number in stops}
     try:

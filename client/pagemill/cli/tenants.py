@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
+from pagemill.as_typed import trimmed
 from pagemill.cli.operator_database import operator_database
 from pagemill.cli.output import AsJson, print_rows
 
 keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
 tenants = typer.Typer(help="List tenants, and grant them S3 prefixes.", no_args_is_help=True)
 
-Prefix = Annotated[str, typer.Argument(metavar="s3://PREFIX")]
+Prefix = Annotated[str, typer.Argument(metavar="s3://PREFIX", parser=trimmed)]
 Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="A day, in UTC.")]
 
 

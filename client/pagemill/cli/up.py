@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from pagemill.as_typed import keyword, trimmed
 from pagemill.stack.discovery import Address, data_path
 
 EXAMPLE = Path("examples/report.pdf")
@@ -47,7 +48,14 @@ def up(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     path = data_path(data)
-    plan = Plan(model, backend, server, workers, concurrency, port)
+    plan = Plan(
+        keyword(model),
+        backend and keyword(backend),
+        server and trimmed(server),
+        workers,
+        concurrency,
+        port,
+    )
     with contextlib.suppress(KeyboardInterrupt):
         serve(path, plan, on_ready=lambda address: print(_welcome(address, path), flush=True))
 
