@@ -13,7 +13,6 @@ from pagemill_core.broker import Broker
 from pagemill_core.database import Database, DatabaseUnavailable
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger.deployment import check_schema, check_secret_key, deployment_id
-from pagemill_core.s3_connection import S3Connection
 from pagemill_core.s3_urls import OWN_PREFIX
 from pagemill_core.settings import Settings
 from pagemill_core.storage import Storage, StorageRefused, StorageUnavailable
@@ -49,7 +48,7 @@ def connect(settings: Settings) -> Services:
     wait_for_database(lambda: check_schema(database))
     wait_for_database(lambda: check_secret_key(database, vault))
     root = f"{OWN_PREFIX}{wait_for_database(lambda: deployment_id(database))}/"
-    storage = Storage(S3Connection(settings.s3_endpoint_url), settings.s3_bucket, root)
+    storage = Storage.from_settings(settings, root)
     broker.check_setting()
     _check_bucket(storage)
     return Services(settings, database, broker, storage, vault, AllowList(settings.outbound_allow))
@@ -70,9 +69,14 @@ def wait_for_database(step: Callable[[], Result]) -> Result:
 def _check_bucket(storage: Storage) -> None:
     try:
         storage.check()
+        if not storage.is_encrypted_as_asked("health"):
+            raise SetupError(
+                "The store ignores PAGEMILL_S3_ENCRYPTION and PAGEMILL_S3_KMS_KEY_ID. "
+                "Unset them, and encrypt its disks instead."
+            )
     except StorageUnavailable as trouble:
         if isinstance(trouble, StorageRefused) or isinstance(trouble.__cause__, NoCredentialsError):
             raise SetupError(
                 f"PAGEMILL_S3_BUCKET cannot be written to ({trouble.reason}). "
-                "Check its name, the endpoint, the region and the AWS credentials."
+                "Check its name, the endpoint, the region, the encryption and the AWS credentials."
             ) from None

@@ -14,6 +14,8 @@ from pydantic import (
     PositiveFloat,
     SecretStr,
     ValidationError,
+    ValidationInfo,
+    field_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -25,6 +27,8 @@ KIB, MIB, GIB = 2**10, 2**20, 2**30
 
 
 _COMMA_SEPARATED = BeforeValidator(lambda text: text.split(",") if isinstance(text, str) else text)
+
+_AS_S3_SPELLS_IT = BeforeValidator(lambda name: name and name.strip().lower().replace("aes", "AES"))
 
 
 def _url_of(*schemes: str) -> AfterValidator:
@@ -80,6 +84,10 @@ class Settings(DatabaseSettings):
     redis_url: Annotated[str, _url_of("redis", "rediss")] = Field(repr=False)
     s3_bucket: str = Field(pattern=r"^[A-Za-z0-9._-]{3,255}$")
     s3_endpoint_url: Annotated[str, _url_of("https", "http")] | None = None
+    s3_encryption: Annotated[
+        Literal["aws:kms", "aws:kms:dsse", "AES256"] | None, _AS_S3_SPELLS_IT
+    ] = None
+    s3_kms_key_id: str | None = Field(None, pattern=r"^[!-~]+$")
     secret_key: SecretStr = Field(min_length=32)
 
     lease_seconds: float = Field(30, ge=2)
@@ -112,6 +120,13 @@ class Settings(DatabaseSettings):
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = Field(None, gt=0, lt=65_536)
     otlp_endpoint: Annotated[str, _url_of("https", "http")] | None = None
+
+    @field_validator("s3_kms_key_id")
+    @classmethod
+    def _needs_kms(cls, key_id: str | None, others: ValidationInfo) -> str | None:
+        if key_id and others.data.get("s3_encryption") == "AES256":
+            raise ValueError(f"has no effect while {PREFIX}S3_ENCRYPTION is AES256")
+        return key_id
 
 
 SomeSettings = TypeVar("SomeSettings", bound=NodeSettings)

@@ -1,40 +1,43 @@
 """A folder in S3: the deployment's own, or a whole bucket that a tenant's grant points into."""
 
+import copy
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
-import urllib3
-from botocore.exceptions import BotoCoreError, ClientError
-
-from pagemill_core.errors import Unavailable
-from pagemill_core.s3_connection import S3Connection
+from pagemill_core.circuit_breaker import CircuitBreaker
+from pagemill_core.s3_connection import Encryption, S3Connection
+from pagemill_core.s3_errors import (
+    DiskFull,
+    NotOwner,
+    ObjectMissing,
+    StorageRefused,
+    StorageUnavailable,
+    translated,
+)
+from pagemill_core.settings import Settings
 
 if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import CompletedPartTypeDef
 
+__all__ = [
+    "DiskFull",
+    "Download",
+    "Guard",
+    "NotOwner",
+    "ObjectMissing",
+    "Storage",
+    "StorageRefused",
+    "StorageUnavailable",
+    "Upload",
+]
+
 CHUNK_BYTES = 256 * 1024
 PART_BYTES = 8 * 1024 * 1024
 LISTING_SIZE = 1000
-
-# NoSuchUpload answers the retry of a call that had already completed its upload.
-_PASSING_CODES = ("ExpiredToken", "NoSuchUpload", "RequestTimeout", "RequestTimeTooSkewed")
-
-
-class StorageUnavailable(Unavailable):
-    def __init__(self, reason: str) -> None:
-        super().__init__("Object storage is not answering. Try again shortly.", reason)
-
-
-class StorageRefused(StorageUnavailable):
-    """The store answered no. For our own bucket that too is an outage, until someone mends it."""
-
-
-class ObjectMissing(Exception):
-    """Its message, if it has one, is for the user."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,31 +46,50 @@ class Download:
     chunks: Generator[bytes, None, None]
 
 
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except ClientError as error:
-        code = error.response.get("Error", {}).get("Code", "")
-        if code in ("NoSuchKey", "404"):
-            raise ObjectMissing from None
-        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
-        is_passing = status >= 500 or status in (408, 429) or code in _PASSING_CODES
-        raise (StorageUnavailable if is_passing else StorageRefused)(code) from error
-    except (BotoCoreError, urllib3.exceptions.HTTPError) as error:
-        raise StorageUnavailable(str(error)) from error
+class Guard:
+    """Is asked before every change, and objects with StorageUnavailable. This one never does."""
+
+    def admit(self, size: int) -> None:
+        """Before new work is taken on, of which `size` bytes have arrived."""
+
+    def writing(self, size: int) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def before_deleting(self) -> None:
+        pass
 
 
 class Storage:
-    def __init__(self, s3: S3Connection, bucket: str, root: str = "") -> None:
+    def __init__(
+        self, s3: S3Connection, bucket: str, root: str = "", encryption: Encryption | None = None
+    ) -> None:
         self._s3, self.client, self.bucket, self.root = s3, s3.client, bucket, root
+        self.encryption = encryption or Encryption()
+        self._guard = Guard()
+        self._breaker = CircuitBreaker()
+
+    @classmethod
+    def from_settings(cls, settings: Settings, root: str) -> "Storage":
+        encryption = Encryption(settings.s3_encryption, settings.s3_kms_key_id)
+        return cls(S3Connection(settings.s3_endpoint_url), settings.s3_bucket, root, encryption)
+
+    def guarded_by(self, guard: Guard) -> "Storage":
+        guarded = copy.copy(self)
+        guarded._guard = guard
+        return guarded
 
     def in_bucket(self, bucket: str) -> "Storage":
-        return Storage(self._s3, bucket)
+        """Another bucket keeps its own default encryption: its owner could not use our key."""
+        encryption = self.encryption if bucket == self.bucket else None
+        return Storage(self._s3, bucket, "", encryption).guarded_by(self._guard)
 
     def check(self) -> None:
         """Raises StorageUnavailable unless a write succeeds, which is what a worker needs."""
         self.put("health", b"", "text/plain")
+
+    def admit(self, size: int = 0) -> None:
+        """Raises StorageUnavailable if no new work should be taken on. It asks no server."""
+        self._guard.admit(size)
 
     def put(
         self,
@@ -77,8 +99,9 @@ class Storage:
         notes: Mapping[str, str] | None = None,
     ) -> None:
         body, place = bytes(data), (self.bucket, self.root + key)
-        with _translated():
-            if not notes and self._s3.shortcut("PUT", *place, body, content_type) is not None:
+        headers = {"Content-Type": content_type, **self.encryption.headers}
+        with self.writing(len(body)):
+            if not notes and self._s3.shortcut("PUT", *place, body, headers) is not None:
                 return
             self.client.put_object(
                 Bucket=self.bucket,
@@ -86,34 +109,49 @@ class Storage:
                 Body=body,
                 ContentType=content_type,
                 Metadata=notes or {},
+                **self.encryption.parameters,
             )
 
     def open(self, key: str) -> Download:
-        with _translated():
-            reply = self.client.get_object(Bucket=self.bucket, Key=self.root + key)
+        with self.calling(may_be_missing=True):
+            reply = self._s3.reader.get_object(Bucket=self.bucket, Key=self.root + key)
 
         def chunks() -> Generator[bytes, None, None]:
-            try:
-                with _translated():
-                    yield from reply["Body"].iter_chunks(CHUNK_BYTES)
-            finally:
-                reply["Body"].close()
+            with closing(reply["Body"]), translated():
+                yield from reply["Body"].iter_chunks(CHUNK_BYTES)
 
         return Download(reply["ContentLength"], chunks())
 
     def get(self, key: str) -> bytes:
         """For an object that is known to be small."""
-        with _translated():
+        with self.calling():
             data = self._s3.shortcut("GET", self.bucket, self.root + key)
         return b"".join(self.open(key).chunks) if data is None else data
 
     def notes(self, key: str) -> Mapping[str, str] | None:
         """The object's user metadata; None if there is no such object."""
-        with suppress(ObjectMissing), _translated():
-            notes = self.client.head_object(Bucket=self.bucket, Key=self.root + key)["Metadata"]
+        reader, key = self._s3.reader, self.root + key
+        with suppress(ObjectMissing):
+            try:
+                with self.calling(may_be_missing=True):
+                    notes = reader.head_object(Bucket=self.bucket, Key=key)["Metadata"]
+            except StorageRefused:
+                # The answer to a HEAD has no body, so only a GET tells a refusal from throttling.
+                with self.calling(may_be_missing=True):
+                    reply = reader.get_object(Bucket=self.bucket, Key=key)
+                reply["Body"].close()
+                notes = reply["Metadata"]
             # They arrive as headers, which some stores and proxies capitalise.
             return {name.lower(): value for name, value in notes.items()}
         return None
+
+    def is_encrypted_as_asked(self, key: str) -> bool:
+        """Some stores, Garage among them, take the request for encryption and ignore it."""
+        if not (asked := self.encryption.parameters.get("ServerSideEncryption")):
+            return True
+        with self.calling():
+            reply = self._s3.reader.head_object(Bucket=self.bucket, Key=self.root + key)
+        return bool(reply.get("ServerSideEncryption") == asked)
 
     def list(self, folder: str, *, after: str = "") -> Sequence[tuple[str, datetime]]:
         """Up to LISTING_SIZE keys in order, each with the time of its upload. Empty at the end."""
@@ -124,7 +162,7 @@ class Storage:
             StartAfter=self.root + after if after else "",
             MaxKeys=LISTING_SIZE,
         )
-        with _translated():
+        with self.calling():
             reply = ask()
             # A store may give up on a long run of deleted keys before it has found any other.
             while not reply.get("Contents") and reply.get("IsTruncated"):
@@ -135,20 +173,21 @@ class Storage:
         ]
 
     def delete(self, keys: Sequence[str]) -> None:
-        """Takes up to LISTING_SIZE keys."""
+        """Takes up to LISTING_SIZE keys. One that is missing is no error, though GCS says 404."""
+        if not keys:
+            return
+        self._guard.before_deleting()
         if len(keys) > 1:
-            try:
-                with _translated():
-                    reply = self.client.delete_objects(
-                        Bucket=self.bucket,
-                        Delete={"Objects": [{"Key": self.root + k} for k in keys], "Quiet": True},
-                    )
+            # Some stores lack this call, and some refuse the checksum that it carries.
+            with suppress(StorageRefused), self.calling():
+                reply = self.client.delete_objects(
+                    Bucket=self.bucket,
+                    Delete={"Objects": [{"Key": self.root + k} for k in keys], "Quiet": True},
+                )
                 if not reply.get("Errors"):
                     return
-            except StorageRefused:
-                pass  # Some stores refuse the checksum that this call carries.
         for key in keys:
-            with _translated():
+            with suppress(ObjectMissing), self.calling(may_be_missing=True):
                 self.client.delete_object(Bucket=self.bucket, Key=self.root + key)
 
     def delete_folder(self, folder: str) -> None:
@@ -159,17 +198,34 @@ class Storage:
 
     def abort_uploads(self, *, begun_before: datetime) -> int:
         """Parts of an unfinished multipart upload are invisible in listings, but are paid for."""
-        aborted = 0
-        with _translated():
+        with self.calling():
             pages = self.client.get_paginator("list_multipart_uploads")
-            for page in pages.paginate(Bucket=self.bucket, Prefix=self.root):
-                for upload in page.get("Uploads", []):
-                    if upload["Initiated"] < begun_before:
-                        self.client.abort_multipart_upload(
-                            Bucket=self.bucket, Key=upload["Key"], UploadId=upload["UploadId"]
-                        )
-                        aborted += 1
-        return aborted
+            uploads = [
+                upload
+                for page in pages.paginate(Bucket=self.bucket, Prefix=self.root)
+                for upload in page.get("Uploads", [])
+                # MinIO may list the whole bucket's, whatever the prefix.
+                if upload["Key"].startswith(self.root) and upload["Initiated"] < begun_before
+            ]
+        for upload in uploads:
+            self._guard.before_deleting()
+            with suppress(ObjectMissing), self.calling(may_be_missing=True):
+                self.client.abort_multipart_upload(
+                    Bucket=self.bucket, Key=upload["Key"], UploadId=upload["UploadId"]
+                )
+        return len(uploads)
+
+    @contextmanager
+    def calling(self, *, may_be_missing: bool = False) -> Iterator[None]:
+        """Surrounds each use of the client."""
+        with self._breaker.call(), translated(may_be_missing=may_be_missing):
+            yield
+
+    @contextmanager
+    def writing(self, size: int) -> Iterator[None]:
+        """Surrounds each use of the client that stores something."""
+        with self._guard.writing(size), self.calling():
+            yield
 
 
 class Upload:
@@ -196,7 +252,7 @@ class Upload:
             return
         if self._buffer:
             self._send_part()
-        with _translated():
+        with self._storage.writing(0):
             self._storage.client.complete_multipart_upload(
                 Bucket=self._storage.bucket,
                 Key=self._storage.root + self._key,
@@ -214,7 +270,7 @@ class Upload:
         if self._upload_id is None:
             return
         upload_id, self._upload_id = self._upload_id, None
-        with suppress(StorageUnavailable), _translated():
+        with suppress(StorageUnavailable), self._storage.calling():
             self._storage.client.abort_multipart_upload(
                 Bucket=self._storage.bucket, Key=self._storage.root + self._key, UploadId=upload_id
             )
@@ -230,10 +286,14 @@ class Upload:
         key, number = self._storage.root + self._key, len(self._parts) + 1
         part, self._buffer = self._buffer, self._buffer[PART_BYTES:]
         del part[PART_BYTES:]
-        with _translated():
+        with self._storage.writing(len(part)):
             if self._upload_id is None:
                 self._upload_id = client.create_multipart_upload(
-                    Bucket=bucket, Key=key, ContentType=self._content_type, Metadata=self._notes
+                    Bucket=bucket,
+                    Key=key,
+                    ContentType=self._content_type,
+                    Metadata=self._notes,
+                    **self._storage.encryption.parameters,
                 )["UploadId"]
             reply = client.upload_part(
                 Bucket=bucket,

@@ -81,7 +81,14 @@ def test_each_fault_fails_its_own_check_with_a_remedy_and_no_secret(
 def test_a_database_without_the_schema_is_told_to_migrate(servers, examine):
     findings = examine(servers.env | {"PAGEMILL_DATABASE_URL": create_database(servers)})
     assert findings["schema"]["remedy"] == "Run `pagemill migrate`."
-    assert having("ok", findings) == {"settings", "database", "broker", "bucket", "fonts"}
+    assert having("ok", findings) == {
+        "settings",
+        "database",
+        "broker",
+        "bucket",
+        "versioning",
+        "fonts",
+    }
 
 
 def test_missing_processes_are_named_and_the_secret_key_is_not_fixed(deploy, examine):

@@ -30,7 +30,7 @@ def examine(*, server: str | None, model: str | None) -> Iterator[Finding]:
 
     if settings:
         yield broker.check_broker(settings)
-        yield bucket.check_bucket(settings, root)
+        yield from bucket.examine_bucket(settings, root)
     else:
         yield from _skipped("settings", "broker", "bucket")
 

@@ -8,6 +8,7 @@ from pagemill_core.ledger import orphans
 from pagemill_core.ledger.deployment import current_time
 from pagemill_core.object_keys import JOBS
 from pagemill_core.services import Services
+from pagemill_core.storage import StorageRefused
 
 log = structlog.get_logger()
 
@@ -26,6 +27,10 @@ def sweep_orphans(services: Services) -> None:
             log.info("orphans removed", objects=len(unowned))
         orphans.record_orphan_sweep(database, cursor=listing[-1][0], next_in=0)
         return
-    if aborted := storage.abort_uploads(begun_before=cutoff):
-        log.info("abandoned uploads aborted", uploads=aborted)
+    try:
+        if aborted := storage.abort_uploads(begun_before=cutoff):
+            log.info("abandoned uploads aborted", uploads=aborted)
+    except StorageRefused as refused:
+        # These calls take permissions of their own. Objects are swept without them too.
+        log.warning("abandoned uploads cannot be aborted", reason=refused.reason)
     orphans.record_orphan_sweep(database, cursor="", next_in=settings.orphan_grace_seconds)
