@@ -50,6 +50,9 @@ class Job(Resource):
     reference: str | None
     batch: str | None
     filename: str | None
+    page_selection: str | None = Field(
+        description="The `pages` option as submitted; null for the whole document."
+    )
     model: str
     priority: Priority
     metadata: dict[str, Any]

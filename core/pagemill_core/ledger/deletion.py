@@ -15,14 +15,6 @@ CONDEMN = """UPDATE jobs SET stage = 'purge', stage_due_at = now(), fence = fenc
     finished_at = coalesce(finished_at, now()), lease_expires_at = NULL, expires_at = NULL,
     idempotency_key = NULL"""
 
-_TOTALS = (
-    "pages_succeeded",
-    "pages_failed",
-    "prompt_tokens",
-    "completion_tokens",
-    "inference_seconds",
-)
-
 
 def condemn_job(database: Database, job_row: int) -> None:
     with database.session() as session:
@@ -50,12 +42,4 @@ def purge_job(database: Database, storage: Storage, job_row: int, job_id: str) -
     )
     database.rows("DELETE FROM webhooks WHERE job_id = :job", job=job_row)
     storage.delete_folder(job_folder(job_id))
-    database.rows(
-        f"""WITH gone AS (DELETE FROM jobs WHERE id = :job AND stage = 'purge' RETURNING *)
-            INSERT INTO retired_usage AS u (tenant_id, day, model, jobs, {", ".join(_TOTALS)})
-            SELECT tenant_id, (created_at AT TIME ZONE 'UTC')::date, model, 1, {", ".join(_TOTALS)}
-            FROM gone
-            ON CONFLICT (tenant_id, day, model) DO UPDATE
-            SET {", ".join(f"{c} = u.{c} + excluded.{c}" for c in ("jobs", *_TOTALS))}""",
-        job=job_row,
-    )
+    database.rows("DELETE FROM jobs WHERE id = :job AND stage = 'purge'", job=job_row)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pagemill_core.database import Database, Row, Session
 from pagemill_core.errors import NotFound
 from pagemill_core.ledger.fleet import IS_LIVE
+from pagemill_core.ledger.listings import newest_first
 from pagemill_core.resources import PRIORITIES, Job, PageCounts, PageSummary, Reason, Usage
 
 VISIBLE = "stage IS DISTINCT FROM 'purge'"
@@ -82,18 +83,29 @@ def list_jobs(
     before: int | None,
     limit: int,
 ) -> list[StoredJob]:
+    """Each choice of filters has its own statement, and its own index."""
+    columns = ["tenant_id", "reference"] if reference else ["tenant_id"]
+    batch_row = None
+    if batch:
+        # A batch's jobs all have its tenant and its reference.
+        batch_row = database.row(
+            """SELECT id FROM batches WHERE public_id = :batch AND tenant_id = :tenant
+                 AND reference IS NOT DISTINCT FROM coalesce(:reference, reference)""",
+            batch=batch,
+            tenant=tenant_id,
+            reference=reference,
+        )
+        if batch_row is None:
+            return []
+        columns = ["batch_id"]
+    if status:
+        columns.append("status")
     rows = database.rows(
-        f"""{_JOBS} WHERE tenant_id = :tenant AND {VISIBLE}
-              AND (CAST(:status AS text) IS NULL OR status = :status)
-              AND (CAST(:reference AS text) IS NULL OR reference = :reference)
-              AND (CAST(:batch AS text) IS NULL
-                   OR batch_id = (SELECT id FROM batches WHERE public_id = :batch))
-              AND (CAST(:before AS bigint) IS NULL OR j.id < :before)
-            ORDER BY j.id DESC LIMIT :limit""",
-        tenant=tenant_id,
+        f"{_JOBS} WHERE {VISIBLE} AND {newest_first(*columns)}",
+        tenant_id=tenant_id,
         status=status,
         reference=reference,
-        batch=batch,
+        batch_id=batch_row and batch_row.id,
         before=before,
         limit=limit,
     )
@@ -178,6 +190,7 @@ def _stored_job(row: Row) -> StoredJob:
         reference=row.reference,
         batch=row.batch,
         filename=row.filename,
+        page_selection=row.page_selection,
         model=row.model,
         priority=PRIORITIES[row.priority],
         metadata=json.loads(row.metadata),

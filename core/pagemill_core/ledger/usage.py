@@ -4,33 +4,39 @@ from collections.abc import Sequence
 from datetime import date
 
 from pagemill_core.database import Database, Row
-
-_TOTALS = "pages_succeeded, pages_failed, prompt_tokens, completion_tokens, inference_seconds"
+from pagemill_core.ledger.tallies import USAGE_SUMS
 
 
 def usage_by_model(
     database: Database, *, tenant_id: int | None, since: date | None, until: date | None
 ) -> Sequence[Row]:
-    """Deleted jobs included. A job counts for the day (UTC) and the model of its submission."""
+    """Deleted jobs included. All of a job counts for the day (UTC) of its submission.
+
+    The job itself counts for the model of its submission, a page for the model whose reading it
+    holds, and tokens for the model that spent them.
+    """
     return database.rows(
-        f"""SELECT t.name AS tenant, model, sum(jobs)::bigint AS jobs,
-                   sum(pages_succeeded)::bigint AS pages_succeeded,
-                   sum(pages_failed)::bigint AS pages_failed,
-                   sum(prompt_tokens)::bigint AS prompt_tokens,
-                   sum(completion_tokens)::bigint AS completion_tokens,
-                   sum(inference_seconds) AS inference_seconds
-            FROM (
-                SELECT tenant_id, day, model, jobs, {_TOTALS} FROM retired_usage
-                UNION ALL
-                SELECT tenant_id, (created_at AT TIME ZONE 'UTC')::date, model, 1, {_TOTALS}
-                FROM jobs
-            ) AS used JOIN tenants t ON t.id = tenant_id
-            WHERE (CAST(:tenant AS bigint) IS NULL OR tenant_id = :tenant)
-              AND day BETWEEN coalesce(:since, day) AND coalesce(:until, day)
-            GROUP BY 1, 2 ORDER BY 1, 2""",
+        f"""SELECT * FROM (
+                SELECT t.name AS tenant, model, sum(jobs)::bigint AS jobs,
+                       sum(pages_succeeded)::bigint AS pages_succeeded,
+                       sum(pages_failed)::bigint AS pages_failed,
+                       sum(prompt_tokens)::bigint AS prompt_tokens,
+                       sum(completion_tokens)::bigint AS completion_tokens,
+                       round(sum(inference_seconds)::numeric, 6)::float AS inference_seconds
+                FROM (
+                    SELECT tenant_id, day, model, {", ".join(USAGE_SUMS)} FROM usage_tallies
+                    UNION ALL
+                    SELECT tenant_id, (created_at AT TIME ZONE 'UTC')::date, model, 1,
+                           pages_succeeded, pages_failed, prompt_tokens, completion_tokens,
+                           inference_seconds
+                    FROM jobs WHERE finished_at IS NULL
+                ) AS used JOIN tenants t ON t.id = tenant_id
+                WHERE day BETWEEN :since AND :until {"AND tenant_id = :tenant" if tenant_id else ""}
+                GROUP BY 1, 2
+            ) AS sums WHERE greatest({", ".join(USAGE_SUMS)}) > 0 ORDER BY 1, 2""",
         tenant=tenant_id,
-        since=since,
-        until=until,
+        since=since or date.min,
+        until=until or date.max,
     )
 
 

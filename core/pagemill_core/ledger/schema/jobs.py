@@ -22,6 +22,9 @@ from pagemill_core.ledger.schema.columns import (
 FEW_PAGES = 8
 """A job this small has no result objects: it is read from its pages. Part of the stored format."""
 
+LARGE_SOURCE = "source_bytes > 2000000"
+"""Nodes keep their copy of such a document for a while, and ask whether it still has a job."""
+
 STATUS_CHECKS = {
     "status_is_known": (
         "status IN ('queued', 'running', 'succeeded', 'partial', 'failed', 'cancelled')"
@@ -94,6 +97,13 @@ jobs = sa.Table(
     moment("revision_started_at"),
     moment("finished_at"),
     moment("expires_at"),
+    # The size and SHA-256 of each result object, by its key.
+    Column("result_checksums", JSONB),
+    # What last kept the job from going on: `stage`, and the `code` and `detail` of `waiting_for`.
+    Column("setback", JSONB),
+    # The final status that it had when a lost object reopened it; null at other times.
+    Column("healing_from", Text),
+    counter("healings"),
     sa.UniqueConstraint("public_id"),
     *checks(
         **STATUS_CHECKS,
@@ -124,6 +134,16 @@ jobs = sa.Table(
     partial_index(
         "jobs_by_reference", "tenant_id", "reference", "id", where="reference IS NOT NULL"
     ),
+    sa.Index("jobs_by_status", "tenant_id", "status", "id"),
+    partial_index(
+        "jobs_by_reference_and_status",
+        *("tenant_id", "reference", "status", "id"),
+        where="reference IS NOT NULL",
+    ),
+    partial_index(
+        "jobs_by_batch_and_status", "batch_id", "status", "id", where="batch_id IS NOT NULL"
+    ),
+    partial_index("jobs_by_large_source", "source_digest", where=LARGE_SOURCE),
     partial_index(
         "jobs_by_idempotency_key",
         "tenant_id",

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, SmallInteger, Text
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from pagemill_core.ledger.schema.columns import (
     checks,
@@ -54,6 +54,16 @@ pages = sa.Table(
     Column("sent_size", ARRAY(Integer)),
     *usage_counters(),
     moment("finished_at"),
+    # Those of the retry that read it; null for the options of the job's submission.
+    Column("options", JSONB),
+    # While a succeeded page is read again: the columns to put back unless that succeeds.
+    Column("earlier", JSONB),
+    # Why they were put back.
+    Column("retry_error_code", Text),
+    Column("retry_error_detail", Text),
+    # While this equals `result_key`, the text is lost. That key keeps its remains from the sweep.
+    Column("lost_key", Text),
+    counter("losses"),
     sa.PrimaryKeyConstraint("job_id", "number"),
     *checks(
         status_is_known="status IN ('pending', 'running', 'succeeded', 'failed', 'cancelled')",
@@ -86,6 +96,7 @@ pages = sa.Table(
     partial_index(
         "pages_cached", "tenant_id", "cache_key", "finished_at", where="cache_key IS NOT NULL"
     ),
+    partial_index("pages_kept", "job_id", "number", where="retry_error_code IS NOT NULL"),
     # Claims step over dead index entries, so vacuum by count, not by share of a huge table.
     postgresql_with={
         "autovacuum_vacuum_scale_factor": 0,
@@ -106,6 +117,7 @@ previews = sa.Table(
     moment("due_at"),
     Column("image_key", Text),
     Column("error_detail", Text),
+    Column("image_digest", Text),
     sa.PrimaryKeyConstraint("job_id", "number"),
     *checks(has_one_state="num_nonnulls(due_at, image_key, error_detail) = 1"),
     partial_index("previews_due", "due_at", where="due_at IS NOT NULL"),

@@ -47,7 +47,7 @@ grants = sa.Table(
     sa.PrimaryKeyConstraint("tenant_id", "prefix"),
 )
 
-# What deleted jobs had used; the usage of the others is on their rows.
+# Not read: `usage_tallies` has it all. The last release writes it during a rolling upgrade.
 retired_usage = sa.Table(
     "retired_usage",
     metadata,
