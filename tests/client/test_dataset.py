@@ -6,35 +6,13 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from tests.client.dataset_files import load, pages
 from tests.client.files import pages_read, visible_files, write
-from tests.client.hub import REPOSITORY, MockHub
+from tests.client.hub import REPOSITORY
 from tests.support.model_server import CutOff
 from tests.support.numbered_pages import except_pages, numbered_document, text_of
 
 pytestmark = pytest.mark.usefixtures("client", "hub")
-
-
-@pytest.fixture
-def hub(monkeypatch, tmp_path):
-    """The only Hub that the libraries know of, with their caches out of the user's way."""
-    with MockHub() as hub:
-        monkeypatch.setenv("HF_TOKEN", "hf_test")
-        monkeypatch.setenv("HF_ENDPOINT", hub.url)
-        template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
-        for name, value in {
-            "huggingface_hub.constants.ENDPOINT": hub.url,
-            "huggingface_hub.hf_api.api.endpoint": hub.url,
-            "huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE": template,
-            "huggingface_hub.constants.HF_HUB_CACHE": str(tmp_path / ".hub"),
-            "huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY": True,
-            "huggingface_hub.constants.HF_HUB_DISABLE_XET": True,
-            "huggingface_hub.constants.HF_HUB_OFFLINE": False,
-            "datasets.config.HF_ENDPOINT": hub.url,
-            "datasets.config.HF_DATASETS_CACHE": tmp_path / ".datasets",
-            "datasets.config.HF_UPDATE_DOWNLOAD_COUNTS": False,
-        }.items():
-            monkeypatch.setattr(name, value)
-        yield hub
 
 
 def make(images, place="in", **columns):
@@ -43,16 +21,6 @@ def make(images, place="in", **columns):
     cells = [image and {"bytes": image, "path": None} for image in images]
     table = datasets.Dataset.from_dict({"image": cells, "row": range(len(cells)), **columns})
     table.cast_column("image", datasets.Image()).save_to_disk(place)
-
-
-def load(place, *config, split="train"):
-    import datasets
-
-    return datasets.load_dataset(str(Path(place).resolve()), *config, split=split)
-
-
-def pages(*numbers):
-    return [numbered_document(1, first=number) for number in numbers]
 
 
 def test_each_row_gets_its_markdown_or_null_and_the_reason(command, model, monkeypatch):
@@ -227,6 +195,8 @@ def test_a_table_may_name_its_images_by_path_or_url(command, peer):
         (["out", "--output-column", "image", "--overwrite"], "cannot be called"),
         (["out", "--config", "../x"], "configuration's name"),
         (["out", "--private"], "is a folder"),
+        (["out", "--public"], "is a folder"),
+        (["out", "--input-config", "en"], "no configuration 'en'"),
         (["in", "--max-samples", "1"], "would replace"),
         (["in"], "save_to_disk"),
     ],
@@ -254,16 +224,47 @@ def test_a_failed_push_loses_nothing_and_the_next_one_reads_no_row_again(command
     assert pages_read(model) == [1, 2]
 
 
+@pytest.mark.parametrize(("flags", "is_private"), [([], True), (["--public"], False)])
+def test_a_new_repository_is_private_unless_it_is_asked_to_be_public(
+    command, hub, flags, is_private
+):
+    make(pages(1))
+
+    ran = command("dataset", "in", REPOSITORY, *flags)
+
+    assert (ran.status, hub.is_private, len(hub.commits)) == (0, is_private, 1), ran.err
+
+
+@pytest.mark.parametrize(("flag", "found"), [("--private", "public"), ("--public", "private")])
+def test_a_repository_that_is_not_as_asked_is_refused_before_any_work(
+    command, hub, client, flag, found
+):
+    make(pages(1))
+    hub.files, hub.is_private = {}, found == "private"
+
+    ran = command("dataset", "in", REPOSITORY, flag)
+
+    assert f"exists and is {found}" in ran.err
+    assert (ran.status, hub.commits, list(client.jobs())) == (1, [], [])
+
+
+def test_a_slice_is_taken_of_a_saved_dataset_too(command):
+    make(pages(1, 2))
+
+    assert command("dataset", "in", "out", "--split", "train[1:]").status == 0
+    assert list(load("out")["markdown"]) == [text_of(2)]
+
+
 def test_a_push_keeps_the_rest_of_a_repository_and_its_card(command, hub):
     make(pages(1))
     assert command("dataset", "in", "first").status == 0
     hub.files = visible_files("first") | {"second/train-00007-of-00009.parquet": b"stale"}
     hub.files["README.md"] += b"\nWords of its author.\n"
 
-    assert "is public" in command("dataset", "in", REPOSITORY, "--private").err
     ran = command("dataset", "in", REPOSITORY, "--config", "second", "--create-pr")
 
     assert (ran.status, len(hub.commits)) == (0, 1), ran.err
+    assert "exists and is public" in ran.err
     assert ran.out.strip().endswith("/discussions/1")
     write({f"clone/{name}": content for name, content in hub.files.items()})
     assert [len(load("clone", config)) for config in ("default", "second")] == [1, 1]
@@ -272,7 +273,7 @@ def test_a_push_keeps_the_rest_of_a_repository_and_its_card(command, hub):
 
 @pytest.mark.parametrize("is_nested", [False, True])
 def test_a_dataset_from_the_hub_may_name_only_files_that_were_downloaded(
-    command, monkeypatch, tmp_path, is_nested
+    command, hub, tmp_path, is_nested
 ):
     import datasets
 
@@ -286,8 +287,9 @@ def test_a_dataset_from_the_hub_may_name_only_files_that_were_downloaded(
                 more=datasets.List({"inner": kind}) if is_nested else kind,
             ),
         )
-        monkeypatch.setattr(datasets, "load_dataset", lambda *names, split: rows)
-        return command("dataset", "stranger/scans", "out")
+        pq.write_table(rows.data.table, "train.parquet")
+        hub.files = {"train.parquet": Path("train.parquet").read_bytes()}
+        return command("dataset", REPOSITORY, "out")
 
     assert run_on_a_dataset_that_names(".hub/own.tif").status == 0
     assert "not its own" in run_on_a_dataset_that_names(".hub/../private.tif").err

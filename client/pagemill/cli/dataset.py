@@ -34,8 +34,14 @@ def dataset(
     shuffle: Annotated[bool, typer.Option("--shuffle", help="Shuffle the rows first.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="For --shuffle.")] = 42,
     private: Annotated[
-        bool, typer.Option("--private", help="Keep it private.", rich_help_panel=_PUSHING)
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--private/--public",
+            help="A new repository is private, unless --public. One that exists must be as named.",
+            show_default=False,
+            rich_help_panel=_PUSHING,
+        ),
+    ] = None,
     create_pr: Annotated[
         bool, typer.Option("--create-pr", help="Open a pull request.", rich_help_panel=_PUSHING)
     ] = False,
@@ -62,17 +68,19 @@ def dataset(
     from pagemill.dataset import hub, saving
     from pagemill.dataset.card import Part
     from pagemill.dataset.columns import Columns
-    from pagemill.dataset.source import ImageColumn, load, refuse_files_of_this_machine, split_name
+    from pagemill.dataset.loading import load
+    from pagemill.dataset.source import ImageColumn, refuse_files_of_this_machine
+    from pagemill.dataset.splits import split_name
 
     push = hub.Push(target, private, create_pr) if hub.names_a_repository(target) else None
-    if not push and (private or create_pr or save_to):
+    if not push and (private is not None or create_pr or save_to):
         raise typer.BadParameter(f"{target} is a folder, so the flags for pushing do not apply.")
     folder = save_to or Path(target.replace("/", "--") if push else target)
     part, origin = Part(config, split_name(split)), Path(source)
     replaced = part.shards_in(folder.resolve())
 
     quieten_libraries(quiet)
-    rows = load(source, input_config, split)
+    rows = load(source, input_config, split, image_column, say)
     place = origin.resolve()
     if place in (Path(target).resolve(), folder.resolve()):
         replaces_its_input = config == (input_config or rows.config_name or "default")
@@ -92,6 +100,8 @@ def dataset(
         refuse_files_of_this_machine(rows)
     images = ImageColumn(rows, image_column, anchor)
     columns = Columns(rows, output_column, image_column=image_column, overwrite=overwrite)
+    if push and push.finds_it_public() and private is None:
+        say(f"{target} exists and is public, so anyone will be able to read what is pushed.")
     saving.prepare(folder, part)
 
     info = read_rows(images, columns, options, backend, server, quiet=quiet)

@@ -4,13 +4,15 @@ The library's own loader would leave some out without a word: it keeps one kind 
 `train ticket.png` for the only member of a split.
 """
 
-from collections.abc import Container
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Container, Sequence
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
 import datasets
 
 from pagemill.bulk.inputs import DOCUMENT_SUFFIXES, find_inputs
+from pagemill.dataset import metadata
+from pagemill.dataset.splits import select_split, split_names
 
 _SPLIT_OF_FOLDER = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -19,42 +21,52 @@ _SPLIT_OF_FOLDER = {
 }
 
 
-def documents_in(folder: Path, table_suffixes: Container[str]) -> list[PurePosixPath]:
-    """Empty for a folder that is a dataset already: with a card, metadata or its own tables."""
-    card = folder / "README.md"
-    if card.is_file() and card.read_bytes().startswith(b"---"):
-        return []
-    names = [PurePosixPath(found.name) for found in find_inputs([str(folder)])]
-    documents = [name for name in names if name.suffix.lower() in DOCUMENT_SUFFIXES]
-    tables = [name for name in names if name.suffix in table_suffixes]
-    return [] if len(tables) > len(documents) or any(map(_makes_a_dataset, tables)) else documents
+class DocumentFolder:
+    def __init__(self, folder: Path, table_suffixes: Container[str]) -> None:
+        self._folder = folder.absolute()
+        names = [PurePosixPath(found.name) for found in find_inputs([str(folder)])]
+        self._documents = [name for name in names if name.suffix.lower() in DOCUMENT_SUFFIXES]
+        self._tables = [name for name in names if name.suffix.lower() in table_suffixes]
+        self._metadata = [*filter(metadata.is_metadata, self._tables)] if self._documents else []
+
+    @property
+    def is_plain(self) -> bool:
+        """False for a folder whose rows are in tables of its own."""
+        has_tables = len(self._tables) > len(self._documents) or any(map(_is_shard, self._tables))
+        return bool(self._metadata) or (bool(self._documents) and not has_tables)
+
+    def as_dataset(self, split: str, image_column: str, say: Callable[[str], None]) -> Any:
+        entries = [*metadata.read_entries(self._folder / name for name in self._metadata)]
+        if not entries:
+            return select_split(self._plain_rows(), _members(self._documents, split), split)
+        rows = metadata.as_dataset(entries, image_column)
+        named = [[file.relative_to(self._folder) for file in entry.files()] for entry in entries]
+        if left_out := sorted(set(self._documents).difference(*named)):
+            say(f"The metadata leaves out {len(left_out):,} of the documents, first {left_out[0]}.")
+        places = [
+            files[0] if files else entry.table.relative_to(self._folder)
+            for files, entry in zip(named, entries, strict=True)
+        ]
+        return select_split(rows, _members(places, split), split)
+
+    def _plain_rows(self) -> Any:
+        paths = [str(self._folder / name) for name in self._documents]
+        names = [*map(str, self._documents)]
+        rows = datasets.Dataset.from_dict({"image": paths, "file_name": names})
+        return rows.cast_column("image", metadata.document_feature(paths))
 
 
-def _makes_a_dataset(table: PurePosixPath) -> bool:
-    is_shard = table.suffix in (".parquet", ".arrow") and table.parent.parts in ((), ("data",))
-    return is_shard or table.stem == "metadata"
+def _is_shard(table: PurePath) -> bool:
+    is_at_the_top = table.parent.parts in ((), ("data",))
+    return table.suffix in (".parquet", ".arrow") and (is_at_the_top or table.stem == "metadata")
 
 
-def _of_split(documents: list[PurePosixPath], wanted: str) -> list[PurePosixPath]:
+def _members(documents: Sequence[PurePath], split: str) -> dict[str, list[int]]:
     """What is in no split's folder is for `train`, as is everything if `train` has no folder."""
-    splits = _SPLIT_OF_FOLDER | {wanted: wanted}
+    wanted = [name for name in split_names(split) if name != "all"]
+    splits = _SPLIT_OF_FOLDER | {name: name for name in wanted}
     found = [next(filter(None, map(splits.get, name.parent.parts)), None) for name in documents]
-    if wanted == "all" or (wanted == "train" and "train" not in found):
-        return documents
-    return [name for name, its in zip(documents, found, strict=True) if (its or "train") == wanted]
-
-
-def as_dataset(folder: Path, documents: list[PurePosixPath], split: str, split_name: str) -> Any:
-    documents = _of_split(documents, split_name)
-    spans = datasets.ReadInstruction.from_spec(split).to_absolute({split_name: len(documents)})
-    chosen = [name for span in spans for name in documents[span.from_ : span.to]]
-    rows = datasets.Dataset.from_dict(
-        {
-            "image": [str(folder.absolute() / name) for name in chosen],
-            "file_name": [str(name) for name in chosen],
-        },
-        datasets.Features(image=datasets.Value("string"), file_name=datasets.Value("string")),
-    )
-    pdfs = sum(name.suffix.lower() == ".pdf" for name in chosen)
-    kind = datasets.Pdf() if pdfs == len(chosen) else datasets.Image(decode=not pdfs)
-    return rows.cast_column("image", kind)
+    members = {
+        name: [row for row, its in enumerate(found) if (its or "train") == name] for name in wanted
+    }
+    return members if "train" in found else members | {"train": [*range(len(found))]}

@@ -23,7 +23,8 @@ def names_a_repository(place: str) -> bool:
 @dataclass(frozen=True, slots=True)
 class Push:
     repository: str
-    private: bool
+    private: bool | None
+    """None makes a new repository private, and takes one that exists as it is."""
     create_pr: bool
 
     def __post_init__(self) -> None:
@@ -32,6 +33,24 @@ class Push:
                 "setup",
                 f"Pushing to {self.repository} needs a token: set HF_TOKEN, or run "
                 f"`hf auth login`. For a folder of that name, write ./{self.repository}.",
+            )
+
+    def finds_it_public(self) -> bool:
+        """Refuses a repository that is not as the flags say before the work, where it can."""
+        try:
+            info = HfApi().dataset_info(self.repository)
+        except Exception:  # It is new, or the Hub is out of reach for now. The push looks again.
+            return False
+        self._check_visibility(info.private)
+        return not info.private
+
+    def _check_visibility(self, is_private: bool | None) -> None:
+        if self.private is not None and self.private != bool(is_private):
+            given, found = ("private", "public") if self.private else ("public", "private")
+            raise Error(
+                "invalid_option",
+                f"--{given} was given, but {self.repository} exists and is {found}. "
+                "Change that in its settings on the Hub, or choose another OUT.",
             )
 
     def send(self, folder: Path, part: Part, facts: dict[str, Any]) -> str:
@@ -51,10 +70,9 @@ class Push:
         try:
             info = api.dataset_info(name)
         except RepositoryNotFoundError:
-            api.create_repo(name, repo_type="dataset", private=self.private or None)
+            api.create_repo(name, repo_type="dataset", private=self.private is not False)
             info = api.dataset_info(name)
-        if self.private and not info.private:
-            raise ValueError("--private was given, but the repository exists and is public.")
+        self._check_visibility(info.private)
         present = {file.rfilename for file in info.siblings or ()}
         card = ""
         if CARD in present:

@@ -1,6 +1,7 @@
-"""The dataset that is read, and its rows as documents."""
+"""A dataset's rows as documents."""
 
 import itertools
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,47 +12,10 @@ import huggingface_hub.constants
 import pyarrow as pa
 from datasets.utils.file_utils import xopen
 
-from pagemill.dataset.document_folder import as_dataset, documents_in
 from pagemill.errors import Error
 from pagemill.uploads import Source, is_url
 
-_FILE_FORMATS = {
-    ".parquet": "parquet",
-    ".arrow": "arrow",
-    ".json": "json",
-    ".jsonl": "json",
-    ".csv": "csv",
-}
 _PLAIN_TYPES = (pa.binary(), pa.large_binary(), pa.string(), pa.large_string())
-
-
-def load(place: str, config: str | None, split: str) -> Any:
-    """From the Hub, a data file, a folder of documents or data files, or `save_to_disk`'s."""
-    path = Path(place)
-    try:
-        if path.is_file():
-            if path.suffix not in _FILE_FORMATS:
-                raise ValueError(f"a single file must be one of {', '.join(_FILE_FORMATS)}")
-            files = {split_name(split): place}
-            return datasets.load_dataset(_FILE_FORMATS[path.suffix], data_files=files, split=split)
-        if (path / "state.json").is_file():
-            return datasets.load_from_disk(place)
-        if (path / "dataset_dict.json").is_file():
-            splits = datasets.load_from_disk(place)
-            if split not in splits:
-                raise ValueError(f"it has no split {split!r}, only {', '.join(splits)}")
-            return splits[split]
-        if path.is_dir():
-            if documents := documents_in(path, _FILE_FORMATS):
-                return as_dataset(path, documents, split, split_name(split))
-            # In full, or a folder called `json` would be taken for a format's name. And afresh,
-            # because the library's cache does not notice that a folder's files have changed.
-            return datasets.load_dataset(
-                str(path.resolve()), config, split=split, download_mode="force_redownload"
-            )
-        return datasets.load_dataset(place, config, split=split)
-    except Exception as error:  # The library has no base class for its many ways to fail.
-        raise Error("unreadable", f"The dataset {place} cannot be loaded: {error}") from error
 
 
 def refuse_files_of_this_machine(dataset: Any) -> None:
@@ -82,11 +46,6 @@ def _paths_in(cells: Any) -> Iterator[str]:
 
 def _is_file(kind: Any) -> bool:
     return pa.types.is_struct(kind) and {"bytes", "path"} <= {field.name for field in kind}
-
-
-def split_name(split: str) -> str:
-    """`train[:10%]` is saved as `train`."""
-    return split.partition("[")[0].partition("+")[0].strip()
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,12 +88,14 @@ class ImageColumn:
         match self._cells[index].column(0)[0].as_py():
             case bytes(content) | {"bytes": bytes(content)}:
                 return content
-            case str(place) | {"path": str(place)} if is_url(place):
-                return place
+            case str(place) | {"path": str(place)} if is_url(place.strip()):
+                return place.strip()
             case {"path": str(place)}:
                 # A file that the library has found or downloaded, perhaps within an archive.
                 with xopen(place, "rb") as file:
                     return bytes(file.read())
-            case str(place) if place and self._folder:
-                return self._folder / place
+            case str(place) if place.strip() and self._folder:
+                # As typed into a table, perhaps on Windows, unless a file has that very name.
+                typed = self._folder / place.strip().replace("\\", "/")
+                return exact if os.path.lexists(exact := self._folder / place) else typed
         raise Error("no_image", "The row holds no image.")
