@@ -1,6 +1,25 @@
 """The declared schema. Its constraints make impossible states unstorable."""
 
-from pagemill_core.ledger.schema import batches, files, fleet, jobs, pages, tenants, webhooks
+from pagemill_core.ledger.schema import (
+    batches,
+    files,
+    fleet,
+    jobs,
+    pages,
+    tallies,
+    tenants,
+    webhooks,
+)
 from pagemill_core.ledger.schema.columns import metadata
 
-__all__ = ["batches", "files", "fleet", "jobs", "metadata", "pages", "tenants", "webhooks"]
+__all__ = [
+    "batches",
+    "files",
+    "fleet",
+    "jobs",
+    "metadata",
+    "pages",
+    "tallies",
+    "tenants",
+    "webhooks",
+]
