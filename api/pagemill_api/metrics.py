@@ -40,14 +40,14 @@ class _Levels(Collector):
         yield _gauge(
             "waiting_clients", "In ?wait= or a stream.", self._context.watch.waiter_count()
         )
-        yield _gauge("redis_up", "1 while Redis answers.", services.broker.is_reachable())
+        yield _gauge("redis_up", "1 while Redis takes writes.", services.broker.takes_tickets())
         try:
             loads, vitals = model_loads(services.database), read_vitals(services.database)
         except Unavailable:
             # No levels at all: zeros would scale the fleet down.
-            yield _gauge("database_up", "1 while Postgres answers.", 0)
+            yield _gauge("database_up", "1 while Postgres takes writes.", 0)
             return
-        yield _gauge("database_up", "1 while Postgres answers.", 1)
+        yield _gauge("database_up", "1 while Postgres takes writes.", 1)
         for name, meaning in _PER_MODEL.items():
             family = GaugeMetricFamily(f"pagemill_{name}", meaning, labels=["model"])
             for load in loads:

@@ -11,13 +11,14 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
-import redis.asyncio
+import redis
 import structlog
 from anyio import to_thread
 
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger.job_reads import job_progress
 from pagemill_core.messages import JOB_CHANNEL
+from pagemill_core.redis_connection import RedisAddress
 from pagemill_core.services import Services
 
 log = structlog.get_logger()
@@ -106,8 +107,7 @@ class JobWatch:
                 waiter.woken.set()
 
     async def _listen(self) -> None:
-        url = self._services.settings.redis_url
-        client = redis.asyncio.Redis.from_url(url, socket_keepalive=True, health_check_interval=15)
+        client = RedisAddress(self._services.settings.redis_url).subscriber()
         while True:
             with suppress(redis.RedisError, OSError):
                 async with client.pubsub(ignore_subscribe_messages=True) as channel:

@@ -9,17 +9,21 @@ from collections.abc import Sequence
 import redis
 import structlog
 from celery import Celery
+from kombu import Connection, Producer
 from kombu.exceptions import KombuError
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from pagemill_core.errors import SetupError
 from pagemill_core.ids import new_id
 from pagemill_core.messages import JOB_CHANNEL, TICKET_TASK, JobChanged, Message, Ticket, TopUp
+from pagemill_core.redis_connection import (
+    SOCKET_TIMEOUT_SECONDS,
+    RedisAddress,
+    check_server,
+    lasting_fault,
+)
 
 log = structlog.get_logger()
 
-SOCKET_TIMEOUT_SECONDS = 5
 # One ticket is enough to start a consumer, which then claims until nothing is left.
 MOST_TICKETS_AT_ONCE = 256
 # Notices of mere progress wait this long after the last, so that a busy process sends few.
@@ -27,8 +31,10 @@ PROGRESS_SECONDS = 0.05
 
 
 def celery_app(redis_url: str) -> Celery:
-    app = Celery("pagemill", broker=redis_url, set_as_current=False, fixups=[])
+    address = RedisAddress(redis_url)
+    app = Celery("pagemill", broker=address.plain_url, set_as_current=False, fixups=[])
     app.conf.update(
+        broker_use_ssl=address.tls or False,
         accept_content=["json"],
         task_ignore_result=True,
         # Late acknowledgement makes the prefetch count the number of pages in progress.
@@ -59,12 +65,8 @@ class Broker:
     def __init__(self, redis_url: str) -> None:
         self._celery = celery_app(redis_url)
         self._celery.conf.broker_transport_options["max_retries"] = 0
-        self._redis = redis.Redis.from_url(
-            redis_url,
-            socket_timeout=SOCKET_TIMEOUT_SECONDS,
-            socket_connect_timeout=SOCKET_TIMEOUT_SECONDS,
-            retry=Retry(NoBackoff(), 1),
-        )
+        self._connection: Connection = self._celery.connection_for_write()
+        self._redis = RedisAddress(redis_url).client()
         self._unsent: Counter[Message] = Counter()
         self._progress: set[Message] = set()
         self._progress_due_at = 0.0
@@ -85,20 +87,23 @@ class Broker:
             if self._unsent or not had_progress:
                 self._changed.notify()
 
-    def is_reachable(self) -> bool:
+    def takes_tickets(self) -> bool:
         try:
-            return bool(self._redis.ping())
+            check_server(self._redis)
         except redis.RedisError:
             return False
+        return True
 
     def check_setting(self) -> None:
-        """Raises SetupError if Redis answers no. One that does not answer may yet come up."""
+        """Raises SetupError for what waiting will not mend. A Redis that is down may come up."""
         try:
-            self._redis.ping()
-        except (redis.AuthenticationError, redis.ResponseError) as refusal:
-            raise SetupError(f"PAGEMILL_REDIS_URL is refused: {refusal}") from None
-        except redis.RedisError:
-            pass
+            check_server(self._redis)
+        except redis.RedisError as error:
+            if fault := lasting_fault(error):
+                raise SetupError(
+                    f"PAGEMILL_REDIS_URL is refused: {fault.cause} {fault.remedy}"
+                ) from None
+            self._note_outage(error)
 
     def close(self) -> None:
         with self._changed:
@@ -112,11 +117,21 @@ class Broker:
                 self._send(batch)
                 self._is_down = False
             except (redis.RedisError, KombuError, OSError) as error:
-                if not self._is_down:
-                    log.warning("redis is unreachable; the sweeper will catch up", error=str(error))
-                self._is_down = True
+                self._note_outage(error)
+                self._disconnect()
             except Exception:
                 log.exception("publishing failed")
+
+    def _note_outage(self, error: Exception) -> None:
+        if not self._is_down:
+            log.warning("redis takes no tickets; the sweeper will catch up", error=str(error))
+        self._is_down = True
+
+    def _disconnect(self) -> None:
+        """After a failover the old connections stay open, to a node that is now a replica."""
+        self._redis.connection_pool.disconnect(inuse_connections=False)
+        self._connection.collect()
+        self._connection = self._celery.connection_for_write()
 
     def _next_batch(self) -> Counter[Message]:
         """Waits for one. It is empty once the broker is closed and all is sent."""
@@ -148,13 +163,13 @@ class Broker:
         if count <= 0:
             return
         arguments = json.dumps([[queue], {}, {}])
-        with self._celery.producer_or_acquire() as producer:
-            for _ in range(min(count, MOST_TICKETS_AT_ONCE)):
-                producer.publish(
-                    arguments,
-                    exchange="",
-                    routing_key=queue,
-                    content_type="application/json",
-                    content_encoding="utf-8",
-                    headers={"lang": "py", "task": TICKET_TASK, "id": new_id("ticket")},
-                )
+        producer = Producer(self._connection)
+        for _ in range(min(count, MOST_TICKETS_AT_ONCE)):
+            producer.publish(
+                arguments,
+                exchange="",
+                routing_key=queue,
+                content_type="application/json",
+                content_encoding="utf-8",
+                headers={"lang": "py", "task": TICKET_TASK, "id": new_id("ticket")},
+            )
