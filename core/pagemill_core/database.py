@@ -9,7 +9,8 @@ from typing import Any, cast
 import psycopg
 import sqlalchemy as sa
 
-from pagemill_core.errors import SetupError, Unavailable
+from pagemill_core.database_connections import Connection, Connector
+from pagemill_core.errors import Unavailable
 from pagemill_core.messages import Message
 from pagemill_core.session import Row, Session
 
@@ -17,7 +18,7 @@ __all__ = ["Database", "DatabaseUnavailable", "Row", "Session"]
 
 # A process that freezes inside a transaction must not hold its locks for long.
 _BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '4s'"
-_PLAN_SECONDS = 5
+_REFRESH_SECONDS = 5
 _PASSING = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
@@ -44,38 +45,40 @@ class Database:
         connections: int = 3,
     ) -> None:
         self._publish = publish
-        libpq_url = url.replace("postgresql+psycopg:", "postgresql:", 1)
-        try:
-            psycopg.conninfo.conninfo_to_dict(libpq_url)
-        except psycopg.ProgrammingError:
-            # libpq's own message quotes the password.
-            raise SetupError(
-                "PAGEMILL_DATABASE_URL cannot be used: check its parameters, "
-                "and percent-encode the password."
-            ) from None
-        self.engine = sa.create_engine(
-            "postgresql+psycopg://",
-            creator=lambda: _connect(libpq_url),
-            isolation_level="AUTOCOMMIT",
+        self._connector = Connector(url)
+        self._doubted_at = 0.0
+        self._pool = sa.QueuePool(
+            cast(Any, self._connector.connect),
             pool_size=connections,
             max_overflow=0,
-            pool_timeout=10,
-            pool_use_lifo=True,
+            timeout=10,
+            use_lifo=True,
+        )
+        sa.event.listen(self._pool, "checkout", self._replace_if_stale)
+        self.engine = sa.create_engine(
+            "postgresql+psycopg://",
+            creator=self._patient_connection,
+            isolation_level="AUTOCOMMIT",
+            poolclass=sa.NullPool,
             use_native_hstore=False,
         )
-        sa.event.listen(self.engine, "checkout", _replace_if_closed)
+        """For changes to the schema. Its statements may take as long as they like."""
 
     @contextmanager
     def session(self) -> Iterator[Session]:
         """Each statement commits by itself, in one round trip."""
         session = None
         try:
-            with closing(self.engine.raw_connection()) as pooled:
-                connection = cast(psycopg.Connection[Any], pooled.driver_connection)
+            with closing(self._pool.connect()) as pooled:
+                connection = cast(Connection, pooled.dbapi_connection)
                 session = Session(connection, pooled.info.setdefault("cursors", {}))
                 try:
-                    _drop_old_plans(connection, pooled.info)
+                    _refresh(connection, pooled.info)
                     yield session
+                except (psycopg.errors.ReadOnlySqlTransaction, psycopg.errors.ConnectionTimeout):
+                    # The pool's other connections lead to the same node.
+                    self._doubted_at = time.monotonic()
+                    raise
                 finally:
                     if connection.closed:
                         pooled.invalidate()
@@ -109,29 +112,31 @@ class Database:
         (row,) = self.rows(sql, **values)
         return row
 
+    def require_writable(self) -> None:
+        with self.session() as session:
+            session.connection.require_writable()
+
     def close(self) -> None:
-        self.engine.dispose()
+        self._connector.close()
+        self._pool.dispose()
+
+    def _patient_connection(self) -> Connection:
+        connection = self._connector.connect()
+        connection.is_at_work = None
+        return connection
+
+    def _replace_if_stale(
+        self, connection: Connection, entry: sa.pool.ConnectionPoolEntry, _: object
+    ) -> None:
+        """An idle connection has something to read only if its server has gone: no ping needed."""
+        incoming = select.poll()
+        incoming.register(connection.fileno(), select.POLLIN)
+        opened_at = entry.info.setdefault("opened_at", time.monotonic())
+        if opened_at < self._doubted_at or incoming.poll(0):
+            raise sa.exc.DisconnectionError
 
 
-def _connect(url: str) -> psycopg.Connection[Any]:
-    defaults = {
-        "application_name": "pagemill",
-        "client_encoding": "utf8",
-        "connect_timeout": 5,
-        "keepalives_idle": 10,
-        "keepalives_interval": 5,
-        "tcp_user_timeout": 30_000,
-    }
-    options: dict[str, Any] = defaults | psycopg.conninfo.conninfo_to_dict(url)
-    connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
-    # Planning costs more than running, so statements are prepared. But not behind a pooler, which
-    # may not support that; it gives itself away by announcing a process id of its own making.
-    if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
-        connection.prepare_threshold = 1
-    return connection
-
-
-def _roll_back(connection: psycopg.Connection[Any]) -> None:
+def _roll_back(connection: Connection) -> None:
     """The pool would do it too, but logs a traceback if the connection has been lost."""
     try:
         connection.rollback()
@@ -139,17 +144,11 @@ def _roll_back(connection: psycopg.Connection[Any]) -> None:
         connection.close()
 
 
-def _replace_if_closed(connection: psycopg.Connection[Any], *_: object) -> None:
-    """An idle connection has something to read only if its server has gone. No ping is needed."""
-    incoming = select.poll()
-    incoming.register(connection.fileno(), select.POLLIN)
-    if incoming.poll(0):
-        raise sa.exc.DisconnectionError
-
-
-def _drop_old_plans(connection: psycopg.Connection[Any], notes: dict[Any, Any]) -> None:
-    """A plan that was made for an empty table must not outlive the backlog's arrival for long."""
+def _refresh(connection: Connection, notes: dict[Any, Any]) -> None:
     now = time.monotonic()
-    if now - notes.setdefault("planned_at", now) > _PLAN_SECONDS:
-        notes["planned_at"] = now
+    if now - notes.setdefault("refreshed_at", now) > _REFRESH_SECONDS:
+        notes["refreshed_at"] = now
+        # A plan that was made for an empty table must not outlive the backlog's arrival for long.
         connection.execute("DISCARD PLANS")
+        # A process that only reads would never learn of a failover.
+        connection.require_writable()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import psycopg
 
+from pagemill_core.database_connections import Connection
 from pagemill_core.messages import Message
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]\w*)")
 
 
 class Session:
-    def __init__(self, connection: psycopg.Connection[Any], cursors: Cursors) -> None:
+    def __init__(self, connection: Connection, cursors: Cursors) -> None:
         self.connection, self.cursors = connection, cursors
         self.messages: list[Message] = []
 

@@ -1,14 +1,23 @@
 """Probes and metrics. They need no key, and show nothing of any tenant."""
 
-from fastapi import APIRouter, Request, Response
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import APIRouter, FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from pagemill_api.context import AppContext
 from pagemill_api.problems import problems
-from pagemill_core.ledger.deployment import current_time
+from pagemill_api.readiness import Readiness
 from pagemill_core.resources import Resource
 
-router = APIRouter(tags=["operations"])
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    app.state.readiness = Readiness(app.state.context.services)
+    yield
+
+
+router = APIRouter(tags=["operations"], lifespan=_lifespan)
 
 
 class Health(Resource):
@@ -22,10 +31,9 @@ async def is_alive() -> Health:
 
 
 @router.get("/readyz", responses=problems(503))
-def is_ready(context: AppContext) -> Health:
-    """Postgres and S3 answer. Redis is left out: without it, submissions are still accepted."""
-    current_time(context.services.database)
-    context.services.storage.list("health")
+async def is_ready(request: Request) -> Health:
+    """Postgres takes writes and S3 answers. Without Redis, submissions are still accepted."""
+    await request.app.state.readiness.check()
     return Health()
 
 

@@ -20,6 +20,7 @@ _REFUSALS: dict[tuple[str, ...], str] = {
     ("pg_hba.conf",): "Admit this host in the server's pg_hba.conf.",
     ("too many", "connection slots"): "Raise max_connections, or put PgBouncer in front "
     "(docs/operations.md).",
+    ("read-only",): "Point PAGEMILL_DATABASE_URL at the primary, or list every node in it.",
 }
 
 
@@ -27,7 +28,6 @@ def check_database(database: Database) -> Finding:
     try:
         row = database.one(
             """SELECT split_part(current_setting('server_version'), ' ', 1) AS version,
-                      current_setting('transaction_read_only')::bool AS is_read_only,
                       current_setting('max_connections')::int AS allowed,
                       (SELECT count(datname) FROM pg_stat_activity) AS used"""
         )
@@ -35,9 +35,6 @@ def check_database(database: Database) -> Finding:
         otherwise = "Start Postgres, or correct the host and port in PAGEMILL_DATABASE_URL."
         remedy = remedy_for(outage.reason, _REFUSALS, otherwise)
         return Finding("database", "failed", outage.reason, remedy)
-    if row.is_read_only:
-        remedy = "Point PAGEMILL_DATABASE_URL at the primary, not at a replica."
-        return Finding("database", "failed", "The database is read-only.", remedy)
     detail = f"Postgres {row.version}, with {row.used} of {row.allowed} connections in use."
     if row.used > 0.8 * row.allowed:
         return Finding("database", "warning", detail, remedy_for("too many", _REFUSALS, ""))
