@@ -15,6 +15,7 @@ from pagemill_core.ledger.tenants import require_grant
 from pagemill_core.page_options import PageOptions, SamplingOptions
 from pagemill_core.resources import PRIORITIES
 from pagemill_core.s3_urls import S3Url
+from pagemill_core.sealed_urls import seal_url
 from pagemill_core.services import Services
 from pagemill_core.tracing import current_trace_parent
 
@@ -50,7 +51,7 @@ def new_order(
         password=services.vault.seal(options.password) if options.password else None,
         reference=options.reference,
         metadata=_metadata_text(options.metadata, services.settings.max_metadata_bytes),
-        webhook_url=options.webhook_url,
+        webhook_url=options.webhook_url and seal_url(services.vault, options.webhook_url),
         output=str(output) if output else None,
         idempotency_key=idempotency_key,
         request_digest=services.vault.digest("request", request) if idempotency_key else None,

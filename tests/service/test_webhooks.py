@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 import pytest
 from standardwebhooks.webhooks import WebhookVerificationError
 
-from pagemill_worker.coordinator.deliveries import PER_URL, retry_after_seconds
+from pagemill_core.sealed_urls import seal_url
+from pagemill_core.vault import Vault
+from pagemill_worker.coordinator.deliveries import PER_HOST, PER_PATH, THREADS, retry_after_seconds
 from tests.support.numbered_pages import numbered_document
 from tests.support.tenant import problem
 from tests.support.waiting import wait_until
@@ -124,16 +126,67 @@ def test_after_a_rotation_both_secrets_verify(tenant, peer):
 def test_a_stuck_receiver_holds_up_no_other(service, tenant, peer, route):
     with WebPeer() as stuck:
         stuck.routes["/"] = route
-        for _ in range(PER_URL + 4):
+        for _ in range(PER_PATH + 4):
             job_id = tenant.submit(PAGE, webhook_url=stuck.url, model="olmocr-2")
             tenant.post(f"/v1/jobs/{job_id}/cancel")
-        stuck.wait_for_calls(PER_URL)
+        stuck.wait_for_calls(PER_PATH)
 
         tenant.convert(PAGE, webhook_url=peer.url)
 
         peer.wait_for_calls(1)
-        assert len(stuck.calls) == PER_URL
+        assert len(stuck.calls) == PER_PATH
         service.database.rows("DELETE FROM webhooks WHERE tenant_id = :id", id=tenant.id)
+
+
+def owe_webhooks(service, tenant, urls):
+    """As if a job had ended for each URL."""
+    job_id = tenant.submit(PAGE, model="olmocr-2")
+    vault = Vault(service.env["PAGEMILL_SECRET_KEY"])
+    service.database.rows(
+        """INSERT INTO webhooks (public_id, tenant_id, job_id, revision, type, url, host, payload)
+           SELECT 'msg_' || n, tenant_id, id, n + 1, 'job.succeeded', url, split_part(url, '/', 4),
+                  '{}'
+           FROM jobs, unnest(CAST(:urls AS text[])) WITH ORDINALITY AS owed (url, n)
+           WHERE public_id = :job""",
+        job=job_id,
+        urls=[seal_url(vault, url) for url in urls],
+    )
+
+
+def test_a_hanging_path_delays_no_other_tenant_and_no_other_path_on_its_host(service, tenant, peer):
+    def announce(sender, path):
+        job_id = sender.submit(PAGE, webhook_url=peer.url + path, model="olmocr-2")
+        sender.post(f"/v1/jobs/{job_id}/cancel")
+
+    peer.routes["/hang"] = hang
+    owe_webhooks(service, tenant, [f"{peer.url}/hang?job={number}" for number in range(100)])
+    peer.wait_for_calls(PER_PATH)
+
+    announce(service.new_tenant(), "/other-tenant")
+    announce(tenant, "/other-path")
+
+    peer.wait_for_calls(1, "/other-tenant")
+    peer.wait_for_calls(1, "/other-path")
+    # Had they waited for a time-out, more of the backlog would have gone before them.
+    assert len(peer.calls) == PER_PATH + 2
+    service.database.rows("DELETE FROM webhooks WHERE tenant_id = :id", id=tenant.id)
+
+
+@pytest.mark.slow
+def test_many_tenants_with_hanging_receivers_leave_threads_for_another(deploy, peer):
+    service = deploy(webhook_timeout_seconds=600)
+    service.start_api()
+    service.wait_for_api()
+    with WebPeer() as one, WebPeer() as other:
+        one.routes = other.routes = {f"/{number}": hang for number in range(PER_HOST)}
+        for _ in range(5):
+            urls = [stuck.url + path for stuck in (one, other) for path in stuck.routes]
+            owe_webhooks(service, service.new_tenant(), urls)
+        owe_webhooks(service, service.new_tenant(), [peer.url])
+        service.start_coordinator()
+
+        peer.wait_for_calls(1)
+        wait_until(lambda: len(one.calls + other.calls) > THREADS // 2)
 
 
 def test_a_webhook_to_an_address_that_is_not_allowed_is_refused_at_once(tenant):

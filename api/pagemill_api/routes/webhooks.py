@@ -6,8 +6,10 @@ from pydantic import Field
 from pagemill_api.context import AppContext, AuthenticatedCaller, Context, OwnBatch, OwnJob
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.problems import problems
+from pagemill_core.database import Row
 from pagemill_core.ledger import tenants, webhooks
 from pagemill_core.resources import Reason, Resource, Time
+from pagemill_core.sealed_urls import host_of, open_url
 
 router = APIRouter(prefix="/v1", tags=["webhooks"])
 
@@ -81,4 +83,9 @@ def _deliveries(
     attempts = webhooks.list_attempts(
         context.services.database, subject, row, after=int(cursor or 0), limit=limit + 1
     )
-    return listing(attempts, limit, Delivery.model_validate, lambda attempt: attempt.id)
+
+    def delivery(attempt: Row) -> Delivery:
+        url = open_url(context.services.vault, attempt.url) or host_of(attempt.url)
+        return Delivery.model_validate(attempt._asdict() | {"url": url})
+
+    return listing(attempts, limit, delivery, lambda attempt: attempt.id)

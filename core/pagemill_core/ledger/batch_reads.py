@@ -7,33 +7,29 @@ from typing import Any, get_args
 
 from pagemill_core.database import Database, Row, Session
 from pagemill_core.errors import NotFound
-from pagemill_core.ledger.job_reads import STAFFING, VISIBLE, error_of, no_coordinator, no_worker
-from pagemill_core.resources import PRIORITIES, Batch, JobCounts, JobStatus, PageCounts, Usage
+from pagemill_core.ledger.job_reads import STAFFING, error_of, no_coordinator, no_worker
+from pagemill_core.ledger.listings import newest_first
+from pagemill_core.ledger.tallies import JOBS_OF_BATCH
+from pagemill_core.resources import (
+    PRIORITIES,
+    Batch,
+    JobCounts,
+    JobStatus,
+    PageCounts,
+    Reason,
+    Usage,
+)
 
 _JOB_COUNTS = ", ".join(
-    f"count(*) FILTER (WHERE status = '{status}') AS jobs_{status}"
+    f"coalesce(sum(jobs) FILTER (WHERE status = '{status}'), 0)::bigint AS jobs_{status}"
     for status in get_args(JobStatus)
 )
-_SUMS = {
-    "pages_total": "pages_total",
-    "pages_pending": "CASE WHEN finished_at IS NULL THEN pages_pending END",
-    "pages_running": "CASE WHEN finished_at IS NULL THEN pages_running END",
-    "pages_succeeded": "pages_succeeded",
-    "pages_failed": "pages_failed",
-    "pages_cancelled": """pages_cancelled
-        + CASE WHEN finished_at IS NULL THEN 0 ELSE pages_pending + pages_running END""",
-    "pages_warned": "pages_warned",
-    "prompt_tokens": "prompt_tokens",
-    "completion_tokens": "completion_tokens",
-    "inference_seconds": "inference_seconds",
-    "jobs_left": """CASE WHEN finished_at IS NULL
-        THEN coalesce((pages_pending + pages_running)::float / pages_total, 1) END""",
-}
+_SUMS = (*(f"pages_{name}" for name in PageCounts.model_fields), *Usage.model_fields, "jobs_left")
 _BATCHES = f"""
     SELECT j.*, sums.*, {STAFFING} FROM batches j, LATERAL (
-        SELECT count(*) AS jobs_total, {_JOB_COUNTS},
-               {", ".join(f"coalesce(sum({term}), 0) AS {name}" for name, term in _SUMS.items())}
-        FROM jobs WHERE batch_id = j.id AND {VISIBLE}
+        SELECT coalesce(sum(jobs), 0)::bigint AS jobs_total, {_JOB_COUNTS},
+               {", ".join(f"coalesce(sum({column}), 0)::float AS {column}" for column in _SUMS)}
+        FROM ({JOBS_OF_BATCH}) AS of_batch
     ) AS sums WHERE NOT is_deleted"""
 
 
@@ -68,11 +64,10 @@ def find_batch(database: Database, tenant_id: int, batch_id: str) -> StoredBatch
 def list_batches(
     database: Database, tenant_id: int, *, status: str | None, before: int | None, limit: int
 ) -> list[StoredBatch]:
+    columns = ["tenant_id", "status"] if status else ["tenant_id"]
     rows = database.rows(
-        f"""{_BATCHES} AND tenant_id = :tenant AND status = coalesce(:status, status)
-              AND (CAST(:before AS bigint) IS NULL OR id < :before)
-            ORDER BY id DESC LIMIT :limit""",
-        tenant=tenant_id,
+        f"{_BATCHES} AND {newest_first(*columns)}",
+        tenant_id=tenant_id,
         status=status,
         before=before,
         limit=limit,
@@ -105,7 +100,7 @@ def _stored(row: Row) -> StoredBatch:
         priority=PRIORITIES[row.priority],
         metadata=json.loads(row.metadata),
         error=error_of(row),
-        waiting_for=no_coordinator(row) or no_worker(row),
+        waiting_for=no_coordinator(row) or no_worker(row) or _setback(row),
         inputs=row.inputs_total if row.listing_cursor is None else None,
         skipped=row.inputs_skipped,
         progress=_progress(row),
@@ -117,6 +112,11 @@ def _stored(row: Row) -> StoredBatch:
         expires_at=row.expires_at,
     )
     return StoredBatch(row.id, batch, row.options)
+
+
+def _setback(row: Row) -> Reason | None:
+    is_moving = row.pages_pending or row.pages_running
+    return Reason(**row.setback) if row.setback and not (row.finished_at or is_moving) else None
 
 
 def _progress(row: Row) -> float:

@@ -28,6 +28,7 @@ class Order:
     reference: str | None = None
     metadata: str = "{}"
     webhook_url: str | None = None
+    """From `seal_url`."""
     output: str | None = None
     idempotency_key: str | None = None
     request_digest: bytes | None = None

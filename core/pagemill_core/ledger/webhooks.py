@@ -5,16 +5,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-from pagemill_core.addresses import WebTarget
 from pagemill_core.database import Database, Row, Session
 from pagemill_core.errors import InvalidState
 from pagemill_core.ids import new_id
 from pagemill_core.messages import WEBHOOK_QUEUE, Ticket
 from pagemill_core.resources import Resource
+from pagemill_core.sealed_urls import host_of
 
 Subject = Literal["job", "batch"]
 
 _DUE = "due_at <= now() AND lease_expires_at IS NULL"
+# Deliveries wait only for those of the same tenant, though many tenants may share a host.
+_LANE_OF_PATH = "tenant_id || ' ' || split_part(url, '#', 1)"
+_LANE_OF_HOST = "tenant_id || ' ' || host"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +26,9 @@ class WebhookClaim:
     public_id: str
     fence: int
     tenant_id: int
-    url: str = field(repr=False)
-    host: str
+    sealed_url: str = field(repr=False)
+    lane_of_path: str = field(repr=False)
+    lane_of_host: str
     payload: str = field(repr=False)
     failures: int
     trace_parent: str | None
@@ -40,7 +44,6 @@ class Attempt:
 def enqueue_webhook(session: Session, subject: Subject, row: Row, resource: Resource) -> None:
     data = resource.model_dump(mode="json")
     event = {"type": f"{subject}.{row.status}", "timestamp": data["finished_at"], "data": data}
-    target = WebTarget.parse(row.webhook_url)
     session.rows(
         f"""INSERT INTO webhooks (public_id, tenant_id, {subject}_id, revision, type, url, host,
                                   payload, trace_parent)
@@ -51,7 +54,7 @@ def enqueue_webhook(session: Session, subject: Subject, row: Row, resource: Reso
         revision=row.revision,
         type=event["type"],
         url=row.webhook_url,
-        host=f"{target.host}:{target.port}",
+        host=host_of(row.webhook_url),
         payload=json.dumps(event, separators=(",", ":")),
         trace_parent=row.trace_parent,
     )
@@ -62,8 +65,7 @@ def claim_webhook(
     database: Database,
     *,
     lease_seconds: float,
-    busy_urls: Collection[str] = (),
-    busy_hosts: Collection[str] = (),
+    busy_lanes: Collection[str] = (),
     busy_tenants: Collection[int] = (),
 ) -> WebhookClaim | None:
     row = database.row(
@@ -71,15 +73,15 @@ def claim_webhook(
                                 lease_expires_at = now() + make_interval(secs => :lease)
             WHERE id = (
                 SELECT id FROM webhooks
-                WHERE {_DUE} AND url <> ALL(CAST(:urls AS text[]))
-                  AND host <> ALL(CAST(:hosts AS text[]))
+                WHERE {_DUE} AND {_LANE_OF_PATH} <> ALL(CAST(:lanes AS text[]))
+                  AND {_LANE_OF_HOST} <> ALL(CAST(:lanes AS text[]))
                   AND tenant_id <> ALL(CAST(:tenants AS bigint[]))
                 ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
-            RETURNING id, public_id, fence, tenant_id, url, host, payload, failures,
+            RETURNING id, public_id, fence, tenant_id, url AS sealed_url, payload, failures,
+                      {_LANE_OF_PATH} AS lane_of_path, {_LANE_OF_HOST} AS lane_of_host,
                       trace_parent""",
         lease=lease_seconds,
-        urls=list(busy_urls),
-        hosts=list(busy_hosts),
+        lanes=list(busy_lanes),
         tenants=list(busy_tenants),
     )
     if row is None:

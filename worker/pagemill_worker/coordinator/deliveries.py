@@ -14,6 +14,7 @@ from pagemill_core.errors import UrlNotAllowed
 from pagemill_core.ledger import webhooks
 from pagemill_core.ledger.tenants import webhook_secrets
 from pagemill_core.ledger.webhooks import Attempt, WebhookClaim
+from pagemill_core.sealed_urls import host_of, open_url
 from pagemill_core.services import Services
 from pagemill_core.tracing import span
 from pagemill_worker.coordinator.desk import Desk, at_limit
@@ -25,26 +26,28 @@ from pagemill_worker.runtime.lifetime import despite_outages
 
 log = structlog.get_logger()
 
-# A receiver that hangs can occupy only its own share of the threads.
 THREADS = 128
-PER_TENANT = 32
+# Of one tenant's deliveries. A receiver that hangs can occupy only its own share of the threads.
 PER_HOST = 16
-PER_URL = 8
+PER_PATH = 8
 
 GONE = 410
 LONGEST_RETRY_AFTER_SECONDS = 24 * 3600
+_KEY_REPLACED = Attempt(None, "Its URL was lost when the service's secret key was replaced", 0)
 
 
 def webhook_desk(services: Services) -> Desk[WebhookClaim]:
     database, lease = services.database, services.settings.lease_seconds
 
     def claim(held: Collection[WebhookClaim]) -> WebhookClaim | None:
+        # 32 for a tenant alone. It shrinks as the threads fill, so that some stay free.
+        per_tenant = (THREADS - len(held)) // 3
         return webhooks.claim_webhook(
             database,
             lease_seconds=lease,
-            busy_urls=at_limit((claim.url for claim in held), PER_URL),
-            busy_hosts=at_limit((claim.host for claim in held), PER_HOST),
-            busy_tenants=at_limit((claim.tenant_id for claim in held), PER_TENANT),
+            busy_lanes=at_limit((claim.lane_of_path for claim in held), PER_PATH)
+            + at_limit((claim.lane_of_host for claim in held), PER_HOST),
+            busy_tenants=at_limit((claim.tenant_id for claim in held), per_tenant),
         )
 
     renew = partial(webhooks.renew, database, lease_seconds=lease)
@@ -54,9 +57,12 @@ def webhook_desk(services: Services) -> Desk[WebhookClaim]:
 def _deliver(services: Services, claim: WebhookClaim, cancellation: Cancellation) -> None:
     database = services.database
     secrets = despite_outages(lambda: webhook_secrets(database, services.vault, claim.tenant_id))
+    url = open_url(services.vault, claim.sealed_url)
     try:
         with span("webhook", claim.trace_parent, webhook=claim.public_id):
-            attempt, asked_delay = _post(services, claim, secrets, cancellation)
+            attempt, asked_delay = (
+                _post(services, claim, url, secrets, cancellation) if url else (_KEY_REPLACED, 0)
+            )
     except Cancelled:
         despite_outages(lambda: webhooks.release(database, claim))
         return
@@ -65,16 +71,21 @@ def _deliver(services: Services, claim: WebhookClaim, cancellation: Cancellation
         attempt, asked_delay = Attempt(None, "Pagemill itself failed to send it", 0), 0
     schedule = services.settings.webhook_retry_seconds
     retry_in = None
-    if attempt.status_code != GONE and claim.failures < len(schedule):
+    if url and attempt.status_code != GONE and claim.failures < len(schedule):
         retry_in = max(schedule[claim.failures] * random.uniform(0.9, 1.1), asked_delay)
     despite_outages(lambda: webhooks.record_attempt(database, claim, attempt, retry_in=retry_in))
     outcome = "delivered" if not attempt.error else "given_up" if retry_in is None else "failed"
     metrics.WEBHOOK_ATTEMPTS.labels(outcome).inc()
-    log.info("webhook", id=claim.public_id, host=claim.host, outcome=outcome, error=attempt.error)
+    host = host_of(claim.sealed_url)
+    log.info("webhook", id=claim.public_id, host=host, outcome=outcome, error=attempt.error)
 
 
 def _post(
-    services: Services, claim: WebhookClaim, secrets: list[str], cancellation: Cancellation
+    services: Services,
+    claim: WebhookClaim,
+    url: str,
+    secrets: list[str],
+    cancellation: Cancellation,
 ) -> tuple[Attempt, float]:
     """The attempt, and how long the receiver asks us to wait."""
     now, began = datetime.now(UTC), time.monotonic()
@@ -88,7 +99,7 @@ def _post(
     try:
         with exchange(
             "POST",
-            claim.url,
+            url,
             services.outbound,
             deadline=began + services.settings.webhook_timeout_seconds,
             cancellation=cancellation,

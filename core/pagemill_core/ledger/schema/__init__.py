@@ -8,6 +8,7 @@ from pagemill_core.ledger.schema import (
     pages,
     tallies,
     tenants,
+    waiting_limit,
     webhooks,
 )
 from pagemill_core.ledger.schema.columns import metadata
@@ -21,5 +22,6 @@ __all__ = [
     "pages",
     "tallies",
     "tenants",
+    "waiting_limit",
     "webhooks",
 ]

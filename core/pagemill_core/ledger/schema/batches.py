@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Text
+from sqlalchemy.dialects.postgresql import JSONB
 
 from pagemill_core.ledger.schema.columns import (
     checks,
@@ -44,6 +45,9 @@ batches = sa.Table(
     moment_now("created_at"),
     moment("finished_at"),
     moment("expires_at"),
+    # Why the last step could not go on, as a Reason.
+    Column("setback", JSONB),
+    counter("listing_failures"),
     sa.UniqueConstraint("public_id"),
     sa.UniqueConstraint("tenant_id", "idempotency_key"),
     *checks(
@@ -52,6 +56,7 @@ batches = sa.Table(
         counts_add_up="least(inputs_waiting, inputs_total - inputs_waiting - inputs_skipped) >= 0",
     ),
     sa.Index("batches_of_tenant", "tenant_id", "id"),
+    sa.Index("batches_by_status", "tenant_id", "status", "id"),
     partial_index("batches_due", "due_at", where="due_at IS NOT NULL"),
     partial_index("batches_by_expiry", "expires_at", where="expires_at IS NOT NULL"),
 )

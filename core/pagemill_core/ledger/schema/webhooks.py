@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Column, Double, Integer, Text
 
+from pagemill_core.ledger.schema.batches import batches
 from pagemill_core.ledger.schema.columns import (
     checks,
     counter,
@@ -14,6 +15,8 @@ from pagemill_core.ledger.schema.columns import (
     required,
     row_id,
 )
+from pagemill_core.ledger.schema.jobs import jobs
+from pagemill_core.sealed_urls import SEALED
 
 webhooks = sa.Table(
     "webhooks",
@@ -58,3 +61,13 @@ webhook_attempts = sa.Table(
     moment_now("at"),
     sa.Index("webhook_attempts_of_webhook", "webhook_id"),
 )
+
+URL_COLUMNS = ((jobs, "webhook_url"), (batches, "webhook_url"), (webhooks, "url"))
+
+
+def is_clear(column: str) -> str:
+    return f"NOT starts_with({column}, '{SEALED}')"
+
+
+for table, column in URL_COLUMNS:
+    sa.Index(f"{table}_with_clear_url", table.c.id, postgresql_where=sa.text(is_clear(column)))
