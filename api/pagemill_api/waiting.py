@@ -15,6 +15,7 @@ import redis
 import structlog
 from anyio import to_thread
 
+from pagemill_api.event_feed import EventFeed
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger.job_reads import job_progress
 from pagemill_core.messages import JOB_CHANNEL
@@ -36,7 +37,7 @@ Ending = TypeVar("Ending", bound=_Ends)
 
 @dataclass(eq=False, slots=True)
 class Waiter:
-    seen_event: int | None
+    seen_event: int | None = None
     """The last event that it knows; None if it only wants to hear that the job is final."""
     woken: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -54,11 +55,12 @@ class JobWatch:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._waiters: defaultdict[str, set[Waiter]] = defaultdict(set)
+        self.feed = EventFeed(services.database)
         self.is_closing = False
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(loop()) for loop in (self._listen, self._check)]
+        tasks = [asyncio.create_task(loop()) for loop in (self._listen, self._check, self.feed.run)]
         try:
             yield
         finally:
@@ -69,16 +71,17 @@ class JobWatch:
     def close(self) -> None:
         """Sends every client on its way with the state so far, so that the process can stop."""
         self.is_closing = True
+        self.feed.close()
         for job_id in self._waiters:
             self._wake(job_id, is_final=True)
 
     def waiter_count(self) -> int:
-        return sum(map(len, list(self._waiters.values())))
+        return sum(map(len, list(self._waiters.values()))) + self.feed.stream_count()
 
     @contextmanager
-    def watching(self, job_id: str, *, seen_event: int | None = None) -> Iterator[Waiter]:
+    def watching(self, job_id: str) -> Iterator[Waiter]:
         """Enter before reading the job, or a change in between is noticed only by the check."""
-        waiter = Waiter(seen_event)
+        waiter = Waiter()
         self._waiters[job_id].add(waiter)
         try:
             yield waiter
@@ -102,6 +105,7 @@ class JobWatch:
         return state
 
     def _wake(self, job_id: str, *, is_final: bool) -> None:
+        self.feed.notice(job_id)
         for waiter in self._waiters.get(job_id, ()):
             if is_final or waiter.seen_event is not None:
                 waiter.woken.set()
