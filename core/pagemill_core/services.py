@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 import structlog
@@ -11,11 +12,14 @@ from botocore.exceptions import NoCredentialsError
 from pagemill_core.addresses import AllowList
 from pagemill_core.broker import Broker
 from pagemill_core.database import Database, DatabaseUnavailable
+from pagemill_core.disks import Disks, sync_journal
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger.deployment import check_schema, check_secret_key, deployment_id
+from pagemill_core.ownership import Ownership
 from pagemill_core.s3_urls import OWN_PREFIX
 from pagemill_core.settings import Settings
 from pagemill_core.storage import Storage, StorageRefused, StorageUnavailable
+from pagemill_core.storage_guard import StorageGuard
 from pagemill_core.vault import Vault
 
 log = structlog.get_logger()
@@ -34,8 +38,12 @@ class Services:
     storage: Storage
     vault: Vault
     outbound: AllowList
+    ownership: Ownership
+    disks: Disks
+    guard: StorageGuard
 
     def close(self) -> None:
+        self.guard.stop()
         self.broker.close()
         self.database.close()
 
@@ -47,11 +55,21 @@ def connect(settings: Settings) -> Services:
     vault = Vault(settings.secret_key.get_secret_value())
     wait_for_database(lambda: check_schema(database))
     wait_for_database(lambda: check_secret_key(database, vault))
-    root = f"{OWN_PREFIX}{wait_for_database(lambda: deployment_id(database))}/"
-    storage = Storage.from_settings(settings, root)
+    storage = wait_for_database(lambda: own_folder(settings, database))
     broker.check_setting()
     _check_bucket(storage)
-    return Services(settings, database, broker, storage, vault, AllowList(settings.outbound_allow))
+    ownership = Ownership(database, storage, settings.database_url)
+    disks = Disks(settings.data_disks, settings.min_free_bytes)
+    _check_disks(disks, settings.s3_journal_file)
+    guard = StorageGuard(database, ownership, disks, settings.s3_journal_file)
+    guard.start()
+    storage, outbound = storage.guarded_by(guard), AllowList(settings.outbound_allow)
+    return Services(settings, database, broker, storage, vault, outbound, ownership, disks, guard)
+
+
+def own_folder(settings: Settings, database: Database) -> Storage:
+    """Without a guard."""
+    return Storage.from_settings(settings, f"{OWN_PREFIX}{deployment_id(database)}/")
 
 
 def wait_for_database(step: Callable[[], Result]) -> Result:
@@ -64,6 +82,17 @@ def wait_for_database(step: Callable[[], Result]) -> Result:
                 raise SetupError(f"PAGEMILL_DATABASE_URL is refused: {outage.reason}") from None
             log.warning("waiting for the database", reason=outage.reason)
             time.sleep(1)
+
+
+def _check_disks(disks: Disks, journal: Path | None) -> None:
+    try:
+        disks.measure()
+        if journal:
+            sync_journal(journal)
+    except StorageUnavailable as trouble:
+        raise SetupError(
+            f"PAGEMILL_DATA_DISKS or PAGEMILL_S3_JOURNAL_FILE cannot be used: {trouble.reason}."
+        ) from None
 
 
 def _check_bucket(storage: Storage) -> None:

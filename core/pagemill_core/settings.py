@@ -2,8 +2,7 @@
 
 import difflib
 import os
-from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from platformdirs import user_cache_path
@@ -11,24 +10,24 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
-    PositiveFloat,
     SecretStr,
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from pagemill_core.addresses import AllowList
+from pagemill_core.as_typed import Keyword, keyword, trimmed
 from pagemill_core.errors import SetupError
+from pagemill_core.setting_types import Bytes, Days, Seconds, UserPath, alias, separated_by
 
 PREFIX = "PAGEMILL_"
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 
 
-_COMMA_SEPARATED = BeforeValidator(lambda text: text.split(",") if isinstance(text, str) else text)
-
-_AS_S3_SPELLS_IT = BeforeValidator(lambda name: name and name.strip().lower().replace("aes", "AES"))
+_AS_S3_SPELLS_IT = BeforeValidator(lambda name: name and keyword(name).replace("aes", "AES"))
 
 
 def _url_of(*schemes: str) -> AfterValidator:
@@ -62,13 +61,25 @@ class NodeSettings(BaseSettings):
         allow_inf_nan=False,
     )
 
-    default_model: str = "lightonocr-2"
-    profiles_file: Path | None = None
+    default_model: Keyword[str] = "lightonocr-2"
+    profiles_file: UserPath | None = None
     server_api_key: str | None = Field(None, repr=False)
-    request_timeout_seconds: float = Field(600, gt=0)
-    cache_dir: Path = user_cache_path("pagemill")
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-    log_format: Literal["json", "console"] = "json"
+    request_timeout_seconds: Seconds = Field(600, gt=0)
+    cache_dir: UserPath = user_cache_path("pagemill")
+    log_level: Annotated[
+        Keyword[Literal["debug", "info", "warning", "error"]], alias(warn="warning")
+    ] = "info"
+    log_format: Keyword[Literal["json", "console"]] = "json"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_padding(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A blank value counts as unset. The secret key is left alone: a change makes another."""
+        values = {
+            name: trimmed(value) if isinstance(value, str) and name != "secret_key" else value
+            for name, value in given.items()
+        }
+        return {name: value for name, value in values.items() if value != ""}
 
 
 class DatabaseSettings(NodeSettings):
@@ -90,32 +101,38 @@ class Settings(DatabaseSettings):
     s3_kms_key_id: str | None = Field(None, pattern=r"^[!-~]+$")
     secret_key: SecretStr = Field(min_length=32)
 
-    lease_seconds: float = Field(30, ge=2)
-    drain_seconds: float = Field(60, ge=0)
-    retention_days: float = Field(30, ge=0, le=36_500)
-    orphan_grace_seconds: float = Field(86_400, gt=0)
+    data_disks: Annotated[tuple[UserPath, ...], NoDecode, separated_by(os.pathsep)] = ()
+    min_free_bytes: Annotated[Bytes | None, alias(auto=None)] = Field(None, ge=8 * MIB)
+    s3_journal_file: UserPath | None = None
+
+    lease_seconds: Seconds = Field(30, ge=2)
+    drain_seconds: Seconds = Field(60, ge=0)
+    retention_days: Days = Field(30, ge=0, le=36_500)
+    orphan_grace_seconds: Seconds = Field(86_400, gt=0)
     outbound_allow: Annotated[str, AfterValidator(_allow_list)] = ""
 
-    max_document_bytes: int = Field(2 * GIB, gt=0)
-    max_json_bytes: int = Field(64 * MIB, gt=0)
+    max_document_bytes: Bytes = Field(2 * GIB, gt=0)
+    max_json_bytes: Bytes = Field(64 * MIB, gt=0)
     max_pages: int = Field(20_000, gt=0)
     max_megapixels: int = Field(300, gt=0)
-    max_metadata_bytes: int = Field(16 * KIB, gt=0)
+    max_metadata_bytes: Bytes = Field(16 * KIB, gt=0)
     max_waiting_pages: int = Field(1_000_000, gt=0)
     max_tokens: int = Field(16_384, gt=0)
     max_image_size: int = Field(4096, ge=64)
 
-    upload_timeout_seconds: float = Field(3600, gt=0)
-    fetch_timeout_seconds: float = Field(900, gt=0)
-    webhook_timeout_seconds: float = Field(15, gt=0)
-    webhook_retry_seconds: Annotated[tuple[PositiveFloat, ...], NoDecode, _COMMA_SEPARATED] = (
+    upload_timeout_seconds: Seconds = Field(3600, gt=0)
+    fetch_timeout_seconds: Seconds = Field(900, gt=0)
+    webhook_timeout_seconds: Seconds = Field(15, gt=0)
+    webhook_retry_seconds: Annotated[
+        tuple[Annotated[Seconds, Field(gt=0)], ...], NoDecode, separated_by(",")
+    ] = (
         *(5, 5 * 60, 30 * 60),
         *(hours * 3600 for hours in (2, 5, 10, 14, 20, 24)),
     )
-    render_timeout_seconds: float = Field(60, gt=0)
-    render_memory_bytes: int = Field(4 * GIB, ge=256 * MIB)
-    render_processes: int | None = Field(None, gt=0)
-    source_cache_bytes: int = Field(20 * GIB, gt=0)
+    render_timeout_seconds: Seconds = Field(60, gt=0)
+    render_memory_bytes: Bytes = Field(4 * GIB, ge=256 * MIB)
+    render_processes: Annotated[int | None, alias(auto=None)] = Field(None, gt=0)
+    source_cache_bytes: Bytes = Field(20 * GIB, gt=0)
 
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = Field(None, gt=0, lt=65_536)

@@ -41,7 +41,7 @@ def check_size(size: int, limit: int) -> None:
 class SourceWriter:
     def __init__(self, storage: Storage, key: str, *, max_bytes: int) -> None:
         self._upload = Upload(storage, key, "application/octet-stream")
-        self._key, self._max_bytes = key, max_bytes
+        self._storage, self._key, self._max_bytes = storage, key, max_bytes
         self._head = b""
         self._media_type: str | None = None
         self._hash = hashlib.sha256()
@@ -50,6 +50,7 @@ class SourceWriter:
     def write(self, data: bytes | bytearray) -> None:
         self._size += len(data)
         check_size(self._size, self._max_bytes)
+        self._storage.admit(self._size)
         if self._media_type is None:
             self._head += data[: SNIFF_BYTES - len(self._head)]
             if len(self._head) == SNIFF_BYTES:

@@ -87,6 +87,7 @@ def test_a_database_without_the_schema_is_told_to_migrate(servers, examine):
         "broker",
         "bucket",
         "versioning",
+        "disk",
         "fonts",
     }
 

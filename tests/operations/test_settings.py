@@ -1,6 +1,7 @@
 import os
 import re
 import sys
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -40,7 +41,7 @@ def test_the_manual_gives_each_setting_with_its_true_default(name):
     elif value := re.match(r"`(.+?)`", stated):
         assert getattr(loaded(**{variable: value[1]}), name) == field.default
     else:
-        assert field.default in (None, "")
+        assert field.default in (None, "", ())
 
 
 def test_the_manual_lists_exactly_the_variables_that_the_code_reads():
@@ -102,12 +103,53 @@ def test_a_password_that_its_server_refuses_stops_a_process_as_it_connects(
         ("PAGEMILL_LEASE_SECONDS", "nan"),
         ("PAGEMILL_WEBHOOK_RETRY_SECONDS", "5,hunter2"),
         ("PAGEMILL_METRICS_PORT", "70000"),
+        ("PAGEMILL_MAX_DOCUMENT_BYTES", "2,5GB"),
+        ("PAGEMILL_MAX_DOCUMENT_BYTES", "2 hunter2"),
+        ("PAGEMILL_MAX_DOCUMENT_BYTES", "5m 30s"),
+        ("PAGEMILL_RENDER_MEMORY_BYTES", "1MB"),
+        ("PAGEMILL_LEASE_SECONDS", "2GB"),
+        ("PAGEMILL_WEBHOOK_RETRY_SECONDS", "5,0s"),
+        ("PAGEMILL_S3_ENCRYPTION", "hunter2"),
     ],
 )
 def test_a_complaint_names_the_setting_and_not_its_value(variable, value):
     with pytest.raises(SetupError, match=f"^{variable}: ") as refusal:
         loaded(**{variable: value})
     assert "hunter2" not in refusal.value.detail
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "meant"),
+    [
+        ("log_level", "INFO", "info"),
+        ("log_level", " Warn\r", "warning"),
+        ("log_format", "JSON ", "json"),
+        ("default_model", "\ufeffLightOnOCR-2\u00a0", "lightonocr-2"),
+        ("default_model", " ", "lightonocr-2"),
+        ("render_processes", " Auto ", None),
+        ("render_processes", " 4\r", 4),
+        ("max_document_bytes", "2GB", 2 * 10**9),
+        ("max_document_bytes", "1.5 GiB", 3 * 2**29),
+        ("max_document_bytes", "2_000", 2000),
+        ("render_memory_bytes", "512Mi", 2**29),
+        ("min_free_bytes", "5g", 5 * 10**9),
+        ("lease_seconds", "2m", 120),
+        ("drain_seconds", "90 s", 90),
+        ("fetch_timeout_seconds", "1e3", 1000),
+        ("retention_days", "7d", 7),
+        ("retention_days", "12 hours", 0.5),
+        ("webhook_retry_seconds", "5, 5m, 2h,", (5, 300, 7200)),
+        ("s3_endpoint_url", " http://garage:3900\r", "http://garage:3900"),
+        ("cache_dir", "~/cache\r", Path("/home/me/cache")),
+    ],
+)
+def test_a_setting_as_people_type_it_means_what_it_plainly_means(name, typed, meant):
+    assert getattr(loaded(HOME="/home/me", **{PREFIX + name.upper(): typed}), name) == meant
+
+
+def test_a_kms_key_that_would_not_be_used_is_refused():
+    with pytest.raises(SetupError, match="KMS_KEY_ID: has no effect"):
+        loaded(PAGEMILL_S3_ENCRYPTION="AES256", PAGEMILL_S3_KMS_KEY_ID="alias/pagemill")
 
 
 def test_the_documented_statements_admit_a_new_key_in_place_of_a_lost_one(deploy):

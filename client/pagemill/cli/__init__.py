@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from pagemill.cli import convert, dataset, doctor, fleet, jobs, processes, sidecar, tenants, up
+from pagemill.cli import (
+    adopt,
+    convert,
+    dataset,
+    doctor,
+    fleet,
+    jobs,
+    processes,
+    sidecar,
+    tenants,
+    up,
+)
 from pagemill.cli.output import printable
 from pagemill.errors import Error
 
@@ -62,7 +73,7 @@ for command in (
 
 app.add_typer(tenants.keys, name="keys", rich_help_panel="Operate it")
 app.add_typer(tenants.tenants, name="tenants", rich_help_panel="Operate it")
-for operation in (doctor.doctor, fleet.workers, fleet.drain, tenants.usage):
+for operation in (doctor.doctor, adopt.adopt, fleet.workers, fleet.drain, tenants.usage):
     app.command(rich_help_panel="Operate it")(operation)
 
 

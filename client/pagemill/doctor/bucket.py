@@ -4,7 +4,9 @@ import secrets
 from collections.abc import Callable, Iterator
 
 from pagemill.doctor.finding import Finding, remedy_for
+from pagemill.doctor.ownership import check_ownership
 from pagemill.doctor.versioning import check_versioning
+from pagemill_core.database import Database
 from pagemill_core.errors import SetupError
 from pagemill_core.settings import Settings
 from pagemill_core.storage import ObjectMissing, Storage, StorageRefused, StorageUnavailable
@@ -21,7 +23,10 @@ _S3_REFUSALS: dict[tuple[str, ...], str] = {
 }
 
 
-def examine_bucket(settings: Settings, root: str) -> Iterator[Finding]:
+def examine_bucket(
+    settings: Settings, root: str, database: Database | None = None
+) -> Iterator[Finding]:
+    """`database` is given if its ledger can be read."""
     try:
         storage = Storage.from_settings(settings, root)
     except SetupError as error:
@@ -31,8 +36,13 @@ def examine_bucket(settings: Settings, root: str) -> Iterator[Finding]:
         access = _check_access(storage)
     yield access
     if access.status == "failed":
+        yield Finding("ownership", "skipped", "Needs the bucket.")
         yield Finding("versioning", "skipped", "Needs the bucket.")
         return
+    if database:
+        yield check_ownership(database, storage, settings.database_url)
+    else:
+        yield Finding("ownership", "skipped", "Needs the schema.")
     yield check_versioning(storage)
 
 

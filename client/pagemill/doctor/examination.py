@@ -1,13 +1,14 @@
 """The order of the checks. One that fails skips only those that cannot run without it."""
 
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 
-from pagemill.doctor import broker, bucket, ledger, node
+from pagemill.doctor import broker, bucket, disks, ledger, node
 from pagemill.doctor.finding import Finding
 from pagemill_core.database import Database
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger.deployment import deployment_id
+from pagemill_core.ledger.ownership import read_facts
 from pagemill_core.s3_urls import OWN_PREFIX
 from pagemill_core.settings import (
     DatabaseSettings,
@@ -22,17 +23,18 @@ def examine(*, server: str | None, model: str | None) -> Iterator[Finding]:
     settings = _if_valid(Settings)
     yield node.check_settings()
 
-    root = OWN_PREFIX
-    if database := (yield from _open_database()):
-        with closing(database):
-            if (yield from _examine_ledger(database, settings)):
-                root += f"{deployment_id(database)}/"
-
-    if settings:
-        yield broker.check_broker(settings)
-        yield from bucket.examine_bucket(settings, root)
-    else:
-        yield from _skipped("settings", "broker", "bucket")
+    database = yield from _open_database()
+    with closing(database) if database else nullcontext():
+        readable = (
+            database if database and (yield from _examine_ledger(database, settings)) else None
+        )
+        root = OWN_PREFIX + (f"{deployment_id(readable)}/" if readable else "")
+        if settings:
+            yield broker.check_broker(settings)
+            yield from bucket.examine_bucket(settings, root, readable)
+            yield disks.check_disks(settings, readable)
+        else:
+            yield from _skipped("settings", "broker", "bucket", "ownership", "versioning", "disk")
 
     if server and (node_settings := _if_valid(NodeSettings)):
         yield node.check_server(node_settings, server, model)
@@ -70,7 +72,10 @@ def _examine_ledger(
         yield ledger.check_key(database, settings)
     else:
         yield from _skipped("settings", "secret key")
-    yield ledger.check_coordinator(database)
+    if read_facts(database).standing == "copy":
+        yield Finding("coordinator", "skipped", "None works on a copy of the database.")
+    else:
+        yield ledger.check_coordinator(database)
     yield ledger.check_workers(database)
     yield ledger.check_sidecars(database)
     return True

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from pagemill_core.ports import LOOPBACK
 
-# These would lead boto3, libpq and Celery to the user's other accounts and servers.
-WITHHELD_PREFIXES = ("AWS_", "PG", "CELERY_")
+# These would lead boto3, libpq and Celery to the user's other accounts, servers and keys.
+WITHHELD_PREFIXES = ("AWS_", "PG", "CELERY_", "PAGEMILL_S3_ENCRYPTION", "PAGEMILL_S3_KMS_KEY_ID")
 LOOPBACK_NAMES = ("localhost", "127.0.0.0/8", "::1")
 
 
@@ -17,7 +17,7 @@ def stack_settings(own: Mapping[str, str], user: Mapping[str, str]) -> dict[str,
     return {
         # Ctrl-C should not wait a minute for slow pages. They are read again at the next start.
         "PAGEMILL_DRAIN_SECONDS": "3",
-        **{name: value for name, value in user.items() if name.startswith("PAGEMILL_") and value},
+        **{name: value for name, value in user.items() if _is_passed_on(name) and value},
         **own,
         "PAGEMILL_OUTBOUND_ALLOW": allowed,
     }
@@ -39,6 +39,10 @@ def child_environment(settings: Mapping[str, str], user: Mapping[str, str]) -> d
 def as_env_file(settings: Mapping[str, str]) -> str:
     """A value is quoted only where a shell needs it."""
     return "".join(f"{name}={shlex.quote(value)}\n" for name, value in sorted(settings.items()))
+
+
+def _is_passed_on(name: str) -> bool:
+    return name.startswith("PAGEMILL_") and not name.startswith(WITHHELD_PREFIXES)
 
 
 def _extended(comma_separated: str, *more: str) -> str:

@@ -1,7 +1,6 @@
 """The key of the local stack's first tenant."""
 
 import os
-from contextlib import closing
 
 from pagemill.stack.directory import DataDirectory
 from pagemill_core.database import Database
@@ -11,17 +10,15 @@ from pagemill_core.ledger.keys import adopt_key, authenticate, generate_key
 TENANT = "local"
 
 
-def first_key(directory: DataDirectory, database_url: str) -> str:
+def first_key(directory: DataDirectory, database: Database) -> str:
     """Returns a key that works: the user's own, else the last start's, else a new one."""
     given = os.environ.get("PAGEMILL_API_KEY", "").strip()
     key = given or directory.secret("api_key", generate_key)
-    # The user's PGSSLMODE is meant for other servers.
-    with closing(Database(f"{database_url}?sslmode=disable")) as database:
+    adopt_key(database, TENANT, key)
+    if not authenticate(database, key):
+        if given:
+            raise SetupError("PAGEMILL_API_KEY has been revoked. Unset it to get a new key.")
+        key = generate_key()
         adopt_key(database, TENANT, key)
-        if not authenticate(database, key):
-            if given:
-                raise SetupError("PAGEMILL_API_KEY has been revoked. Unset it to get a new key.")
-            key = generate_key()
-            adopt_key(database, TENANT, key)
     directory.set_secret("api_key", key)
     return key

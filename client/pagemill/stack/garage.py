@@ -20,8 +20,8 @@ CONFIGURATION = """\
 metadata_dir = "metadata"
 data_dir = "data"
 replication_factor = 1
-# Both fsyncs are off by default. With them a power cut leaves the store consistent, though SQLite
-# may forget its latest commits. LMDB would not, but it syncs five times or more for each object.
+# Both fsyncs are off by default. With them a power cut leaves the store consistent. SQLite could
+# still forget its latest commits, so Pagemill syncs its journal after each write.
 db_engine = "sqlite"
 metadata_fsync = true
 data_fsync = true
@@ -47,6 +47,7 @@ class Garage(Child):
         self.access_key = directory.secret("s3_access_key", lambda: f"GK{secrets.token_hex(12)}")
         self.secret_key = directory.secret("s3_secret_key")
         self._home = directory.path / "s3"
+        self.journal = self._home / "metadata/db.sqlite-wal"
         self._home.mkdir(mode=0o700, exist_ok=True)
         configuration = CONFIGURATION.format(
             host=LOOPBACK,

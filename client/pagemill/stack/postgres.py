@@ -40,6 +40,8 @@ class Postgres(Child):
             "port": port,
             "unix_socket_directories": "",
             "max_connections": 300,
+            # Well within the reserve that Pagemill keeps free on the disk.
+            "max_wal_size": "256MB",
             # Errors would otherwise quote rows and statements, and with them users' data.
             "log_error_verbosity": "terse",
             "log_min_error_statement": "panic",

@@ -1,5 +1,6 @@
 """The three servers that Pagemill stands on, and the settings that lead to them."""
 
+import os
 from pathlib import Path
 
 from pagemill.stack.directory import DataDirectory
@@ -16,11 +17,14 @@ class Servers:
         self.redis = Redis(directory, programs)
         self.s3 = Garage(directory, programs)
         self.children = [self.postgres, self.redis, self.s3]
+        disks = (directory.path / "s3", directory.path / "postgres")
         self.env = {
             "PAGEMILL_DATABASE_URL": self.postgres.url,
             "PAGEMILL_REDIS_URL": self.redis.url,
             "PAGEMILL_S3_BUCKET": BUCKET,
             "PAGEMILL_S3_ENDPOINT_URL": self.s3.url,
+            "PAGEMILL_S3_JOURNAL_FILE": str(self.s3.journal),
+            "PAGEMILL_DATA_DISKS": os.pathsep.join(map(str, disks)),
             "PAGEMILL_SECRET_KEY": directory.secret("secret_key"),
             "AWS_ACCESS_KEY_ID": self.s3.access_key,
             "AWS_SECRET_ACCESS_KEY": self.s3.secret_key,

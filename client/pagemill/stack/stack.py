@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Self
 
@@ -94,11 +95,16 @@ class Stack:
         self._command("migrate", "migrate", {}).run_to_end(
             meanwhile=lambda: importlib.import_module("pagemill.stack.first_key")
         )
-        self._launch(self._api, self._coordinator, *self._workers)
 
         from pagemill.stack.first_key import first_key
+        from pagemill.stack.ownership import take_bucket
+        from pagemill_core.database import Database
 
-        key = first_key(self._directory, self._servers.postgres.url)
+        # The user's PGSSLMODE is meant for other servers.
+        with closing(Database(f"{self._servers.postgres.url}?sslmode=disable")) as database:
+            take_bucket(self._directory, database)
+            self._launch(self._api, self._coordinator, *self._workers)
+            key = first_key(self._directory, database)
         settings = self._settings | {"PAGEMILL_API_KEY": key}
         write_private(self._directory.path / "env", as_env_file(settings))
         self.supervisor.run_until(lambda: http_status(self._port, "/readyz") == 200)

@@ -71,6 +71,14 @@ def current_time(database: Database) -> datetime:
     return now
 
 
+def report_full_disk(database: Database, *, for_seconds: float) -> None:
+    """For the processes on other hosts, which cannot measure it."""
+    database.rows(
+        "UPDATE deployment SET disk_full_until = now() + make_interval(secs => :seconds)",
+        seconds=for_seconds,
+    )
+
+
 def _schema_version(database: Database) -> str | None:
     if database.one("SELECT to_regclass('alembic_version') AS found").found is None:
         return None

@@ -1,6 +1,7 @@
 """Finding objects that no row points at, and that no row ever will."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from pagemill_core import object_keys
 from pagemill_core.database import Database
@@ -33,6 +34,18 @@ def orphans_among(database: Database, keys: Collection[str]) -> list[str]:
             live.append(object_keys.page_key(row.public_id, row.number, row.page_fence))
     folders = {object_keys.folder_of(key) for key in live if key}
     return [key for key in owners if object_keys.folder_of(key) not in folders]
+
+
+def orphan_cutoff(database: Database, *, grace_seconds: float) -> datetime | None:
+    """Older objects may be swept. None for one grace period after a restore, which makes orphans
+    of everything since its backup.
+    """
+    row = database.row(
+        """SELECT cutoff FROM deployment, (SELECT now() - make_interval(secs => :grace) AS cutoff) c
+           WHERE restored_at IS NULL OR restored_at < cutoff""",
+        grace=grace_seconds,
+    )
+    return row.cutoff if row else None
 
 
 def take_orphan_sweep(database: Database, *, lease_seconds: float) -> str | None:

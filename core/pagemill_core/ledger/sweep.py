@@ -12,6 +12,7 @@ from pagemill_core.ledger import (
     pages,
     previews,
     stages,
+    tallies,
     webhooks,
 )
 from pagemill_core.messages import BATCH_QUEUE, PREVIEW_QUEUE, WEBHOOK_QUEUE, TopUp, stage_queue
@@ -27,8 +28,8 @@ class Expired:
     webhooks: int = 0
 
 
-def sweep(database: Database, *, lease_seconds: float) -> Expired:
-    """Does nothing while another coordinator is sweeping."""
+def sweep(database: Database, *, lease_seconds: float, is_owner: bool = True) -> Expired:
+    """Does nothing while another coordinator is sweeping. Only the bucket's owner expires jobs."""
     with database.transaction() as turn:
         if not turn.one("SELECT pg_try_advisory_xact_lock(:key) AS won", key=_LOCK).won:
             return Expired()
@@ -41,9 +42,11 @@ def sweep(database: Database, *, lease_seconds: float) -> Expired:
                 webhooks.expire_leases(database),
             )
         pages.release_backed_off(database)
-        deletion.condemn_expired_jobs(database)
-        batches.condemn_expired_batches(database)
+        if is_owner:
+            deletion.condemn_expired_jobs(database)
+            batches.condemn_expired_batches(database)
         fleet.forget_lost_workers(database)
+        tallies.fold_tallies(database)
         fleet.top_up_page_queues(database)
         _top_up_coordinator_queues(database)
     return expired

@@ -1,12 +1,15 @@
 """A coordinator process. Any number may run."""
 
 import time
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import structlog
 
+from pagemill_core.ledger.clear_urls import seal_clear_urls
 from pagemill_core.ledger.sweep import sweep
+from pagemill_core.ledger.waiting_limit import release_held_jobs
 from pagemill_core.messages import BATCH_QUEUE, PREVIEW_QUEUE, WEBHOOK_QUEUE, stage_queue
 from pagemill_core.services import Services
 from pagemill_worker.coordinator.batches import batch_desk
@@ -50,16 +53,19 @@ class Coordinator:
         consumer = TicketConsumer(
             self._services.settings.redis_url,
             self._desks,
-            lambda queue: self._desks[queue].serve(),
+            self._serve,
             threads,
         )
         consumer.set_capacity(threads)
         consumer.start()
+        database, limit = self._services.database, self._services.settings.max_waiting_pages
         loops = (
             Repeater("heartbeat", 1, self._renew),
             Repeater("sweeper", 1, self._sweep),
-            Repeater("orphan sweep", 1, lambda: sweep_orphans(self._services)),
-            Repeater("file sweep", 1, FileSweep(self._services).step),
+            Repeater("orphan sweep", 1, self._as_owner(lambda: sweep_orphans(self._services))),
+            Repeater("file sweep", 1, self._as_owner(FileSweep(self._services).step)),
+            Repeater("waiting limit", 1, lambda: release_held_jobs(database, limit=limit)),
+            Repeater("url sealing", 1, lambda: seal_clear_urls(database, self._services.vault)),
         )
         log.info("coordinator started")
         try:
@@ -76,13 +82,28 @@ class Coordinator:
                 loop.stop()
             log.info("coordinator stopped")
 
+    def _serve(self, queue: str) -> None:
+        """A copy of the database must not repeat its original's fetches, outputs and webhooks."""
+        ownership = self._services.ownership
+        if ownership.is_owner if queue == stage_queue("purge") else ownership.may_write:
+            self._desks[queue].serve()
+
+    def _as_owner(self, step: Callable[[], None]) -> Callable[[], None]:
+        return lambda: step() if self._services.ownership.is_owner else None
+
     def _renew(self) -> None:
         for desk in self._desks.values():
             desk.holds.renew()
 
     def _sweep(self) -> None:
+        services = self._services
+        # A copy keeps the time of its original's last sweep, which is evidence of what it is.
+        if not services.ownership.may_write:
+            return
         expired = sweep(
-            self._services.database, lease_seconds=self._services.settings.lease_seconds
+            services.database,
+            lease_seconds=services.settings.lease_seconds,
+            is_owner=services.ownership.is_owner,
         )
         for kind, count in asdict(expired).items():
             metrics.LEASES_EXPIRED.labels(kind).inc(count)

@@ -1,12 +1,11 @@
 """Removing files that have expired, and the objects of uploads that were never recorded."""
 
 import time
-from datetime import timedelta
 
 import structlog
 
 from pagemill_core.ledger import files
-from pagemill_core.ledger.deployment import current_time
+from pagemill_core.ledger.orphans import orphan_cutoff
 from pagemill_core.services import Services
 
 log = structlog.get_logger()
@@ -31,9 +30,8 @@ class FileSweep:
     def _remove_orphans(self) -> None:
         database, storage = self._services.database, self._services.storage
         grace_seconds = self._services.settings.orphan_grace_seconds
-        cutoff = current_time(database) - timedelta(seconds=grace_seconds)
-        listing = storage.list(files.FILES, after=self._listed_up_to)
-        if not listing:
+        cutoff = orphan_cutoff(database, grace_seconds=grace_seconds)
+        if not cutoff or not (listing := storage.list(files.FILES, after=self._listed_up_to)):
             self._listed_up_to, self._listing_due_at = "", time.monotonic() + grace_seconds
             return
         old = [key for key, written_at in listing if written_at < cutoff]

@@ -1,11 +1,8 @@
 """Removing what crashes and retries leave in the bucket, one listing at a time."""
 
-from datetime import timedelta
-
 import structlog
 
 from pagemill_core.ledger import orphans
-from pagemill_core.ledger.deployment import current_time
 from pagemill_core.object_keys import JOBS
 from pagemill_core.services import Services
 from pagemill_core.storage import StorageRefused
@@ -19,7 +16,10 @@ def sweep_orphans(services: Services) -> None:
     cursor = orphans.take_orphan_sweep(database, lease_seconds=settings.lease_seconds)
     if cursor is None:
         return
-    cutoff = current_time(database) - timedelta(seconds=settings.orphan_grace_seconds)
+    cutoff = orphans.orphan_cutoff(database, grace_seconds=settings.orphan_grace_seconds)
+    if cutoff is None:
+        orphans.record_orphan_sweep(database, cursor="", next_in=settings.orphan_grace_seconds)
+        return
     if listing := storage.list(JOBS, after=cursor):
         old = [key for key, written_at in listing if written_at < cutoff]
         if unowned := orphans.orphans_among(database, old):

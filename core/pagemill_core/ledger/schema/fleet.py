@@ -23,6 +23,15 @@ deployment = sa.Table(
     moment_now("steady_since"),
     moment_now("orphan_sweep_due_at"),
     required("orphan_sweep_cursor", Text, "''"),
+    # See ledger/ownership.py.
+    required("bucket_standing", Text, "'undecided'"),
+    Column("owner_instance", Text),
+    moment("owner_since"),
+    moment("owner_confirmed_at"),
+    required("owner_addresses", sa.ARRAY(Text), "'{}'"),
+    Column("challenged_record", LargeBinary),
+    moment("restored_at"),
+    moment("disk_full_until"),
     *checks(has_one_row="only_row"),
 )
 
