@@ -6,6 +6,7 @@ import gc
 import importlib
 import os
 import pickle
+import select
 import signal
 import socket
 import threading
@@ -20,6 +21,7 @@ OUT_OF_MEMORY = 86
 """The exit status of a child that passed its memory limit."""
 
 _WATCH_SECONDS = 0.05
+_IDLE_LOOK_MILLISECONDS = 1000
 _GROWTH_BYTES = 384 << 20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -48,6 +50,8 @@ def serve(descriptor: int) -> None:
     _keep_freed_memory()
     channel = socket.socket(fileno=descriptor)
     requests = channel.makefile("rb")
+    incoming = select.poll()
+    incoming.register(channel, select.POLLIN)
     with contextlib.suppress(EOFError, ConnectionError):
         limits, parent = pickle.load(requests)
         watch = _Watch(limits.memory_bytes, parent)
@@ -59,6 +63,8 @@ def serve(descriptor: int) -> None:
             reply = Reply(outcome, watch.resident_bytes() > recycle_at, time.process_time())
             channel.sendall(pickle.dumps(reply))
             watch.busy.clear()
+            while not incoming.poll(_IDLE_LOOK_MILLISECONDS) and renderer.close_stale():
+                pass
             operation, arguments = pickle.load(requests)
             watch.busy.set()
             outcome = _outcome(getattr(renderer, operation), arguments)

@@ -57,6 +57,13 @@ class Renderer:
             crops.append(pixels.encode(region, rule, geometry.fraction_box(edges, size)))
         return crops
 
+    def close_stale(self) -> bool:
+        """An open file that was deleted would stay on the disk. True if any is still open."""
+        for document, file in list(self._open.items()):
+            if file.stale or not document.path.exists():
+                self._open.pop(document).close()
+        return bool(self._open)
+
     @contextlib.contextmanager
     def _page(self, document: Document, number: int) -> Iterator[Page]:
         with _bad_data_as(RenderFailed, "the page"):
@@ -71,10 +78,7 @@ class Renderer:
 
     def _file(self, document: Document) -> PdfFile | ImageFile:
         """The document, kept open among the few used last."""
-        for other in list(self._open):
-            # An open file that was deleted would keep its space on the disk.
-            if self._open[other].stale or not other.path.exists():
-                self._open.pop(other).close()
+        self.close_stale()
         file = self._open.pop(document, None)
         if file is None:
             kind = PdfFile if document.media_type == PDF else ImageFile
