@@ -111,6 +111,12 @@ class Unavailable(RequestError):
         return self.detail if self.reason == self.detail else f"{self.detail} ({self.reason})"
 
 
+class Healing(Unavailable):
+    """What was asked for is lost from storage, and the job has been reopened to make it again."""
+
+    code = "healing"
+
+
 class JobError(PagemillError):
     """Fails a whole job."""
 
@@ -189,6 +195,18 @@ class Timeout(PageError):
 
 class Interrupted(PageError):
     code = "interrupted"
+
+
+class SourceLost(JobError, PageError, RequestError):
+    """Also refuses a request for a stored file."""
+
+    code, status = "source_lost", 410
+
+
+class StorageFailed(JobError, PageError):
+    """The store works otherwise, but keeps losing or failing this job's objects."""
+
+    code = "storage_failed"
 
 
 class InternalError(JobError, PageError):

@@ -57,6 +57,9 @@ class Job(Resource):
     priority: Priority
     metadata: dict[str, Any]
     error: Reason | None
+    retry_error: Reason | None = Field(
+        description="Why some pages of the latest retry keep their earlier reading."
+    )
     waiting_for: Reason | None = Field(description="Why nothing moves.")
     eta_seconds: int | None = Field(description="From this job's pace; null before it has one.")
     page_counts: PageCounts
@@ -108,6 +111,7 @@ class PageSummary(Resource):
     number: int
     status: PageStatus
     error: Reason | None
+    retry_error: Reason | None = Field(description="Why the page keeps its earlier reading.")
     warnings: list[str]
     method: str | None = Field(description="`model`, `text_layer`, `cache` or `blank`.")
     model: str

@@ -1,38 +1,111 @@
 """A job's pages, in order, as one markdown or JSON document. Memory holds one batch of pages."""
 
 import gzip
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from typing import TypeVar
 
+from pydantic import Field, ValidationError
+
+from pagemill_core.checked_reads import (
+    Damaged,
+    ObjectLost,
+    digest_of,
+    open_checked,
+    read_checked,
+    read_jpeg,
+)
 from pagemill_core.database import Database
-from pagemill_core.ledger.job_reads import Ending, StoredPage, last_endings, list_pages
+from pagemill_core.errors import NoResult
+from pagemill_core.ledger.healing import Loss
+from pagemill_core.ledger.job_reads import (
+    Ending,
+    StoredPage,
+    StoredResult,
+    last_endings,
+    list_pages,
+)
+from pagemill_core.object_keys import figure_key
 from pagemill_core.resources import Job, Page, PageText
-from pagemill_core.storage import ObjectMissing, Storage
+from pagemill_core.storage import Download, ObjectMissing, Storage
 
 MARKDOWN_TYPE = "text/markdown; charset=utf-8"
 JSON_TYPE = "application/json"
+PAGE_TYPE = "application/gzip"
+PARALLEL_READS = 8
 
 _BATCH = 200
-_PARALLEL_READS = 8
+
+Piece = TypeVar("Piece")
 
 
-def stored_text(text: PageText) -> bytes:
-    """Compressed, since the blocks repeat the markdown."""
-    return gzip.compress(text.model_dump_json().encode(), compresslevel=3, mtime=0)
+class StoredText(PageText):
+    figure_digests: dict[str, str] = Field(default_factory=dict)
+
+
+class PageLost(ObjectLost):
+    def __init__(self, page: StoredPage, *, is_text: bool) -> None:
+        assert page.result_key
+        self.loss = Loss(page.summary.number, page.result_key, is_text)
+        super().__init__(f"{'The text' if is_text else 'A figure'} of page {page.summary.number}")
+
+
+def stored_text(text: PageText, figures: Mapping[str, bytes] | None = None) -> bytes:
+    """Compressed, since the blocks repeat the markdown. That also gives it a checksum."""
+    digests = {name: digest_of(image) for name, image in (figures or {}).items()}
+    stored = StoredText.model_construct(
+        markdown=text.markdown, blocks=text.blocks, figure_digests=digests
+    )
+    return gzip.compress(stored.model_dump_json().encode(), compresslevel=3, mtime=0)
+
+
+def read_text(storage: Storage, key: str) -> StoredText:
+    def decode(data: bytes) -> StoredText:
+        try:
+            return StoredText.model_validate_json(gzip.decompress(data))
+        except (gzip.BadGzipFile, EOFError, zlib.error, ValidationError):
+            raise Damaged from None
+
+    return read_checked(storage, key, decode)
 
 
 def with_text(storage: Storage, page: StoredPage) -> Page:
+    text = _text_of(storage, page)
+    return Page.model_construct(**dict(page.summary), markdown=text.markdown, blocks=text.blocks)
+
+
+def _text_of(storage: Storage, page: StoredPage) -> StoredText:
+    if page.is_lost and page.summary.status not in ("failed", "cancelled"):
+        raise PageLost(page, is_text=True)
+    if page.is_lost or page.result_key is None:
+        return StoredText()
     try:
-        stored = page.result_key and storage.get(page.result_key)
-    except ObjectMissing:
-        number = page.summary.number
-        raise ObjectMissing(
-            f"The text of page {number} is no longer in storage. Unless the job was deleted, "
-            f"retry it with `pages` set to {number}."
-        ) from None
-    text = PageText.model_validate_json(gzip.decompress(stored)) if stored else PageText()
-    return Page.model_construct(**dict(page.summary), **dict(text))
+        return read_text(storage, page.result_key)
+    except ObjectLost:
+        raise PageLost(page, is_text=True) from None
+
+
+def read_figures(storage: Storage, page: StoredPage, names: Collection[str]) -> Iterator[bytes]:
+    """Raises NoResult for one that is lost for good."""
+    digests = _text_of(storage, page).figure_digests if names else {}
+    for name in names:
+        assert page.result_key
+        try:
+            yield read_jpeg(storage, figure_key(page.result_key, name), digests.get(name))
+        except ObjectLost:
+            if page.may_heal_figures:
+                raise PageLost(page, is_text=False) from None
+            why = page.summary.retry_error or page.summary.error
+            raise NoResult(
+                f"The figure {name} was lost from storage, and could not be cut out again. "
+                + (why.detail if why else f"Retry page {page.summary.number}.")
+            ) from None
+
+
+def open_result(storage: Storage, result: StoredResult, key: str) -> Download:
+    return open_checked(storage, key, result.checksums.get(key))
 
 
 def stored_pages(database: Database, job_row: int, total: int) -> Iterator[list[StoredPage]]:
@@ -51,7 +124,7 @@ def read_pages(database: Database, storage: Storage, job_row: int, total: int) -
         if len(batch) == 1:
             yield with_text(storage, batch[0])
             continue
-        with ThreadPoolExecutor(_PARALLEL_READS) as reads:
+        with ThreadPoolExecutor(PARALLEL_READS) as reads:
             yield from reads.map(partial(with_text, storage), batch)
 
 

@@ -18,6 +18,7 @@ from hypothesis.stateful import (
 from pagemill_core.errors import AllPagesFailed, InvalidState, Truncated
 from pagemill_core.ledger import deletion, jobs, pages, stages
 from pagemill_core.ledger.retries import Retry, retry_job
+from pagemill_core.ledger.usage import usage_by_model
 from pagemill_core.object_keys import page_key
 from pagemill_core.resources import Usage
 from tests.support.ledger import LEASE, MODEL, Ledger
@@ -35,6 +36,12 @@ class Page:
     is_cached: bool = False
     result_key: str | None = None
     has_succeeded: bool = False
+    was_cached: bool = False
+
+    def end_unread(self, status):
+        """A reading that once succeeded stands."""
+        self.status, self.holder = "succeeded" if self.has_succeeded else status, None
+        self.is_cached = self.was_cached
 
 
 @dataclass
@@ -74,7 +81,7 @@ class LedgerMachine(RuleBasedStateMachine):
         super().__init__()
         self.ledger, self.storage = Ledger(url), storage
         self.database = self.ledger.database
-        self.jobs, self.claims, self.assemblies = {}, [], []
+        self.jobs, self.claims, self.assemblies, self.deleted = {}, [], [], []
 
     def teardown(self):
         self.database.close()
@@ -135,8 +142,10 @@ class LedgerMachine(RuleBasedStateMachine):
         )
         if page:
             self.jobs[claim.job_row].tokens += 1
-            page.status, page.holder = "failed" if how == "failed" else "succeeded", None
-            page.is_cached = how == "clean"
+            if how == "failed":
+                page.end_unread("failed")
+            else:
+                page.status, page.holder, page.is_cached = "succeeded", None, how == "clean"
             if not (how == "failed" and page.has_succeeded):
                 page.result_key = page_key(claim.job_id, claim.number, claim.fence)
             page.has_succeeded |= how != "failed"
@@ -164,8 +173,9 @@ class LedgerMachine(RuleBasedStateMachine):
         if page:
             page.strikes += how == "interrupt" and claim.is_suspect
             page.interruptions += how in ("expire", "interrupt")
-            page.status = "failed" if page.strikes == pages.STRIKES_TO_FAIL else "pending"
-            page.holder = None
+            page.status, page.holder = "pending", None
+            if page.strikes == pages.STRIKES_TO_FAIL:
+                page.end_unread("failed")
 
     @rule()
     def claim_assembly(self):
@@ -214,11 +224,14 @@ class LedgerMachine(RuleBasedStateMachine):
                 jobs.cancel_job(self.database, row, retention_days=1)
             return
         jobs.cancel_job(self.database, row, retention_days=1)
-        if not job.is_final:
+        stopped = [page for page in job.pages.values() if page.status in UNFINISHED]
+        for page in stopped:
+            page.end_unread("cancelled")
+        is_withdrawn = job.revision > 1 and (
+            all(page.has_succeeded for page in stopped or job.pages.values())
+        )
+        if not (job.is_final or is_withdrawn):
             job.end("cancelled")
-        for page in job.pages.values():
-            if page.status in UNFINISHED:
-                page.status, page.holder = "cancelled", None
 
     @precondition(lambda self: self.jobs)
     @rule(choice=choices, chosen=st.sampled_from([None, "1"]))
@@ -233,7 +246,9 @@ class LedgerMachine(RuleBasedStateMachine):
         for number, page in job.pages.items():
             if number == 1 if chosen else page.status != "succeeded":
                 job.pages[number] = Page(
-                    result_key=page.result_key, has_succeeded=page.has_succeeded
+                    result_key=page.result_key,
+                    has_succeeded=page.has_succeeded,
+                    was_cached=page.is_cached,
                 )
 
     @precondition(lambda self: len(self.jobs) > 1)
@@ -241,10 +256,18 @@ class LedgerMachine(RuleBasedStateMachine):
     def delete(self, choice, purged):
         row = pick(self.jobs, choice)
         job_id = self.ledger.job(row).id
-        del self.jobs[row]
+        self.deleted.append(self.jobs.pop(row))
         deletion.condemn_job(self.database, row)
         if purged:
             deletion.purge_job(self.database, self.storage, row, job_id)
+
+    @invariant()
+    def usage_is_the_sum_of_all_jobs_ever(self):
+        used = usage_by_model(self.database, tenant_id=None, since=None, until=None)
+        ever = [*self.jobs.values(), *self.deleted]
+        assert sum(row.jobs for row in used) == len(ever)
+        assert sum(row.prompt_tokens for row in used) == sum(job.tokens for job in ever)
+        assert sum(row.pages_failed for row in used) == sum(job.count("failed") for job in ever)
 
     @invariant()
     def only_current_claims_are_renewed(self):

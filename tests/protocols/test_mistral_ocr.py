@@ -8,6 +8,8 @@ from mistralai.client.errors import SDKError
 from PIL import Image
 from requests.exceptions import ChunkedEncodingError
 
+from pagemill_core.ledger.schema.jobs import FEW_PAGES
+from tests.support.damage import lose
 from tests.support.documents import text_image, text_pdf
 from tests.support.model_server import HttpError, ScriptedServer
 from tests.support.numbered_pages import except_pages, numbered_document, read_number, text_of
@@ -104,16 +106,26 @@ def test_a_failed_page_is_an_error_and_a_later_request_starts_afresh(mistral, te
     assert mistral.ocr.process(model=LATEST, document=document).pages[1].markdown == text_of(2)
 
 
+def test_a_reply_waits_for_a_lost_page_to_be_read_again(tenant, service):
+    body = {"document": inline(numbered_document(2))}
+    first = tenant.post("/v1/ocr", json=body)
+    lose(service, first.headers["Pagemill-Job"], "/pages/2-")
+
+    assert tenant.post("/v1/ocr", json=body).json() == first.json()
+
+
 def test_a_reply_that_loses_pages_on_the_way_never_passes_for_whole(tenant, service):
-    body = {"document": inline(numbered_document(3))}
+    last = FEW_PAGES + 1
+    body = {"document": inline(numbered_document(last))}
     job_id = tenant.post("/v1/ocr", json=body).headers["Pagemill-Job"]
-    # What a reply meets if the job is deleted while it is being written, and just before.
-    service.storage.delete([key for key in service.objects(job_id) if "/pages/3-" in key])
+    lose(service, job_id, f"/pages/{last}-")
 
     with pytest.raises(ChunkedEncodingError):
         tenant.post("/v1/ocr", json=body)
 
     assert "reply broken off" in service.api.log
+    assert tenant.post("/v1/ocr", json=body).json()["pages"][-1]["markdown"] == text_of(last)
+    # What a reply meets if the job is deleted just before it is written.
     service.database.rows(
         "DELETE FROM pages USING jobs WHERE job_id = jobs.id AND public_id = :id", id=job_id
     )

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -80,3 +81,17 @@ def test_a_copy_that_was_cut_short_is_downloaded_again(storage, tmp_path):
     os.truncate(tmp_path / "sources" / source.digest, 10)
 
     assert is_whole(cache, source)
+
+
+def test_a_sweep_leaves_only_what_is_in_use_or_large_and_still_has_a_job(storage, tmp_path):
+    cache, folder = SourceCache(storage, tmp_path, 10**9), tmp_path / "sources"
+    in_use, small, wanted, deleted = (storage.add(size) for size in (10, 10, 2_000_001, 2_000_001))
+    assert all(is_whole(cache, source) for source in (small, wanted, deleted))
+    (folder / "of-a-killed-process.part").write_bytes(bytes(2_000_001))
+
+    with cache.holding(in_use):
+        for path in folder.iterdir():
+            os.utime(path, (time.time() - 10,) * 2)
+        SourceCache(storage, tmp_path, 10**9).sweep(lambda digests: {wanted.digest})
+
+    assert {path.name for path in folder.iterdir()} == {in_use.digest, wanted.digest}

@@ -129,8 +129,24 @@ def test_earlier_text_stays_until_a_retry_replaces_it(tenant, model):
     assert tenant.markdown(job["id"]) == expected_markdown([1, 2])
     assert tenant.page(job["id"], 1)["markdown"] == text_of(1)
     release.set()
-    assert tenant.wait(job["id"])["status"] == "partial"
+    job = tenant.wait(job["id"])
+    assert (job["status"], job["retry_error"]["code"]) == ("succeeded", "truncated")
     assert [tenant.page(job["id"], n)["markdown"] for n in (1, 2)] == ["Better.", text_of(2)]
+
+
+def test_a_cancelled_retry_leaves_the_job_with_what_it_holds(tenant, model):
+    count = FEW_PAGES + 1
+    job = tenant.convert(numbered_document(count))
+    model.script = except_pages({1: "Better.", 2: Hold(threading.Event())})
+    retry(tenant, job, pages="1-2")
+    tenant.wait_for_counts(job["id"], succeeded=count - 1, running=1)
+
+    assert tenant.post(f"/v1/jobs/{job['id']}/cancel").ok
+
+    job = tenant.wait(job["id"])
+    assert (job["status"], job["retry_error"]["code"]) == ("succeeded", "cancelled")
+    rest = expected_markdown(range(2, count + 1))
+    assert tenant.markdown(job["id"]) == f"<!-- page 1 -->\n\nBetter.\n\n{rest}"
 
 
 @pytest.mark.parametrize("count", [FEW_PAGES, FEW_PAGES + 1])

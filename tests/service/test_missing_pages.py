@@ -1,4 +1,4 @@
-"""Pages that go missing under a reader never pass unnoticed, and a retry brings lost text back."""
+"""Pages that go missing under a reader never pass unnoticed."""
 
 import threading
 
@@ -7,7 +7,7 @@ from requests.exceptions import ChunkedEncodingError
 
 from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from tests.support.model_server import Hold
-from tests.support.numbered_pages import except_pages, expected_markdown, numbered_document, text_of
+from tests.support.numbered_pages import except_pages, numbered_document, text_of
 from tests.support.tenant import problem
 
 
@@ -23,42 +23,6 @@ def cancelled_job(tenant, model, count):
     tenant.wait_for_counts(job_id, succeeded=count - 1)
     tenant.post(f"/v1/jobs/{job_id}/cancel")
     return job_id
-
-
-def read_again(tenant, job_id, number):
-    reply = tenant.post(f"/v1/jobs/{job_id}/retry", json={"pages": str(number)})
-    assert reply.status_code == 202, reply.text
-    return tenant.wait(job_id)
-
-
-@pytest.mark.parametrize("route", ["markdown", "json", "pages/2"])
-def test_reading_a_lost_page_names_it(service, tenant, route):
-    job_id = tenant.convert(numbered_document(3))["id"]
-    lose_page(service, job_id, 2)
-
-    reply = tenant.get(f"/v1/jobs/{job_id}/{route}")
-
-    assert problem(reply) == (404, "not_found")
-    assert "page 2 " in reply.json()["detail"]
-    assert read_again(tenant, job_id, 2)["status"] == "succeeded"
-    assert tenant.markdown(job_id) == expected_markdown([1, 2, 3])
-
-
-@pytest.mark.slow
-def test_a_job_that_cannot_be_assembled_names_the_lost_page(service, tenant, model):
-    count, release = FEW_PAGES + 1, threading.Event()
-    model.script = except_pages({count: Hold(release, text_of(count))})
-    job_id = tenant.submit(numbered_document(count))
-    tenant.wait_for_counts(job_id, succeeded=count - 1)
-    lose_page(service, job_id, 2)
-    release.set()
-
-    job = tenant.wait(job_id)
-
-    assert job["status"] == "failed"
-    assert "page 2 " in job["error"]["detail"]
-    assert read_again(tenant, job_id, 2)["status"] == "succeeded"
-    assert tenant.markdown(job_id) == expected_markdown(range(1, count + 1))
 
 
 @pytest.mark.parametrize("route", ["markdown", "json"])
@@ -85,3 +49,5 @@ def test_a_download_that_has_begun_is_broken_off(service, tenant, model, route):
 
     assert "page 2 " in service.api.log[logged:]
     assert "Traceback" not in service.api.log[logged:]
+    assert tenant.wait(job_id)["status"] == "cancelled"
+    assert text_of(2) in tenant.get(f"/v1/jobs/{job_id}/{route}").text

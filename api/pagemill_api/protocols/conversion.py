@@ -16,11 +16,12 @@ from pagemill_api.context import AppContext, AuthenticatedCaller, Context
 from pagemill_api.protocols.failures import changed_meanwhile, job_failure, page_failure
 from pagemill_api.streamed_reply import StreamedReply
 from pagemill_core import results
-from pagemill_core.errors import InvalidState, NotFound, NotReady, Unavailable
+from pagemill_core.errors import Healing, InvalidState, NotFound, NotReady, Unavailable
+from pagemill_core.healing import reported, reporting_losses
 from pagemill_core.ledger import job_reads, jobs
 from pagemill_core.ledger.job_reads import StoredJob
 from pagemill_core.ledger.keys import Caller
-from pagemill_core.object_keys import figure_key
+from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from pagemill_core.resources import Job, Page
 from pagemill_core.storage import ObjectMissing
 
@@ -63,19 +64,18 @@ class Conversion:
         disconnect = asyncio.ensure_future(self._request.receive())
         disconnect.add_done_callback(lambda _: self._waiter.woken.set())
         try:
-            while not self.job.is_final:
-                await self._sleep()
+            while True:
+                if self.job.is_final:
+                    with suppress(Healing):
+                        return await to_thread.run_sync(self._begin_pages)
+                else:
+                    await self._sleep()
                 if disconnect.done():
                     raise ClientDisconnect
                 with suppress(Unavailable):
                     self._stored = await to_thread.run_sync(self._read_job)
         finally:
             disconnect.cancel()
-        if self.job.status != "succeeded":
-            raise await to_thread.run_sync(job_failure, self._database, self._stored)
-        pages = self._all_pages()
-        # The first one now, while an outage can still be answered with a 503.
-        return chain(await to_thread.run_sync(list, islice(pages, 1)), pages)
 
     async def as_they_finish(self) -> AsyncIterator[Page | None]:
         """The pages in order, and None whenever it has been quiet for a while."""
@@ -99,7 +99,9 @@ class Conversion:
         stored = job_reads.find_page(self._database, self._stored.row, page.number)
         if not (stored.result_key and name in stored.figures):
             return None
-        return self._storage.get(figure_key(stored.result_key, name))
+        with reporting_losses(self._database, self._stored):
+            (image,) = results.read_figures(self._storage, stored, [name])
+        return image
 
     def reply(self, body: Iterator[bytes]) -> StreamedReply:
         return StreamedReply(body, 200, self.headers, results.JSON_TYPE)
@@ -113,10 +115,21 @@ class Conversion:
     def _read_job(self) -> StoredJob:
         return job_reads.find_job(self._database, self.caller.tenant_id, self._job_id)
 
+    def _begin_pages(self) -> Iterator[Page]:
+        """Reads some now, while an outage can still be answered with a 503, and a loss be healed.
+
+        The pages of a larger job have all been read a moment ago, by its assembly.
+        """
+        if self.job.status != "succeeded":
+            raise job_failure(self._database, self._stored)
+        pages = self._all_pages()
+        return chain(list(islice(pages, FEW_PAGES)), pages)
+
     def _all_pages(self) -> Iterator[Page]:
-        total = self.job.page_counts.total or 0
+        stored, total = self._stored, self.job.page_counts.total or 0
+        pages = results.read_pages(self._database, self._storage, stored.row, total)
         try:
-            for page in results.read_pages(self._database, self._storage, self._stored.row, total):
+            for page in reported(self._database, stored, pages):
                 if page.status != "succeeded":
                     raise changed_meanwhile(self.job)
                 yield page
@@ -132,10 +145,9 @@ class Conversion:
             self._database, stored.row, after=after, limit=_PAGES_AT_A_LOOK
         )
         if ready := list(takewhile(lambda page: page.summary.status == "succeeded", ahead)):
-            try:
+            # Healing is an Unavailable, which the caller waits out.
+            with reporting_losses(self._database, stored):
                 return [results.with_text(self._storage, page) for page in ready]
-            except ObjectMissing:
-                raise changed_meanwhile(stored.job) from None
         if stored.is_final:
             raise job_failure(self._database, stored)
         if ahead and ahead[0].summary.status == "failed":

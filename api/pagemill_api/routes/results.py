@@ -10,16 +10,20 @@ from urllib.parse import quote
 from anyio import to_thread
 from fastapi import APIRouter, Path, Response
 
-from pagemill_api.context import AppContext, Context, OwnJob
+from pagemill_api.context import AppContext, AuthenticatedCaller, Context, OwnJob
+from pagemill_api.healing import read_healed, still_healing
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.problems import problems
 from pagemill_api.streamed_reply import StreamedReply
 from pagemill_core import results
+from pagemill_core.as_typed import Keyword
+from pagemill_core.checked_reads import ObjectLost, read_jpeg
 from pagemill_core.errors import NoResult, NotFound, NotReady, Unavailable
+from pagemill_core.healing import reported
 from pagemill_core.ledger import job_reads, previews
 from pagemill_core.ledger.job_reads import StoredJob
 from pagemill_core.ledger.schema.jobs import FEW_PAGES
-from pagemill_core.object_keys import figure_key, result_pages_key
+from pagemill_core.object_keys import result_pages_key
 from pagemill_core.resources import Job, Page, PageStatus, PageSummary
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], responses=problems(404))
@@ -27,6 +31,7 @@ router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], responses=probl
 Item = TypeVar("Item")
 PageNumber = Annotated[int, Path(ge=0, lt=2**31)]
 PREVIEW_SECONDS = 30
+RENDERINGS_A_REQUEST = 3
 
 _JPEG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/jpeg": {}}}}
 
@@ -43,38 +48,56 @@ class JobWithPages(Job):
         **problems(409),
     },
 )
-def get_markdown(context: AppContext, stored: OwnJob) -> Response:
+async def get_markdown(
+    context: AppContext, caller: AuthenticatedCaller, stored: OwnJob
+) -> Response:
     """The whole document. Each page opens with a comment that gives its number and its fate."""
-    services, job = context.services, stored.job
+    return await read_healed(context, caller, stored, partial(_markdown, context))
+
+
+def _markdown(context: Context, stored: StoredJob) -> Response:
+    database, storage, job = context.services.database, context.services.storage, stored.job
     total = _require_result(context, stored)
     headers = _disposition(job, "md")
-    if stored.result_key:
-        download = services.storage.open(stored.result_key)
-        headers["Content-Length"] = str(download.size)
-        return StreamedReply(download.chunks, 200, headers, results.MARKDOWN_TYPE)
+    if stored.result:
+        try:
+            download = results.open_result(storage, stored.result, stored.result.key)
+        except ObjectLost:
+            # A retry may take hours to write the next result, and the pages can stand in.
+            if job.is_final or stored.is_healing:
+                raise
+        else:
+            headers["Content-Length"] = str(download.size)
+            chunks = reported(database, stored, download.chunks)
+            return StreamedReply(chunks, 200, headers, results.MARKDOWN_TYPE)
     pages = results.markdown_from_pages(
-        services.database,
-        services.storage,
-        stored.row,
-        total,
-        is_cancelled=job.status == "cancelled",
+        database, storage, stored.row, total, is_cancelled=job.status == "cancelled"
     )
     if total <= FEW_PAGES:
         return Response(b"".join(pages), 200, headers, results.MARKDOWN_TYPE)
-    return StreamedReply(_started(pages), 200, headers, results.MARKDOWN_TYPE)
+    return StreamedReply(_started(context, stored, pages), 200, headers, results.MARKDOWN_TYPE)
 
 
 @router.get("/json", response_model=JobWithPages, responses=problems(409))
-def get_json(context: AppContext, stored: OwnJob) -> Response:
+async def get_json(context: AppContext, caller: AuthenticatedCaller, stored: OwnJob) -> Response:
     """The job and all its pages with their text."""
-    services, job = context.services, stored.job
+    return await read_healed(context, caller, stored, partial(_json, context))
+
+
+def _json(context: Context, stored: StoredJob) -> Response:
+    database, storage, job = context.services.database, context.services.storage, stored.job
     total = _require_result(context, stored)
     array: Iterator[bytes]
-    if stored.result_key and job.is_final:
-        array = services.storage.open(result_pages_key(stored.result_key)).chunks
+    if stored.is_healing:
+        raise still_healing(job)
+    if stored.result and job.is_final:
+        download = results.open_result(storage, stored.result, result_pages_key(stored.result.key))
+        array = reported(database, stored, download.chunks)
     else:
-        pages = results.read_pages(services.database, services.storage, stored.row, total)
-        array = results.json_array(list(pages) if total <= FEW_PAGES else _started(pages))
+        pages = results.read_pages(database, storage, stored.row, total)
+        array = results.json_array(
+            list(pages) if total <= FEW_PAGES else _started(context, stored, pages)
+        )
     document = results.json_document(job, array)
     return StreamedReply(document, 200, _disposition(job, "json"), results.JSON_TYPE)
 
@@ -83,7 +106,7 @@ def get_json(context: AppContext, stored: OwnJob) -> Response:
 def list_pages(
     context: AppContext,
     stored: OwnJob,
-    status: PageStatus | None = None,
+    status: Keyword[PageStatus] | None = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: Cursor = None,
 ) -> Listing[PageSummary]:
@@ -99,36 +122,55 @@ def list_pages(
 
 
 @router.get("/pages/{number}")
-def get_page(context: AppContext, stored: OwnJob, number: PageNumber) -> Page:
+async def get_page(
+    context: AppContext, caller: AuthenticatedCaller, stored: OwnJob, number: PageNumber
+) -> Page:
     """One page with its text, also while the job runs."""
-    page = job_reads.find_page(context.services.database, stored.row, number)
-    return results.with_text(context.services.storage, page)
+
+    def read(stored: StoredJob) -> Page:
+        page = job_reads.find_page(context.services.database, stored.row, number)
+        return results.with_text(context.services.storage, page)
+
+    return await read_healed(context, caller, stored, read)
 
 
 @router.get("/pages/{number}/image", response_class=Response, responses=_JPEG | problems(409))
 async def get_page_image(context: AppContext, stored: OwnJob, number: PageNumber) -> Response:
     """A preview of the upright page, which a coordinator renders when it is first asked for."""
-    services = context.services
-    ask = partial(previews.request_preview, services.database, stored.row, number)
+    database, storage = context.services.database, context.services.storage
+    ask = partial(previews.request_preview, database, stored.row, number)
     watched_id = previews.watched_id(stored.job.id, number)
-    preview = await context.watch.until_final(watched_id, ask, PREVIEW_SECONDS)
-    if preview.error_detail:
-        raise NoResult(f"This page has no image. {preview.error_detail}")
-    if preview.image_key is None:
-        raise Unavailable("No coordinator has rendered the page yet. Try again shortly.")
-    image = await to_thread.run_sync(services.storage.get, preview.image_key)
-    return Response(image, media_type="image/jpeg")
+    for _ in range(RENDERINGS_A_REQUEST):
+        preview = await context.watch.until_final(watched_id, ask, PREVIEW_SECONDS)
+        if preview.error_detail:
+            raise NoResult(f"This page has no image. {preview.error_detail}")
+        if (key := preview.image_key) is None:
+            raise Unavailable("No coordinator has rendered the page yet. Try again shortly.")
+        try:
+            image = await to_thread.run_sync(read_jpeg, storage, key, preview.image_digest)
+            return Response(image, media_type="image/jpeg")
+        except ObjectLost:
+            await to_thread.run_sync(previews.render_again, database, stored.row, number, key)
+    raise NoResult("This page has no image. Storage loses it each time that it is rendered.")
 
 
-@router.get("/figures/{name}", response_class=Response, responses=_JPEG)
-def get_figure(context: AppContext, stored: OwnJob, name: str) -> Response:
+@router.get("/figures/{name}", response_class=Response, responses=_JPEG | problems(409))
+async def get_figure(
+    context: AppContext, caller: AuthenticatedCaller, stored: OwnJob, name: str
+) -> Response:
     """A crop that the markdown links to, if the job had the option `figures`."""
     match = re.fullmatch(r"p([0-9]{1,9})-[0-9]+\.jpg", name)
-    page = match and job_reads.find_page(context.services.database, stored.row, int(match[1]))
-    if not (page and page.result_key and name in page.figures):
-        raise NotFound("This job has no such figure.")
-    image = context.services.storage.get(figure_key(page.result_key, name))
-    return Response(image, media_type="image/jpeg")
+
+    def read(stored: StoredJob) -> Response:
+        page = match and job_reads.find_page(context.services.database, stored.row, int(match[1]))
+        if page and page.is_lost and page.summary.status in ("pending", "running"):
+            raise still_healing(stored.job)
+        if not (page and name in page.figures):
+            raise NotFound("This job has no such figure.")
+        (image,) = results.read_figures(context.services.storage, page, [name])
+        return Response(image, media_type="image/jpeg")
+
+    return await read_healed(context, caller, stored, read)
 
 
 def _require_result(context: Context, stored: StoredJob) -> int:
@@ -136,7 +178,7 @@ def _require_result(context: Context, stored: StoredJob) -> int:
     job = stored.job
     if not (
         job.is_final
-        or stored.result_key
+        or stored.result
         or (
             job.revision > 1
             and job_reads.had_pages_before_retry(context.services.database, stored.row)
@@ -151,10 +193,12 @@ def _require_result(context: Context, stored: StoredJob) -> int:
     return job.page_counts.total
 
 
-def _started(pages: Iterator[Item]) -> Iterator[Item]:
+def _started(context: Context, stored: StoredJob, pages: Iterator[Item]) -> Iterator[Item]:
     """Reads the first page now, while an outage can still be answered with a 503."""
+    if stored.is_healing:
+        raise still_healing(stored.job)
     first = next(pages, None)
-    return chain([first] if first else [], pages)
+    return chain([first] if first else [], reported(context.services.database, stored, pages))
 
 
 def _disposition(job: Job, extension: str) -> dict[str, str]:

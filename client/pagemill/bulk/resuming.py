@@ -30,8 +30,13 @@ def submit_or_resume(client: Client, source: Source, options: JobOptions, model:
             digest.update(chunk)
         key = _key(client, digest.hexdigest(), options, model)
         try:
-            file.seek(0)
-            job = client.submit(file, idempotency_key=key, **options)
+            while True:
+                file.seek(0)
+                job = client.submit(file, idempotency_key=key, **options)
+                # A new job cannot be final yet, so this ends with the first unused key.
+                if not has_lost_source(client, job):
+                    break
+                key = _key(client, job.id, options, model)
         except ApiError as error:
             if error.code != "idempotency_conflict":
                 raise
@@ -39,6 +44,16 @@ def submit_or_resume(client: Client, source: Source, options: JobOptions, model:
             file.seek(0)
             return client.submit(file, **options)
     return _reopened(client, job) if job.is_final and job.status != "succeeded" else job
+
+
+def has_lost_source(client: Client, job: Job) -> bool:
+    """Whether it has ended for want of its document, which no retry can mend."""
+    if not job.is_final:
+        return False
+    errors = [job.error]
+    if job.page_counts.failed:
+        errors += [page.error for page in client.page_summaries(job, status="failed")]
+    return any(error and error.code == "source_lost" for error in errors)
 
 
 def _reopened(client: Client, job: Job) -> Job:

@@ -15,10 +15,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
-from pagemill.bulk.resuming import submit_or_resume
+from pagemill.bulk.resuming import has_lost_source, submit_or_resume
 from pagemill.bulk.tally import Tally
 from pagemill.client import Client
 from pagemill.errors import ApiError, Error, is_about_every_request
+from pagemill.healing import Reopened, collect_unchanged
 from pagemill.options import JobOptions
 from pagemill.resources import Job, Model
 from pagemill.uploads import Source
@@ -72,6 +73,7 @@ class Run(Generic[SomeItem, Outcome]):
         self._collect, self._deliver = collect, deliver
         self._items = iter(items)
         self._deferred: deque[SomeItem] = deque()
+        self._sent_again: set[str] = set()
         self._flights: dict[str, _Flight[SomeItem]] = {}
         self._threads = Counter[str]()
         self._finished: queue.SimpleQueue[tuple[str, Next]] = queue.SimpleQueue()
@@ -175,7 +177,12 @@ class Run(Generic[SomeItem, Outcome]):
                 job = self._client.job(job, wait=seconds)
             if not job.is_final:
                 return partial(self._update, flight, job)
-            return partial(self._end, flight.item, job, self._collect(flight.item, job))
+            if flight.item.name not in self._sent_again and has_lost_source(self._client, job):
+                return partial(self._send_again, flight)
+            outcome = collect_unchanged(self._client, job, partial(self._collect, flight.item))
+            return partial(self._end, flight.item, job, outcome)
+        except Reopened as reopened:
+            return partial(self._update, flight, reopened.job)
         except Error as error:
             return partial(self._end, flight.item, job, error)
 
@@ -183,6 +190,13 @@ class Run(Generic[SomeItem, Outcome]):
         self._pages_in_flight += _pages_left(job) - _pages_left(flight.job)
         flight.job, flight.is_watched, flight.looked_at = job, False, time.monotonic()
         self._tally.update(job)
+
+    def _send_again(self, flight: _Flight[SomeItem]) -> None:
+        """Once for each item. The service has lost the document, but this machine has it."""
+        self._pages_in_flight -= _pages_left(self._flights.pop(flight.job.id).job)
+        self._tally.forget(flight.job)
+        self._sent_again.add(flight.item.name)
+        self._deferred.append(flight.item)
 
     def _end(self, item: SomeItem, job: Job | None, outcome: Outcome | Error) -> None:
         if isinstance(outcome, Error) and is_about_every_request(outcome):

@@ -37,6 +37,10 @@ class Tally:
             while self._history[1][0] < self._clock() - PACE_SECONDS:
                 self._history.popleft()
 
+    def forget(self, job: Work) -> None:
+        """Another job takes its place."""
+        self._count(self._jobs.pop(job.id), -1)
+
     def end(self, job: Work | None) -> None:
         """None stands for a document that never became a job."""
         self.documents_done += 1

@@ -25,6 +25,7 @@ class PageClaim:
     job_id: str
     number: int
     fence: int
+    revision: int
     tenant_id: int
     source: StoredSource
     sealed_password: bytes | None = field(repr=False)
@@ -145,6 +146,7 @@ def _page_claim(row: Row) -> PageClaim:
         job_id=row.public_id,
         number=row.number,
         fence=row.fence,
+        revision=row.revision,
         tenant_id=row.tenant_id,
         source=StoredSource.from_row(row),
         sealed_password=row.password,

@@ -2,29 +2,53 @@
 
 import json
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pagemill_core.checked_reads import Checksum
 from pagemill_core.database import Database, Row, Session
-from pagemill_core.errors import NotFound
+from pagemill_core.errors import NotFound, SourceLost
 from pagemill_core.ledger.fleet import IS_LIVE
 from pagemill_core.ledger.listings import newest_first
+from pagemill_core.ledger.ownership import STORAGE_IS_SHUT
+from pagemill_core.ledger.schema.jobs import LARGE_SOURCE
+from pagemill_core.ledger.setbacks import CURRENT_SETBACK
 from pagemill_core.resources import PRIORITIES, Job, PageCounts, PageSummary, Reason, Usage
 
 VISIBLE = "stage IS DISTINCT FROM 'purge'"
+MOST_LOSSES = 3
+"""So often is a page read again because its objects were lost."""
 
 # Whether anybody can do the work of the job or batch `j`.
 STAFFING = f"""
     (SELECT bool_or(state = 'ready') FROM workers
      WHERE model = j.page_model AND j.finished_at IS NULL AND state <> 'draining' AND {IS_LIVE})
         AS is_ready,
-    (SELECT coalesce(swept_at > now() - interval '10 s', false) FROM deployment) AS has_coordinator
+    (SELECT coalesce(swept_at > now() - interval '10 s', false) FROM deployment) AS has_coordinator,
+    {STORAGE_IS_SHUT} AS is_storage_shut
 """
 _JOBS = f"""
     SELECT j.*, (SELECT public_id FROM batches WHERE id = j.batch_id) AS batch, {STAFFING},
-           extract(epoch FROM now() - j.revision_started_at)::float AS seconds_running
+           extract(epoch FROM now() - j.revision_started_at)::float AS seconds_running,
+           {CURRENT_SETBACK} AS current_setback,
+           (SELECT json_build_array(count(*) OVER (), number, retry_error_code, retry_error_detail)
+            FROM pages WHERE j.revision > 1 AND job_id = j.id AND revision = j.revision
+              AND retry_error_code IS NOT NULL ORDER BY number LIMIT 1) AS kept
     FROM jobs j"""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredResult:
+    key: str
+    """Of the markdown. The JSON lies beside it."""
+    checksums: Mapping[str, Checksum] = field(compare=False)
+    """By key. The first release recorded none."""
+
+    @classmethod
+    def from_row(cls, job: Row) -> "StoredResult | None":
+        checksums = {key: Checksum(*sums) for key, sums in (job.result_checksums or {}).items()}
+        return cls(job.result_key, checksums) if job.result_key else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +56,9 @@ class StoredJob:
     row: int
     job: Job
     options: dict[str, Any]
-    result_key: str | None
+    result: StoredResult | None
+    is_healing: bool
+    """It was final, until a lost object reopened it."""
 
     @property
     def is_final(self) -> bool:
@@ -44,6 +70,10 @@ class StoredPage:
     summary: PageSummary
     result_key: str | None
     figures: list[str]
+    revision: int
+    is_lost: bool
+    """The object at `result_key` is known to be."""
+    may_heal_figures: bool
 
 
 class Ending(NamedTuple):
@@ -180,6 +210,15 @@ def job_progress(database: Database, job_ids: Collection[str]) -> dict[str, Row]
     return {row.public_id: row for row in rows}
 
 
+def large_sources_with_jobs(database: Database, digests: Collection[str]) -> set[str]:
+    rows = database.rows(
+        f"""SELECT digest FROM unnest(CAST(:digests AS text[])) AS digest WHERE EXISTS (
+                SELECT FROM jobs WHERE source_digest = digest AND {LARGE_SOURCE} AND {VISIBLE})""",
+        digests=list(digests),
+    )
+    return {row.digest for row in rows}
+
+
 def _stored_job(row: Row) -> StoredJob:
     # Pages follow their job into `cancelled` a moment later; the counts need not wait for that.
     doomed = row.pages_pending + row.pages_running if row.status == "cancelled" else 0
@@ -195,6 +234,7 @@ def _stored_job(row: Row) -> StoredJob:
         priority=PRIORITIES[row.priority],
         metadata=json.loads(row.metadata),
         error=error_of(row),
+        retry_error=_retry_error(*row.kept) if row.kept else None,
         waiting_for=_waiting_for(row),
         eta_seconds=_eta_seconds(row),
         page_counts=PageCounts(
@@ -212,12 +252,34 @@ def _stored_job(row: Row) -> StoredJob:
         finished_at=row.finished_at,
         expires_at=row.expires_at,
     )
-    return StoredJob(row.id, job, row.options, row.result_key)
+    is_healing = bool(row.healing_from) and not job.is_final
+    return StoredJob(row.id, job, row.options, StoredResult.from_row(row), is_healing)
+
+
+def _retry_error(pages: int, first: int, code: str, detail: str) -> Reason:
+    if pages == 1:
+        return Reason(code=code, detail=f"Page {first} keeps its earlier reading. {detail}")
+    return Reason(
+        code=code, detail=f"{pages:,} pages keep their earlier reading. Page {first}: {detail}"
+    )
 
 
 def _stored_page(row: Row) -> StoredPage:
-    fields = row._asdict() | {"error": error_of(row), "usage": Usage.model_validate(row)}
-    return StoredPage(PageSummary.model_validate(fields), row.result_key, row.figures)
+    code, detail = row.retry_error_code, row.retry_error_detail
+    fields = row._asdict() | {
+        "error": error_of(row),
+        "retry_error": Reason(code=code, detail=detail) if code else None,
+        "usage": Usage.model_validate(row),
+    }
+    is_lost = bool(row.lost_key) and row.lost_key == row.result_key
+    return StoredPage(
+        PageSummary.model_validate(fields),
+        row.result_key,
+        figures=[] if is_lost else row.figures,
+        revision=row.revision,
+        is_lost=is_lost,
+        may_heal_figures=row.losses < MOST_LOSSES and code != SourceLost.code,
+    )
 
 
 def error_of(row: Row) -> Reason | None:
@@ -225,16 +287,29 @@ def error_of(row: Row) -> Reason | None:
 
 
 def _waiting_for(row: Row) -> Reason | None:
+    if shut := storage_shut(row):
+        return shut
+    setback = Reason.model_validate(row.current_setback) if row.current_setback else None
     if row.stage == "assemble":
-        return no_coordinator(row)
+        return no_coordinator(row) or setback
     if row.stage == "recognise":
         # Workers come first here; but only a coordinator frees stuck pages, and ends the job.
-        return no_worker(row) or no_coordinator(row)
-    return no_coordinator(row) or no_worker(row)
+        return no_worker(row) or no_coordinator(row) or setback
+    return no_coordinator(row) or setback or no_worker(row)
+
+
+def storage_shut(row: Row) -> Reason | None:
+    """For a row with the columns of STAFFING, as are the next two."""
+    if row.finished_at or not row.is_storage_shut:
+        return None
+    return Reason(
+        code="storage_unavailable",
+        detail="Storage takes nothing: its disk is full, or the bucket is another database's. "
+        "The operator should run `pagemill doctor`.",
+    )
 
 
 def no_coordinator(row: Row) -> Reason | None:
-    """For a row with the columns of STAFFING, as is `no_worker`."""
     if row.finished_at or row.has_coordinator:
         return None
     return Reason(code="no_coordinator", detail="No coordinator is running.")

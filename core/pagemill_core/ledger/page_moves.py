@@ -7,6 +7,33 @@ from pagemill_core.database import Row, Session
 from pagemill_core.messages import JobChanged, Ticket, stage_queue
 from pagemill_core.resources import PageStatus
 
+_OUTCOME = (
+    *("status", "error_code", "error_detail", "finished_at"),
+    *("model", "options", "worker", "attempts", "warnings", "cache_key"),
+)
+# For the column `earlier` of the page `p`, as it is reopened.
+AS_EARLIER = f"""CASE WHEN p.status = 'succeeded' THEN
+    jsonb_build_object({", ".join(f"'{column}', p.{column}" for column in _OUTCOME)}) END"""
+REOPEN = """status = 'pending', attempts = 0, interruptions = 0, strikes = 0, warnings = '{}',
+    error_code = NULL, error_detail = NULL, retry_error_code = NULL, retry_error_detail = NULL,
+    finished_at = NULL, cache_key = NULL"""
+
+
+def end_unread(status: PageStatus, *, attempts: str = "p.attempts") -> str:
+    """The `change` for a reading that failed or was cancelled, for the reason `:code`, `:detail`.
+
+    A page that had succeeded before is put back as it was then, and notes the reason.
+    """
+    code, detail = "CAST(:code AS text)", "CAST(:detail AS text)"
+    error = f", 'error_code', {code}, 'error_detail', {detail}" if status == "failed" else ""
+    return f"""({", ".join(_OUTCOME)}) = (
+        SELECT {", ".join(_OUTCOME)} FROM jsonb_populate_record(p, coalesce(p.earlier,
+            jsonb_build_object('status', '{status}', 'finished_at', now(),
+                               'attempts', CAST({attempts} AS int) {error})))),
+        retry_error_code = CASE WHEN p.earlier IS NOT NULL THEN {code} END,
+        retry_error_detail = CASE WHEN p.earlier IS NOT NULL THEN {detail} END,
+        earlier = NULL, retry_at = NULL, lease_expires_at = NULL"""
+
 
 def page_move(*, was: PageStatus, chosen: str, change: str, returning: str = "") -> str:
     """One statement that changes pages of one job, updates its counters and writes the events.
@@ -48,6 +75,7 @@ def page_move(*, was: PageStatus, chosen: str, change: str, returning: str = "")
             status = CASE WHEN t.starts THEN 'running' ELSE j.status END,
             started_at = coalesce(j.started_at, CASE WHEN t.starts THEN now() END),
             revision_started_at = CASE WHEN t.starts THEN now() ELSE j.revision_started_at END,
+            setback = CASE WHEN t.succeeded + t.failed = 0 THEN j.setback END,
             stage = CASE WHEN {is_read} THEN 'assemble' ELSE j.stage END,
             stage_due_at = CASE WHEN {is_read} THEN now() ELSE j.stage_due_at END
         FROM tally t WHERE j.id = t.job_id
@@ -58,7 +86,7 @@ def page_move(*, was: PageStatus, chosen: str, change: str, returning: str = "")
         SELECT id, event_before, 'job.running', NULL, NULL FROM counted WHERE starts
         UNION ALL
         SELECT j.id, j.event_before + row_number() OVER (ORDER BY m.number), 'page.' || m.status,
-               m.number, coalesce(m.error_code, :reason)
+               m.number, coalesce(m.error_code, m.retry_error_code, :reason)
         FROM moved m, counted j
     )
     SELECT j.public_id, j.stage, m.model {returning} FROM moved m, counted j"""

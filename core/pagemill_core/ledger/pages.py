@@ -7,7 +7,7 @@ from typing import Any
 from pagemill_core.database import Database
 from pagemill_core.errors import Interrupted, PageError
 from pagemill_core.ledger.claims import PageClaim
-from pagemill_core.ledger.page_moves import move_pages, page_move
+from pagemill_core.ledger.page_moves import end_unread, move_pages, page_move
 from pagemill_core.messages import Ticket, page_queue
 from pagemill_core.resources import Usage
 
@@ -42,7 +42,7 @@ def _held_move(change: str) -> str:
                   WHERE job_id = :job AND number = :number AND fence = :fence AND status = 'running'
                     AND (SELECT finished_at IS NULL FROM jobs WHERE id = :job)
                   FOR NO KEY UPDATE""",
-        change=f"""{change}, lease_expires_at = NULL,
+        change=f"""{change},
                    prompt_tokens = p.prompt_tokens + :prompt_tokens,
                    completion_tokens = p.completion_tokens + :completion_tokens,
                    inference_seconds = p.inference_seconds + :inference_seconds""",
@@ -52,13 +52,13 @@ def _held_move(change: str) -> str:
 _WITH_TEXT = ("result_key", "figures", "rotation", "original_size", "sent_size")
 _SUCCEED = _held_move(
     """status = 'succeeded', finished_at = now(), attempts = :attempts, method = :method,
-       warnings = :warnings, agreement = :agreement, cache_key = :cache_key, """
+       warnings = :warnings, agreement = :agreement, cache_key = :cache_key, earlier = NULL,
+       lease_expires_at = NULL, """
     + ", ".join(f"{column} = :{column}" for column in _WITH_TEXT)
 )
 # A failed retry replaces neither text that once succeeded (`method` marks it) nor text by none.
 _FAIL = _held_move(
-    """status = 'failed', finished_at = now(), attempts = :attempts,
-       error_code = :code, error_detail = :detail, """
+    f"{end_unread('failed', attempts=':attempts')}, "
     + ", ".join(
         f"""{column} = CASE WHEN p.method IS NULL AND CAST(:result_key AS text) IS NOT NULL
                                  AND (:has_text OR p.result_key IS NULL)
@@ -66,26 +66,33 @@ _FAIL = _held_move(
         for column in _WITH_TEXT
     )
 )
+_WAIT = "status = 'pending', lease_expires_at = NULL"
 _BACK_OFF = _held_move(
-    "status = 'pending', attempts = :attempts, retry_at = now() + make_interval(secs => :delay)"
+    f"{_WAIT}, attempts = :attempts, retry_at = now() + make_interval(secs => :delay)"
 )
-_HAND_BACK = _held_move("status = 'pending'")
-_INTERRUPT = _held_move(
-    "status = 'pending', interruptions = p.interruptions + 1, strikes = :strikes"
-)
+_HAND_BACK = _held_move(_WAIT)
+_INTERRUPTED = "interruptions = p.interruptions + 1"
+_INTERRUPT = _held_move(f"{_WAIT}, {_INTERRUPTED}, strikes = :strikes")
 
-_KILLS_NODES = f"p.interruptions + 1 >= {INTERRUPTIONS_TO_FAIL}"
-_EXPIRE = page_move(
-    was="running",
+_EXPIRIES = [
+    page_move(
+        was="running",
+        chosen=f"""SELECT job_id, number FROM pages
+                   WHERE job_id = :job AND status = 'running' AND lease_expires_at < now()
+                     AND interruptions + 1 {comparison} {INTERRUPTIONS_TO_FAIL}
+                     AND (SELECT finished_at IS NULL FROM jobs WHERE id = :job)
+                   FOR NO KEY UPDATE SKIP LOCKED""",
+        change=f"{change}, {_INTERRUPTED}",
+    )
+    for comparison, change in (("<", _WAIT), (">=", end_unread("failed")))
+]
+_FAIL_WAITING = page_move(
+    was="pending",
     chosen="""SELECT job_id, number FROM pages
-              WHERE job_id = :job AND status = 'running' AND lease_expires_at < now()
+              WHERE job_id = :job AND status = 'pending' AND revision <= :revision
                 AND (SELECT finished_at IS NULL FROM jobs WHERE id = :job)
-              FOR NO KEY UPDATE SKIP LOCKED""",
-    change=f"""lease_expires_at = NULL, interruptions = p.interruptions + 1,
-               status = CASE WHEN {_KILLS_NODES} THEN 'failed' ELSE 'pending' END,
-               finished_at = CASE WHEN {_KILLS_NODES} THEN now() END,
-               error_code = CASE WHEN {_KILLS_NODES} THEN '{Interrupted.code}' END,
-               error_detail = CASE WHEN {_KILLS_NODES} THEN :detail END""",
+              LIMIT 2000 FOR NO KEY UPDATE SKIP LOCKED""",
+    change=end_unread("failed"),
 )
 
 
@@ -106,6 +113,14 @@ def finish(database: Database, claim: PageClaim, record: PageRecord) -> bool:
         cache_key=None if record.warnings else record.cache_key,
         **values,
     )
+
+
+def fail_waiting(database: Database, claim: PageClaim, error: PageError) -> None:
+    """For a fault of the whole document, which each of its pages would be slow to find anew."""
+    why = {"code": error.code, "detail": error.sentence}
+    with database.session() as session:
+        while move_pages(session, _FAIL_WAITING, job=claim.job_row, revision=claim.revision, **why):
+            pass
 
 
 def back_off(
@@ -170,9 +185,11 @@ def expire_leases(database: Database) -> int:
     )
     with database.session() as session:
         jobs = session.rows("SELECT DISTINCT job_id FROM pages WHERE lease_expires_at < now()")
+        why = {"reason": "lease_expired", "code": Interrupted.code, "detail": detail}
         return sum(
-            len(move_pages(session, _EXPIRE, job=job.job_id, reason="lease_expired", detail=detail))
+            len(move_pages(session, statement, job=job.job_id, **why))
             for job in jobs
+            for statement in _EXPIRIES
         )
 
 

@@ -13,6 +13,7 @@ from pagemill_core.sources import StoredSource
 class Preview:
     image_key: str | None = None
     error_detail: str | None = None
+    image_digest: str | None = None
 
     @property
     def is_final(self) -> bool:
@@ -41,7 +42,8 @@ def request_preview(database: Database, job_row: int, number: int) -> Preview:
     values = {"job": job_row, "number": number, "rotation": rotation}
     with database.session() as session:
         known = session.row(
-            """SELECT image_key, error_detail FROM previews WHERE job_id = :job AND number = :number
+            """SELECT image_key, error_detail, image_digest FROM previews
+               WHERE job_id = :job AND number = :number
                  AND rotation IS NOT DISTINCT FROM coalesce(:rotation, rotation)""",
             **values,
         )
@@ -56,6 +58,18 @@ def request_preview(database: Database, job_row: int, number: int) -> Preview:
         )
         session.announce(Ticket(PREVIEW_QUEUE))
     return Preview()
+
+
+def render_again(database: Database, job_row: int, number: int, lost_key: str) -> None:
+    with database.session() as session:
+        session.rows(
+            """UPDATE previews SET due_at = now(), image_key = NULL, image_digest = NULL
+               WHERE job_id = :job AND number = :number AND image_key = :key""",
+            job=job_row,
+            number=number,
+            key=lost_key,
+        )
+        session.announce(Ticket(PREVIEW_QUEUE))
 
 
 def claim_preview(database: Database, *, lease_seconds: float) -> PreviewClaim | None:
@@ -102,12 +116,13 @@ def record_preview(
     with database.session() as session:
         row = session.row(
             """UPDATE previews SET due_at = NULL, image_key = :key, error_detail = :detail,
-                                   rotation = :rotation
+                                   image_digest = :digest, rotation = :rotation
                WHERE job_id = :job AND number = :number AND fence = :fence RETURNING number""",
             job=claim.job_row,
             number=claim.number,
             fence=claim.fence,
             key=preview.image_key,
+            digest=preview.image_digest,
             detail=preview.error_detail,
             rotation=rotation,
         )

@@ -1,5 +1,6 @@
 """Reopening a final job, for some of its pages or for a document that never opened."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,27 @@ from pagemill_core.database import Database, Row, Session
 from pagemill_core.errors import InvalidOption, InvalidState, Unavailable
 from pagemill_core.ledger.fleet import announce_pages
 from pagemill_core.ledger.job_moves import lock_job, move_job
-from pagemill_core.ledger.winding_down import wind_down
-from pagemill_core.page_ranges import parse_ranges
+from pagemill_core.ledger.page_moves import AS_EARLIER, REOPEN, end_unread, move_pages, page_move
+from pagemill_core.ledger.waiting_limit import require_room
+from pagemill_core.ledger.winding_down import CANCELLED, wind_down
+from pagemill_core.page_ranges import merge_ranges, parse_ranges
+
+RECOUNT = """(pages_succeeded, pages_failed, pages_cancelled, pages_warned) = (
+    SELECT count(*) FILTER (WHERE status = 'succeeded'), count(*) FILTER (WHERE status = 'failed'),
+           count(*) FILTER (WHERE status = 'cancelled'), count(*) FILTER (WHERE warnings <> '{}')
+    FROM pages WHERE job_id = :id)"""
+
+_READ_BEFORE = """job_id = :job AND earlier IS NOT NULL
+    AND (SELECT finished_at IS NULL AND revision > 1 FROM jobs WHERE id = :job)"""
+_WITHDRAWALS = [
+    page_move(
+        was=status,
+        chosen=f"""SELECT job_id, number FROM pages WHERE {_READ_BEFORE} AND status = '{status}'
+                   ORDER BY number LIMIT 2000 FOR NO KEY UPDATE""",
+        change=end_unread("cancelled"),
+    )
+    for status in ("pending", "running")
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,23 +39,51 @@ class Retry:
     options: dict[str, Any]
     pages: str | None = None
     password: bytes | None = None
+    max_waiting_pages: int | None = None
 
 
 def retry_job(database: Database, job_row: int, retry: Retry) -> None:
     if not finish_cancelling(database, job_row):
         raise Unavailable("The job's pages are still being cancelled. Try again shortly.")
     with database.transaction() as session:
-        # The batch before its job. It will conclude anew; a cancelled one stays as it is.
-        session.rows(
-            """UPDATE batches SET status = 'running',
-                   revision = revision + (status <> 'running')::int,
-                   fence = fence + 1, due_at = now(), finished_at = NULL, expires_at = NULL,
-                   error_code = NULL, error_detail = NULL
-               WHERE id = (SELECT batch_id FROM jobs WHERE id = :job)
-                 AND status NOT IN ('queued', 'cancelled') AND NOT is_deleted""",
-            job=job_row,
-        )
+        reopen_batch(session, job_row, statuses=("running", "succeeded", "partial", "failed"))
         reopen_job(session, job_row, retry)
+        if retry.max_waiting_pages:
+            require_room(session, job_row, limit=retry.max_waiting_pages)
+
+
+def reopen_batch(session: Session, job_row: int, *, statuses: Collection[str]) -> None:
+    """The job's batch, which is locked before it, will conclude anew if it has such a status."""
+    session.rows(
+        """UPDATE batches SET status = 'running', revision = revision + (status <> 'running')::int,
+               fence = fence + 1, due_at = now(), finished_at = NULL, expires_at = NULL,
+               error_code = NULL, error_detail = NULL
+           WHERE id = (SELECT batch_id FROM jobs WHERE id = :job)
+             AND status = ANY(:statuses) AND NOT is_deleted""",
+        job=job_row,
+        statuses=list(statuses),
+    )
+
+
+def withdraw_retry(database: Database, job_row: int) -> bool:
+    """The first step of a cancel: pages that are being read again get their earlier reading back.
+
+    True if that leaves nothing to cancel. The job is then assembled, and ends as what it holds.
+    """
+    is_withdrawn = False
+    with database.session() as session:
+        while session.row(
+            f"""SELECT 1 FROM pages WHERE {_READ_BEFORE} AND status IN ('pending', 'running')
+                LIMIT 1""",
+            job=job_row,
+        ):
+            is_withdrawn = True
+            for statement in _WITHDRAWALS:
+                move_pages(session, statement, job=job_row, **CANCELLED)
+        job = session.row("SELECT * FROM jobs WHERE id = :job AND revision > 1", job=job_row)
+    if job is None or job.pages_pending or job.pages_running:
+        return False
+    return is_withdrawn or (job.stage == "assemble" and job.pages_succeeded == job.pages_total)
 
 
 def finish_cancelling(database: Database, job_row: int) -> bool:
@@ -61,7 +109,7 @@ def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
         raise InvalidState("Every page succeeded. To read some again, name them in `pages`.")
     move_job(
         session,
-        change="""status = 'queued', revision = revision + 1, fence = fence + 1, stage = :stage,
+        change=f"""status = 'queued', revision = revision + 1, fence = fence + 1, stage = :stage,
             stage_due_at = now(), finished_at = NULL, expires_at = NULL, error_code = NULL,
             error_detail = NULL, model = CASE WHEN pages_total IS NULL THEN :model ELSE model END,
             options = CASE WHEN pages_total IS NULL AND model <> :model
@@ -69,12 +117,7 @@ def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
             page_model = :model, page_options = :options,
             password = coalesce(:password, password), pages_in_revision = :count,
             page_selection = coalesce(:selection, page_selection), pages_pending = :count,
-            (pages_succeeded, pages_failed, pages_cancelled, pages_warned) = (
-                SELECT count(*) FILTER (WHERE status = 'succeeded'),
-                       count(*) FILTER (WHERE status = 'failed'),
-                       count(*) FILTER (WHERE status = 'cancelled'),
-                       count(*) FILTER (WHERE warnings <> '{}')
-                FROM pages WHERE job_id = :id)""",
+            healing_from = NULL, healings = 0, {RECOUNT}""",
         guard="id = :id",
         id=job_row,
         stage=stage,
@@ -84,7 +127,7 @@ def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
         selection=retry.pages if is_unopened else None,
         count=len(numbers),
     )
-    _record_reopened(session, job_row, numbers)
+    record_page_events(session, job_row, numbers, "page.pending", "retry")
     session.rows("DELETE FROM previews WHERE job_id = :id AND error_detail IS NOT NULL", id=job_row)
     announce_pages(session, retry.model, len(numbers))
 
@@ -92,42 +135,45 @@ def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
 def _reopen_pages(session: Session, job: Row, retry: Retry) -> list[int]:
     ranges = parse_ranges(retry.pages) if retry.pages else []
     rows = session.rows(
-        """WITH chosen AS (
+        f"""WITH chosen AS (
                SELECT number, count(*) OVER () AS size FROM pages
                WHERE job_id = :job AND CASE WHEN :by_default THEN status <> 'succeeded'
-               ELSE EXISTS (
-                   SELECT FROM unnest(CAST(:firsts AS int[]), CAST(:lasts AS int[])) AS r (a, z)
-                   WHERE number BETWEEN a AND coalesce(z, number)) END
+               ELSE mod(width_bucket(number, CAST(:edges AS int[])), 2) = 1 END
            )
-           UPDATE pages p SET status = 'pending', revision = :revision, model = :model,
-               job_size = c.size, attempts = 0, interruptions = 0, strikes = 0, warnings = '{}',
-               error_code = NULL, error_detail = NULL, finished_at = NULL, cache_key = NULL
+           UPDATE pages p SET {REOPEN}, earlier = {AS_EARLIER}, revision = :revision,
+               model = :model, options = :options, job_size = c.size, losses = 0
            FROM chosen c WHERE p.job_id = :job AND p.number = c.number RETURNING p.number""",
         job=job.id,
         by_default=not ranges,
-        firsts=[first for first, _ in ranges],
-        lasts=[last for _, last in ranges],
+        # A page lies in a run if an odd number of the edges are at or below it.
+        edges=[edge for run in merge_ranges(ranges) for edge in (run.start, run.stop)],
         revision=job.revision + 1,
         model=retry.model,
+        options=Jsonb(retry.options),
     )
     numbers = {row.number for row in rows}
+    highest = max(numbers, default=0)
     for first, last in ranges:
-        if (last or max(numbers, default=0)) < first or (last and not {first, last} <= numbers):
+        if (last or highest) < first or (last and not {first, last} <= numbers):
             missing = last if first in numbers else first
             raise InvalidOption(f"pages: page {missing} is not one of this job's pages.")
     return sorted(numbers)
 
 
-def _record_reopened(session: Session, job_row: int, numbers: list[int]) -> None:
+def record_page_events(
+    session: Session, job_row: int, numbers: list[int], kind: str, reason: str
+) -> None:
     session.rows(
         """WITH job AS (
                UPDATE jobs SET last_event = last_event + :count WHERE id = :job
                RETURNING last_event - :count AS before
            )
            INSERT INTO events (job_id, number, type, page, reason)
-           SELECT :job, before + place, 'page.pending', page, 'retry'
+           SELECT :job, before + place, :kind, page, :reason
            FROM job, unnest(CAST(:numbers AS int[])) WITH ORDINALITY AS reopened (page, place)""",
         job=job_row,
         count=len(numbers),
         numbers=numbers,
+        kind=kind,
+        reason=reason,
     )

@@ -1,13 +1,17 @@
 """A coordinator's steps on a job. Each is leased and fenced, so it may safely run twice."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from psycopg.types.json import Jsonb
+
+from pagemill_core.checked_reads import Checksum
 from pagemill_core.database import Database
 from pagemill_core.errors import PagemillError
 from pagemill_core.ledger.fleet import announce_pages
 from pagemill_core.ledger.job_moves import BECOME_FINAL, move_job
+from pagemill_core.ledger.job_reads import StoredResult
 from pagemill_core.messages import Ticket, stage_queue
 from pagemill_core.resources import JobStatus
 from pagemill_core.sources import StoredSource
@@ -37,6 +41,10 @@ class StageClaim:
     output: str | None
     has_webhook: bool
     trace_parent: str | None
+    result: StoredResult | None
+    """From an earlier revision."""
+    healing_from: JobStatus | None
+    """How the job had ended, if a lost object has reopened it."""
 
 
 def _first_due(passed_over: str) -> str:
@@ -52,7 +60,8 @@ _CLAIM = f"""
     WHERE id = ({_first_due(":present")} UNION ALL {_first_due(":sated")} LIMIT 1)
     RETURNING id, public_id, fence, tenant_id, batch_id, revision, stage_failures, source_key,
         source_digest, source_bytes, media_type, source_url, password, page_selection, output,
-        pages_total, pages_succeeded, webhook_url IS NOT NULL AS has_webhook, trace_parent"""
+        pages_total, pages_succeeded, webhook_url IS NOT NULL AS has_webhook, trace_parent,
+        result_key, result_checksums, healing_from"""
 
 
 def claim_stage(
@@ -86,6 +95,8 @@ def claim_stage(
         output=row.output,
         has_webhook=row.has_webhook,
         trace_parent=row.trace_parent,
+        result=StoredResult.from_row(row),
+        healing_from=row.healing_from,
     )
 
 
@@ -118,9 +129,9 @@ def record_split(database: Database, claim: StageClaim, runs: Collection[range])
                     WHERE {HELD} AND stage = 'split' RETURNING *
                 ), created AS (
                     INSERT INTO pages
-                        (job_id, number, tenant_id, model, priority, job_size, revision)
+                        (job_id, number, tenant_id, model, priority, job_size, revision, options)
                     SELECT id, generate_series(first, last), tenant_id, page_model, priority,
-                           pages_total, revision
+                           pages_total, revision, nullif(page_options, options)
                     FROM job,
                          unnest(CAST(:firsts AS int[]), CAST(:lasts AS int[])) AS runs (first, last)
                 )
@@ -144,18 +155,21 @@ def conclude(
     error: PagemillError | None,
     result_key: str | None,
     retention_days: float,
+    checksums: Mapping[str, Checksum] | None = None,
 ) -> bool:
     # Without a webhook to enqueue, this is a single statement.
     with (database.transaction if claim.has_webhook else database.session)() as session:
         row = move_job(
             session,
             change=f"""status = :status, stage = NULL, result_key = :result_key,
+                       result_checksums = :checksums, healing_from = NULL, setback = NULL,
                        error_code = :code, error_detail = :detail, {BECOME_FINAL}""",
             guard=f"{HELD} AND finished_at IS NULL",
             id=claim.job_row,
             fence=claim.fence,
             status=status,
             result_key=result_key,
+            checksums=Jsonb(checksums) if checksums else None,
             code=error and error.code,
             detail=error and error.sentence,
             retention_days=retention_days,

@@ -5,8 +5,10 @@ finish, which locks them the other way round. The pages follow in batches that a
 """
 
 from pagemill_core.database import Database, Session
-from pagemill_core.ledger.page_moves import move_pages, page_move
+from pagemill_core.ledger.page_moves import end_unread, move_pages, page_move
 from pagemill_core.messages import JobChanged
+
+CANCELLED = {"code": "cancelled", "detail": "The new reading was cancelled."}
 
 # The revision keeps a late batch away from pages that a retry has reopened since.
 _BATCHES = [
@@ -15,15 +17,15 @@ _BATCHES = [
         chosen=f"""SELECT job_id, number FROM pages
                    WHERE job_id = :job AND status = '{status}' AND revision <= :revision
                    ORDER BY number LIMIT 2000 FOR NO KEY UPDATE""",
-        change="""status = 'cancelled', finished_at = now(), lease_expires_at = NULL,
-                  retry_at = NULL""",
+        change=end_unread("cancelled"),
     )
     for status in ("pending", "running")
 ]
 
 
 def cancel_some_pages(session: Session, job_row: int, revision: int) -> int:
-    return sum(len(move_pages(session, sql, job=job_row, revision=revision)) for sql in _BATCHES)
+    values = {"job": job_row, "revision": revision, **CANCELLED}
+    return sum(len(move_pages(session, statement, **values)) for statement in _BATCHES)
 
 
 def wind_down(database: Database, job_row: int, revision: int) -> bool:

@@ -1,25 +1,30 @@
 """Runs one claimed stage of a job, and decides what its failure means."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import structlog
 
+from pagemill_core.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault
 from pagemill_core.errors import (
     EmptyFile,
+    FetchFailed,
     InternalError,
     PagemillError,
+    StorageFailed,
     Unavailable,
     UnsupportedType,
 )
 from pagemill_core.ledger import stages
 from pagemill_core.ledger.batch_steps import skip_job
 from pagemill_core.ledger.deletion import purge_job
+from pagemill_core.ledger.setbacks import record_setback
 from pagemill_core.ledger.stages import Stage, StageClaim
 from pagemill_core.ledger.winding_down import wind_down
+from pagemill_core.resources import Reason
 from pagemill_core.services import Services
-from pagemill_core.storage import ObjectMissing
+from pagemill_core.storage import ObjectMissing, StorageUnavailable
 from pagemill_core.tracing import span
 from pagemill_worker.coordinator.assemble import assemble, conclude
 from pagemill_worker.coordinator.desk import Desk, at_limit
@@ -30,6 +35,7 @@ from pagemill_worker.inference.errors import Cancelled
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.lifetime import despite_outages
 from pagemill_worker.runtime.local_documents import LocalDocuments
+from pagemill_worker.runtime.setbacks import show_outage
 
 log = structlog.get_logger()
 
@@ -66,14 +72,14 @@ class _Runner:
     step: Callable[[StageClaim, Cancellation], None]
 
     def claim(self, held: Collection[StageClaim]) -> StageClaim | None:
-        """A tenant with nothing on the desk comes first, and none gets more than half of it."""
+        """A tenant with nothing on the desk comes first, and none holds more than is left free."""
         tenants = [claim.tenant_id for claim in held]
         return stages.claim_stage(
             self.services.database,
             self.stage,
             lease_seconds=self.services.settings.lease_seconds,
             present=at_limit(tenants, 1),
-            sated=at_limit(tenants, self.threads // 2),
+            sated=at_limit(tenants, self.threads - len(held)),
         )
 
     def work(self, claim: StageClaim, cancellation: Cancellation) -> None:
@@ -89,7 +95,7 @@ class _Runner:
                 _postpone(self.services, claim, 0)
             except (Unavailable, OSError) as outage:
                 log.warning("stage postponed", reason=str(outage))
-                _postpone(self.services, claim, 1)
+                self._wait_out(claim, outage)
             except FetchInterrupted as error:
                 self._retry_or_fail(claim, error)
             except (UnsupportedType, EmptyFile) as error:
@@ -99,20 +105,39 @@ class _Runner:
                     self._fail(claim, error)
             except PagemillError as error:
                 self._fail(claim, error)
-            except ObjectMissing as missing:
+            except ObjectMissing:
                 # Nearly always because the job was just deleted, and then this changes nothing.
-                detail = str(missing) or "One of the job's objects is gone from storage."
-                self._retry_or_fail(claim, InternalError(detail))
+                self._retry_or_fail(claim, self._storage_failure())
             except Exception:
                 log.exception("stage failed unexpectedly")
                 detail = f"Pagemill itself failed to {self.stage} this job. Its log has the cause."
                 self._retry_or_fail(claim, InternalError(detail))
 
-    def _retry_or_fail(self, claim: StageClaim, error: PagemillError) -> None:
-        if claim.failures < len(RETRY_SECONDS):
-            _postpone(self.services, claim, RETRY_SECONDS[claim.failures], is_failure=True)
+    def _wait_out(self, claim: StageClaim, outage: Unavailable | OSError) -> None:
+        """An outage counts nothing. A store that fails this job alone is not out."""
+        if isinstance(outage, StorageUnavailable) and is_lone_fault(self.services.storage, outage):
+            self._retry_or_fail(claim, self._storage_failure(), LONE_FAULT_RETRY_SECONDS)
         else:
+            show_outage(self.services.database, claim.job_row, outage)
+            _postpone(self.services, claim, 1)
+
+    def _storage_failure(self) -> PagemillError:
+        if self.stage == "fetch":
+            return FetchFailed("Storage fails to copy the document, though it works otherwise.")
+        return StorageFailed("Storage fails on this job's objects, though it works otherwise.")
+
+    def _retry_or_fail(
+        self, claim: StageClaim, error: PagemillError, delays: Sequence[float] = RETRY_SECONDS
+    ) -> None:
+        if claim.failures >= len(delays):
             self._fail(claim, error)
+            return
+        delay = delays[claim.failures]
+        reason = Reason(code="retrying", detail=f"{error.sentence} It is tried again.")
+        despite_outages(
+            lambda: record_setback(self.services.database, claim.job_row, reason, delay=delay)
+        )
+        _postpone(self.services, claim, delay, is_failure=True)
 
     def _fail(self, claim: StageClaim, error: PagemillError) -> None:
         if conclude(self.services, claim, "failed", error):

@@ -1,18 +1,19 @@
 """The `output` option: the result, written into the tenant's own prefix as well."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import quote
 
-from pagemill_core.errors import OutputFailed, UrlNotAllowed
+from pagemill_core.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault
+from pagemill_core.errors import NoResult, OutputFailed, UrlNotAllowed
 from pagemill_core.ledger import stages
 from pagemill_core.ledger.deployment import current_time
 from pagemill_core.ledger.job_reads import StoredPage, read_job
 from pagemill_core.ledger.stages import StageClaim
 from pagemill_core.ledger.tenants import require_grant
-from pagemill_core.object_keys import figure_key
 from pagemill_core.resources import JobStatus, Page
-from pagemill_core.results import read_pages, stored_pages
+from pagemill_core.results import read_figures, read_pages, stored_pages
 from pagemill_core.s3_urls import S3Url
 from pagemill_core.services import Services
 from pagemill_core.storage import Storage, StorageRefused, StorageUnavailable
@@ -69,12 +70,21 @@ def write_output(
             f"Storage refused to take {stem}.md ({refused.reason}). The result can be read here; "
             "retry the job once the service's S3 credentials may write there."
         ) from None
+    except StorageUnavailable as trouble:
+        is_last_try = claim.failures >= len(LONE_FAULT_RETRY_SECONDS)
+        if not (is_last_try and is_lone_fault(services.storage, trouble)):
+            raise
+        raise OutputFailed(
+            f"Storage kept failing to take {stem}.md, though it works otherwise. "
+            "The result can be read here; retry the job to write it again."
+        ) from None
 
 
 def _copy_figures(storage: Storage, page: StoredPage, target: Storage, folder: str) -> None:
     for name in page.figures:
-        assert page.result_key
-        target.put(folder + name, storage.get(figure_key(page.result_key, name)), "image/jpeg")
+        with suppress(NoResult):  # Lost for good, which the page's `retry_error` says.
+            (image,) = read_figures(storage, page, [name])
+            target.put(folder + name, image, "image/jpeg")
 
 
 def _relinked(page: Page, link: str) -> Page:

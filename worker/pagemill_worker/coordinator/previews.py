@@ -4,7 +4,8 @@ from functools import partial
 
 import structlog
 
-from pagemill_core.errors import RenderFailed, Unavailable
+from pagemill_core.checked_reads import digest_of, is_lone_fault
+from pagemill_core.errors import RenderFailed, SourceLost, Unavailable
 from pagemill_core.ledger.previews import (
     Preview,
     PreviewClaim,
@@ -14,7 +15,7 @@ from pagemill_core.ledger.previews import (
 )
 from pagemill_core.object_keys import preview_key
 from pagemill_core.services import Services
-from pagemill_core.storage import ObjectMissing
+from pagemill_core.storage import StorageUnavailable
 from pagemill_worker.coordinator.desk import Desk
 from pagemill_worker.documents.pages import ImageRule
 from pagemill_worker.inference.cancellation import Cancellation
@@ -46,14 +47,18 @@ def _render(
             page = documents.decoder.render(
                 document, claim.number, RULE, rotation=claim.rotation, tiles=False
             )
-        services.storage.put(key, page.images[0].data, page.images[0].media_type)
-        preview, rotation = Preview(image_key=key), page.rotation
-    except RenderFailed as error:
+        (image,) = page.images
+        services.storage.put(key, image.data, image.media_type)
+        preview, rotation = Preview(key, image_digest=digest_of(image.data)), page.rotation
+    except (RenderFailed, SourceLost) as error:
         preview = Preview(error_detail=error.sentence)
-    except ObjectMissing:
-        preview = Preview(error_detail="The document is no longer in storage.")
     except (Unavailable, OSError) as outage:
         log.warning("preview postponed", job=claim.job_id, page=claim.number, reason=str(outage))
-        return
+        if not (isinstance(outage, StorageUnavailable) and is_lone_fault(services.storage, outage)):
+            return
+        preview = Preview(error_detail="Storage failed to take it, though it works otherwise.")
+    except Exception:
+        log.exception("rendering a preview failed unexpectedly", job=claim.job_id)
+        preview = Preview(error_detail="Pagemill itself failed on it. Its log has the cause.")
     if not record_preview(services.database, claim, preview, rotation):
         discard_unrecorded(services, [key])

@@ -1,15 +1,17 @@
 """A page's text and figures as objects: fresh from the model, or copied from the tenant's cache."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from pagemill_core.checked_reads import ObjectLost, read_jpeg
 from pagemill_core.database import Database
 from pagemill_core.ledger.claims import PageClaim
 from pagemill_core.ledger.pages import PageRecord, find_cached
 from pagemill_core.object_keys import figure_key, page_key
 from pagemill_core.resources import PageText, Usage
-from pagemill_core.results import stored_text
-from pagemill_core.storage import ObjectMissing, Storage
+from pagemill_core.results import PAGE_TYPE, read_text, stored_text
+from pagemill_core.storage import Storage
 from pagemill_worker.recognition.outcome import PageOutcome
 
 
@@ -23,7 +25,7 @@ class PageObjects:
     def write(self, storage: Storage) -> None:
         for key, data in self.contents.items():
             is_text = key == self.record.result_key
-            storage.put(key, data, "application/gzip" if is_text else "image/jpeg")
+            storage.put(key, data, PAGE_TYPE if is_text else "image/jpeg")
 
 
 def cache_key(claim: PageClaim, profile_fingerprint: str) -> bytes:
@@ -54,8 +56,12 @@ def from_outcome(claim: PageClaim, outcome: PageOutcome, cached_as: bytes) -> Pa
         result_key=key,
     )
     text = PageText.model_construct(markdown=outcome.markdown, blocks=list(outcome.blocks))
-    figures = {figure_key(key, name): data for name, data in outcome.figures.items()}
-    return PageObjects(record, {**figures, key: stored_text(text)})
+    return PageObjects(record, _contents(key, text, outcome.figures))
+
+
+def _contents(key: str, text: PageText, figures: Mapping[str, bytes]) -> dict[str, bytes]:
+    images = {figure_key(key, name): data for name, data in figures.items()}
+    return {**images, key: stored_text(text, figures)}
 
 
 def from_cache(
@@ -67,11 +73,13 @@ def from_cache(
         return None
     key = page_key(claim.job_id, claim.number, claim.fence)
     try:
+        text = read_text(storage, hit.result_key)
         figures = {
-            figure_key(key, name): storage.get(figure_key(hit.result_key, name))
+            name: read_jpeg(
+                storage, figure_key(hit.result_key, name), text.figure_digests.get(name)
+            )
             for name in hit.figures
         }
-        contents = {**figures, key: storage.get(hit.result_key)}
-    except ObjectMissing:
-        return None  # The earlier job was deleted a moment ago.
-    return PageObjects(replace(hit, result_key=key), contents)
+    except ObjectLost:
+        return None  # Or the earlier job was deleted a moment ago.
+    return PageObjects(replace(hit, result_key=key), _contents(key, text, figures))

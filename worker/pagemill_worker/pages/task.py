@@ -7,13 +7,14 @@ from functools import partial
 
 import structlog
 
-from pagemill_core.errors import InternalError, PageError, RenderFailed, Unavailable
+from pagemill_core.checked_reads import is_lone_fault
+from pagemill_core.errors import InternalError, PageError, SourceLost, StorageFailed, Unavailable
 from pagemill_core.ledger import pages
 from pagemill_core.ledger.claims import Claimant, PageClaim
 from pagemill_core.ledger.pages import PageRecord
 from pagemill_core.resources import Usage
 from pagemill_core.services import Services
-from pagemill_core.storage import ObjectMissing, StorageUnavailable
+from pagemill_core.storage import StorageUnavailable
 from pagemill_core.tracing import span
 from pagemill_worker.inference.cancellation import Cancellation
 from pagemill_worker.inference.errors import Cancelled, ServerCrashed
@@ -27,10 +28,12 @@ from pagemill_worker.runtime.holds import Holds
 from pagemill_worker.runtime.leftovers import discard_unrecorded
 from pagemill_worker.runtime.lifetime import despite_outages
 from pagemill_worker.runtime.local_documents import LocalDocuments
+from pagemill_worker.runtime.setbacks import show_outage
 
 log = structlog.get_logger()
 
 ATTEMPTS_AFTER_A_FAULT_OF_OURS = 3
+LONE_FAULTS_AN_ATTEMPT = 3
 
 
 class PageTask:
@@ -85,13 +88,16 @@ class PageTask:
             return self._move(pages.interrupt, claim, "interrupted")
         except (Unavailable, OSError) as outage:
             self._readiness.doubt(str(outage))
+            show_outage(self._database, claim.job_row, outage)
             return self._move(pages.hand_back, claim, "handed_back")
-        except ObjectMissing:
-            gone = RenderFailed("The document is no longer in storage. Submit it again.")
-            return self._finish(claim, PageObjects(PageRecord(attempts=claim.attempts, error=gone)))
+        except SourceLost as lost:
+            return self._fail_document(claim, lost)
+        except StorageFailed as error:
+            return self._after_own_fault(claim, error)
         except Exception:
             log.exception("reading a page failed unexpectedly")
-            return self._after_own_fault(claim)
+            detail = "Pagemill itself failed on this page. The worker's log has the cause."
+            return self._after_own_fault(claim, InternalError(detail))
 
     def _read_and_store(self, claim: PageClaim, cancellation: Cancellation) -> str:
         cached_as = page_objects.cache_key(claim, self._fingerprint())
@@ -130,13 +136,22 @@ class PageTask:
     def _write(self, objects: PageObjects, cancellation: Cancellation) -> None:
         """Inference is paid for, so this outlasts a short outage; after a lease, others may try."""
         deadline = time.monotonic() + self._services.settings.lease_seconds
+        lone_faults = 0
         while True:
             try:
                 return objects.write(self._services.storage)
             except StorageUnavailable as outage:
-                if time.monotonic() > deadline:
-                    raise
-                self._readiness.doubt(str(outage))
+                is_lone = is_lone_fault(self._services.storage, outage)
+                lone_faults = lone_faults + 1 if is_lone else 0
+                if lone_faults == LONE_FAULTS_AN_ATTEMPT:
+                    raise StorageFailed(
+                        "Storage kept failing to take this page's text, though it works otherwise. "
+                        "The operator should look at the store; then retry the job."
+                    ) from outage
+                if not is_lone:
+                    if time.monotonic() > deadline:
+                        raise
+                    self._readiness.doubt(str(outage))
                 cancellation.raise_if_cancelled()
                 time.sleep(0.25)
 
@@ -154,11 +169,13 @@ class PageTask:
             metrics.PAGE_WARNINGS.labels(self._model, warning).inc()
         return "cached" if record.method == "cache" else "succeeded"
 
-    def _after_own_fault(self, claim: PageClaim) -> str:
+    def _fail_document(self, claim: PageClaim, error: PageError) -> str:
+        # The others first: until this page ends, nobody can retry the job.
+        despite_outages(lambda: pages.fail_waiting(self._database, claim, error))
+        return self._finish(claim, PageObjects(PageRecord(attempts=claim.attempts, error=error)))
+
+    def _after_own_fault(self, claim: PageClaim, error: PageError) -> str:
         attempts = claim.attempts + 1
-        error = InternalError(
-            "Pagemill itself failed on this page. The worker's log has the cause."
-        )
         if attempts < ATTEMPTS_AFTER_A_FAULT_OF_OURS:
             return self._back_off(claim, error, attempts, Usage())
         return self._finish(claim, PageObjects(PageRecord(attempts=attempts, error=error)))

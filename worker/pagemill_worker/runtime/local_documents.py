@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
+from pagemill_core.ledger.job_reads import large_sources_with_jobs
 from pagemill_core.services import Services
 from pagemill_core.sources import StoredSource
 from pagemill_worker.documents.decoder import Decoder
@@ -22,7 +24,8 @@ class LocalDocuments:
         )
         self._vault = services.vault
         self._cache = SourceCache(services.storage, settings.cache_dir, settings.source_cache_bytes)
-        self._trimmer = Repeater("source cache", 20, self._cache.trim)
+        with_jobs = partial(large_sources_with_jobs, services.database)
+        self._sweeper = Repeater("source cache", 1, partial(self._cache.sweep, with_jobs))
 
     @contextmanager
     def open(self, source: StoredSource, sealed_password: bytes | None) -> Iterator[Document]:
@@ -31,6 +34,6 @@ class LocalDocuments:
             yield Document(path, source.media_type, password)
 
     def close(self) -> None:
-        self._trimmer.stop()
+        self._sweeper.stop()
         self.decoder.close()
         self._cache.clear()

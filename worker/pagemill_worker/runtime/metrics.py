@@ -22,6 +22,7 @@ SLOTS_IN_USE = Gauge("pagemill_worker_slots_in_use", "Requests in flight.", ["mo
 SIDECAR_UP = Gauge("pagemill_sidecar_up", "1 while the model server answers.", ["model"])
 
 JOBS = Counter("pagemill_jobs", "Jobs that a coordinator concluded, by status.", ["status"])
+PAGES_LOST = Counter("pagemill_pages_lost", "Pages whose objects an assembly found lost.")
 JOB_STAGE_SECONDS = Histogram(
     "pagemill_job_stage_seconds", "Time of a job in each stage.", ["stage"], buckets=_SECONDS
 )

@@ -8,19 +8,23 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from pagemill_core.checked_reads import open_source
+from pagemill_core.errors import SourceLost
+from pagemill_core.ledger.schema.jobs import LARGE_SOURCE_BYTES
 from pagemill_core.sources import StoredSource
 from pagemill_core.storage import Storage, StorageUnavailable
 from pagemill_worker.runtime.lifetime import wait_for
 
-# Copies do not linger, since their job may have been deleted.
-IDLE_SECONDS = 300
-_SMALL_BYTES = 2_000_000
+# Copies do not linger, since their job may have been deleted. A small one is cheap to get again.
+IDLE_SECONDS = 2
+# A large one is worth asking the ledger about.
+LARGE_IDLE_SECONDS = 300
 _SLOWEST_BYTES_PER_SECOND = 20_000_000
 
 
@@ -31,6 +35,7 @@ class SourceCache:
         self._turns = {f"{stripe:02x}": threading.Lock() for stripe in range(256)}
         self._bytes_since_trim = 0
         self._last_outage: tuple[float, str] | None = None
+        self._last_loss: tuple[float, str, str] | None = None
 
     @contextmanager
     def holding(self, source: StoredSource) -> Iterator[Path]:
@@ -38,27 +43,44 @@ class SourceCache:
         with _open_shared(path, source.size) or self._download(source, path):
             os.utime(path)
             yield path
+            with suppress(FileNotFoundError):
+                os.utime(path)
 
-    def trim(self, room: int = 0) -> None:
-        """Evicts idle files, and the least recently used ones until `room` more bytes would fit."""
+    def sweep(self, with_jobs: Callable[[Collection[str]], Collection[str]]) -> None:
+        """Evicts idle copies, and what killed processes left. `with_jobs` filters digests."""
+        large = {}
+        for stat, path in self._entries():
+            idle = time.time() - stat.st_mtime
+            is_large = stat.st_size > LARGE_SOURCE_BYTES and not path.suffix
+            if idle > (LARGE_IDLE_SECONDS if is_large else IDLE_SECONDS):
+                _evict(path)
+            elif is_large:
+                large[path.name] = path
+        for digest in large.keys() - with_jobs(large) if large else ():
+            _evict(large[digest])
+
+    def trim(self, room: int) -> None:
+        """Evicts the least recently used files until `room` more bytes would fit."""
         self._bytes_since_trim = 0
+        entries = self._entries()
+        excess = sum(stat.st_size for stat, _ in entries) + room - self._max_bytes
+        for stat, path in sorted(entries, key=lambda entry: entry[0].st_mtime):
+            if excess <= 0:
+                return
+            if _evict(path):
+                excess -= stat.st_size
+
+    def clear(self) -> None:
+        """Evicts all that is not in use."""
+        self.trim(room=self._max_bytes)
+
+    def _entries(self) -> list[tuple[os.stat_result, Path]]:
         entries = []
         with suppress(FileNotFoundError):
             for path in self._files.iterdir():
                 with suppress(FileNotFoundError):
                     entries.append((path.stat(), path))
-        excess = sum(stat.st_size for stat, _ in entries) + room - self._max_bytes
-        for stat, path in sorted(entries, key=lambda entry: entry[0].st_mtime):
-            if excess <= 0 and stat.st_mtime > time.time() - IDLE_SECONDS:
-                return
-            with suppress(FileNotFoundError), path.open("rb") as file:
-                if _try_lock(file):
-                    path.unlink()
-                    excess -= stat.st_size
-
-    def clear(self) -> None:
-        """Evicts all that is not in use."""
-        self.trim(room=self._max_bytes)
+        return entries
 
     def _download(self, source: StoredSource, path: Path) -> BinaryIO:
         for folder in (self._files, self._locks):
@@ -68,12 +90,17 @@ class SourceCache:
             # Or each page in this queue would sit out the same time-outs, one after the other.
             if self._last_outage and self._last_outage[0] > arrived_at:
                 raise StorageUnavailable(self._last_outage[1])
+            if (loss := self._last_loss) and loss[0] > arrived_at and loss[1] == source.key:
+                raise SourceLost(loss[2])
             # The lock only saves a second download. Its holder may be frozen, so the wait ends.
             wait_for(partial(_try_lock, node_turn), 3 + source.size / _SLOWEST_BYTES_PER_SECOND)
             try:
                 return _open_shared(path, source.size) or self._copy(source, path)
             except StorageUnavailable as outage:
                 self._last_outage = (time.monotonic(), outage.reason)
+                raise
+            except SourceLost as lost:
+                self._last_loss = (time.monotonic(), source.key, lost.detail)
                 raise
             except OSError:
                 self.clear()  # The disk may be full.
@@ -88,14 +115,20 @@ class SourceCache:
             file = on_failure.enter_context(os.fdopen(descriptor, "wb"))
             on_failure.callback(Path(name).unlink, missing_ok=True)
             fcntl.flock(file, fcntl.LOCK_SH)
-            if source.size <= _SMALL_BYTES:
-                file.write(self._storage.get(source.key))
-            else:
-                file.writelines(self._storage.open(source.key).chunks)
+            file.writelines(open_source(self._storage, source).chunks)
             file.flush()
             Path(name).replace(path)
             on_failure.pop_all()
         return file
+
+
+def _evict(path: Path) -> bool:
+    """Unless it is in use."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        if _try_lock(file):
+            path.unlink()
+            return True
+    return False
 
 
 def _try_lock(file: BinaryIO) -> bool:

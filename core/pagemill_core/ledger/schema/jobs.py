@@ -22,8 +22,9 @@ from pagemill_core.ledger.schema.columns import (
 FEW_PAGES = 8
 """A job this small has no result objects: it is read from its pages. Part of the stored format."""
 
-LARGE_SOURCE = "source_bytes > 2000000"
-"""Nodes keep their copy of such a document for a while, and ask whether it still has a job."""
+LARGE_SOURCE_BYTES = 2_000_000
+"""Nodes keep their copy of a larger document for a while, and ask whether it still has a job."""
+LARGE_SOURCE = f"source_bytes > {LARGE_SOURCE_BYTES}"
 
 STATUS_CHECKS = {
     "status_is_known": (

@@ -1,0 +1,46 @@
+"""A read that meets a lost object waits a while for the job to heal."""
+
+from collections.abc import Callable
+from time import monotonic
+from typing import TypeVar
+
+from anyio import to_thread
+
+from pagemill_api.context import Context
+from pagemill_core.errors import Healing
+from pagemill_core.healing import reporting_losses
+from pagemill_core.ledger.job_reads import StoredJob
+from pagemill_core.ledger.keys import Caller
+from pagemill_core.resources import Job
+
+Reply = TypeVar("Reply")
+
+HEALING_SECONDS = 10
+# The end of the job wakes a reader at once. One page may be back long before that.
+_LOOK_SECONDS = 2
+
+
+async def read_healed(
+    context: Context, caller: Caller, stored: StoredJob, read: Callable[[StoredJob], Reply]
+) -> Reply:
+    """`read` runs on a thread."""
+
+    def attempt() -> Reply:
+        with reporting_losses(context.services.database, stored):
+            return read(stored)
+
+    deadline = monotonic() + HEALING_SECONDS
+    while True:
+        try:
+            return await to_thread.run_sync(attempt)
+        except Healing:
+            if monotonic() > deadline or context.watch.is_closing:
+                raise
+        stored = await context.final_job(caller, stored.job.id, _LOOK_SECONDS)
+
+
+def still_healing(job: Job) -> Healing:
+    return Healing(
+        f"Some of {job.id} was lost from storage, and is being made again. "
+        "Wait for it to end, and read it again."
+    )

@@ -1,0 +1,41 @@
+"""The client and `convert` against a service that has lost objects."""
+
+import os
+
+import pytest
+
+import pagemill
+from tests.client.files import pages_read, write
+from tests.support.damage import lose, lose_source
+from tests.support.numbered_pages import expected_markdown, numbered_document
+
+pytestmark = pytest.mark.usefixtures("client")
+
+
+@pytest.mark.parametrize("has_source", [pytest.param(True, marks=pytest.mark.slow), False])
+def test_convert_gets_a_lost_page_back_in_one_run(command, client, service, model, has_source):
+    write({"a.tif": numbered_document(2) + os.urandom(16)})
+    assert command("convert", "a.tif").status == 0
+    (job,) = client.jobs()
+    lose(service, job.id, "/pages/2-")
+    if not has_source:
+        lose_source(service, job.id)
+
+    for _ in range(2):
+        ran = command("convert", "a.tif")
+        assert (ran.status, ran.out) == (0, expected_markdown([1, 2]))
+
+    assert pages_read(model) == [1, 2, 2]
+    assert len(list(client.jobs())) == (1 if has_source else 2)
+
+
+def test_a_document_that_lost_a_page_as_it_was_read_does_not_pass_for_whole(client, service):
+    def lose_a_page(job):
+        if job.is_final and job.revision == 1:
+            lose(service, job.id, "/pages/2-")
+            lose_source(service, job.id)
+
+    write({"a.tif": numbered_document(2) + os.urandom(16)})
+
+    with pytest.raises(pagemill.JobFailed, match="partial"):
+        client.convert("a.tif", on_progress=lose_a_page)

@@ -1,0 +1,30 @@
+"""Telling a job's user which outage it waits for."""
+
+from contextlib import suppress
+
+from pagemill_core.database import Database, DatabaseUnavailable
+from pagemill_core.errors import Unavailable
+from pagemill_core.ledger.setbacks import record_setback
+from pagemill_core.resources import Reason
+from pagemill_core.storage import StorageUnavailable
+from pagemill_worker.inference.errors import ServerDown
+
+
+def show_outage(database: Database, job_row: int, outage: Unavailable | OSError) -> None:
+    if isinstance(outage, DatabaseUnavailable):
+        return
+    with suppress(DatabaseUnavailable):
+        record_setback(database, job_row, _reason(outage))
+
+
+def _reason(outage: Unavailable | OSError) -> Reason:
+    if isinstance(outage, StorageUnavailable):
+        detail = outage.detail.removesuffix(" Try again shortly.")
+        return Reason(code="storage_unavailable", detail=detail)
+    if isinstance(outage, ServerDown):
+        return Reason(code="worker_not_ready", detail="The model server does not take the page.")
+    cause = outage.strerror if isinstance(outage, OSError) else "it cannot decode documents"
+    return Reason(
+        code="node_trouble",
+        detail=f"A node cannot work on the document ({cause}). Its log has more.",
+    )
