@@ -8,9 +8,9 @@ from pagemill_core.ledger.webhooks import enqueue_webhook
 from pagemill_core.messages import JobChanged, Ticket, stage_queue
 
 EXPIRY = "now() + nullif(CAST(:retention_days AS float), 0) * interval '1 day'"
-# A batch's jobs last as long as the batch.
+# A batch's jobs last as long as the batch. A healed job keeps its expiry; a retry has cleared it.
 BECOME_FINAL = f"""finished_at = now(), lease_expires_at = NULL, stage_failures = 0,
-    expires_at = CASE WHEN batch_id IS NULL THEN {EXPIRY} END"""
+    expires_at = CASE WHEN batch_id IS NULL THEN coalesce(expires_at, {EXPIRY}) END"""
 CANCEL = f"""status = 'cancelled', stage = 'wind_down', stage_due_at = now(), fence = fence + 1,
     result_key = NULL, {BECOME_FINAL}"""
 

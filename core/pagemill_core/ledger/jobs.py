@@ -9,6 +9,7 @@ from psycopg.types.json import Jsonb
 from pagemill_core.database import Database, Row
 from pagemill_core.errors import IdempotencyConflict, InvalidState, Unavailable
 from pagemill_core.ledger.job_moves import CANCEL, lock_job, move_job
+from pagemill_core.ledger.retries import withdraw_retry
 from pagemill_core.ledger.winding_down import wind_down
 from pagemill_core.messages import Ticket, stage_queue
 
@@ -108,6 +109,8 @@ def _holder_of(
 
 
 def cancel_job(database: Database, job_row: int, *, retention_days: float) -> None:
+    if withdraw_retry(database, job_row):
+        return
     with database.transaction() as session:
         job = move_job(
             session,
