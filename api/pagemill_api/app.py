@@ -12,6 +12,7 @@ from pagemill_api import protocols
 from pagemill_api.admission import Admission
 from pagemill_api.console import add_console
 from pagemill_api.context import Context
+from pagemill_api.json_bodies import JsonBodies
 from pagemill_api.metrics import CountRequests, new_registry
 from pagemill_api.problems import Problem, handle_errors, problems
 from pagemill_api.queries import check_query, operations_in
@@ -32,7 +33,7 @@ class _Application(FastAPI):
 
 def create_app(services: Services) -> FastAPI:
     admission = Admission(services.database, services.settings.max_waiting_pages)
-    context = Context(services, JobWatch(services), admission)
+    context = Context(services, JobWatch(services), admission, JsonBodies(services.settings))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

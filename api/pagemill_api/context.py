@@ -10,6 +10,7 @@ from fastapi import Depends, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from pagemill_api.admission import Admission
+from pagemill_api.json_bodies import JsonBodies
 from pagemill_api.waiting import JobWatch
 from pagemill_core.database import Database
 from pagemill_core.errors import Unauthorized
@@ -24,6 +25,7 @@ class Context:
     services: Services
     watch: JobWatch
     admission: Admission
+    json_bodies: JsonBodies
 
     async def final_job(self, caller: Caller, job_id: str, seconds: float) -> StoredJob:
         """The job, as soon as it is final or the time is up."""

@@ -12,8 +12,8 @@ from pagemill_core.errors import InvalidOption, TooLarge
 
 FILE_FIELD = "file"
 MOST_FIELDS = 64
-# `email` scans the whole header again at each one. No file system allows a name with more.
-_MOST_SEMICOLONS = 260
+# Of a whole form, since `email` takes time that grows with the square of each one's length.
+_MOST_DISPOSITION_BYTES = 8192
 
 
 @dataclass(slots=True)
@@ -71,6 +71,7 @@ class _Parts:
         self._max_field_bytes, self._check_fields = max_field_bytes, check_fields
         self._header_name = self._header_value = self._disposition = b""
         self._name, self._value = "", bytearray()
+        self._disposition_bytes = 0
 
     def header_name(self, data: bytes, start: int, end: int) -> None:
         self._header_name += data[start:end]
@@ -84,6 +85,9 @@ class _Parts:
         self._header_name = self._header_value = b""
 
     def begin(self) -> None:
+        self._disposition_bytes += len(self._disposition)
+        if self._disposition_bytes > _MOST_DISPOSITION_BYTES:
+            raise TooLarge("The names of the form's fields and of its file are too long.")
         self._name, filename = _disposition(self._disposition)
         self._disposition, self._value = b"", bytearray()
         if self._name in self.form.fields or len(self.form.fields) >= MOST_FIELDS:
@@ -117,8 +121,6 @@ class _Parts:
 
 def _disposition(raw: bytes) -> tuple[str, str | None]:
     """The field's name and the file's. Clients send raw UTF-8, Latin-1, or `filename*=`."""
-    if raw.count(b";") > _MOST_SEMICOLONS:
-        raise InvalidOption("A part of the form has a Content-Disposition with too many `;`.")
     try:
         text = raw.decode()
     except UnicodeDecodeError:

@@ -58,13 +58,17 @@ def invalid_option(errors: Sequence[Mapping[str, Any]]) -> InvalidOption:
     return InvalidOption("; ".join(faults).removesuffix(".") + ".")
 
 
-def problem_response(
-    request: Request, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
-) -> Response:
+def problem_text(status: int, code: str, detail: str) -> str:
     problem = Problem(
         type="about:blank", title=HTTPStatus(status).phrase, status=status, code=code, detail=detail
     )
-    response = Response(json.dumps(dict(problem)), status, headers, PROBLEM_TYPE)
+    return json.dumps(dict(problem))
+
+
+def problem_response(
+    request: Request, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    response = Response(problem_text(status, code, detail), status, headers, PROBLEM_TYPE)
     length = int(request.headers.get("content-length", 0))
     if "transfer-encoding" in request.headers or length > _LARGEST_DRAINED_BYTES or status == 408:
         response.headers["Connection"] = "close"

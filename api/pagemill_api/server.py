@@ -8,6 +8,7 @@ import structlog
 import uvicorn
 
 from pagemill_api.app import create_app
+from pagemill_api.connections import LimitedConnection
 from pagemill_api.waiting import JobWatch
 from pagemill_core.errors import SetupError
 from pagemill_core.services import Services
@@ -28,6 +29,8 @@ def serve(services: Services, host: str, port: int) -> None:
     app = create_app(services)
     config = uvicorn.Config(
         app,
+        http=LimitedConnection,
+        ws="none",
         log_config=None,
         log_level="warning",
         # Paths and queries hold users' references; /metrics counts the requests instead.

@@ -118,6 +118,12 @@ def test_a_malformed_request_is_told_what_to_send(tenant):
     assert problem(tenant.put("/v1/jobs")) == (405, "method_not_allowed")
 
 
+def test_a_form_cannot_keep_the_api_busy_with_its_names(tenant):
+    parts = [(b'name="%d%b"' % (number, b";" * 4000), b"") for number in range(60)]
+
+    assert problem(raw_form(tenant, *parts)) == (413, "too_large")
+
+
 def test_metadata_comes_back_as_given(tenant):
     metadata = {"z": [1, 2.5, None, 10**30], "a": {"</script>": "\0 ' %s :name 🙂"}}
 

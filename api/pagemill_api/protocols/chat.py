@@ -15,7 +15,7 @@ from pagemill_api.protocols import streamed_json
 from pagemill_api.protocols.chat_request import ChatFile, ChatRequest
 from pagemill_api.protocols.conversion import Conversion, RequestConversion
 from pagemill_api.protocols.documents import Document, Inline, document_at, document_in_file
-from pagemill_api.protocols.foreign_options import nested_json_body, profile_named, read_body
+from pagemill_api.protocols.foreign_options import nested_json_body, profile_named
 from pagemill_api.protocols.refusals import RouteWithErrorMember, error_member
 from pagemill_api.submission import submitting
 from pagemill_core.errors import RequestError
@@ -63,7 +63,8 @@ class ChatCompletion(BaseModel):
 )
 async def chat_completion(request: Request, conversion: RequestConversion) -> Response:
     """OpenAI's chat call, for one document. A client that disconnects cancels the job."""
-    asked = await _start(request, conversion)
+    async with conversion.context.json_bodies.read(request, conversion.caller.tenant_id) as body:
+        asked = await _start(parse_options(ChatRequest, body), conversion)
     if asked.stream:
         events = _events(conversion, include_usage=asked.stream_options.include_usage)
         headers = conversion.headers | {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
@@ -75,10 +76,9 @@ async def chat_completion(request: Request, conversion: RequestConversion) -> Re
     return conversion.reply(streamed_json.filled(reply.model_dump(), content))
 
 
-async def _start(request: Request, conversion: Conversion) -> ChatRequest:
+async def _start(asked: ChatRequest, conversion: Conversion) -> ChatRequest:
     """Returns the request without its document, which need not be kept during the wait."""
     services = conversion.context.services
-    asked = await read_body(ChatRequest, request, services.settings)
     model, prompt = profile_named(asked.model, services.settings), asked.text()
     offer = (await to_thread.run_sync(offered_models, services.database)).get(model)
     # Chat clients send some text whether or not their user wants to: refusing it would shut

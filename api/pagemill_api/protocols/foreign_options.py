@@ -1,12 +1,10 @@
 """Requests written for another service: each option is honoured, or refused by its name."""
 
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
-from fastapi import Request
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from pagemill_api.bodies import json_body, json_object
-from pagemill_api.options import parse_options
+from pagemill_api.json_bodies import json_body
 from pagemill_core.errors import InvalidOption
 from pagemill_core.settings import Settings
 
@@ -38,16 +36,6 @@ class ForeignOptions(BaseModel):
                 f"{', '.join(refused)}: Pagemill cannot honour this. Leave it out of the request."
             )
         return asked
-
-
-Body = TypeVar("Body", bound=ForeignOptions)
-
-
-async def read_body(kind: type[Body], request: Request, settings: Settings) -> Body:
-    given = await json_object(
-        request, max_bytes=settings.max_json_bytes, seconds=settings.upload_timeout_seconds
-    )
-    return parse_options(kind, given)
 
 
 def profile_named(model: str | None, settings: Settings) -> str:

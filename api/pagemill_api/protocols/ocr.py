@@ -12,7 +12,7 @@ from pagemill_api.problems import problems
 from pagemill_api.protocols import streamed_json
 from pagemill_api.protocols.conversion import Conversion, RequestConversion
 from pagemill_api.protocols.documents import Document, Remote, document_at, document_in_file
-from pagemill_api.protocols.foreign_options import nested_json_body, profile_named, read_body
+from pagemill_api.protocols.foreign_options import nested_json_body, profile_named
 from pagemill_api.protocols.ocr_pages import OcrPage, PageShaper
 from pagemill_api.protocols.ocr_request import OcrRequest, PageLayout
 from pagemill_api.protocols.refusals import RouteWithErrorMember
@@ -45,7 +45,8 @@ class OcrReply(BaseModel):
 )
 async def mistral_ocr(request: Request, conversion: RequestConversion) -> Response:
     """Mistral's OCR call. A request that is sent again joins the job that it started."""
-    layout, size = await _start(request, conversion)
+    async with conversion.context.json_bodies.read(request, conversion.caller.tenant_id) as body:
+        layout, size = await _start(parse_options(OcrRequest, body), conversion)
     pages = map(PageShaper(layout, conversion.figure).shape, await conversion.whole())
     job = conversion.job
     usage = OcrUsage(pages_processed=job.page_counts.succeeded, doc_size_bytes=size)
@@ -54,9 +55,8 @@ async def mistral_ocr(request: Request, conversion: RequestConversion) -> Respon
     return conversion.reply(streamed_json.filled(reply, streamed_json.array(pages)))
 
 
-async def _start(request: Request, conversion: Conversion) -> tuple[PageLayout, int | None]:
+async def _start(asked: OcrRequest, conversion: Conversion) -> tuple[PageLayout, int | None]:
     context, caller = conversion.context, conversion.caller
-    asked = await read_body(OcrRequest, request, context.services.settings)
     options = {
         "model": profile_named(asked.model, context.services.settings),
         "pages": asked.page_selection(),

@@ -10,7 +10,7 @@ from pagemill_api.bodies import body_chunks
 from pagemill_api.options import JobOptions
 from pagemill_api.problems import problems
 from pagemill_api.protocols import streamed_json
-from pagemill_api.protocols.conversion import RequestConversion
+from pagemill_api.protocols.conversion import Conversion, RequestConversion
 from pagemill_api.protocols.refusals import RouteWithErrorMember
 from pagemill_api.submission import submitting
 from pagemill_core.resources import Job, Page
@@ -48,6 +48,12 @@ async def open_webui_process(
     filename: Annotated[str, Header(alias="X-Filename", description="URL-quoted.")] = "",
 ) -> Response:
     """Open WebUI's external loader. A client that disconnects cancels the job."""
+    await conversion.follow(await _submit(request, conversion, unquote(filename)))
+    pages = await conversion.whole()
+    return conversion.reply(streamed_json.array(_loaded(conversion.job, page) for page in pages))
+
+
+async def _submit(request: Request, conversion: Conversion, filename: str) -> str:
     settings = conversion.context.services.settings
     async with submitting(conversion.context, conversion.caller) as submission:
         async for chunk in body_chunks(
@@ -57,9 +63,7 @@ async def open_webui_process(
             seconds=settings.upload_timeout_seconds,
         ):
             await submission.write(chunk)
-        await conversion.follow(await submission.record_upload(JobOptions(), unquote(filename)))
-    pages = await conversion.whole()
-    return conversion.reply(streamed_json.array(_loaded(conversion.job, page) for page in pages))
+        return await submission.record_upload(JobOptions(), filename)
 
 
 def _loaded(job: Job, page: Page) -> LoadedPage:

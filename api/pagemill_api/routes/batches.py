@@ -4,14 +4,15 @@ import hashlib
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 from urllib.parse import unquote
 
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from pagemill_api.bodies import json_body, json_object
 from pagemill_api.context import AppContext, AuthenticatedCaller, Context, OwnBatch
+from pagemill_api.json_bodies import json_body, small_json
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.options import BatchSubmission, RetryOptions, parse_options
 from pagemill_api.orders import check_grant, check_source_url, new_order, retry_order
@@ -33,7 +34,6 @@ from pagemill_core.ledger.keys import Caller
 from pagemill_core.resources import Batch, JobStatus, Resource
 from pagemill_core.s3_urls import S3Url, relative_name
 from pagemill_core.services import Services
-from pagemill_core.settings import KIB
 from pagemill_core.sources import storable_name
 
 router = APIRouter(prefix="/v1/batches", tags=["batches"], responses=problems(404))
@@ -62,12 +62,10 @@ async def submit_batch(
     idempotency_key: IdempotencyKey = None,
 ) -> Batch:
     """Convert everything under an S3 prefix, or a list of URLs. Jobs are made as room appears."""
-    services, settings = context.services, context.services.settings
-    body = await json_object(
-        request, max_bytes=settings.max_json_bytes, seconds=settings.upload_timeout_seconds
-    )
-    options = parse_options(BatchSubmission, body)
-    batch_id = await to_thread.run_sync(_create, services, caller, options, idempotency_key or None)
+    async with context.json_bodies.read(request, caller.tenant_id) as body:
+        batch_id = await to_thread.run_sync(
+            _create, context.services, caller, body, idempotency_key or None
+        )
     batch = await _final_batch(context, caller, batch_id, wait)
     response.headers["Location"] = f"/v1/batches/{batch_id}"
     tell_if_ended(response, wait, batch)
@@ -133,8 +131,7 @@ async def retry_batch(
     wait: Wait = 0,
 ) -> Batch:
     """Retry the pages that did not succeed in each job, and go on with the inputs that are left."""
-    body = await json_object(request, max_bytes=128 * KIB, seconds=60)
-    options = parse_options(RetryOptions, body)
+    options = parse_options(RetryOptions, await small_json(request))
     if options.pages:
         raise InvalidOption("pages: a batch's retry takes none. Retry the job itself.")
 
@@ -161,8 +158,9 @@ async def _final_batch(context: Context, caller: Caller, batch_id: str, seconds:
 
 
 def _create(
-    services: Services, caller: Caller, options: BatchSubmission, idempotency_key: str | None
+    services: Services, caller: Caller, body: dict[str, Any], idempotency_key: str | None
 ) -> str:
+    options = parse_options(BatchSubmission, body)
     if (options.prefix is None) == (options.urls is None):
         raise InvalidOption("Give exactly one of `prefix` and `urls`.")
     prefix = S3Url.parse(options.prefix).as_folder() if options.prefix else None

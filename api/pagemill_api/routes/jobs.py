@@ -5,8 +5,8 @@ from contextlib import suppress
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
-from pagemill_api.bodies import json_body, json_object
 from pagemill_api.context import AppContext, AuthenticatedCaller, OwnJob
+from pagemill_api.json_bodies import json_body, small_json
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.options import (
     RetryOptions,
@@ -24,7 +24,6 @@ from pagemill_core.as_typed import Keyword, trimmed
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger import deletion, job_reads, jobs, retries
 from pagemill_core.resources import Job, JobStatus
-from pagemill_core.settings import KIB
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=problems(404))
 
@@ -82,9 +81,7 @@ async def retry_job(
     wait: Wait = 0,
 ) -> Job:
     """Read pages of a final job again. Earlier text stays readable until it is replaced."""
-    options = parse_options(
-        RetryOptions, await json_object(request, max_bytes=128 * KIB, seconds=60)
-    )
+    options = parse_options(RetryOptions, await small_json(request))
 
     def reopen() -> None:
         context.admission.check(caller.tenant_id)

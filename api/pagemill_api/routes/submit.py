@@ -8,8 +8,8 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from pagemill_api.bodies import body_chunks, json_object
-from pagemill_api.context import AppContext, AuthenticatedCaller
+from pagemill_api.bodies import body_chunks
+from pagemill_api.context import AppContext, AuthenticatedCaller, Context
 from pagemill_api.forms import read_form
 from pagemill_api.options import JobOptions, JsonSubmission, parse_options
 from pagemill_api.parameters import (
@@ -21,8 +21,9 @@ from pagemill_api.parameters import (
 from pagemill_api.problems import problems
 from pagemill_api.submission import Submission, submitting
 from pagemill_core.errors import InvalidOption, UnsupportedType
+from pagemill_core.ledger.keys import Caller
 from pagemill_core.resources import Job
-from pagemill_core.settings import KIB, MIB, Settings
+from pagemill_core.settings import KIB, MIB
 from pagemill_core.sources import too_large
 from pagemill_core.tracing import span
 
@@ -70,15 +71,17 @@ async def submit_job(
             "or send application/json with `url` or `base64`."
         )
     with span("submit", request.headers.get("traceparent")):
-        async with submitting(context, caller, idempotency_key or None) as submission:
-            job_id = await readers[content_type](request, submission, context.services.settings)
+        job_id = await readers[content_type](request, context, caller, idempotency_key or None)
     job = (await context.final_job(caller, job_id, wait)).job
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     tell_if_ended(response, wait, job)
     return job
 
 
-async def _from_form(request: Request, submission: Submission, settings: Settings) -> str:
+async def _from_form(
+    request: Request, context: Context, caller: Caller, idempotency_key: str | None
+) -> str:
+    settings = context.services.settings
     max_field_bytes = max(settings.max_metadata_bytes * 8, _LONGEST_OPTION_BYTES)
     chunks = body_chunks(
         request,
@@ -86,23 +89,30 @@ async def _from_form(request: Request, submission: Submission, settings: Setting
         too_large=too_large(settings.max_document_bytes),
         seconds=settings.upload_timeout_seconds,
     )
-    form = await read_form(
-        request.headers["content-type"],
-        chunks,
-        max_field_bytes=max_field_bytes,
-        check_fields=partial(parse_options, JobOptions),
-        write_file=submission.write,
-    )
-    if not form.has_file:
-        raise InvalidOption("The form has no `file`. A `url` or `base64` goes in a JSON body.")
-    return await submission.record_upload(parse_options(JobOptions, form.fields), form.filename)
+    async with submitting(context, caller, idempotency_key) as submission:
+        form = await read_form(
+            request.headers["content-type"],
+            chunks,
+            max_field_bytes=max_field_bytes,
+            check_fields=partial(parse_options, JobOptions),
+            write_file=submission.write,
+        )
+        if not form.has_file:
+            raise InvalidOption("The form has no `file`. A `url` or `base64` goes in a JSON body.")
+        return await submission.record_upload(parse_options(JobOptions, form.fields), form.filename)
 
 
-async def _from_json(request: Request, submission: Submission, settings: Settings) -> str:
-    body = await json_object(
-        request, max_bytes=settings.max_json_bytes, seconds=settings.upload_timeout_seconds
-    )
-    options = parse_options(JsonSubmission, body)
+async def _from_json(
+    request: Request, context: Context, caller: Caller, idempotency_key: str | None
+) -> str:
+    async with (
+        submitting(context, caller, idempotency_key) as submission,
+        context.json_bodies.read(request, caller.tenant_id) as body,
+    ):
+        return await _record(parse_options(JsonSubmission, body), submission)
+
+
+async def _record(options: JsonSubmission, submission: Submission) -> str:
     if (options.url is None) == (options.base64 is None):
         raise InvalidOption("Give exactly one of `url` and `base64`.")
     if options.url:
