@@ -32,8 +32,11 @@ PROGRESS_SECONDS = 0.05
 
 def celery_app(redis_url: str) -> Celery:
     address = RedisAddress(redis_url)
-    app = Celery("pagemill", broker=address.plain_url, set_as_current=False, fixups=[])
+    app = Celery("pagemill", set_as_current=False, fixups=[])
     app.conf.update(
+        # Not `broker_url`, which another program's CELERY_BROKER_URL would override.
+        broker_read_url=address.plain_url,
+        broker_write_url=address.plain_url,
         broker_use_ssl=address.tls or False,
         accept_content=["json"],
         task_ignore_result=True,

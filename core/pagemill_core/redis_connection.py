@@ -32,6 +32,7 @@ _CLUSTER_REPLIES = (
     redis.exceptions.ClusterDownError,
     redis.exceptions.AskError,
 )
+_PASSING = ("replica", "MASTER", "maxmemory", "BUSY")
 
 
 class RedisAddress:
@@ -138,8 +139,8 @@ def lasting_fault(error: redis.RedisError) -> Fault | None:
         )
     if isinstance(error, redis.AuthenticationError):
         return Fault(cause, "Correct the password in PAGEMILL_REDIS_URL.")
-    if isinstance(error, redis.exceptions.NoPermissionError):
-        return Fault(cause, "Let this user of Redis read and write Pagemill's keys and channels.")
     if "DB index" in cause:
         return Fault(cause, "Correct the database number in PAGEMILL_REDIS_URL.")
+    if isinstance(error, redis.ResponseError) and not any(sign in cause for sign in _PASSING):
+        return Fault(cause, "Let this host and this user of Redis read and write.")
     return None

@@ -88,12 +88,21 @@ def test_a_parameter_that_cannot_take_effect_stops_the_start(url, cause):
         start(url.format(port=free_port()))
 
 
-def test_a_password_of_any_characters_reaches_every_client(tmp_path):
+def test_every_client_goes_by_the_url_alone_whatever_its_password(tmp_path, monkeypatch):
+    monkeypatch.setenv("CELERY_BROKER_URL", f"redis://127.0.0.1:{free_port()}")
     with running_redis(tmp_path, requirepass="a/b@c:%41+?#") as port:
         url = f"redis://:a%2Fb%40c%3A%2541+%3F%23@127.0.0.1:{port}/3"
         connect_celery(url)
 
         assert doctor(url).status == "ok"
+
+
+def test_a_user_that_may_not_write_stops_the_start(tmp_path):
+    with running_redis(tmp_path) as port, redis.Redis("127.0.0.1", port) as server:
+        server.execute_command("ACL SETUSER reader on >secret ~* +@connection +@read")
+
+        with pytest.raises(SetupError, match="no permissions"):
+            start(f"redis://reader:secret@127.0.0.1:{port}")
 
 
 @pytest.mark.slow
