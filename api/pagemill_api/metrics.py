@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
@@ -26,6 +27,7 @@ _OVERALL = {
     "webhook_overdue_seconds": "How long the most overdue webhook has been due.",
     "coordinator_backlog": "Jobs that wait to be fetched, split, assembled or tidied.",
     "sweep_age_seconds": "Time since a coordinator last swept.",
+    "bucket_owned": "1 while this database owns its bucket.",
     "oldest_snapshot_seconds": "Age of the oldest snapshot in the database, which slows claims.",
 }
 _METHODS = ("GET", "POST", "PUT", "DELETE")
@@ -41,6 +43,13 @@ class _Levels(Collector):
             "waiting_clients", "In ?wait= or a stream.", self._context.watch.waiter_count()
         )
         yield _gauge("redis_up", "1 while Redis takes writes.", services.broker.takes_tickets())
+        room = GaugeMetricFamily(
+            "pagemill_disk_room_bytes", "Bytes left until new work is refused.", labels=["path"]
+        )
+        with suppress(Unavailable):
+            for disk in services.disks.measure():
+                room.add_metric([str(disk.path)], disk.room)
+        yield room
         try:
             loads, vitals = model_loads(services.database), read_vitals(services.database)
         except Unavailable:

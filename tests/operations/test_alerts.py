@@ -14,6 +14,8 @@ RULES = CHART / "monitoring/alerts.yml"
 HEALTHY = {
     "database_up{}": "1+0",
     "redis_up{}": "1+0",
+    "bucket_owned{}": "1+0",
+    'disk_room_bytes{path="/data"}': "5000000000+0",
     "sweep_age_seconds{}": "1+0",
     "coordinator_backlog{}": "20+0",
     "webhook_overdue_seconds{}": "0+0",
@@ -39,6 +41,8 @@ FAULTS = {
     "PagemillApiDown": {"database_up{}": None},
     "PagemillDatabaseDown": {"database_up{}": "0+0"},
     "PagemillRedisDown": {"redis_up{}": "0+0"},
+    "PagemillBucketNotOwned": {"bucket_owned{}": "0+0"},
+    "PagemillDiskFull": {'disk_room_bytes{path="/data"}': "3000-100"},
     "PagemillCoordinatorDown": {"sweep_age_seconds{}": "0+60"},
     "PagemillNoWorkers": NO_FLEET,
     "PagemillApiErrors": {'http_requests_total{route="/v1/jobs",status="503"}': "0+20"},

@@ -15,14 +15,28 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: Pagemill cannot reach Postgres.
+          summary: Pagemill cannot reach a Postgres that takes writes.
 
       - alert: PagemillRedisDown
         expr: max by (namespace) (pagemill_redis_up) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: Pagemill cannot reach Redis, so jobs are accepted but do not move.
+          summary: Pagemill cannot write to Redis, so jobs are accepted but do not move.
+
+      - alert: PagemillBucketNotOwned
+        expr: max by (namespace) (pagemill_bucket_owned) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: This database does not own its bucket, and changes nothing in it.
+
+      - alert: PagemillDiskFull
+        expr: min by (namespace, path) (pagemill_disk_room_bytes) <= 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The disk of {{ $labels.path }} is nearly full, so new work is refused.
 
       - alert: PagemillCoordinatorDown
         expr: max by (namespace) (pagemill_sweep_age_seconds) > 60
