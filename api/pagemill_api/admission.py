@@ -1,10 +1,10 @@
-"""The limit on a tenant's waiting pages."""
+"""Refusing a tenant that is at its limit. `ledger.waiting_limit` holds what gets past this."""
 
 import time
 
 from pagemill_core.database import Database
 from pagemill_core.errors import RateLimited
-from pagemill_core.ledger.usage import waiting_work
+from pagemill_core.ledger.waiting_limit import waiting_work
 
 # Adding up more jobs than this takes long enough that the sum is reused for a moment.
 _MANY_JOBS = 500
@@ -19,8 +19,9 @@ class Admission:
     def check(self, tenant_id: int) -> None:
         good_until, pages = self._recent.get(tenant_id, (0.0, 0))
         if time.monotonic() >= good_until:
-            jobs, pages = waiting_work(self._database, tenant_id)
-            if jobs > _MANY_JOBS:
+            waiting = waiting_work(self._database, tenant_id)
+            pages = waiting.pages
+            if waiting.jobs > _MANY_JOBS:
                 self._recent[tenant_id] = (time.monotonic() + _REUSE_SECONDS, pages)
         if pages >= self._limit:
             raise RateLimited(

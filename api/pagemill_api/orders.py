@@ -30,6 +30,7 @@ def new_order(
     documents: object,
 ) -> Order:
     """`documents` identifies the input, so that a replay can be told from a key used twice."""
+    services.storage.admit()
     model = _find_model(services, options.model or services.settings.default_model)
     _check_sampling(services, model, options)
     if options.webhook_url:
@@ -51,7 +52,7 @@ def new_order(
         password=services.vault.seal(options.password) if options.password else None,
         reference=options.reference,
         metadata=_metadata_text(options.metadata, services.settings.max_metadata_bytes),
-        webhook_url=options.webhook_url and seal_url(services.vault, options.webhook_url),
+        webhook_url=seal_url(services.vault, options.webhook_url) if options.webhook_url else None,
         output=str(output) if output else None,
         idempotency_key=idempotency_key,
         request_digest=services.vault.digest("request", request) if idempotency_key else None,
@@ -62,6 +63,7 @@ def new_order(
 def retry_order(
     services: Services, options: RetryOptions, submitted_model: str, submitted: dict[str, Any]
 ) -> Retry:
+    services.storage.admit()
     model = _find_model(services, options.model or submitted_model)
     _check_sampling(services, model, options)
     # A prompt was written for one model.
@@ -70,6 +72,7 @@ def retry_order(
         model=model.name,
         options=kept | _page_options(options),
         pages=options.pages,
+        max_waiting_pages=services.settings.max_waiting_pages,
         password=services.vault.seal(options.password) if options.password else None,
     )
 

@@ -57,6 +57,8 @@ def test_the_service_follows_an_address_that_moves_and_is_not_ready_meanwhile(no
         after = tenant.convert(numbered_document(2))["id"]
         assert tenant.markdown(before) == expected_markdown([1])
         assert tenant.markdown(after) == expected_markdown([1, 2])
+        assert tenant.delete(f"/v1/jobs/{before}").ok
+        wait_until(lambda: not site.objects(before), what="the deleted job's objects to go")
         assert all(process.is_running for process in site.processes)
 
 

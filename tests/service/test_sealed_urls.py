@@ -47,6 +47,32 @@ def test_the_url_is_in_no_row_and_no_log_yet_its_owner_reads_it_back(service, te
     assert secrets_in(service) == []
 
 
+def test_urls_that_were_stored_in_the_clear_are_sealed_and_still_deliver(service, tenant, peer):
+    url, unserved = secret_url(peer), {"webhook_url": peer.url, "model": "olmocr-2"}
+    peer.routes["/a"] = PAGE
+    told = tenant.convert(PAGE, webhook_url=peer.url)["id"]
+    first_delivery(tenant, f"/v1/jobs/{told}")
+    job_id = tenant.submit(PAGE, **unserved)
+    batch = tenant.post("/v1/batches", json={"urls": [f"{peer.url}/a"], **unserved})
+    columns = {"jobs": "webhook_url", "batches": "webhook_url", "webhooks": "url"}
+    for table, column in columns.items():
+        service.database.rows(
+            f"UPDATE {table} SET {column} = :url WHERE tenant_id = :id AND {column} IS NOT NULL",
+            url=url,
+            id=tenant.id,
+        )
+    # An empty one was stored as it came, and meant none.
+    service.database.rows("UPDATE jobs SET webhook_url = '' WHERE public_id = :id", id=told)
+
+    wait_until(lambda: not secrets_in(service), what="the URLs to be sealed")
+
+    tenant.post(f"/v1/jobs/{told}/deliveries")
+    tenant.post(f"/v1/jobs/{job_id}/cancel")
+    tenant.post(f"{batch.headers['Location']}/cancel")
+    types = {call.event["type"] for call in peer.wait_for_calls(3, TARGET)}
+    assert types == {"job.succeeded", "job.cancelled", "batch.cancelled"}
+
+
 def test_a_url_under_a_replaced_key_is_given_up_with_the_reason(service, tenant, peer):
     job_id = tenant.submit(PAGE, webhook_url=peer.url, model="olmocr-2")
     service.database.rows(

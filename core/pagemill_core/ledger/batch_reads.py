@@ -7,7 +7,13 @@ from typing import Any, get_args
 
 from pagemill_core.database import Database, Row, Session
 from pagemill_core.errors import NotFound
-from pagemill_core.ledger.job_reads import STAFFING, error_of, no_coordinator, no_worker
+from pagemill_core.ledger.job_reads import (
+    STAFFING,
+    error_of,
+    no_coordinator,
+    no_worker,
+    storage_shut,
+)
 from pagemill_core.ledger.listings import newest_first
 from pagemill_core.ledger.tallies import JOBS_OF_BATCH
 from pagemill_core.resources import (
@@ -100,7 +106,7 @@ def _stored(row: Row) -> StoredBatch:
         priority=PRIORITIES[row.priority],
         metadata=json.loads(row.metadata),
         error=error_of(row),
-        waiting_for=no_coordinator(row) or no_worker(row) or _setback(row),
+        waiting_for=storage_shut(row) or no_coordinator(row) or _setback(row) or no_worker(row),
         inputs=row.inputs_total if row.listing_cursor is None else None,
         skipped=row.inputs_skipped,
         progress=_progress(row),

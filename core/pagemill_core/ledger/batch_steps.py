@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from psycopg.types.json import Jsonb
+
 from pagemill_core.database import Database, Row, Session
 from pagemill_core.errors import (
     AllJobsFailed,
@@ -19,7 +21,9 @@ from pagemill_core.ledger.batches import Input, add_inputs, end_batch
 from pagemill_core.ledger.deletion import CONDEMN
 from pagemill_core.ledger.retries import Retry, finish_cancelling, reopen_job
 from pagemill_core.ledger.stages import HELD, StageClaim
+from pagemill_core.ledger.waiting_limit import take_room
 from pagemill_core.messages import Ticket, TopUp, stage_queue
+from pagemill_core.resources import Reason
 
 
 class BatchLost(Exception):
@@ -37,8 +41,18 @@ class BatchClaim:
     output: str | None
     page_selection: str | None
     listing_cursor: str | None
+    listing_failures: int
     retry_cursor: int | None
     retry: Retry = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    """What follows a step."""
+
+    seconds: float
+    reason: Reason | None = None
+    is_listing_failure: bool = False
 
 
 def claim_batch(
@@ -66,6 +80,7 @@ def claim_batch(
         output=row.output,
         page_selection=row.page_selection,
         listing_cursor=row.listing_cursor,
+        listing_failures=row.listing_failures,
         retry_cursor=row.retry_cursor,
         retry=Retry(row.page_model, row.page_options, password=row.password),
     )
@@ -80,14 +95,17 @@ def renew(
     return [c for c in claims if database.row(sql, id=c.row, fence=c.fence, lease=lease_seconds)]
 
 
-def come_back(database: Database, claim: BatchClaim, *, delay: float) -> None:
+def come_back(database: Database, claim: BatchClaim, pause: Pause) -> None:
     """Ends the claim."""
     database.rows(
-        """UPDATE batches SET fence = fence + 1, due_at = now() + make_interval(secs => :delay)
+        """UPDATE batches SET fence = fence + 1, due_at = now() + make_interval(secs => :delay),
+                              setback = :reason, listing_failures = listing_failures + :failures
            WHERE id = :id AND fence = :fence""",
         id=claim.row,
         fence=claim.fence,
-        delay=delay,
+        delay=pause.seconds,
+        reason=Jsonb(pause.reason.model_dump()) if pause.reason else None,
+        failures=int(pause.is_listing_failure),
     )
 
 
@@ -97,7 +115,9 @@ def record_listing(
     with _holding(database, claim) as session:
         add_inputs(session, claim.row, inputs)
         session.rows(
-            "UPDATE batches SET listing_cursor = :at WHERE id = :id", id=claim.row, at=cursor
+            "UPDATE batches SET listing_cursor = :at, listing_failures = 0 WHERE id = :id",
+            id=claim.row,
+            at=cursor,
         )
 
 
@@ -188,9 +208,13 @@ def skip_job(database: Database, claim: StageClaim, error: PagemillError) -> Non
         session.announce(Ticket(stage_queue("purge")))
 
 
-def retry_some_jobs(database: Database, claim: BatchClaim, *, limit: int) -> None:
+def retry_some_jobs(
+    database: Database, claim: BatchClaim, *, limit: int, max_waiting_pages: int
+) -> bool:
+    """False if it stopped at a job whose pages do not fit under the waiting limit."""
     jobs = database.rows(
-        """SELECT id FROM jobs WHERE batch_id = :id AND id > :after
+        """SELECT id, tenant_id, coalesce(pages_total - pages_succeeded, 0) AS pages
+           FROM jobs WHERE batch_id = :id AND id > :after
              AND status IN ('partial', 'failed', 'cancelled') AND stage IS DISTINCT FROM 'purge'
            ORDER BY id LIMIT :limit""",
         id=claim.row,
@@ -200,8 +224,10 @@ def retry_some_jobs(database: Database, claim: BatchClaim, *, limit: int) -> Non
     move_cursor = "UPDATE batches SET retry_cursor = :at WHERE id = :id"
     for job in jobs:
         if not finish_cancelling(database, job.id):
-            return
+            return True
         with _holding(database, claim) as session:
+            if not take_room(session, job, job.pages, limit=max_waiting_pages, is_in_batch=True):
+                return False
             # Its user may have retried or deleted the job meanwhile.
             with suppress(InvalidState, NotFound):
                 reopen_job(session, job.id, claim.retry)
@@ -209,6 +235,7 @@ def retry_some_jobs(database: Database, claim: BatchClaim, *, limit: int) -> Non
     if len(jobs) < limit:
         with _holding(database, claim) as session:
             session.rows(move_cursor, id=claim.row, at=None)
+    return True
 
 
 def conclude_batch(database: Database, claim: BatchClaim, *, retention_days: float) -> None:

@@ -115,7 +115,8 @@ def retry_batch(database: Database, batch_row: int, retry: Retry) -> None:
             """UPDATE batches SET status = 'queued', revision = revision + 1, fence = fence + 1,
                    due_at = now(), retry_cursor = 0, finished_at = NULL, expires_at = NULL,
                    error_code = NULL, error_detail = NULL, page_model = :model,
-                   page_options = :options, password = coalesce(:password, password)
+                   page_options = :options, password = coalesce(:password, password),
+                   setback = NULL, listing_failures = 0
                WHERE id = :id""",
             id=batch_row,
             model=retry.model,

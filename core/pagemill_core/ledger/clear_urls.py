@@ -23,5 +23,5 @@ def seal_clear_urls(database: Database, vault: Vault) -> None:
                         SELECT id FROM {table} WHERE id = ANY(:ids) FOR NO KEY UPDATE SKIP LOCKED)
                 """,
                 ids=[row.id for row in rows],
-                urls=[seal_url(vault, row.url) for row in rows],
+                urls=[seal_url(vault, row.url) if row.url else None for row in rows],
             )

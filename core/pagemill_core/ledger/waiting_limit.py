@@ -1,7 +1,7 @@
 """The limit on a tenant's waiting pages, kept where pages come to be: in splits and retries.
 
 A document's pages are known only after it was accepted. If they do not fit, its job is held before
-the split. A tenant's row in `waiting_bounds` is locked after its batches and its jobs.
+the split. A tenant's row in `waiting_bounds` is locked after any batch or unfinished job.
 """
 
 from dataclasses import dataclass

@@ -7,6 +7,7 @@ from functools import partial
 
 import structlog
 
+from pagemill_core.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault
 from pagemill_core.errors import (
     AlreadyConverted,
     FetchFailed,
@@ -15,14 +16,15 @@ from pagemill_core.errors import (
     UrlNotAllowed,
 )
 from pagemill_core.ledger import batch_steps
-from pagemill_core.ledger.batch_steps import BatchClaim, BatchLost
+from pagemill_core.ledger.batch_steps import BatchClaim, BatchLost, Pause
 from pagemill_core.ledger.batches import Input
 from pagemill_core.ledger.tenants import require_grant
-from pagemill_core.ledger.usage import waiting_work
+from pagemill_core.ledger.waiting_limit import held_back, share_of_batches, waiting_work
+from pagemill_core.resources import Reason
 from pagemill_core.s3_urls import S3Url
 from pagemill_core.services import Services
 from pagemill_core.sources import storable_name
-from pagemill_core.storage import ObjectMissing, StorageRefused
+from pagemill_core.storage import ObjectMissing, StorageRefused, StorageUnavailable
 from pagemill_worker.coordinator.desk import Desk
 from pagemill_worker.coordinator.output_notes import is_converted
 from pagemill_worker.inference.cancellation import Cancellation
@@ -31,11 +33,16 @@ from pagemill_worker.runtime.lifetime import despite_outages
 log = structlog.get_logger()
 
 MOST_UNFINISHED_JOBS = 10_000
-# Their pages are not counted yet, so they bound how far a batch can overshoot the waiting limit.
+# Their pages are not counted yet, so this bounds how many may be fetched only to be held.
 MOST_UNSPLIT_JOBS = 200
 PAUSE_SECONDS = 0.5
 
 _OUR_FIGURE = re.compile(r"\.figures/p\d+-\d+\.jpg$")
+_HELD_BACK = Pause(PAUSE_SECONDS, held_back("More of this batch"))
+
+
+class _ListingFailed(Exception):
+    """The store fails on this listing, and works otherwise."""
 
 
 def batch_desk(services: Services) -> Desk[BatchClaim]:
@@ -52,46 +59,50 @@ def batch_desk(services: Services) -> Desk[BatchClaim]:
 
 
 def _work(services: Services, claim: BatchClaim, _: Cancellation) -> None:
-    has_more = False
+    pause = Pause(PAUSE_SECONDS)
     with structlog.contextvars.bound_contextvars(batch=claim.batch_id), suppress(BatchLost):
         try:
-            has_more = _step(services, claim)
+            pause = _step(services, claim)
         except FetchFailed as error:
             days = services.settings.retention_days
             batch_steps.fail_batch(services.database, claim, error, retention_days=days)
+        except _ListingFailed as failure:
+            reason = Reason(code="retrying", detail=f"{failure} It is tried again.")
+            delay = LONE_FAULT_RETRY_SECONDS[claim.listing_failures]
+            pause = Pause(delay, reason, is_listing_failure=True)
         except Unavailable as outage:
             log.warning("batch postponed", reason=str(outage))
-    delay = 0 if has_more else PAUSE_SECONDS
-    despite_outages(lambda: batch_steps.come_back(services.database, claim, delay=delay))
+            if isinstance(outage, StorageUnavailable):
+                detail = outage.detail.removesuffix(" Try again shortly.")
+                pause = Pause(PAUSE_SECONDS, Reason(code="storage_unavailable", detail=detail))
+    despite_outages(lambda: batch_steps.come_back(services.database, claim, pause))
 
 
-def _step(services: Services, claim: BatchClaim) -> bool:
-    """True if the next step need not wait."""
-    database = services.database
+def _step(services: Services, claim: BatchClaim) -> Pause:
+    database, limit = services.database, services.settings.max_waiting_pages
     if claim.is_deleted:
         batch_steps.drop_if_purged(database, claim)
-        return False
+        return Pause(PAUSE_SECONDS)
     is_listing = claim.listing_cursor is not None
     if is_listing:
         _list(services, claim)
     unfinished, unsplit = batch_steps.unfinished_jobs(database, claim)
-    room = _room(services, claim, unfinished, unsplit)
+    waiting = waiting_work(database, claim.tenant_id)
+    for_pages = share_of_batches(limit) - waiting.pages - waiting.held_in_batches
+    room = max(0, min(MOST_UNFINISHED_JOBS - unfinished, MOST_UNSPLIT_JOBS - unsplit, for_pages))
+    is_held = for_pages <= 0
     if claim.retry_cursor is not None:
-        batch_steps.retry_some_jobs(database, claim, limit=room)
+        if not batch_steps.retry_some_jobs(database, claim, limit=room, max_waiting_pages=limit):
+            is_held = True
     elif inputs := batch_steps.next_inputs(database, claim, limit=max(room, 1)):
         if room and not _admit(services, claim, {entry.id: entry.name for entry in inputs}):
-            return True
-    elif not (is_listing or unfinished):
+            return Pause(0)
+    elif unfinished:
+        is_held = waiting.held_in_batches > 0
+    elif not is_listing:
         days = services.settings.retention_days
         batch_steps.conclude_batch(database, claim, retention_days=days)
-    return is_listing
-
-
-def _room(services: Services, claim: BatchClaim, unfinished: int, unsplit: int) -> int:
-    _, waiting_pages = waiting_work(services.database, claim.tenant_id)
-    # Half of the limit is left for the jobs that the tenant submits one by one.
-    for_pages = (services.settings.max_waiting_pages + 1) // 2 - waiting_pages
-    return max(0, min(MOST_UNFINISHED_JOBS - unfinished, MOST_UNSPLIT_JOBS - unsplit, for_pages))
+    return Pause(0) if is_listing else _HELD_BACK if is_held else Pause(PAUSE_SECONDS)
 
 
 def _admit(services: Services, claim: BatchClaim, names: dict[int, str]) -> int:
@@ -122,6 +133,13 @@ def _list(services: Services, claim: BatchClaim) -> None:
             f"Storage refused to list {prefix} ({getattr(refused, 'reason', 'not found')}). "
             "The service's own S3 credentials must be able to."
         ) from None
+    except StorageUnavailable as error:
+        if not is_lone_fault(services.storage, error):
+            raise
+        detail = f"Storage fails to list {prefix}."
+        if claim.listing_failures >= len(LONE_FAULT_RETRY_SECONDS):
+            raise FetchFailed(detail) from None
+        raise _ListingFailed(detail) from None
     inputs = [
         Input(storable_name(url.key.removeprefix(prefix.key)), services.vault.seal(str(url)))
         for url in (S3Url(prefix.bucket, key) for key in keys)
