@@ -21,6 +21,14 @@ def _element(tag, content):
 
 SAMPLES = {
     "lightonocr-2": _MARKDOWN,
+    "lightonocr-3": (
+        "![title](80,50,920,90) Word1é\n\n"
+        "![text](80,100,480,900) Word2é is\n\n![text+](520,100,920,200) $y = 2x$ <WORDS>\n\n"
+        f"![table](520,210,920,400)\n{_TABLE}\n\n"
+        "![list](520,410,920,500) - Word5é\n- Word6é\n\n"
+        "![formula](520,510,920,560) x^2\n\n"
+        "![image](520,600,920,900) Word7é"
+    ),
     "olmocr-2": FRONT_MATTER + _MARKDOWN.replace("$y = 2x$", r"\(y = 2x\)"),
     "instruct": f"Sure! Here is the transcription of the page:\n\n```markdown\n{_MARKDOWN}\n```",
     "surya-2": (

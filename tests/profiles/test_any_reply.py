@@ -45,6 +45,8 @@ MARKUP = [
     *('<div data-label="Section-Header">', "<think>", "<doctag>", "<loc_9><loc_999><loc_1><loc_2>"),
     *("<text>", "</text>", "<otsl>", "</otsl>", "<picture>", "</picture>", "<caption>", "<title>"),
     *("<formula>", "<ordered_list>", "<list_item>", "</list_item>", "<inline>", "<form>"),
+    *("![text](1,2,3,4) ", "![text+](9,9,9999,0)", "![code](1,2,3,4)", "![formula](1,2,3,4)"),
+    *("![title](1,2,3,4)", "![chart](1,2,3,4)", "![page_number](1,2,3,4)"),
     *("<fcel>", "<ecel>", "<lcel>", "<ucel>", "<xcel>", "<ched>", "<nl>"),
 ]
 WORD = re.compile(r"Word[0-9]+é")
@@ -127,10 +129,10 @@ def test_a_reply_cut_off_anywhere_keeps_its_words(name):
     [
         *("<ul><li>", "<b>", "<table><tr><td>", "<ordered_list><list_item>", "<picture>"),
         *("![", "[a](", "\\(", "\\[ ", "$ ", "`a``", "<a b='", "- \n", "\\begin{align}", "9"),
-        *("$a ", "$$a", "$^", "\\[a"),
+        *("$a ", "$$a", "$^", "\\[a", "![text+](1,2,3,4)a"),
     ],
 )
 def test_a_runaway_reply_neither_recurses_nor_hangs(unit):
     reply = f"Word1é {unit * 1500} Word2é"
-    for name in ("lightonocr-2", "granite-docling", "surya-2", "paddleocr-vl"):
+    for name in ("lightonocr-2", "lightonocr-3", "granite-docling", "surya-2", "paddleocr-vl"):
         assert_whole(reply, PARSERS[name](reply))

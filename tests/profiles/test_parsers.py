@@ -202,3 +202,37 @@ def test_a_refusal_is_a_fault(reply):
 
 def test_saying_that_the_image_is_blank_is_an_empty_page():
     assert blocks(read("instruct", "The image is blank.")) == []
+
+
+def test_lightonocr_3_gives_each_region_its_box_and_tells_heads_and_feet():
+    reading = read(
+        "lightonocr-3",
+        "![page_number](900,20,950,40) 7\n\n![header](50,20,400,40) Annual report\n\n"
+        "![section](50,80,300,100) 1. Scope\n\n![title](50,110,300,130) ### Pears\n\n"
+        "![text](50,700,480,900) It runs on to a well-\n\n![text+](520,80,950,200) known end.\n\n"
+        "![code](520,220,950,300)\nif a:\n    b = '<b>'\n\n![formula](520,310,950,340) $x^2$\n\n"
+        "![chart](520,350,950,600) <table><tr><td>A</td><td>3</td></tr></table>\n\n"
+        "![caption](520,610,950,630) Yield\n\n![image](520,640,950,800)\n\n"
+        "![footnote](50,910,950,930) Estimated.\n\n![page_number](490,960,510,980) 7",
+    )
+    assert [(block.type, block.markdown, block.bbox) for block in reading.blocks] == [
+        ("header", "7", (0.9, 0.02, 0.95, 0.04)),
+        ("header", "Annual report", (0.05, 0.02, 0.4, 0.04)),
+        ("heading", "## 1. Scope", (0.05, 0.08, 0.3, 0.1)),
+        ("heading", "### Pears", (0.05, 0.11, 0.3, 0.13)),
+        ("text", "It runs on to a well-known end.", (0.05, 0.08, 0.95, 0.9)),
+        ("code", "```\nif a:\n    b = '<b>'\n```", (0.52, 0.22, 0.95, 0.3)),
+        ("formula", "$$x^2$$", (0.52, 0.31, 0.95, 0.34)),
+        ("figure", "| A | 3 |\n| --- | --- |", (0.52, 0.35, 0.95, 0.6)),
+        ("caption", "Yield", (0.52, 0.61, 0.95, 0.63)),
+        ("figure", "", (0.52, 0.64, 0.95, 0.8)),
+        ("footnote", "Estimated.", (0.05, 0.91, 0.95, 0.93)),
+        ("footer", "7", (0.49, 0.96, 0.51, 0.98)),
+    ]
+
+
+@pytest.mark.parametrize(
+    "reply", ["Just words.", "![new_label](1,2,3,4) Just words.", "Just words.\n\n![text](12,3"]
+)
+def test_lightonocr_3_keeps_words_without_a_known_mark_and_shows_no_mark(reply):
+    assert blocks(read("lightonocr-3", reply)) == [("text", "Just words.")]

@@ -42,6 +42,8 @@ LOOPS = {
     "moving divs": each(
         80, lambda i: f'<div data-bbox="8 {i} 92 {i * i}" data-label="Text"><p>{LINE}</p></div>\n'
     ),
+    "one grounded picture": "![image](57,425,155,524) A logo\n\n" * 20,
+    "moving grounded lines": each(80, lambda i: f"![text](8,{i},92,{i * i}) {LINE}\n\n"),
     "a counter": each(500, lambda i: f"{i}. See the note above.\n"),
     "bare numbers": each(900, lambda i: f"{i}, "),
 }
@@ -61,6 +63,7 @@ PAGES = {
     "address labels": each(
         30, lambda i: f"<text><loc_5><loc_{i * 9}><loc_99><loc_{i * 9 + 8}>{LINE}</text>\n"
     ),
+    "grounded labels": each(30, lambda i: f"![text](5,{i * 9},99,{i * 9 + 8}) {LINE}\n\n"),
     "a layout": each(
         90, lambda i: f'{{"label": "Text", "bbox": "80 {i * 9} 920 {i * 9 + 8}", "count": 50}}, '
     ),

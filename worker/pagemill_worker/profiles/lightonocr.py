@@ -1,14 +1,96 @@
-"""LightOnOCR: the image alone goes in, and markdown with HTML tables and LaTeX comes out."""
+"""LightOnOCR: markdown with HTML tables and LaTeX.
 
-from dataclasses import replace
+Asked for `grounding`, version 3 opens each region with its label and its box, in thousandths:
 
+    ![title](113,608,263,623) ## Harvest
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+from pagemill_core.blocks import Block, BlockType, Box
 from pagemill_worker.documents.pages import ImageRule
+from pagemill_worker.markdown.boxes import numbers_in, to_box
 from pagemill_worker.markdown.commonmark import read_markdown
+from pagemill_worker.markdown.compose import as_one, code_block, heading, placed
+from pagemill_worker.markdown.escape import printable
+from pagemill_worker.markdown.maths import display_maths
 from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Profile, Reading
+
+_SCALE = 1000
+_MARK = re.compile(r"!\[([a-z_]++)(\+?)\]\(((?: *+[0-9]++ *+,){3} *+[0-9]++ *+)\)[ \t]*+")
+_CUT_OFF_MARK = re.compile(r"^!(?:\[[a-z_]*+\+?(?:\](?:\([0-9, ]*+)?)?)?\Z", re.MULTILINE)
+_INLINE_FORMULA = re.compile(r"\$([^$]++)\$")
+_DELIMITED_FORMULA = re.compile(r"\$|^\\[\[(]")
+
+_HEADING_LEVELS = {"title": 1, "section": 2}
+_ONE_BLOCK: dict[str, BlockType] = {
+    **dict.fromkeys(("header", "page_header", "header_image"), "header"),
+    **dict.fromkeys(("footer", "page_footer", "footer_image", "page_number"), "footer"),
+    **dict.fromkeys(("footnote", "page_footnote"), "footnote"),
+    **dict.fromkeys(("caption", "figure_title"), "caption"),
+    # A chart's table is the model's estimate, not something that the page prints.
+    **dict.fromkeys(("image", "figure", "chart"), "figure"),
+}
+
+
+@dataclass(slots=True)
+class _Region:
+    label: str
+    bbox: Box | None
+    text: str
 
 
 def parse(reply: str, prompt: str | None) -> Reading:
     return Reading(tuple(read_markdown(reply)))
+
+
+def parse_grounded(reply: str, prompt: str | None) -> Reading:
+    unlabelled, *fields = _MARK.split(_CUT_OFF_MARK.sub("", printable(reply)))
+    blocks = read_markdown(unlabelled)
+    for region in _regions(fields):
+        blocks += placed(_blocks(region), region.bbox)
+    return Reading(tuple(blocks))
+
+
+def _regions(fields: list[str]) -> list[_Region]:
+    """A paragraph that runs on, as into the next column, is one region with a box around both."""
+    regions: list[_Region] = []
+    for label, runs_on, corners, text in zip(*(fields[n::4] for n in range(4)), strict=True):
+        region = _Region(label, to_box(numbers_in(corners), _SCALE, _SCALE), text.strip())
+        if runs_on and regions and label == (last := regions[-1]).label == "text":
+            last.text += ("" if last.text.endswith("-") else " ") + region.text
+            last.bbox = _around(last.bbox, region.bbox)
+        else:
+            regions.append(region)
+    return regions
+
+
+def _around(first: Box | None, second: Box | None) -> Box | None:
+    if not (first and second):
+        return first or second
+    lefts, tops, rights, bottoms = zip(first, second, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def _blocks(region: _Region) -> list[Block]:
+    """The model may leave out the markup that a label implies."""
+    label, text = region.label, region.text
+    if label == "code" and not text.startswith(("```", "~~~")):
+        return [Block("code", code_block(text))]
+    if label == "formula" and (inline := _INLINE_FORMULA.fullmatch(text)):
+        return [Block("formula", display_maths(inline[1]))]
+    if label == "formula" and not _DELIMITED_FORMULA.search(text):
+        return [Block("formula", display_maths(text))]
+    blocks = read_markdown(text)
+    if label == "page_number" and region.bbox and region.bbox[3] < 0.5:
+        return [as_one(blocks, "header")]
+    if label in _ONE_BLOCK:
+        return [as_one(blocks, _ONE_BLOCK[label])]
+    # "1. Scope" reads as a list.
+    if label in _HEADING_LEVELS and [block.type for block in blocks] in (["text"], ["list"]):
+        return [Block("heading", heading(_HEADING_LEVELS[label], blocks[0].markdown))]
+    return blocks
 
 
 _SECOND = Profile(
@@ -23,19 +105,38 @@ _SECOND = Profile(
     parse=parse,
     context_size=8192,
     serve_flags=("--limit-mm-per-prompt", '{"image": 1}', *UNCACHED_IMAGES),
-    # 0.27.1 makes these models loop, and transformers 5.17 breaks them: keep to 5.16.1.
-    vllm_version="0.30.0",
+)
+
+# The request with which the makers scored it.
+_THIRD = replace(
+    _SECOND,
+    name="lightonocr-3",
+    description="LightOnOCR-3 (1B): typed blocks with boxes, and heads and feet told apart",
+    weights="lightonai/LightOnOCR-3-1B",
+    licence="Apache-2.0 (unverified: see the model card)",
+    prompt="grounding",
+    max_tokens=12_288,
+    temperatures=(0.1, 0.4, 0.7),
+    top_p=1.0,
+    request_fields={"chat_template_kwargs": {"enable_thinking": False}},
+    parse=parse_grounded,
+    context_size=16_384,
 )
 
 PROFILES = (
     _SECOND,
-    replace(
-        _SECOND,
-        name="lightonocr-3",
-        description="LightOnOCR-3 (1B): the successor of LightOnOCR-2",
-        weights="lightonai/LightOnOCR-3-1B",
-        licence="unverified: see the model card",
-        top_p=1.0,
-        request_fields={"chat_template_kwargs": {"enable_thinking": False}},
+    _THIRD,
+    *(
+        replace(
+            _THIRD,
+            name=f"lightonocr-3-{size.lower()}",
+            description=f"LightOnOCR-3 ({size}): typed blocks with boxes, from a larger image",
+            weights=f"lightonai/LightOnOCR-3-{size}",
+            image=ImageRule(longest_side=2048),
+            context_size=18_000,
+            # Room for a video, which no page is, would be taken from the pages' memory.
+            serve_flags=("--limit-mm-per-prompt", '{"image": 1, "video": 0}', *UNCACHED_IMAGES),
+        )
+        for size in ("0.8B", "4B")
     ),
 )

@@ -66,7 +66,7 @@ _COPIES_AGAINST_THE_LAYER = 10
 _SHORTEST_MATCH = 12
 _PROBE_EVERY_CHARACTERS = 120
 
-_COORDINATES = re.compile(r'<loc_\d+>|bbox"?[=:] ?["\[][\d ,.]+["\]]')
+_COORDINATES = re.compile(r'<loc_\d+>|bbox"?[=:] ?["\[][\d ,.]+["\]]|(?<=\])\((?: ?\d+,){3} ?\d+\)')
 _NUMBER = re.compile(r"\d+")
 _TAG = re.compile(r"<[^<>]{0,200}>")
 _BROKEN_TAG = re.compile(r"\A[^<>]*>|<[^<>]*\Z")
