@@ -37,12 +37,23 @@ class TransformersEngine:
         self._stops = stops
         self._template_kwargs = chat_template_kwargs
         device = device or _best_device()
-        self._processor = transformers.AutoProcessor.from_pretrained(
+        processor_class, model_class = _classes_for(weights)
+        self._processor = processor_class.from_pretrained(
             weights, trust_remote_code=trust_remote_code
         )
-        self._model = transformers.AutoModelForImageTextToText.from_pretrained(
-            weights, dtype=dtype or _best_dtype(device), trust_remote_code=trust_remote_code
-        ).to(device)
+        model, loading = model_class.from_pretrained(
+            weights,
+            dtype=dtype or _best_dtype(device),
+            trust_remote_code=trust_remote_code,
+            output_loading_info=True,
+        )
+        # transformers fills them with random numbers, and the model then invents every page.
+        if missing := sorted(loading["missing_keys"]):
+            raise SystemExit(
+                f"{weights} lacks {len(missing)} of the weights of a {type(model).__name__}, such "
+                f"as {missing[0]}. Check the checkpoint, or use the backend vllm."
+            )
+        self._model = model.to(device)
         ends = self._model.generation_config.eos_token_id
         ends = ends if isinstance(ends, list) else [ends]
         self._end_tokens = {*ends, self._processor.tokenizer.eos_token_id} - {None}
@@ -152,6 +163,14 @@ def _sampling(prompt: Prompt) -> dict[str, Any]:
     elif prompt.temperature or prompt.top_p:
         options |= {"do_sample": True, "temperature": prompt.temperature, "top_p": prompt.top_p}
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _classes_for(weights: str) -> tuple[Any, Any]:
+    config, _ = transformers.PreTrainedConfig.get_config_dict(weights)
+    # Its configuration says that it is Mistral 3, whose encoder has other names.
+    if "LightOnOCRForConditionalGeneration" in (config.get("architectures") or ()):
+        return transformers.LightOnOcrProcessor, transformers.LightOnOcrForConditionalGeneration
+    return transformers.AutoProcessor, transformers.AutoModelForImageTextToText
 
 
 def _best_device() -> str:
