@@ -13,7 +13,13 @@ x-lasting: &lasting
   logging:
     driver: local
 
+# Docker hands the host's proxy to every container, and the proxy cannot reach the stack's servers.
+x-no-proxy: &no-proxy
+  NO_PROXY: &own-hosts 127.0.0.1,localhost,${MAIN_HOST:-garage},${NO_PROXY:-${no_proxy:-}}
+  no_proxy: *own-hosts
+
 x-environment: &environment
+  <<: *no-proxy
   PAGEMILL_DATABASE_URL: postgresql://pagemill:${POSTGRES_PASSWORD:-}@${MAIN_HOST:-postgres}:5432/pagemill
   PAGEMILL_REDIS_URL: redis://:${REDIS_PASSWORD:-}@${MAIN_HOST:-redis}:6379/0
   PAGEMILL_S3_ENDPOINT_URL: http://${MAIN_HOST:-garage}:3900
@@ -25,7 +31,7 @@ x-environment: &environment
   PAGEMILL_METRICS_PORT: 9100
   AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY:-}
   AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:-}
-  AWS_DEFAULT_REGION: us-east-1
+  AWS_REGION: us-east-1
   AWS_EC2_METADATA_DISABLED: "true"
   # These are in .env, but are Garage's alone.
   GARAGE_ADMIN_TOKEN: ""
@@ -40,12 +46,25 @@ x-pagemill: &pagemill
       required: false
   environment: *environment
   volumes:
-    - cache:/var/cache/pagemill
-    - ${PROFILES_FILE:-./deploy/compose/profiles.toml}:/etc/pagemill/profiles.toml:ro
+    - &cache cache:/var/cache/pagemill
+    - &profiles ${PROFILES_FILE:-./deploy/compose/profiles.toml}:/etc/pagemill/profiles.toml:ro
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+
+# For the processes beside the servers. They refuse work before these disks are full, and sync
+# Garage's journal, which it leaves unsynced.
+x-beside-the-data: &beside-the-data
+  environment:
+    <<: *environment
+    PAGEMILL_DATA_DISKS: /var/lib/garage:/var/lib/postgresql
+    PAGEMILL_S3_JOURNAL_FILE: /var/lib/garage/metadata/db.sqlite-wal
+  volumes:
+    - *cache
+    - *profiles
+    - garage:/var/lib/garage:ro
+    - postgres:/var/lib/postgresql:ro
 
 x-prepared: &prepared
   migrate: {condition: service_completed_successfully}
@@ -60,21 +79,21 @@ x-probe: &probe
 
 x-metrics-probe: &metrics-probe
   <<: *probe
-  test: [CMD, curl, --fail, --silent, --output, /dev/null, "http://127.0.0.1:9100/metrics"]
+  test: [CMD, curl, --noproxy, "*", --fail, --silent, --output, /dev/null, "http://127.0.0.1:9100/metrics"]
 
 services:
   api:
-    <<: [*pagemill, *lasting]
+    <<: [*beside-the-data, *pagemill, *lasting]
     command: pagemill api --host 0.0.0.0 --port 8080
     ports: ["${API_ADDRESS:-127.0.0.1:8080}:8080"]
     depends_on: *prepared
     stop_grace_period: 30s
     healthcheck:
       <<: *probe
-      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:8080/readyz"]
+      test: [CMD, curl, --noproxy, "*", --fail, --silent, "http://127.0.0.1:8080/readyz"]
 
   coordinator:
-    <<: [*pagemill, *lasting]
+    <<: [*beside-the-data, *pagemill, *lasting]
     command: pagemill coordinator
     depends_on: *prepared
     stop_grace_period: 30s
@@ -97,15 +116,21 @@ services:
     stop_grace_period: 90s
     healthcheck: *metrics-probe
 
-  # One model server for all of this host's workers: the CPU engine, or `vllm serve` in the
-  # official image, with the version and flags of the model's profile.
+  # One model server for all of this host's workers: the CPU engine, or `vllm serve` with the
+  # flags of the model's profile, in the image that deploy/compose/up builds.
   sidecar:
     <<: *lasting
     extends:
       file: ${SIDECARS_FILE:-deploy/compose/sidecars.yml}
       service: ${PAGEMILL_DEFAULT_MODEL:-cpu}
+    # Not .env, which holds the stack's secrets.
+    env_file:
+      - path: sidecar.env
+        required: false
     volumes:
-      - ${PROFILES_FILE:-./deploy/compose/profiles.toml}:/etc/pagemill/profiles.toml:ro
+      - ${SIDECAR_FILES:-no-files}:/files:ro
+      - ./worker/pagemill_worker/sidecar/fitting.py:/etc/fitting/fitting.py:ro
+      - *profiles
     networks:
       model:
         # Workers that use the same address divide its slots, so each host's must differ.
@@ -114,7 +139,7 @@ services:
     security_opt: ["no-new-privileges:true"]
     healthcheck:
       <<: *probe
-      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:8000/health"]
+      test: [CMD, curl, --noproxy, "*", --fail, --silent, "http://127.0.0.1:8000/health"]
       # The first start downloads the weights and compiles the model.
       start_period: 30m
 
@@ -151,7 +176,7 @@ services:
     <<: *lasting
     image: postgres:18-trixie
     # Errors would otherwise quote rows and statements, and with them users' data.
-    command: postgres -c max_connections=300 -c log_error_verbosity=terse -c log_min_error_statement=panic
+    command: postgres -c max_connections=300 -c max_wal_size=256MB -c log_error_verbosity=terse -c log_min_error_statement=panic
     environment:
       POSTGRES_USER: pagemill
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run deploy/compose/configure}
@@ -200,3 +225,4 @@ volumes:
   garage:
   cache:
   models:
+  no-files:

@@ -26,6 +26,8 @@ SCENARIOS: dict[str, Scenario] = {
         throughput.tiny,
         full_slots.occupancy_long,
         full_slots.occupancy_jobs,
+        full_slots.waiting_requests,
+        full_slots.large_card,
         full_slots.fleet_long,
         full_slots.fleet_jobs,
         latency.first_page,

@@ -9,8 +9,12 @@ from bench.speed.simulator import Hardware
 from bench.speed.workloads import SMALL, File, count_pages
 
 PAGES_A_SLOT = 7
-ONE_GPU = Hardware(slots=32, seconds=3)
-FLEET = Hardware(sidecars=8, slots=8, seconds=3, tokens=200)
+# What LightOnOCR's image processor takes for a page on one core: see docs/performance.md.
+PREPARATION = 0.06
+ONE_GPU = Hardware(slots=32, seconds=3, preparation=PREPARATION)
+# An H100's slots, at the 5.7 pages a second that the default model's makers publish for it.
+LARGE_CARD = Hardware(slots=104, seconds=18, preparation=PREPARATION)
+FLEET = Hardware(sidecars=8, slots=8, seconds=3, preparation=PREPARATION, tokens=200)
 
 
 def occupancy_long(rig: Rig) -> None:
@@ -23,6 +27,26 @@ def occupancy_jobs(rig: Rig) -> None:
     """Occupancy of 32 slots at 3 s a page: real pages as one-page jobs."""
     hardware, pages = _sized(rig, ONE_GPU)
     _occupy(rig, hardware, workloads.one_page_files(rig.documents, pages), "one-page jobs", 0.97)
+
+
+def waiting_requests(rig: Rig) -> None:
+    """What the requests that wait in the server gain, against just one request for each slot."""
+    hardware, pages = _sized(rig, ONE_GPU)
+    files = [workloads.one_long_pdf(rig.documents, pages)]
+    without = _occupancy(rig, hardware, files, concurrency=hardware.slots)["share"]
+    default = _occupancy(rig, hardware, files)["share"]
+    rig.judge(
+        "Occupancy with requests waiting in the server, and without (simulated)",
+        f"{default:.1%} against {without:.1%}: {default / without:.3f} times",
+        "above 1",
+        is_met=default > without,
+    )
+
+
+def large_card(rig: Rig) -> None:
+    """Occupancy of an H100's 104 slots, by a worker that is told nothing about them."""
+    hardware, pages = _sized(rig, LARGE_CARD)
+    _occupy(rig, hardware, [workloads.one_long_pdf(rig.documents, pages)], "one long PDF", 0.97)
 
 
 def fleet_long(rig: Rig) -> None:
@@ -44,14 +68,17 @@ def _sized(rig: Rig, full: Hardware) -> tuple[Hardware, int]:
         sidecars=math.ceil(full.sidecars * share),
         slots=math.ceil(full.slots * share),
         seconds=full.seconds * share,
+        preparation=full.preparation * share,
         tokens=full.tokens,
     )
     return hardware, hardware.sidecars * hardware.slots * rig.scaled(PAGES_A_SLOT, PAGES_A_SLOT)
 
 
-def _occupy(rig: Rig, hardware: Hardware, files: Sequence[File], shape: str, least: float) -> None:
+def _occupancy(
+    rig: Rig, hardware: Hardware, files: Sequence[File], concurrency: int | None = None
+) -> dict[str, float]:
     pages = count_pages(files)
-    with rig.simulated(hardware) as service:
+    with rig.simulated(hardware, concurrency=concurrency) as service:
         service.warm_up(
             [workloads.generated_tiff(hardware.sidecars * hardware.slots // 2 + 1, SMALL)]
         )
@@ -61,6 +88,11 @@ def _occupy(rig: Rig, hardware: Hardware, files: Sequence[File], shape: str, lea
     if occupancy is None:
         raise SystemExit("Too few pages reached the server to leave a window. Are they blank?")
     say(f"{pages} pages in {account.seconds[0]:.1f} s; {account.describe_cpu(pages)}")
+    return occupancy
+
+
+def _occupy(rig: Rig, hardware: Hardware, files: Sequence[File], shape: str, least: float) -> None:
+    occupancy = _occupancy(rig, hardware, files)
     rig.judge(
         f"Occupancy of {hardware.sidecars} x {hardware.slots} slots, {shape} (simulated)",
         f"{occupancy['share']:.1%} over {occupancy['seconds']:.1f} s",

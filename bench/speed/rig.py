@@ -38,11 +38,11 @@ class Rig:
 
     @contextmanager
     def simulated(
-        self, hardware: Hardware, urls: dict[str, str] | None = None
+        self, hardware: Hardware, urls: dict[str, str] | None = None, concurrency: int | None = None
     ) -> Iterator[Service]:
         with Simulation(self.profile.weights, hardware) as simulation, self.deploy(urls) as empty:
             model = self.profile.name
-            yield Service(self.servers, empty, model, simulation.urls, simulation, hardware.slots)
+            yield Service(self.servers, empty, model, simulation.urls, simulation, concurrency)
 
     def judge(self, measure: str, figure: str, target: str, *, is_met: bool) -> None:
         verdict = "not judged below full scale" if self.scale < 1 else "met" if is_met else "MISSED"

@@ -26,11 +26,11 @@ class Service:
         model: str,
         urls: Sequence[str],
         simulation: Simulation | None = None,
-        slots: int | None = None,
+        concurrency: int | None = None,
     ) -> None:
         self.deployment, self.simulation = deployment, simulation
         self._servers, self._model = servers, model
-        flags = ["--model", model, *(["--slots", slots] if slots else [])]
+        flags = ["--model", model, *(["--concurrency", concurrency] if concurrency else [])]
         self.workers = [deployment.spawn("worker", "--server", url, *flags) for url in urls]
         deployment.start()
         wait_until(self._workers_are_ready, timeout=300, what="the workers")

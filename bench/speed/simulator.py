@@ -21,6 +21,7 @@ import uvloop
 
 from bench.speed.occupancy import Visit, measure
 from bench.speed.replies import make_replies
+from pagemill_worker.sidecar.fitting import Label
 from tests.support.model_server_dialects import DIALECTS
 
 VLLM = DIALECTS["vllm"]
@@ -37,6 +38,8 @@ class Hardware:
     slots: int = 32
     seconds: float = 0
     """The mean time for which a page holds its slot."""
+    preparation: float = 0
+    """Seconds for an image before it can take a slot. A sidecar prepares one at a time."""
     tokens: int = 1000
     """The mean length of a reply."""
 
@@ -108,8 +111,8 @@ class Model:
 
 
 class Connection(asyncio.Protocol):
-    def __init__(self, model: Model, slots: asyncio.Semaphore) -> None:
-        self._model, self._slots = model, slots
+    def __init__(self, model: Model, slots: asyncio.Semaphore, preparer: asyncio.Lock) -> None:
+        self._model, self._slots, self._preparer = model, slots, preparer
         self._parser = httptools.HttpRequestParser(self)
         self._path = b""
         self._body: list[bytes] = []
@@ -140,7 +143,8 @@ class Connection(asyncio.Protocol):
             case b"GET", b"/health":
                 self._write(_head(200, "content-length: 0"))
             case b"GET", b"/v1/models":
-                self._write(_whole(200, VLLM.models(model.name, CONTEXT_SIZE)))
+                label = str(Label(model.hardware.slots, "0"))
+                self._write(_whole(200, VLLM.models(model.name, CONTEXT_SIZE, label)))
             case b"GET", b"/report":
                 self._write(_whole(200, model.report()))
             case b"DELETE", b"/report":
@@ -154,6 +158,8 @@ class Connection(asyncio.Protocol):
         model.arrivals.append(arrived := time.monotonic())
         model.in_flight += 1
         try:
+            async with self._preparer:
+                await asyncio.sleep(model.hardware.preparation)
             async with self._slots:
                 began = time.monotonic()
                 try:
@@ -195,7 +201,9 @@ async def serve(model: Model) -> None:
     loop = asyncio.get_running_loop()
     servers = [
         await loop.create_server(
-            partial(Connection, model, asyncio.Semaphore(model.hardware.slots)), "127.0.0.1", 0
+            partial(Connection, model, asyncio.Semaphore(model.hardware.slots), asyncio.Lock()),
+            "127.0.0.1",
+            0,
         )
         for _ in range(model.hardware.sidecars)
     ]

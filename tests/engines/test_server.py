@@ -50,7 +50,7 @@ def engine():
 @pytest.fixture
 def url(engine, request):
     key = getattr(request, "param", None)
-    app = create_app(engine, slots=1, served_model_name="tiny", api_key=key)
+    app = create_app(engine, slots=1, names=["tiny"], api_key=key)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))

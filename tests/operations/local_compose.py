@@ -79,11 +79,14 @@ class LocalCompose:
     def _child(self, instance):
         service = self.services[instance[0]]
         for volume in service.get("volumes", []):
-            if volume["type"] == "bind":
-                mounted = Path(self._localise(volume["target"], instance))
+            mounted = Path(self._localise(volume["target"], instance))
+            if not mounted.is_relative_to(self._directory.path):
+                continue  # The sidecar's /files, which the CPU engine does not read.
+            if volume["type"] == "volume":
+                mounted.mkdir(parents=True, exist_ok=True)
+            elif not mounted.exists():
                 mounted.parent.mkdir(parents=True, exist_ok=True)
-                if not mounted.exists():
-                    mounted.write_text(self._localise(Path(volume["source"]).read_text(), instance))
+                mounted.write_text(self._localise(Path(volume["source"]).read_text(), instance))
         command = [self._localise(word, instance) for word in service["command"]]
         if instance[0] == "redis":
             command += ["--bind", "127.0.0.1"]

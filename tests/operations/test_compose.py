@@ -1,15 +1,18 @@
 import json
+import os
 import re
 import shutil
 import sys
+from unittest import mock
 
 import pytest
+from botocore.utils import get_environ_proxies
 
 from pagemill.stack.directory import DataDirectory
 from pagemill_worker.profiles.catalogue import load_catalogue
 from pagemill_worker.sidecar.commands import Serving, vllm_command
 from tests.operations.local_compose import LocalCompose
-from tests.operations.tools import ROOT, Checkout, output_of, run, tool
+from tests.operations.tools import FITTING, ROOT, VLLM_TAG, Checkout, output_of, run, tool
 from tests.support.documents import text_image
 from tests.support.tenant import Tenant
 from tests.support.waiting import wait_until
@@ -55,9 +58,11 @@ def test_a_secret_reaches_only_the_services_that_need_it(checkout):
 @pytest.mark.parametrize("profile", ON_A_GPU, ids=lambda profile: profile.name)
 def test_a_gpu_model_is_served_by_vllm_as_its_profile_says(checkout, profile):
     sidecar = checkout.configure("--model", profile.name, "--gpu", "1").services()["sidecar"]
-    serving = Serving(host="0.0.0.0", port=8000, slots=profile.slots)
-    assert sidecar["entrypoint"] + sidecar["command"] == vllm_command(profile, serving)
-    assert sidecar["image"] == f"vllm/vllm-openai:v{profile.vllm_version}"
+    python, script, *command = sidecar["entrypoint"] + sidecar["command"]
+    mounts = {volume["target"]: volume["source"] for volume in sidecar["volumes"]}
+    assert (python, mounts[script]) == ("python3", str(checkout.path / FITTING))
+    assert command == vllm_command(profile, Serving(host="0.0.0.0", port=8000, slots="auto"))
+    assert (sidecar["image"], sidecar["user"]) == (f"pagemill-vllm:{VLLM_TAG}", "2000:0")
     assert sidecar["deploy"]["resources"]["reservations"]["devices"][0]["device_ids"] == ["1"]
     assert "models" in {volume["source"] for volume in sidecar["volumes"]}
 
@@ -69,6 +74,44 @@ def test_one_number_gives_the_slots_of_the_sidecar_and_of_its_workers(checkout):
     assert services["worker"]["command"][-2:] == ["--slots", "48"]
 
 
+def test_the_sidecar_takes_variables_and_files_that_no_other_service_sees(checkout):
+    wanted = {"HF_ENDPOINT": "https://hub.example", "SSL_CERT_FILE": "/files/ca.pem"}
+    wanted |= {"HTTPS_PROXY": "http://proxy.example:3128", "HF_TOKEN": "hf_secret"}
+    lines = (f"{name}={value}\n" for name, value in wanted.items())
+    (checkout.path / "sidecar.env").write_text("".join(lines))
+    checkout.configure("--model", "lightonocr-2").add_variables(SIDECAR_FILES="./offline")
+
+    services = checkout.services()
+
+    sidecar = services.pop("sidecar")
+    assert wanted.items() <= sidecar["environment"].items()
+    (files,) = (volume for volume in sidecar["volumes"] if volume["target"] == "/files")
+    assert (files["source"], files["read_only"]) == (str(checkout.path / "offline"), True)
+    assert "hf_secret" not in json.dumps(services)
+
+
+def test_the_hub_s_token_is_taken_from_the_stack_s_variables_too(checkout):
+    checkout.configure("--model", "lightonocr-2").add_variables(HF_TOKEN="hf_secret")
+    assert checkout.services()["sidecar"]["environment"]["HUGGING_FACE_HUB_TOKEN"] == "hf_secret"
+
+
+@pytest.mark.parametrize("host", ["garage", "192.0.2.1"])
+def test_the_stack_s_own_traffic_passes_by_the_host_s_proxy(checkout, host):
+    checkout.configure()
+    if host != "garage":
+        checkout.configure("--join", host)
+    services = checkout.services(no_proxy=".corp.example")
+    variables = services["worker"]["environment"] | {"http_proxy": "http://proxy.example:3128"}
+
+    with mock.patch.dict(os.environ, variables, clear=True):
+        assert not get_environ_proxies(variables["PAGEMILL_S3_ENDPOINT_URL"])
+        assert not get_environ_proxies("http://otel.corp.example")
+        assert get_environ_proxies("http://elsewhere.example")
+    for service in services.values():
+        check = service.get("healthcheck", {}).get("test", [])
+        assert "curl" not in check or check[2:4] == ["--noproxy", "*"]
+
+
 def test_an_operator_s_own_profile_can_be_served(checkout):
     profiles = checkout.path / "profiles.toml"
     profiles.write_text('[profiles.big]\nbase = "instruct"\nweights = "acme/big"\n')
@@ -77,7 +120,7 @@ def test_an_operator_s_own_profile_can_be_served(checkout):
     checkout.add_variables(PROFILES_FILE="./profiles.toml", SIDECARS_FILE="./sidecars.yml")
 
     services = checkout.configure("--model", "big").services()
-    assert services["sidecar"]["command"][:3] == ["vllm", "serve", "acme/big"]
+    assert services["sidecar"]["command"][2:5] == ["vllm", "serve", "acme/big"]
     assert str(profiles) in {volume["source"] for volume in services["worker"]["volumes"]}
 
 

@@ -13,7 +13,7 @@ from pagemill_core.settings import Settings, load_settings
 from pagemill_worker.inference.chat import one_token_request
 from pagemill_worker.profiles.catalogue import load_catalogue
 from pagemill_worker.sidecar.commands import Serving, vllm_command
-from tests.operations.tools import CHART, ROOT, helm, manifests, output_of
+from tests.operations.tools import CHART, FITTING, ROOT, VLLM_TAG, helm, manifests, output_of, run
 
 pytestmark = pytest.mark.slow
 
@@ -26,6 +26,8 @@ EVERYTHING = {
     "poolDefaults": {"nodeSelector": {"gpu": "h100"}, "podAnnotations": {"team": "ocr"}},
     "settings": {"PAGEMILL_MAX_DOCUMENT_BYTES": 4_000_000_000, "PAGEMILL_LOG_LEVEL": "debug"},
     "api": {"ingress": {"enabled": True, "host": "ocr.example", "tlsSecret": "tls"}},
+    "volumes": [{"name": "authority", "secret": {"secretName": "corporate-ca"}}],
+    "volumeMounts": [{"name": "authority", "mountPath": "/etc/authority"}],
     "autoscaling": {"enabled": True},
     "monitoring": {"monitors": True, "alerts": True, "dashboard": True, "labels": {"a": "b"}},
 }
@@ -73,15 +75,85 @@ def test_the_manifests_fit_the_kubernetes_schemas(version, values):
 
 @pytest.mark.parametrize("name", [name for name in CATALOGUE if name != "cpu"])
 def test_a_pool_s_pod_is_a_worker_with_its_profile_s_vllm_on_one_gpu(release, name):
-    profile, pod = CATALOGUE[name], pod_of(release, f"ocr-pagemill-pool-{name}")
-    (sidecar,), (worker,) = pod["initContainers"], pod["containers"]
-    serving = Serving(host="127.0.0.1", port=8000, slots=profile.slots)
-    assert command_of(sidecar) == vllm_command(profile, serving)
-    assert sidecar["image"] == f"vllm/vllm-openai:v{profile.vllm_version}"
-    assert sidecar["resources"]["limits"] == {"nvidia.com/gpu": 1}
-    assert " ".join(worker["args"]).endswith(
-        f"--model {name} --server http://127.0.0.1:8000 --slots {profile.slots}"
+    (deployment,) = (
+        each
+        for each in of_kind(release, "Deployment")
+        if each["metadata"]["labels"].get("pagemill/model") == name
     )
+    pod = deployment["spec"]["template"]["spec"]
+    (sidecar,), (worker,) = pod["initContainers"], pod["containers"]
+    serving = Serving(host="127.0.0.1", port=8000, slots="auto")
+    assert command_of(sidecar)[2:] == vllm_command(CATALOGUE[name], serving)
+    assert sidecar["image"] == f"registry.example/pagemill-vllm:{VLLM_TAG}"
+    assert sidecar["resources"]["limits"] == {"nvidia.com/gpu": 1}
+    assert " ".join(worker["args"]).endswith(f"--model {name} --server http://127.0.0.1:8000")
+
+
+def test_a_sidecar_s_command_begins_with_the_script_that_the_chart_mounts(release):
+    pod = pod_of(release, "ocr-pagemill-pool-lightonocr-2")
+    (sidecar,) = pod["initContainers"]
+    folder, _, file = command_of(sidecar)[1].rpartition("/")
+    (mount,) = (each for each in sidecar["volumeMounts"] if each["mountPath"] == folder)
+    (volume,) = (each for each in pod["volumes"] if each["name"] == mount["name"])
+    script = release["ConfigMap", volume["configMap"]["name"]]["data"][file]
+    assert script.endswith((ROOT / FITTING).read_text())
+
+
+@pytest.mark.parametrize("model", ["lightonocr-2", "cpu"])
+def test_a_sidecar_takes_further_variables_volumes_and_flags(model):
+    token = {"name": "HF_TOKEN", "valueFrom": {"secretKeyRef": {"name": "mirror", "key": "token"}}}
+    further = {
+        "sidecarEnv": [{"name": "HTTPS_PROXY", "value": "http://proxy.example:3128"}, token],
+        "sidecarVolumes": [{"name": "ca", "configMap": {"name": "corporate-ca"}}],
+        "sidecarVolumeMounts": [{"name": "ca", "mountPath": "/files"}],
+        "sidecarFlags": ["--seed", "1"],
+    }
+    objects = manifests(pools={model: further})
+    deployment = objects["Deployment", f"ocr-pagemill-pool-{model}"]
+    pod = deployment["spec"]["template"]["spec"]
+    (sidecar,), (worker,) = pod["initContainers"], pod["containers"]
+
+    assert kubernetes_validate.validate(deployment, "1.37", strict=True)
+    assert sidecar["env"][:2] == further["sidecarEnv"]
+    assert len({each["name"] for each in sidecar["env"]}) == len(sidecar["env"])
+    assert sidecar["volumeMounts"][-1:] == further["sidecarVolumeMounts"]
+    assert pod["volumes"][-1:] == further["sidecarVolumes"]
+    assert command_of(sidecar)[-2:] == ["--seed", "1"]
+    assert "proxy.example" not in str(worker)
+    for probe in ("startupProbe", "livenessProbe"):
+        assert sidecar[probe]["exec"]["command"][:3] == ["curl", "--noproxy", "*"]
+
+
+def test_the_cloud_s_webhook_gives_the_sidecar_no_role_and_changes_no_region():
+    objects = manifests(s3={"region": "eu-west-1"}, poolDefaults={"podAnnotations": {"a": "b"}})
+    template = objects["Deployment", "ocr-pagemill-pool-lightonocr-2"]["spec"]["template"]
+    (sidecar,) = template["spec"]["initContainers"]
+    annotations = template["metadata"]["annotations"]
+    assert annotations["eks.amazonaws.com/skip-containers"] == sidecar["name"]
+    assert annotations["azure.workload.identity/skip-containers"] == sidecar["name"]
+    assert annotations["a"] == "b"
+    # The webhook looks only at `env`, and adds the cluster's region unless it finds one there.
+    for deployment in of_kind(objects, "Deployment"):
+        (container,) = deployment["spec"]["template"]["spec"]["containers"]
+        regions = {each["name"]: each["value"] for each in container["env"]}
+        assert regions == {"AWS_REGION": "eu-west-1", "AWS_DEFAULT_REGION": "eu-west-1"}
+
+
+@pytest.mark.parametrize(
+    ("scheme", "status"), [("postgresql", 0), ("postgres", 0), ("postgresql+psycopg", 78)]
+)
+def test_a_url_that_keda_cannot_read_stops_the_install(release, scheme, status):
+    (check,) = release["Job", "ocr-pagemill-migrate"]["spec"]["template"]["spec"]["initContainers"]
+    key, url = check["env"]
+    (given,) = release["TriggerAuthentication", "ocr-pagemill"]["spec"]["secretTargetRef"]
+    assert url["valueFrom"]["secretKeyRef"] == {"name": given["name"], "key": given["key"]}
+
+    variables = {"KEY": key["value"], "URL": f"{scheme}://me:se+cret@db.example/pagemill"}
+    result = run(*check["args"], env=variables | {"PATH": os.defpath})
+
+    assert result.returncode == status
+    assert ("begin PAGEMILL_DATABASE_URL with postgresql://" in result.stderr) == bool(status)
+    assert "cret@" not in result.stderr
 
 
 def test_the_cpu_pool_asks_for_no_gpu(release):
@@ -116,10 +188,16 @@ def test_every_container_is_unprivileged_and_mounts_what_exists(release):
     assert not of_kind(release, "Secret")
 
 
+def test_every_container_of_pagemill_s_gets_the_operator_s_files(release):
+    for _, container in containers_in(release):
+        is_ours = container["image"] == "registry.example/pagemill:0.1.0"
+        assert (EVERYTHING["volumeMounts"][0] in container["volumeMounts"]) == is_ours
+
+
 def test_pagemill_accepts_every_command_and_setting_of_the_chart(release, servers):
     commands = get_command(app).commands
     for _, container in containers_in(release):
-        if "args" in container:
+        if container.get("args", [""])[0] == "pagemill":
             _, name, *arguments = command_of(container)
             commands[name].make_context(name, arguments)
     variables = servers.env | release["ConfigMap", "ocr-pagemill-settings"]["data"]
@@ -172,6 +250,7 @@ def test_an_operator_s_own_profile_gets_a_pool_under_a_valid_name(tmp_path):
     pod = deployment["spec"]["template"]["spec"]
     assert "acme/big" in (command := " ".join(command_of(pod["initContainers"][0])))
     assert "--max-num-seqs 7" in command
+    assert pod["containers"][0]["args"][-2:] == ["--slots", "7"]
     assert deployment["spec"]["replicas"] == 0
     assert {"name": "models", "hostPath": {"path": "/models"}} in pod["volumes"]
     assert all(len(name) <= 63 and name.replace("-", "").isalnum() for _, name in objects)

@@ -12,6 +12,8 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy/helm/pagemill"
+FITTING = "worker/pagemill_worker/sidecar/fitting.py"
+VLLM_TAG = "0.32.0-transformers5.19.0"
 _HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pagemill-tests"
 _FOLDERS = (_HOME / "deployment/bin", _HOME / "debian/usr/bin", _HOME / "debian/usr/sbin")
 
@@ -60,7 +62,9 @@ class Checkout:
     def __init__(self, path):
         self.path = path
         shutil.copytree(ROOT / "deploy/compose", path / "deploy/compose")
-        shutil.copy(ROOT / "docker-compose.yml", path)
+        for name in ("docker-compose.yml", "deploy/vllm.Dockerfile", FITTING):
+            (path / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, path / name)
 
     def configure(self, *options):
         output_of(self.path / "deploy/compose/configure", *options)
@@ -74,6 +78,7 @@ class Checkout:
         with (self.path / ".env").open("a") as file:
             file.writelines(f"{name}={value}\n" for name, value in variables.items())
 
-    def services(self, *options):
+    def services(self, *options, **variables):
         command = (tool("docker-compose"), *options, "config", "--format", "json")
-        return json.loads(output_of(*command, cwd=self.path))["services"]
+        environment = {"PATH": os.environ["PATH"], **variables}
+        return json.loads(output_of(*command, cwd=self.path, env=environment))["services"]

@@ -35,7 +35,7 @@ def test_an_unknown_model_is_refused_with_the_names_that_exist():
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_built_in_profile_meets_the_rules_for_an_operators(load, name):
     profile = BUILT_IN[name]
-    assert load(f"[profiles.{name}]")[name] == profile
+    assert load(f'[profiles."{name}"]')[name] == profile
     override_fields.ProfileFields(
         serve_flags=list(profile.serve_flags), request_fields=dict(profile.request_fields)
     )
@@ -44,9 +44,28 @@ def test_a_built_in_profile_meets_the_rules_for_an_operators(load, name):
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_the_manual_lists_each_profile_with_its_version(name):
+def test_the_manual_lists_each_profile_with_its_weights(name):
     row = re.search(rf"^\| `{name}` .*", MANUAL, re.MULTILINE)[0]
-    assert (BUILT_IN[name].vllm_version or "") in row
+    assert ("built in" if name == "cpu" else BUILT_IN[name].weights) in row
+
+
+def test_a_models_name_means_the_same_as_its_makers_spell_it():
+    assert BUILT_IN.require(" LightOnOCR-3-0.8B ").name == "lightonocr-3-0.8b"
+
+
+@pytest.mark.parametrize(
+    ("name", "side", "context"),
+    [
+        ("lightonocr-3", 1540, 16_384),
+        ("lightonocr-3-0.8b", 2048, 18_000),
+        ("lightonocr-3-4b", 2048, 18_000),
+    ],
+)
+def test_lightonocr_3_is_asked_as_its_makers_scored_it(name, side, context):
+    profile = BUILT_IN[name]
+    assert (profile.prompt, profile.prompt_first) == ("grounding", False)
+    assert (profile.image.longest_side, profile.context_size) == (side, context)
+    assert (profile.temperatures[0], profile.top_p, profile.max_tokens) == (0.1, 1.0, 12_288)
 
 
 def test_the_manuals_example_loads(load):
@@ -162,6 +181,10 @@ def test_the_fingerprint_follows_what_decides_a_page_and_nothing_else():
     profile = BUILT_IN["surya-2-blocks"]
     changes = [
         {},
+        {"name": "other"},
+        {"serve_flags": (*profile.serve_flags, "--quantization", "fp8")},
+        {"gguf": replace(profile.gguf, serve_flags=("-ctk", "q4_0"))},
+        {"vllm_version": "9"},
         {"weights": "other"},
         {"prompt": "other"},
         {"temperatures": (1.0,)},
@@ -171,7 +194,7 @@ def test_the_fingerprint_follows_what_decides_a_page_and_nothing_else():
         {"parse": BUILT_IN["instruct"].parse},
     ]
     assert len({replace(profile, **change).fingerprint() for change in changes}) == len(changes)
-    served_otherwise = replace(profile, slots=1, serve_flags=(), description="", vllm_version="9")
+    served_otherwise = replace(profile, slots=1, description="", licence="")
     assert served_otherwise.fingerprint() == profile.fingerprint()
 
 

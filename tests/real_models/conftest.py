@@ -6,7 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,9 @@ import requests
 
 from pagemill.stack.discovery import find_running_stack
 from pagemill_core.ports import free_port
+from pagemill_worker.inference.server import ModelServer
+from pagemill_worker.inference.slots import Slots
+from pagemill_worker.profiles.catalogue import load_catalogue
 from tests.support.waiting import wait_until
 
 PATIENCE_SECONDS = 1200
@@ -28,11 +31,17 @@ class Sidecar:
     model: str
     key: str = SERVER_KEY
 
+    def info(self):
+        """What a worker learns of it."""
+        server = ModelServer(self.url, api_key=self.key, timeout_seconds=60, slots=Slots(1))
+        with closing(server):
+            return server.check(load_catalogue()[self.model])
+
 
 @pytest.fixture(scope="session")
 def installed():
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pagemill-tests")
-    for step in ("python", "weights", "llama_cpp", "gguf"):
+    for step in ("python", "broken_pair", "weights", "llama_cpp", "gguf"):
         if not (home / f"{step}.installed").exists():
             pytest.fail(f"{home} lacks {step}: run .ci/install-model-servers", pytrace=False)
     return home
@@ -61,12 +70,12 @@ def environment(installed):
 
 
 @contextmanager
-def pagemill(arguments, environment, health_url):
+def running(command, environment, health_url):
     """Runs the command until it is healthy. Its output is shown if the test fails."""
-    process = subprocess.Popen([sys.executable, "-m", "pagemill", *arguments], env=environment)
+    process = subprocess.Popen(command, env=environment)
 
     def is_healthy():
-        assert process.poll() is None, f"pagemill {arguments[0]} exited"
+        assert process.poll() is None, f"{command} exited"
         try:
             return requests.get(health_url, timeout=60).ok
         except requests.ConnectionError:
@@ -79,6 +88,10 @@ def pagemill(arguments, environment, health_url):
     finally:
         process.terminate()
         process.wait()
+
+
+def pagemill(arguments, environment, health_url):
+    return running([sys.executable, "-m", "pagemill", *arguments], environment, health_url)
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,7 @@ def test_vllm_reads_a_page_with_granite_docling(run_sidecar, convert):
     extra = ["--dtype", "float32", "--enforce-eager"]
     with run_sidecar("granite-docling", "vllm", "--slots", 2, "--", *extra) as sidecar:
         assert_needs_its_key(sidecar)
+        assert sidecar.info().slots == 2
         assert_granite_read(convert(sidecar, STRIP))
 
 
@@ -24,6 +25,7 @@ def test_llamacpp_reads_a_page_with_granite_docling(run_sidecar, convert, instal
     extra = ["-fa", "off", "-ctk", "f32", "-ctv", "f32"]
     with run_sidecar("granite-docling", "llamacpp", *flags, "--", *extra) as sidecar:
         assert_needs_its_key(sidecar)
+        assert sidecar.info().slots == 2
         assert_granite_read(convert(sidecar, STRIP))
 
 

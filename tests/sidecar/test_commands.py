@@ -11,7 +11,8 @@ from pagemill_worker.sidecar.launch import plan_launch
 
 CATALOGUE = load_catalogue()
 GRANITE = CATALOGUE["granite-docling"]
-SERVING = Serving(host="127.0.0.1", port=8000, slots=3)
+PLACE = {"host": "127.0.0.1", "port": 8000, "slots": 3}
+SERVING = Serving(**PLACE)
 
 
 def value_of(flag, command):
@@ -22,7 +23,7 @@ def value_of(flag, command):
 def plan_llamacpp(stand_in):
     (stand_in.folder / "llama-server").symlink_to("vllm")
     return lambda profile, weights=None: (
-        plan_launch(profile, SERVING, backend="llamacpp", weights=weights).command
+        plan_launch(profile, **PLACE, backend="llamacpp", weights=weights).command
     )
 
 
@@ -34,7 +35,7 @@ def test_vllm_serves_what_the_worker_will_check_with_cuda_graphs_on(name):
     assert value_of("--served-model-name", command) == profile.weights
     assert value_of("--max-model-len", command) == str(profile.context_size)
     assert value_of("--max-num-seqs", command) == "3"
-    assert "--enforce-eager" not in command
+    assert not {"--enforce-eager", "--speculative-config"} & set(command)
     flags = [word for word in command if word.startswith("--")]
     assert len(flags) == len(set(flags))
 
@@ -43,7 +44,7 @@ def test_llamacpp_gives_each_slot_a_whole_context(plan_llamacpp):
     command = plan_llamacpp(GRANITE)
     assert value_of("--parallel", command) == "3"
     assert value_of("--ctx-size", command) == str(3 * GRANITE.context_size)
-    assert value_of("--alias", command) == GRANITE.weights
+    assert value_of("--alias", command).startswith(f"{GRANITE.weights},pagemill-3-slots-")
     assert "--special" in command
 
 
@@ -114,7 +115,7 @@ def test_a_mistake_is_named_with_its_remedy(monkeypatch, profile, choices, compl
     monkeypatch.setattr(launch.shutil, "which", lambda *_, **__: None)
     monkeypatch.setattr(launch.importlib.util, "find_spec", lambda _: None)
     with pytest.raises(SetupError, match=complaint):
-        plan_launch(profile, SERVING, **choices)
+        plan_launch(profile, **PLACE, **choices)
 
 
 @pytest.mark.parametrize(
@@ -122,4 +123,4 @@ def test_a_mistake_is_named_with_its_remedy(monkeypatch, profile, choices, compl
     [("0.0.0.0", "http://127.0.0.1:80"), ("::", "http://[::1]:80"), ("gpu-7", "http://gpu-7:80")],
 )
 def test_a_server_on_every_interface_is_reached_through_loopback(host, url):
-    assert plan_launch(CATALOGUE["cpu"], Serving(host=host, port=80, slots=1)).url == url
+    assert plan_launch(CATALOGUE["cpu"], host=host, port=80).url == url

@@ -13,13 +13,11 @@ from tests.support.waiting import wait_until
 SUPERVISOR = """
 import sys
 from pagemill_worker.profiles.catalogue import load_catalogue
-from pagemill_worker.sidecar.commands import Serving
 from pagemill_worker.sidecar.launch import plan_launch
 from pagemill_worker.sidecar.supervisor import Supervisor
 from pagemill_worker.sidecar.watch import Patience
 port, idle, busy = sys.argv[1:]
-serving = Serving(host="127.0.0.1", port=int(port), slots=2)
-launch = plan_launch(load_catalogue()["granite-docling"], serving)
+launch = plan_launch(load_catalogue()["granite-docling"], host="127.0.0.1", port=int(port), slots=2)
 patience = Patience(idle_seconds=float(idle), busy_seconds=float(busy))
 Supervisor(launch, None, patience, lambda: True).run()
 """

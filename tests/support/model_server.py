@@ -44,7 +44,7 @@ __all__ = [
 
 
 class ScriptedServer:
-    """`script`, `healthy`, `model` and `api_key` may be changed while it runs.
+    """`script`, `healthy`, `model`, `label` and `api_key` may be changed while it runs.
 
     `requests` holds the requests that reached the script, `in_flight` and `peak_in_flight` count
     those being answered, `disconnects` the clients that left early, and `connections` all accepted.
@@ -68,6 +68,7 @@ class ScriptedServer:
         self.context_size = context_size
         self.streams = streams
         self.healthy = True
+        self.label = None
         self.answer_without_image = "."
         self.requests = []
         self.in_flight = self.peak_in_flight = self.disconnects = self.connections = 0
@@ -147,7 +148,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif self.path == "/health":
             self._fail(503, "Loading model")
         elif self._admits("/v1/models"):
-            self._send(200, self.dialect.models(self.owner.model, self.owner.context_size))
+            labels = [str(self.owner.label)] if self.owner.label else []
+            self._send(200, self.dialect.models(self.owner.model, self.owner.context_size, *labels))
 
     def do_POST(self):
         owner = self.owner

@@ -27,9 +27,9 @@ class _Vllm(_Dialect):
     first_delta: ClassVar = {"role": "assistant", "content": ""}
     chunk_extras: ClassVar = {"logprobs": None, "token_ids": None}
 
-    def models(self, model, context_size):
-        entry = {"id": model, "object": "model", "owned_by": "vllm", "max_model_len": context_size}
-        return {"object": "list", "data": [entry]}
+    def models(self, model, context_size, *aliases):
+        entry = {"object": "model", "owned_by": "vllm", "max_model_len": context_size}
+        return {"object": "list", "data": [{"id": name, **entry} for name in (model, *aliases)]}
 
     def error(self, status, message):
         kind = {400: "BadRequestError", 404: "NotFoundError"}.get(status, "InternalServerError")
@@ -58,8 +58,9 @@ class _LlamaCpp(_Dialect):
     first_delta: ClassVar = {"role": "assistant", "content": None}
     chunk_extras: ClassVar = {}
 
-    def models(self, model, context_size):
-        entry = {"id": model, "aliases": [model], "object": "model", "owned_by": "llamacpp"}
+    def models(self, model, context_size, *aliases):
+        names = sorted([model, *aliases])
+        entry = {"id": names[0], "aliases": names, "object": "model", "owned_by": "llamacpp"}
         return {"object": "list", "data": [entry | {"meta": {"n_ctx": context_size}}]}
 
     def error(self, status, message):

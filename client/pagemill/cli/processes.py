@@ -51,7 +51,9 @@ def worker(
     concurrency: Annotated[
         int | None,
         typer.Option(
-            min=1, help="Requests kept in flight.", show_default="its share of the server's slots"
+            min=1,
+            help="Requests kept in flight.",
+            show_default="its share of the server's slots, and on vLLM a few more",
         ),
     ] = None,
     slots: Annotated[
@@ -59,7 +61,7 @@ def worker(
         typer.Option(
             min=1,
             help="Requests that the server runs at once, which its workers divide between them.",
-            show_default="the profile's",
+            show_default="what the server says",
         ),
     ] = None,
     backend: Annotated[

@@ -25,7 +25,9 @@ def sidecar(
     ] = None,
     slots: Annotated[
         int | None,
-        typer.Option(min=1, help="Requests that run at once.", show_default="the profile's"),
+        typer.Option(
+            min=1, help="Requests that run at once.", show_default="what the card's memory allows"
+        ),
     ] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8000,
@@ -33,12 +35,18 @@ def sidecar(
     """Run a model server, and restart it when it dies or hangs."""
     from pagemill_core.settings import NodeSettings, load_settings
     from pagemill_worker.profiles.catalogue import load_catalogue
-    from pagemill_worker.sidecar.commands import Serving, default_slots
     from pagemill_worker.sidecar.launch import plan_launch
     from pagemill_worker.sidecar.supervisor import supervise
 
     settings = load_settings(NodeSettings)
     profile = load_catalogue(settings.profiles_file).require(model or settings.default_model)
-    serving = Serving(host=host, port=port, slots=slots or default_slots(profile, backend))
-    launch = plan_launch(profile, serving, backend=backend, weights=weights, extra=extra or ())
+    launch = plan_launch(
+        profile,
+        host=host,
+        port=port,
+        slots=slots,
+        backend=backend,
+        weights=weights,
+        extra=extra or (),
+    )
     supervise(launch, settings)

@@ -1,7 +1,8 @@
-"""Checks of this machine: its settings, its fonts and a model server that it should reach."""
+"""Checks of this machine: its settings, its fonts, its GPU and its model server."""
 
+import os
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 
 from pagemill.doctor.finding import Finding
 from pagemill_core.errors import SetupError
@@ -11,6 +12,8 @@ from pagemill_worker.inference.errors import ServerDown
 from pagemill_worker.inference.server import ModelServer
 from pagemill_worker.inference.slots import Slots
 from pagemill_worker.profiles.catalogue import load_catalogue
+from pagemill_worker.profiles.profile import CUDA_VERSION, LEAST_DRIVER, VLLM_VERSION
+from pagemill_worker.sidecar.fitting import find_card
 
 
 def check_settings() -> Finding:
@@ -36,6 +39,29 @@ def check_server(settings: NodeSettings, url: str, model: str | None) -> Finding
     except SetupError as error:
         return Finding("server", "failed", error.detail)
     return Finding("server", "ok", f"It serves {profile.weights}.")
+
+
+def check_gpu() -> Finding:
+    if (card := find_card()) is None:
+        return Finding("gpu", "skipped", "CUDA sees no card here. Run this on the GPU's host.")
+    if card.cuda_version >= CUDA_VERSION:
+        return Finding("gpu", "ok", f"{card}: {card.slots} slots by default.")
+    # With it, vLLM loads the newer driver library that data-centre cards accept.
+    is_bridged = os.environ.get("VLLM_ENABLE_CUDA_COMPATIBILITY", "").lower() in ("1", "true")
+    return Finding(
+        "gpu",
+        "failed" if _default_model_needs_vllm() and not is_bridged else "warning",
+        f"{card}, but vLLM {VLLM_VERSION} is built for CUDA {CUDA_VERSION[0]}.",
+        f"Install NVIDIA's driver {LEAST_DRIVER} or newer. docs/deployment.md has other ways.",
+    )
+
+
+def _default_model_needs_vllm() -> bool:
+    with suppress(SetupError):  # The check of the settings reports it.
+        settings = load_settings(NodeSettings)
+        profile = load_catalogue(settings.profiles_file).require(settings.default_model)
+        return profile.backend == "vllm"
+    return True
 
 
 def check_fonts() -> Finding:

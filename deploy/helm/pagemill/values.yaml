@@ -5,6 +5,9 @@ image:
   repository: ""
   # By default the chart's appVersion.
   tag: ""
+  # Where you pushed the image of deploy/vllm.Dockerfile, under the tag that servers.yaml names.
+  # By default `repository` with -vllm after it.
+  vllmRepository: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -24,6 +27,9 @@ defaultModel: lightonocr-2
 drainSeconds: 60
 # Any other setting of docs/settings.md, such as `PAGEMILL_RETENTION_DAYS: 7`.
 settings: {}
+# For every container of Pagemill's image, as Kubernetes writes them: a private CA, for example.
+volumes: []
+volumeMounts: []
 
 # Your own profiles. `deploy/serving.py helm PROFILES.toml` prints both fields.
 profiles:
@@ -78,14 +84,19 @@ poolDefaults:
   cooldownSeconds: 300
   # How long the weights may take to download and load.
   loadSeconds: 1800
-  # Requests that the server runs at once. 0 takes the profile's.
+  # Requests that the server runs at once. With 0 they follow the card's memory.
   slots: 0
   # One of these is given to each vLLM sidecar, and its taint is tolerated.
   gpuResource: nvidia.com/gpu
-  # Replaces the official vLLM image at the profile's version.
+  # Replaces the image of vLLM. It needs the user 2000.
   sidecarImage: ""
   # Added to the server's command.
   sidecarFlags: []
+  # Added to the server's container and pod, as Kubernetes writes them: for a proxy, a mirror of the
+  # Hub, a private CA or weights on a disk.
+  sidecarEnv: []
+  sidecarVolumes: []
+  sidecarVolumeMounts: []
   sidecarResources:
     requests: {cpu: "2", memory: 8Gi}
   # Any volume source. Without one, each new pod downloads the weights.

@@ -8,7 +8,7 @@ import os
 import threading
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -38,11 +38,11 @@ def argument_parser(description: str) -> argparse.ArgumentParser:
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8000)
     parser.add_argument("--slots", type=_positive, default=1, help="requests that run at once")
-    parser.add_argument("--served-model-name", required=True)
+    parser.add_argument("--served-model-name", nargs="+", required=True, dest="names")
     return parser
 
 
-def serve(engine: Engine, *, host: str, port: int, slots: int, served_model_name: str) -> None:
+def serve(engine: Engine, *, host: str, port: int, slots: int, names: Sequence[str]) -> None:
     """Listens until SIGINT or SIGTERM. The port opens only now that the engine has loaded."""
     # structlog's default tracebacks show local variables, and so a page's text.
     structlog.configure(
@@ -50,7 +50,7 @@ def serve(engine: Engine, *, host: str, port: int, slots: int, served_model_name
     )
     key = os.environ.get("PAGEMILL_SERVER_API_KEY") or None
     uvicorn.run(
-        create_app(engine, slots=slots, served_model_name=served_model_name, api_key=key),
+        create_app(engine, slots=slots, names=names, api_key=key),
         host=host,
         port=port,
         access_log=False,
@@ -60,11 +60,10 @@ def serve(engine: Engine, *, host: str, port: int, slots: int, served_model_name
 
 
 def create_app(
-    engine: Engine, *, slots: int, served_model_name: str, api_key: str | None = None
+    engine: Engine, *, slots: int, names: Sequence[str], api_key: str | None = None
 ) -> Starlette:
     threads = ThreadPoolExecutor(slots, thread_name_prefix="slot")
     card = {
-        "id": served_model_name,
         "object": "model",
         "created": int(time.time()),
         "owned_by": "pagemill",
@@ -75,13 +74,13 @@ def create_app(
         return Response()
 
     async def models(_: Request) -> Response:
-        return JSONResponse({"object": "list", "data": [card]})
+        return JSONResponse({"object": "list", "data": [{"id": name, **card} for name in names]})
 
     async def chat(request: Request) -> Response:
         try:
             body = await _read_body(request)
-            if body.model not in (None, served_model_name):
-                message = f"The model `{body.model}` does not exist. Use {served_model_name}."
+            if body.model not in (None, *names):
+                message = f"The model `{body.model}` does not exist. Use {names[0]}."
                 return JSONResponse(_error(404, message, "model"), 404)
             if (body.token_limit or 0) > engine.context_size:
                 raise BadPrompt(
@@ -89,7 +88,7 @@ def create_app(
                     f"{engine.context_size}. Please request fewer output tokens.",
                     "max_tokens",
                 )
-            return await _Completion(request, body, served_model_name).answer(engine, threads)
+            return await _Completion(request, body, names[0]).answer(engine, threads)
         except BadPrompt as error:
             return JSONResponse(_error(400, str(error), error.parameter), 400)
         except _EngineFailed as error:

@@ -33,7 +33,7 @@ def main() -> None:
         host=flags.host,
         port=flags.port,
         slots=flags.slots,
-        served_model_name=flags.served_model_name,
+        names=flags.names,
     )
 
 

@@ -22,6 +22,7 @@ from pagemill_worker.inference.meter import Meter
 from pagemill_worker.inference.slots import Slots
 from pagemill_worker.inference.transport import Transport
 from pagemill_worker.profiles.profile import Profile
+from pagemill_worker.sidecar.fitting import Label
 
 PROBE_SECONDS = 10.0
 
@@ -42,6 +43,10 @@ class ServerInfo:
     context_size: int | None
     """None when the server does not say."""
     is_vllm: bool
+    slots: int | None = None
+    """Only a server that Pagemill started says."""
+    setup: str = ""
+    """Differs between servers that may read a page differently under one name."""
 
 
 class ModelServer:
@@ -52,7 +57,7 @@ class ModelServer:
     ) -> None:
         self._transport = Transport(url, api_key)
         self._timeout_seconds = timeout_seconds
-        self._info = ServerInfo(None, is_vllm=False)
+        self.info = ServerInfo(None, is_vllm=False)
         self._has_passed_check = False
         self._answered_at = float("-inf")
         self._is_stuck = False
@@ -78,7 +83,7 @@ class ModelServer:
             )
         if self._is_stuck and not self._engine_answers(profile.weights):
             raise ServerDown(f"The model server at {self.url} is up, but its engine is stuck.")
-        self._info, self._has_passed_check, self._is_stuck = info, True, False
+        self.info, self._has_passed_check, self._is_stuck = info, True, False
         return info
 
     def is_healthy(self) -> bool:
@@ -100,9 +105,9 @@ class ModelServer:
         Raises ServerDown, ServerCrashed or Cancelled; from a healthy server, ModelError (Rejected
         if it is final) or Timeout.
         """
-        if self._info.is_vllm:
+        if self.info.is_vllm:
             request = replace(request, fields={**_VLLM_STREAMING, **request.fields})
-        if request.max_tokens and request.max_tokens < (self._info.context_size or float("inf")):
+        if request.max_tokens and request.max_tokens < (self.info.context_size or float("inf")):
             try:
                 return self._post(request, cancellation, meter, is_hopeless)
             except ContextExceeded:
@@ -218,11 +223,7 @@ class ModelServer:
         if status == 429 or status >= 500:
             raise ServerDown(f"The model server at {self.url} is not ready (HTTP {status}).")
         try:
-            return {
-                str(name): _describe(model)
-                for model in json.loads(body)["data"]
-                for name in [model["id"], *(model.get("aliases") or ())]
-            }
+            return _describe(json.loads(body)["data"])
         except (ValueError, TypeError, KeyError, AttributeError):
             # At an address that has been right, this is a proxy whose backend is away.
             raise (ServerDown if self._has_passed_check else SetupError)(
@@ -243,6 +244,20 @@ class ModelServer:
             raise ServerDown(f"The model server at {self.url} does not answer.") from error
 
 
-def _describe(model: dict[str, Any]) -> ServerInfo:
-    size = model.get("max_model_len") or (model.get("meta") or {}).get("n_ctx")
-    return ServerInfo(int(size) if size else None, is_vllm=model.get("owned_by") == "vllm")
+def _describe(models: list[dict[str, Any]]) -> dict[str, ServerInfo]:
+    by_name = {
+        str(name): model
+        for model in models
+        for name in [model["id"], *(model.get("aliases") or ())]
+    }
+    label = next(filter(None, map(Label.parse, by_name)), None)
+    slots = label.slots if label else None
+
+    def describe(model: dict[str, Any]) -> ServerInfo:
+        meta, backend = model.get("meta") or {}, model.get("owned_by")
+        size = model.get("max_model_len") or meta.get("n_ctx")
+        # Of a server that someone else started, vLLM tells the weights, and llama.cpp their size.
+        setup = label.setup if label else repr([backend, model.get("root"), meta.get("size")])
+        return ServerInfo(int(size) if size else None, backend == "vllm", slots, setup)
+
+    return {name: describe(model) for name, model in by_name.items() if not Label.parse(name)}

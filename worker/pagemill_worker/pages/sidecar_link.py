@@ -22,6 +22,8 @@ class SidecarLink:
     identity: str
     """Workers with the same one divide its slots."""
     slots: int
+    is_assumed: bool = False
+    """Whether `slots` stands only until the server says otherwise."""
     revive: Callable[[], None] = lambda: None
 
 
@@ -32,7 +34,7 @@ def link_sidecar(
     if server is None:
         with attach(profile, backend=backend, slots=slots, directory=cache_dir / "sidecars") as own:
             name = f"{own.url} (log: {own.log_path})"
-            yield SidecarLink(own.url, name, own.identity, own.slots, own.ensure)
+            yield SidecarLink(own.url, name, own.identity, own.slots, revive=own.ensure)
         return
     try:
         target = WebTarget.parse(server)
@@ -41,4 +43,5 @@ def link_sidecar(
     host = socket.gethostname() if target.host in _THIS_HOST else target.host
     path = target.path_and_query.rstrip("/").removesuffix("/v1")
     identity = f"{host}:{target.port}{path}"
-    yield SidecarLink(server, identity, identity, slots or default_slots(profile, backend))
+    assumed = default_slots(profile, backend)
+    yield SidecarLink(server, identity, identity, slots or assumed, is_assumed=slots is None)

@@ -37,6 +37,8 @@ log = structlog.get_logger()
 
 PACE_SECONDS = 30
 HAND_BACK_SECONDS = 5
+# Threads are made as pages need them, so this costs nothing until a server has that many slots.
+MOST_SLOTS = 4096
 
 
 def slot_share(slots: int, place: int, sharers: int) -> int:
@@ -44,9 +46,14 @@ def slot_share(slots: int, place: int, sharers: int) -> int:
     return max(1, slots // sharers + (place < slots % sharers))
 
 
-def pages_at_once(slots: int) -> int:
-    """Beyond the slots, a few pages are being rendered or stored, so that no slot waits for one."""
-    return slots + max(2, math.ceil(slots / 4))
+def requests_for_vllm(slots: int) -> int:
+    """vLLM prepares an image before it gives it a slot, so a few must be ready when one frees."""
+    return slots + max(2, math.ceil(slots / 8))
+
+
+def pages_at_once(requests: int) -> int:
+    """Beyond those at the server, a few pages are being rendered or stored, to follow at once."""
+    return requests + max(2, math.ceil(requests / 4))
 
 
 class Worker:
@@ -58,13 +65,14 @@ class Worker:
         self._concurrency = concurrency
         self._id, self._name = new_id("wkr"), socket.gethostname()
         self._is_draining = False
+        self._orders = fleet.WorkerOrders(drain=False, place=0, sharers=1)
         self._serving = 0
         self._lock = threading.Lock()
         self._progress: deque[tuple[float, int]] = deque(maxlen=PACE_SECONDS)
 
-        most_slots = concurrency or sidecar.slots
-        self._slots = Slots(most_slots)
-        server = ModelServer(
+        self._share = concurrency or sidecar.slots
+        self._slots = Slots(self._share)
+        self._server = server = ModelServer(
             sidecar.url,
             api_key=settings.server_api_key,
             timeout_seconds=settings.request_timeout_seconds,
@@ -72,7 +80,7 @@ class Worker:
         )
         # One more than the cores, which works while another waits for its next page. Two at least,
         # so that one page that is slow to render holds up no other.
-        renderers = settings.render_processes or max(2, min(_usable_cores() + 1, most_slots, 8))
+        renderers = settings.render_processes or max(2, min(_usable_cores() + 1, self._share, 8))
         self._documents = LocalDocuments(services, renderers)
         self._readiness = Readiness(
             server,
@@ -89,12 +97,19 @@ class Worker:
             lease_seconds=settings.lease_seconds,
         )
         reader = PageReader(profile, self._documents.decoder, server)
-        self._task = PageTask(services, claimant, reader, self._documents, self._readiness)
-        self._queue = page_queue(profile.name)
-        self._consumer = TicketConsumer(
-            settings.redis_url, [self._queue], self._serve, pages_at_once(most_slots)
+        fingerprint = profile.fingerprint()
+        self._task = PageTask(
+            services,
+            claimant,
+            reader,
+            self._documents,
+            self._readiness,
+            lambda: f"{fingerprint} {server.info.setup}",
         )
-        metrics.SLOTS.labels(profile.name).set_function(lambda: self._slots.size)
+        self._queue = page_queue(profile.name)
+        threads = pages_at_once(requests_for_vllm(max(self._share, MOST_SLOTS)))
+        self._consumer = TicketConsumer(settings.redis_url, [self._queue], self._serve, threads)
+        metrics.SLOTS.labels(profile.name).set_function(lambda: self._share)
         metrics.SLOTS_IN_USE.labels(profile.name).set_function(lambda: self._slots.in_use)
 
     def run(self, signals: StopSignals) -> None:
@@ -141,6 +156,8 @@ class Worker:
 
     def _adjust_intake(self) -> None:
         with self._lock:
+            if self._concurrency is None:
+                self._take_share()
             is_open = self._state == "ready"
             self._consumer.set_capacity(pages_at_once(self._slots.size) if is_open else 0)
 
@@ -152,15 +169,20 @@ class Worker:
             model=self._profile.name,
             sidecar=self._sidecar.identity,
             state=self._state,
-            slots=self._slots.size,
+            slots=self._share,
             in_flight=self._slots.in_use,
             pages_per_second=self._pace(),
         )
-        orders = fleet.report_worker(self._services.database, report)
-        self._is_draining |= orders.drain
-        if self._concurrency is None:
-            self._slots.resize(slot_share(self._sidecar.slots, orders.place, orders.sharers))
+        self._orders = fleet.report_worker(self._services.database, report)
+        self._is_draining |= self._orders.drain
         self._adjust_intake()
+
+    def _take_share(self) -> None:
+        info, orders = self._server.info, self._orders
+        slots = info.slots if info.slots and self._sidecar.is_assumed else self._sidecar.slots
+        requests = requests_for_vllm(slots) if info.is_vllm else slots
+        self._share = slot_share(slots, orders.place, orders.sharers)
+        self._slots.resize(slot_share(requests, orders.place, orders.sharers))
 
     def _pace(self) -> float:
         now, finished = time.monotonic(), self._task.pages_finished

@@ -13,9 +13,9 @@ from pagemill_worker.profiles.profile import Profile
 
 class Catalogue(dict[str, Profile]):
     def require(self, name: str) -> Profile:
-        if name not in self:
-            raise SetupError(f"There is no model {name!r}. Choose one of: {', '.join(self)}.")
-        return self[name]
+        if profile := self.get(name.strip().lower()):
+            return profile
+        raise SetupError(f"There is no model {name!r}. Choose one of: {', '.join(self)}.")
 
 
 def load_catalogue(overrides: Path | None = None) -> Catalogue:

@@ -33,6 +33,5 @@ PROFILE = Profile(
     parse=parse,
     context_size=8192,
     serve_flags=UNCACHED_IMAGES,
-    vllm_version="0.32.0",
     gguf=Gguf(repository="ibm-granite/granite-docling-258M-GGUF", serve_flags=("--special",)),
 )

@@ -71,5 +71,4 @@ PROFILE = Profile(
     parse=parse,
     context_size=8192,
     serve_flags=("--limit-mm-per-prompt", '{"image": 1, "video": 0}', *UNCACHED_IMAGES),
-    vllm_version="0.30.0",
 )

@@ -70,5 +70,4 @@ PROFILE = Profile(
     parse=parse,
     context_size=16_384,
     serve_flags=("--limit-mm-per-prompt", '{"video": 0}'),
-    vllm_version="0.30.0",
 )

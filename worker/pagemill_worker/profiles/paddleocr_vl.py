@@ -79,6 +79,5 @@ PROFILE = Profile(
         *("--mm-processor-kwargs", json.dumps(_PIXELS)),
         *UNCACHED_IMAGES,
     ),
-    vllm_version="0.30.0",
     gguf=Gguf(repository="PaddlePaddle/PaddleOCR-VL-1.5-GGUF"),
 )

@@ -18,9 +18,12 @@ UNCACHED_IMAGES = ("--mm-processor-cache-gb", "0", "--no-enable-prefix-caching")
 PARSER_REVISION = 2
 """Raise it when a parser makes another page of the same reply, so that cached pages are redone."""
 
-_NO_EFFECT_ON_A_PAGE = frozenset(
-    {"name", "description", "licence", "takes_prompt", "slots", "serve_flags", "vllm_version"}
-)
+VLLM_VERSION, TRANSFORMERS_VERSION = "0.32.0", "5.19.0"
+"""The pair on which CI loads every built-in model. Either, changed alone, has broken LightOnOCR."""
+CUDA_VERSION, LEAST_DRIVER = (13, 0), 580
+"""What that vLLM is built for, and the first NVIDIA driver that runs it."""
+
+_NO_EFFECT_ON_A_PAGE = frozenset({"description", "licence", "takes_prompt", "slots"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,18 +105,16 @@ class Profile:
     backend: Backend = "vllm"
     context_size: int
     """Tokens that one request needs: the image, the prompt and `max_tokens`."""
-    slots: int = 32
-    """Requests that one server runs at once."""
+    slots: int | None = None
+    """Requests that one server runs at once. With None, vLLM's follow the card's memory."""
     serve_flags: tuple[str, ...] = ()
     """For `vllm serve`, beside those derived from `weights`, `context_size` and `slots`."""
-    vllm_version: str | None = None
+    vllm_version: str = VLLM_VERSION
     gguf: Gguf | None = None
 
     def fingerprint(self) -> str:
         """A hash of everything that decides a page's result, the same in every process."""
         facts = {key: fact for key, fact in asdict(self).items() if key not in _NO_EFFECT_ON_A_PAGE}
-        if self.gguf:
-            del facts["gguf"]["serve_flags"]
         text = json.dumps([PARSER_REVISION, facts], sort_keys=True, default=_function_name)
         return hashlib.sha256(text.encode()).hexdigest()
 

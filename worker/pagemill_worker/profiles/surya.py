@@ -122,15 +122,13 @@ _WHOLE_PAGE = Profile(
     parse=parse,
     # The makers' 18,000 cannot hold the largest image beside the longest reply.
     context_size=20_480,
+    # Without the makers' speculative decoding, which has crashed vLLM under load.
     serve_flags=(
         *("--dtype", "bfloat16"),
         *("--gpu-memory-utilization", "0.85"),
-        *("--max-num-batched-tokens", "8192"),
         "--enable-prefix-caching",
         *("--mm-processor-kwargs", json.dumps({"min_pixels": 3136, "max_pixels": _MAX_PIXELS})),
-        *("--speculative-config", json.dumps({"method": "mtp", "num_speculative_tokens": 2})),
     ),
-    vllm_version="0.20.1",
     gguf=Gguf(
         repository="datalab-to/surya-ocr-2-gguf",
         model_file="surya-2.gguf",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pagemill_core.errors import SetupError
 from pagemill_worker.profiles.profile import Backend, Gguf, Profile
+from pagemill_worker.sidecar.fitting import SLOTS_WITHOUT_A_CARD
 
 KEY_VARIABLES: dict[Backend, str] = {
     "vllm": "VLLM_API_KEY",
@@ -48,8 +49,11 @@ class GgufFiles:
 
 
 def default_slots(profile: Profile, backend: str | None = None) -> int:
+    """For a server whose card is unknown."""
     # The transformers server does not batch: further requests would spend their time in its queue.
-    return 1 if (backend or profile.backend) == "transformers" else profile.slots
+    if (backend or profile.backend) == "transformers":
+        return 1
+    return profile.slots or SLOTS_WITHOUT_A_CARD
 
 
 def vllm_command(profile: Profile, serving: Serving, weights: str | None = None) -> list[str]:

@@ -15,6 +15,7 @@ from pagemill_core.errors import SetupError
 from pagemill_worker.profiles.profile import Backend, Gguf, Profile
 from pagemill_worker.sidecar import commands
 from pagemill_worker.sidecar.commands import GgufFiles, Serving
+from pagemill_worker.sidecar.fitting import find_card, fit_vllm, labelled
 
 _HOW_TO_INSTALL: dict[Backend, str] = {
     "vllm": "install the extra pagemill[vllm]",
@@ -42,21 +43,27 @@ class Launch(BaseModel, frozen=True):
 
 def plan_launch(
     profile: Profile,
-    serving: Serving,
     *,
+    host: str,
+    port: int,
+    slots: int | None = None,
     backend: str | None = None,
     weights: str | None = None,
     extra: Sequence[str] = (),
 ) -> Launch:
     chosen = choose_backend(profile, backend)
     commands.refuse_reserved_flags([*profile.serve_flags, *extra])
-    program, *arguments = _command(profile, serving, chosen, _check_weights(weights))
+    card = find_card() if chosen == "vllm" else None
+    usual = (profile.slots or card.slots) if card else commands.default_slots(profile, chosen)
+    serving = Serving(host=host, port=port, slots=slots or usual)
+    command = [*_command(profile, serving, chosen, _check_weights(weights)), *extra]
+    program, *arguments = labelled(fit_vllm(command, card) if chosen == "vllm" else command)
     return Launch(
         backend=chosen,
         served_name=profile.weights,
         context_size=profile.context_size,
         serving=serving,
-        command=(_find_program(program, chosen), *arguments, *extra),
+        command=(_find_program(program, chosen), *arguments),
         known_good_version=profile.vllm_version if chosen == "vllm" else None,
     )
 

@@ -15,7 +15,6 @@ from urllib.parse import quote
 from pagemill_core.errors import SetupError
 from pagemill_core.ports import LOOPBACK, free_port
 from pagemill_worker.profiles.profile import Profile
-from pagemill_worker.sidecar.commands import Serving, default_slots
 from pagemill_worker.sidecar.folder import Record, SidecarFolder, release
 from pagemill_worker.sidecar.launch import choose_backend, plan_launch
 
@@ -109,12 +108,13 @@ def _join(
             record = folder.read_record()
             _check_serves(record, profile, backend, folder.path.name)
         else:
-            slots = slots or default_slots(profile, backend)
-            serving = Serving(host=LOOPBACK, port=free_port(), slots=slots)
+            launch = plan_launch(
+                profile, host=LOOPBACK, port=free_port(), slots=slots, backend=backend
+            )
             record = Record(
                 identity=f"{socket.gethostname()}/{folder.path.name}/{secrets.token_hex(4)}",
                 model=profile.name,
-                launch=plan_launch(profile, serving, backend=backend),
+                launch=launch,
             )
             folder.write_record(record)
         # Whoever starts a worker may have mended what made the last load fail.

@@ -45,7 +45,12 @@ app.kubernetes.io/managed-by: {{ .root.Release.Service }}
 {{- range $field, $value := $fields }}
 {{- $_ := set $pool $field $value }}
 {{- end }}
-{{- $_ := set $pool "server" (get $servers $model) }}
+{{- $server := get $servers $model | deepCopy }}
+{{- if hasPrefix ":" $server.image }}
+{{- $repository := $.Values.image.vllmRepository | default (print $.Values.image.repository "-vllm") }}
+{{- $_ := set $server "image" (print $repository $server.image) }}
+{{- end }}
+{{- $_ := set $pool "server" $server }}
 {{- $_ := set $pools $model $pool }}
 {{- end }}
 {{- toYaml $pools }}
@@ -54,7 +59,6 @@ app.kubernetes.io/managed-by: {{ .root.Release.Service }}
 {{- define "pagemill.settings" -}}
 PAGEMILL_S3_BUCKET: {{ .Values.s3.bucket | quote }}
 PAGEMILL_S3_ENDPOINT_URL: {{ .Values.s3.endpointUrl | quote }}
-AWS_DEFAULT_REGION: {{ .Values.s3.region | quote }}
 PAGEMILL_DEFAULT_MODEL: {{ .Values.defaultModel | quote }}
 PAGEMILL_DRAIN_SECONDS: {{ .Values.drainSeconds | int | quote }}
 PAGEMILL_PROFILES_FILE: /etc/pagemill/profiles.toml
@@ -121,9 +125,16 @@ volumeMounts:
   - {name: profiles, mountPath: /etc/pagemill, readOnly: true}
   - {name: cache, mountPath: /var/cache/pagemill}
   - {name: tmp, mountPath: /tmp}
+  {{- range .Values.volumeMounts }}
+  - {{ toJson . }}
+  {{- end }}
 {{- end }}
 
 {{- define "pagemill.environment" -}}
+{{- /* EKS adds the cluster's region to a container that has none here, and that beats envFrom. */ -}}
+env:
+  - {name: AWS_REGION, value: {{ .Values.s3.region | quote }}}
+  - {name: AWS_DEFAULT_REGION, value: {{ .Values.s3.region | quote }}}
 envFrom:
   - configMapRef: {name: {{ include "pagemill.name" . }}-settings}
   - secretRef: {name: {{ .Values.existingSecret | quote }}}
@@ -143,11 +154,14 @@ livenessProbe:
   failureThreshold: 6
 {{- end }}
 
-{{/* Takes the name of the ConfigMap with the profiles. */}}
+{{/* Takes a dict of `root` and, if it is not the release's, the ConfigMap with the `profiles`. */}}
 {{- define "pagemill.volumes" -}}
-- {name: profiles, configMap: {name: {{ . }}}}
+- {name: profiles, configMap: {name: {{ .profiles | default (printf "%s-profiles" (include "pagemill.name" .root)) }}}}
 - {name: cache, emptyDir: {}}
 - {name: tmp, emptyDir: {}}
+{{- range .root.Values.volumes }}
+- {{ toJson . }}
+{{- end }}
 {{- end }}
 
 {{/* Also takes `name`. A share, rounded up, never blocks the eviction of a lone pod. */}}

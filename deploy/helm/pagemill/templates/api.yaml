@@ -41,7 +41,7 @@ spec:
             preStop:
               exec: {command: [sleep, "5"]}
       volumes:
-        {{- include "pagemill.volumes" (printf "%s-profiles" $release) | nindent 8 }}
+        {{- include "pagemill.volumes" $this | nindent 8 }}
 ---
 {{ include "pagemill.disruptionBudget" $this }}
 ---

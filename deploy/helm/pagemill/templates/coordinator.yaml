@@ -24,6 +24,6 @@ spec:
           {{- include "pagemill.metricsPort" . | nindent 10 }}
           resources: {{ toJson .Values.coordinator.resources }}
       volumes:
-        {{- include "pagemill.volumes" (printf "%s-profiles" $release) | nindent 8 }}
+        {{- include "pagemill.volumes" $this | nindent 8 }}
 ---
 {{ include "pagemill.disruptionBudget" $this }}

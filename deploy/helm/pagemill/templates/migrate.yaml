@@ -28,6 +28,26 @@ spec:
   template:
     {{- include "pagemill.pod" $this | nindent 4 }}
       restartPolicy: Never
+      {{- if .Values.autoscaling.enabled }}
+      # Only a pod can see the URL. KEDA would report it on its own objects alone, and never scale.
+      initContainers:
+        - name: check-keda-url
+          args:
+            - sh
+            - -c
+            - |
+              case ${URL%%:*} in *+*)
+                echo "KEDA cannot read a URL that names a driver. In the Secret, begin $KEY with postgresql://, which Pagemill takes too." >&2
+                exit 78
+              esac
+          {{- include "pagemill.container" . | nindent 10 }}
+          env:
+            - {name: KEY, value: {{ .Values.autoscaling.databaseUrlKey | quote }}}
+            - name: URL
+              valueFrom:
+                secretKeyRef: {name: {{ .Values.existingSecret | quote }}, key: {{ .Values.autoscaling.databaseUrlKey | quote }}}
+          resources: {{ toJson .Values.coordinator.resources }}
+      {{- end }}
       containers:
         - name: migrate
           args: [pagemill, migrate]
@@ -39,4 +59,4 @@ spec:
                 secretKeyRef: {name: {{ .Values.existingSecret | quote }}, key: PAGEMILL_DATABASE_URL}
           resources: {{ toJson .Values.coordinator.resources }}
       volumes:
-        {{- include "pagemill.volumes" $name | nindent 8 }}
+        {{- include "pagemill.volumes" (dict "root" . "profiles" $name) | nindent 8 }}

@@ -25,3 +25,12 @@ metadata:
     {{- $labels | nindent 4 }}
 data:
   profiles.toml: {{ .Values.profiles.file | quote }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $name }}-fitting
+  labels:
+    {{- $labels | nindent 4 }}
+data:
+  fitting.py: {{ .Files.Get "fitting.py" | quote }}
