@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self, Unpack
 
 from pagemill.address import find_address
@@ -10,6 +11,7 @@ from pagemill.as_typed import keyword, trimmed
 from pagemill.batches import Batches
 from pagemill.errors import Error, JobFailed
 from pagemill.events import follow
+from pagemill.healing import collect_settled
 from pagemill.options import JobOptions, RetryOptions, as_sent
 from pagemill.resources import FINAL, Document, Event, Job, Model, Page, PageSummary
 from pagemill.stack.discovery import find_running_stack
@@ -92,11 +94,15 @@ class Client:
         **options: Unpack[JobOptions],
     ) -> Document:
         """Submits, waits and downloads. Raises `JobFailed` unless every page succeeded."""
+
+        def collect(final: Job) -> Document:
+            if final.status != "succeeded" and not (allow_partial and final.status == "partial"):
+                raise JobFailed(final)
+            return Document(self.markdown(final), final)
+
         job = self.submit(source, idempotency_key=idempotency_key, **options)
-        job = self.wait(job, timeout=timeout, on_progress=on_progress)
-        if job.status != "succeeded" and not (allow_partial and job.status == "partial"):
-            raise JobFailed(job)
-        return Document(self.markdown(job), job)
+        wait = partial(self.wait, timeout=timeout, on_progress=on_progress)
+        return collect_settled(self, wait(job), collect, wait)
 
     def submit(
         self, source: Source, *, idempotency_key: str | None = None, **options: Unpack[JobOptions]

@@ -74,6 +74,7 @@ def test_a_batch_takes_the_lines_of_a_file_saved_on_windows(tenant, peer):
     found = tenant.read("/v1/jobs", batch=f"{batch['id']}\r", status=" Succeeded")
     assert len(found["items"]) == 2
     assert len(tenant.read("/v1/batches", status="SUCCEEDED")["items"]) == 1
+    assert len(tenant.pages(found["items"][0]["id"], status="Succeeded ")) == 1
 
 
 def test_what_is_not_one_url_is_refused_by_name(tenant, peer):

@@ -58,7 +58,7 @@ class ChatCompletion(BaseModel):
 @router.post(
     "/v1/chat/completions",
     response_model=ChatCompletion,
-    responses={200: {"content": {_EVENT_STREAM: {}}}, **problems(408, 409, 413, 415, 429)},
+    responses={200: {"content": {_EVENT_STREAM: {}}}, **problems(408, 409, 410, 413, 415, 429)},
     openapi_extra=nested_json_body(ChatRequest),
 )
 async def chat_completion(request: Request, conversion: RequestConversion) -> Response:

@@ -11,9 +11,10 @@ from pagemill_api.options import JobOptions, JsonSubmission, parse_options
 from pagemill_api.protocols.signed_urls import parse_signed_url, signed_file
 from pagemill_api.routes.submit import decode_base64
 from pagemill_api.submission import Submission
-from pagemill_core.ledger.files import StoredFile, find_file, no_such_file
+from pagemill_core.checked_reads import open_source
+from pagemill_core.ledger.files import StoredFile, find_file
 from pagemill_core.ledger.keys import Caller
-from pagemill_core.storage import ObjectMissing, Storage
+from pagemill_core.storage import Storage
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +44,7 @@ class Uploaded:
         return self.file.source.digest, self.file.source.size
 
     async def submit(self, submission: Submission, options: JobOptions) -> str:
-        try:
-            download = await to_thread.run_sync(self.storage.open, self.file.source.key)
-        except ObjectMissing:
-            raise no_such_file() from None
+        download = await to_thread.run_sync(open_source, self.storage, self.file.source)
         with closing(download.chunks) as chunks:
             while piece := await to_thread.run_sync(next, chunks, b""):
                 await submission.write(piece)

@@ -25,18 +25,19 @@ from pagemill_api.protocols.file_shapes import (
 from pagemill_api.protocols.refusals import RouteWithErrorMember
 from pagemill_api.protocols.signed_urls import signed_file, signed_path
 from pagemill_api.streamed_reply import StreamedReply
+from pagemill_core.checked_reads import open_source
 from pagemill_core.errors import InvalidOption, Unavailable
 from pagemill_core.ids import new_id
 from pagemill_core.ledger import files
 from pagemill_core.ledger.files import StoredFile
 from pagemill_core.settings import KIB, Settings
 from pagemill_core.sources import SourceWriter, storable_name, too_large
-from pagemill_core.storage import ObjectMissing, Storage
+from pagemill_core.storage import Storage
 
 router = APIRouter(prefix="/v1/files", route_class=RouteWithErrorMember)
 
 _BYTES = "application/octet-stream"
-_CONTENT: dict[int | str, dict[str, Any]] = {200: {"content": {_BYTES: {}}}}
+_CONTENT: dict[int | str, dict[str, Any]] = {200: {"content": {_BYTES: {}}}, **problems(410)}
 
 
 def _own_file(context: AppContext, caller: AuthenticatedCaller, file_id: str) -> StoredFile:
@@ -161,9 +162,6 @@ def get_signed_file(context: AppContext, file_id: str, token: str) -> Response:
 
 
 def _content(storage: Storage, file: StoredFile) -> Response:
-    try:
-        download = storage.open(file.source.key)
-    except ObjectMissing:
-        raise files.no_such_file() from None
+    download = open_source(storage, file.source)
     headers = {"Content-Length": str(download.size), "Cache-Control": "private, no-store"}
     return StreamedReply(download.chunks, 200, headers, _BYTES)

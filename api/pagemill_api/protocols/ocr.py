@@ -40,7 +40,7 @@ class OcrReply(BaseModel):
 @router.post(
     "/v1/ocr",
     response_model=OcrReply,
-    responses=problems(408, 409, 413, 415, 429),
+    responses=problems(408, 409, 410, 413, 415, 429),
     openapi_extra=nested_json_body(OcrRequest),
 )
 async def mistral_ocr(request: Request, conversion: RequestConversion) -> Response:

@@ -1,6 +1,7 @@
 """Reading, cancelling, retrying and deleting jobs."""
 
 from contextlib import suppress
+from functools import partial
 
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
@@ -22,10 +23,14 @@ from pagemill_api.parameters import (
 from pagemill_api.problems import problems
 from pagemill_core.as_typed import Keyword, trimmed
 from pagemill_core.errors import Unavailable
+from pagemill_core.healing import heal_if_damaged
 from pagemill_core.ledger import deletion, job_reads, jobs, retries
 from pagemill_core.resources import Job, JobStatus
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=problems(404))
+
+# A job whose retry is cancelled ends only when what it holds has been assembled again.
+_REASSEMBLY_SECONDS = 5
 
 
 @router.get("")
@@ -59,11 +64,13 @@ async def get_job(
 
 
 @router.post("/{job_id}/cancel", responses=problems(409))
-def cancel_job(context: AppContext, caller: AuthenticatedCaller, stored: OwnJob) -> Job:
+async def cancel_job(context: AppContext, caller: AuthenticatedCaller, stored: OwnJob) -> Job:
     """Stop the job. Its finished pages stay readable."""
     database, settings = context.services.database, context.services.settings
-    jobs.cancel_job(database, stored.row, retention_days=settings.retention_days)
-    return job_reads.find_job(database, caller.tenant_id, stored.job.id).job
+    await to_thread.run_sync(
+        partial(jobs.cancel_job, database, stored.row, retention_days=settings.retention_days)
+    )
+    return (await context.final_job(caller, stored.job.id, _REASSEMBLY_SECONDS)).job
 
 
 @router.post(
@@ -85,6 +92,8 @@ async def retry_job(
 
     def reopen() -> None:
         context.admission.check(caller.tenant_id)
+        if not options.model_fields_set and heal_if_damaged(context.services, stored):
+            return
         retry = retry_order(context.services, options, stored.job.model, stored.options)
         retries.retry_job(context.services.database, stored.row, retry)
 
