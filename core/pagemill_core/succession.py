@@ -5,7 +5,7 @@ in what they have missed, in where they are reached, and in whether the old owne
 """
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from pagemill_core.database import Database
@@ -16,6 +16,7 @@ from pagemill_core.owner_record import OwnerRecord
 from pagemill_core.storage import Storage
 
 LONGEST_REPLICATION_LAG = timedelta(seconds=60)
+_SET_BY_THE_RESTORE_SCRIPT = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +65,13 @@ def _judge_vacancy(database: Database, storage: Storage, facts: Facts) -> Verdic
     """The bucket is new, or restored, or was last used by a version that kept no record."""
     if facts.owner_instance == facts.instance and facts.standing == "owner":
         return Verdict("owner")
-    if (last_life := facts.swept_at) is None:
+    last_life = facts.swept_at
+    if last_life == _SET_BY_THE_RESTORE_SCRIPT:
+        return Verdict("restored")
+    # The script has vacated the bucket for another database, not for a copy that still runs.
+    if facts.standing == "copy" and facts.owner_instance is not None:
+        return Verdict("copy", "it has been a copy, and has not been adopted since")
+    if last_life is None:
         return Verdict("heir" if facts.owner_instance is None else "restored")
     # Job ids are random, so one listing is a fair sample.
     sample = storage.list(JOBS)
@@ -74,7 +81,7 @@ def _judge_vacancy(database: Database, storage: Storage, facts: Facts) -> Verdic
         later = [key for key, written_at in sample if written_at > last_life and "/source-" in key]
         if orphans_among(database, later):
             return Verdict("copy", "the bucket has newer jobs than it knows")
-    elif facts.standing == "copy" or not _is_same_cluster(facts):
+    elif not _is_same_cluster(facts):
         return Verdict("copy", "it was restored without the bucket")
     return Verdict("heir")
 

@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 import boto3
 import pytest
 
+from pagemill.stack.ownership import take_bucket
 from pagemill_core import succession
 from pagemill_core.database import Database
 from pagemill_core.disks import Disks
@@ -265,6 +266,27 @@ def test_a_failover_needs_no_step_unless_the_standby_was_far_behind(
     assert standings_in_the_end(start(second.url)) == [standing]
     primary.start()
     assert standings_in_the_end(original) == [{"owner": "copy", "copy": "owner"}[standing]]
+
+
+def test_the_local_stack_owns_its_bucket_at_once_and_notices_a_restored_directory(
+    primary, start, tmp_path
+):
+    process = start(primary.url)
+    take_bucket(primary.directory, process.database)
+    expired = process.store_file(lifetime=timedelta(microseconds=1))
+    backup = base_backup(primary, tmp_path / "backup")
+
+    primary.stop()
+    primary.start()
+    take_bucket(primary.directory, process.database)
+    assert start(primary.url).ownership.is_owner
+    assert files.expired_files(process.database) == [expired]
+
+    primary.kill()
+    start_from(backup, primary)
+    take_bucket(primary.directory, process.database)
+    assert start(primary.url).ownership.is_owner
+    assert files.expired_files(process.database) == []
 
 
 def test_a_role_without_any_privileged_function_owns_its_bucket(servers, start):

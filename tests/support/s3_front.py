@@ -68,10 +68,13 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in headers.items():
             if name.lower() not in ("content-length", "transfer-encoding"):
                 self.send_header(name, value)
-        self.send_header("Content-Length", str(len(body)))
+        is_head = self.command == "HEAD"
+        self.send_header(
+            "Content-Length", headers.get("content-length", 0) if is_head else len(body)
+        )
         self.send_header("Connection", "close")
         self.end_headers()
-        if self.command != "HEAD":
+        if not is_head:
             self.wfile.write(body)
 
     def log_message(self, *arguments):

@@ -38,6 +38,7 @@ def examine(*, server: str | None, model: str | None) -> Iterator[Finding]:
 
     if server and (node_settings := _if_valid(NodeSettings)):
         yield node.check_server(node_settings, server, model)
+    yield node.check_gpu()
     yield node.check_fonts()
 
 
