@@ -68,6 +68,10 @@ class Job(Work):
     batch: str | None
     eta_seconds: int | None
     started_at: datetime | None
+    page_selection: str | None = None
+    """The option `pages`; None for the whole document."""
+    retry_error: Reason | None = None
+    """Why pages of the latest retry kept their earlier reading."""
 
 
 class JobCounts(Resource):
@@ -107,6 +111,8 @@ class PageSummary(Resource):
     number: int
     status: str
     error: Reason | None
+    retry_error: Reason | None = None
+    """Why the page kept its earlier reading."""
     warnings: list[str]
     method: str | None
     model: str

@@ -39,6 +39,17 @@ def test_a_job_is_submitted_inspected_retried_read_and_deleted(client, command, 
     assert json.loads(command("jobs", "--json").out) == []
 
 
+def test_a_job_says_that_it_holds_only_some_pages_or_an_earlier_reading(client, command, model):
+    job = client.submit(numbered_document(3), pages="2")
+    assert "only --pages 2" in command("status", job.id, "--wait").out
+    assert "1/1 (only --pages 2)" in command("jobs").out
+
+    model.script = except_pages({2: CutOff("Half")})
+    command("retry", job.id, "--pages", "2")
+
+    assert "Page 2 keeps its earlier reading" in command("status", job.id, "--wait").out
+
+
 def test_one_refusal_does_not_stop_the_rest(client, command):
     write({"in/a.pdf": b"", "in/b/c.tif": numbered_document(1)})
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -48,6 +49,9 @@ def print_details(work: Work, heading: str, lines: Sequence[str]) -> None:
         fields["Jobs"] = _counted(dict(work.job_counts))
         fields["Error"] = f"{work.error.code}: {work.error.detail}" if work.error else None
     fields["Pages"] = _counted(dict(work.page_counts))
+    if isinstance(work, Job):
+        fields["Selection"] = _selection(work)
+        fields["Retry"] = work.retry_error.detail if work.retry_error else None
     fields["Waiting"] = work.waiting_for.detail if work.waiting_for else None
     for name, value in [*fields.items(), *((heading, line) for line in lines)]:
         if value:
@@ -58,12 +62,20 @@ def _counted(counts: dict[str, int | None]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
 
 
+def _selection(work: Work) -> str | None:
+    selection = work.page_selection if isinstance(work, Job) else None
+    return selection and f"only --pages {selection}"
+
+
 def _row(work: Work) -> dict[str, Any]:
     counts, why = work.page_counts, work.error or work.waiting_for
+    pages = f"{counts.succeeded}/{counts.total}" if counts.total else None
+    if pages and (selection := _selection(work)):
+        pages += f" ({textwrap.shorten(selection, 30, placeholder=' …')})"
     return {
         "id": work.id,
         "status": f"{work.status} ({why.code})" if why else work.status,
-        "pages": f"{counts.succeeded}/{counts.total}" if counts.total else None,
+        "pages": pages,
         "created": work.created_at,
         "name": getattr(work, "filename", None) or getattr(work, "prefix", None),
     }
