@@ -24,10 +24,12 @@ class Console:
     def unexpected_errors(self):
         return [e for e in self._errors if not any(re.search(p, e) for p in self._tolerated)]
 
-    def sign_in(self, job_id=None, *, key=None):
+    def sign_in(self, job_id=None, *, key=None, is_remembered=False):
         self.page.goto(self.tenant.url + (f"/#/jobs/{job_id}" if job_id else "/"))
         expect(self.page.get_by_label("API key")).to_be_focused()
         self.page.keyboard.insert_text(key or self.tenant.key)
+        if is_remembered:
+            self.page.get_by_label("Stay signed in").check()
         self.page.keyboard.press("Enter")
 
     def button(self, name):
@@ -45,6 +47,20 @@ class Console:
                 for name, document in documents.items()
             ]
         )
+
+    def drop(self, documents, event="drop"):
+        dropped = self.page.evaluate_handle(
+            """files => files.reduce((dropped, [name, bytes]) => {
+                dropped.items.add(new File([new Uint8Array(bytes)], name));
+                return dropped;
+            }, new DataTransfer())""",
+            [[name, list(content)] for name, content in documents.items()],
+        )
+        self.page.dispatch_event("body", event, {"dataTransfer": dropped})
+
+    def open_job(self, name):
+        self.jobs.get_by_role("link", name=name).click()
+        expect(self.page.get_by_role("heading", name=name, level=1)).to_be_visible()
 
     def press(self, *keys):
         for key in keys:

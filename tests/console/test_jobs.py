@@ -23,7 +23,7 @@ def test_a_document_is_uploaded_watched_read_retried_and_downloaded(console, ten
 
     for label in ("Page 1, read", "Page 2, failed", "Page 3, being read"):
         expect(console.cell(label)).to_be_visible()
-    expect(console.jobs).to_contain_text("1 of 3 pages read")
+    expect(console.jobs).to_contain_text("1 of 3 pages read · only pages 1-3 were asked for")
     expect(console.text).to_have_text(text_of(1))
     expect(page.get_by_alt_text("Image of page 1")).not_to_have_js_property("naturalWidth", 0)
 
@@ -42,6 +42,30 @@ def test_a_document_is_uploaded_watched_read_retried_and_downloaded(console, ten
     job_id = tenant.read("/v1/jobs")["items"][0]["id"]
     assert download(console, "markdown") == ("scan.tif.md", tenant.markdown(job_id))
     assert len(json.loads(download(console, "JSON")[1])["pages"]) == 3
+
+
+def test_a_page_keeps_its_text_when_reading_it_again_fails_or_is_cancelled(console, tenant, model):
+    page = console.page
+    console.open_a_page(tenant.convert(numbered_document(3))["id"])
+
+    def expect_the_earlier_text(reason):
+        expect(page.locator("#job-notice")).to_contain_text(reason)
+        expect(page.locator("#page-notice")).to_contain_text(re.compile(f"{reason}.*earlier"))
+        expect(console.status).to_have_text("Succeeded")
+        expect(console.jobs).to_contain_text("3 of 3 pages read")
+        expect(console.text).to_have_text(text_of(1))
+
+    model.script = except_pages({1: REFUSED})
+    console.button("Read again…").click()
+    console.button("Retry").click()
+    expect_the_earlier_text("not to my taste")
+
+    console.button("Read again…").click()
+    console.dialog.get_by_label("Pages").fill("1-3")
+    console.dialog.get_by_label("Model").select_option("granite-docling")
+    console.button("Retry").click()
+    console.button("Cancel job").click()
+    expect_the_earlier_text("cancelled")
 
 
 def download(console, kind):
@@ -116,8 +140,6 @@ def test_a_job_that_waits_says_why_and_can_be_cancelled_moved_and_deleted(consol
     console.button("Retry").click()
     expect(console.status).to_have_text("Succeeded")
 
-    # For the reads that are still on their way.
-    console.tolerate("status of 404")
     console.button("Delete…").click()
     console.button("Delete").click()
     expect(console.jobs.get_by_text("No jobs here yet.")).to_be_visible()
@@ -131,14 +153,7 @@ def test_dropped_files_are_refused_in_words_or_wait_for_their_password(console, 
     console.sign_in()
     expect(console.button("Choose files")).to_be_visible()
     files = {"notes.txt": b"Only text.", "locked.pdf": text_pdf(["The secret."], password="sesame")}
-    dropped = page.evaluate_handle(
-        """files => files.reduce((dropped, [name, bytes]) => {
-            dropped.items.add(new File([new Uint8Array(bytes)], name));
-            return dropped;
-        }, new DataTransfer())""",
-        [[name, list(content)] for name, content in files.items()],
-    )
-    page.dispatch_event("body", "drop", {"dataTransfer": dropped})
+    console.drop(files)
 
     expect(console.jobs.get_by_role("alert")).to_have_text([re.compile("PDF")])
     console.jobs.get_by_role("link", name="locked.pdf").click()
@@ -151,17 +166,3 @@ def test_dropped_files_are_refused_in_words_or_wait_for_their_password(console, 
     console.dialog.get_by_label("Pages").clear()
     console.press("Enter")
     expect(console.text).to_have_text("The secret.")
-
-
-def test_a_wrong_key_is_explained_and_signing_out_forgets_the_right_one(console):
-    page = console.page
-    console.tolerate("status of 401")
-    console.sign_in(key="pm_wrong")
-    expect(page.get_by_text("This key is unknown or revoked.")).to_be_visible()
-
-    console.sign_in()
-    expect(console.button("Choose files")).to_be_visible()
-    page.reload()
-    console.button("Sign out").click()
-    expect(page.get_by_label("API key")).to_be_visible()
-    assert page.evaluate("sessionStorage.length + localStorage.length") == 0

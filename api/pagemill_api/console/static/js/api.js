@@ -24,10 +24,19 @@ function detailOf(status, body) {
 
 let authorization = "";
 let whenRefused = () => {};
+const signedOut = new AbortController();
+
+const untilSignedOut = (signal) => AbortSignal.any([signedOut.signal, signal].filter(Boolean));
 
 export function useKey(key, onRefused = () => {}) {
   authorization = `Bearer ${key}`;
   whenRefused = onRefused;
+}
+
+/** Calls off every request, and all that follow. */
+export function dropKey() {
+  authorization = "";
+  signedOut.abort();
 }
 
 function refusal(status, body) {
@@ -49,7 +58,7 @@ export async function request(path, { method, json, headers, signal } = {}) {
   const reply = await transfer(
     fetch(`v1/${path}`, {
       method,
-      signal,
+      signal: untilSignedOut(signal),
       cache: "no-store",
       body: json && JSON.stringify(json),
       headers: {
@@ -73,7 +82,8 @@ export async function getBlob(path, signal) {
 }
 
 /** Returns the job. It uses XMLHttpRequest because `fetch` reports no progress of an upload. */
-export function submitJob(form, { idempotencyKey, onProgress, signal }) {
+export function submitJob(form, { idempotencyKey, onProgress, signal: removal }) {
+  const signal = untilSignedOut(removal);
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     const upload = new XMLHttpRequest();

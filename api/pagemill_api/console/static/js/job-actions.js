@@ -3,10 +3,13 @@
 import { explain, getBlob, request } from "./api.js";
 import { byId, element, setText } from "./dom.js";
 import { offerModels } from "./models.js";
+import { jobFacts, jobName } from "./wording.js";
 
 const MESSAGE_MS = 10_000;
 
 let messageTimer;
+/** The question on show, if any: `{ dialog }`, a new object each time that one is opened. */
+let asking = null;
 
 function complain(detail) {
   setText(byId("message"), detail);
@@ -27,28 +30,40 @@ async function act(button, action, onFailure = complain) {
   }
 }
 
+export function closeDialog() {
+  asking?.dialog.close();
+  asking?.dialog.querySelector("form").reset();
+  asking = null;
+}
+
 /** Opens the dialog and returns its fields. It stays open, with the reason, if `action` fails. */
-function ask(dialog, action) {
+function ask(dialog, job, action) {
+  closeDialog();
+  const question = (asking = { dialog });
   const form = dialog.querySelector("form");
   const problem = form.querySelector("[role=alert]");
+  // By the time that the API answers, the dialog may be closed, or be about another job.
+  const isOnShow = () => asking === question && dialog.open;
   const confirm = async () => {
     await action(Object.fromEntries(new FormData(form)));
-    dialog.close();
-    form.reset();
+    if (asking === question) closeDialog();
   };
-  form.reset();
+  const onFailure = (detail) =>
+    isOnShow() ? setText(problem, detail) : complain(detail && `${jobName(job)}: ${detail}`);
+  setText(form.querySelector("bdi"), jobName(job));
+  setText(form.querySelector(".facts"), jobFacts(job));
   setText(problem, "");
-  form.elements.close.onclick = () => dialog.close();
+  form.elements.close.onclick = closeDialog;
   form.onsubmit = (event) => {
     event.preventDefault();
-    act(form.elements.confirm, confirm, (detail) => setText(problem, detail));
+    act(form.elements.confirm, confirm, onFailure);
   };
   dialog.showModal();
   return form.elements;
 }
 
 function askToRetry(job, pages, onChanged) {
-  const fields = ask(byId("retry-dialog"), async (json) => {
+  const fields = ask(byId("retry-dialog"), job, async (json) => {
     await request(`jobs/${job.id}/retry`, { method: "POST", json });
     onChanged();
   });
@@ -67,7 +82,7 @@ async function download(job, format, extension) {
 }
 
 /** Shows the buttons that apply to the job as it is now. */
-export function offerActions(job, { currentPage, onChanged, onDeleted }) {
+export function offerActions(job, { currentPage, onChanged, remove }) {
   const isFinal = job.finished_at !== null;
   const hasText = job.page_counts.total !== null && (isFinal || job.revision > 1);
   const offer = (id, applies, action) => {
@@ -85,10 +100,5 @@ export function offerActions(job, { currentPage, onChanged, onDeleted }) {
   offer("retry-page", isFinal, () => askToRetry(job, currentPage(), onChanged));
   offer("download-markdown", hasText, () => download(job, "markdown", "md"));
   offer("download-json", hasText, () => download(job, "json", "json"));
-  offer("delete", true, () =>
-    ask(byId("delete-dialog"), async () => {
-      await request(`jobs/${job.id}`, { method: "DELETE" });
-      onDeleted();
-    }),
-  );
+  offer("delete", true, () => ask(byId("delete-dialog"), job, () => remove(job.id)));
 }

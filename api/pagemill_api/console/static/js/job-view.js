@@ -1,7 +1,8 @@
 // One job: its state, its grid, and which of its pages is being read.
 
+import { request } from "./api.js";
 import { byId, setText } from "./dom.js";
-import { offerActions } from "./job-actions.js";
+import { closeDialog, offerActions } from "./job-actions.js";
 import { LiveJob } from "./live-job.js";
 import { PageGrid } from "./page-grid.js";
 import { showProgress } from "./progress-bar.js";
@@ -39,12 +40,27 @@ export class JobView {
   }
 
   open(id, number) {
+    closeDialog();
     if (id === this.#live?.id) {
       this.#turnTo(number);
       return;
     }
     this.close();
     this.#number = number;
+    this.#follow(id);
+  }
+
+  close() {
+    closeDialog();
+    this.#live?.close();
+    this.#live = null;
+    this.#view.hidden = true;
+    this.#grid.clear();
+    this.#reader.close();
+    setText(byId("job-missing"), "");
+  }
+
+  #follow(id) {
     this.#live = new LiveJob(id, {
       onChange: (changed) => this.#show(changed),
       onGone: (detail) => {
@@ -54,13 +70,18 @@ export class JobView {
     });
   }
 
-  close() {
-    this.#live?.close();
-    this.#live = null;
-    this.#view.hidden = true;
-    this.#grid.clear();
-    this.#reader.close();
-    setText(byId("job-missing"), "");
+  /** Stops reading first, or a read that the deletion overtakes would report the job as missing. */
+  async #remove(id) {
+    const live = this.#live;
+    live.close();
+    this.#reader.stop();
+    try {
+      await request(`jobs/${id}`, { method: "DELETE" });
+    } catch (error) {
+      if (this.#live === live) this.#follow(id);
+      throw error;
+    }
+    this.#onDeleted(id);
   }
 
   #show(changed) {
@@ -69,7 +90,7 @@ export class JobView {
     offerActions(job, {
       currentPage: () => this.#number,
       onChanged: refreshSoon,
-      onDeleted: this.#onDeleted,
+      remove: (id) => this.#remove(id),
     });
     this.#onJob(job);
     this.#grid.update(changed);

@@ -12,9 +12,9 @@ await signIn();
 const list = new JobList();
 const jobView = new JobView({
   onJob: (job) => list.update(job),
-  onDeleted() {
+  onDeleted(id) {
     list.refreshSoon();
-    location.hash = "#/";
+    if (currentRoute().jobId === id) location.hash = "#/";
   },
 });
 const newJob = new NewJob({

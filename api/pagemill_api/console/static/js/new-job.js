@@ -4,6 +4,12 @@ import { byId, setText } from "./dom.js";
 import { offerModels } from "./models.js";
 import { keepFresh } from "./refreshing.js";
 import { upload } from "./uploads.js";
+import { optionsSummary } from "./wording.js";
+
+// Marks what is dragged from within the console. A browser offers a dragged image as a file.
+const OWN_DRAG = "application/x-pagemill";
+// These belong to one document, and would surprise on any other.
+const FOR_ONE_DOCUMENT = ["pages", "password"];
 
 export class NewJob {
   #form = byId("options");
@@ -50,8 +56,13 @@ export class NewJob {
   }
 
   #acceptDrops() {
-    const hasFiles = (event) => event.dataTransfer.types.includes("Files");
-    const showTarget = (isShown) => document.body.classList.toggle("dropping", isShown);
+    const hasFiles = ({ dataTransfer: { types } }) =>
+      types.includes("Files") && !types.includes(OWN_DRAG);
+    const showTarget = (isShown) => {
+      setText(byId("drop-options"), optionsSummary(Object.fromEntries(this.#options())));
+      byId("drop-target").hidden = !isShown;
+    };
+    addEventListener("dragstart", ({ dataTransfer }) => dataTransfer.setData(OWN_DRAG, "yes"));
     addEventListener("dragover", (event) => {
       if (!hasFiles(event)) return;
       event.preventDefault();
@@ -68,10 +79,16 @@ export class NewJob {
     });
   }
 
+  #options() {
+    const isOnShow = !byId("new-job").hidden;
+    return [...new FormData(this.#form)].filter(
+      ([name]) => isOnShow || !FOR_ONE_DOCUMENT.includes(name),
+    );
+  }
+
   #submit(files) {
-    const options = [...new FormData(this.#form)];
-    // These two belong to one document, and would surprise on the next.
-    this.#form.elements.pages.value = this.#form.elements.password.value = "";
+    const options = this.#options();
+    for (const name of FOR_ONE_DOCUMENT) this.#form.elements[name].value = "";
     for (const file of files) {
       upload(file, options, (job) => this.#onSubmitted(job, { isAlone: files.length === 1 }));
     }

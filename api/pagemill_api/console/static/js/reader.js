@@ -57,9 +57,14 @@ export class Reader {
     return !this.#reader.hidden;
   }
 
-  close() {
+  /** Leaves the page on show, but loads nothing more until the next `show`. */
+  stop() {
     this.#text.stop();
     this.#image.stop();
+  }
+
+  close() {
+    this.stop();
     this.#path = null;
     this.#reader.hidden = true;
     this.#showNoText("");
@@ -111,7 +116,7 @@ export class Reader {
     this.#blocks.show(blocks, loadFigure);
     const isEmpty = page.status === "succeeded" && !blocks.length;
     const notice = pageNotice(page) || (isEmpty ? "This page has no text." : "");
-    setText(byId("page-notice"), notice, pageState(page));
+    setText(byId("page-notice"), notice, page.retry_error ? "warned" : pageState(page));
     setText(byId("page-source"), markdown);
     byId("page-text").ariaBusy = byId("page-source").ariaBusy = null;
   }

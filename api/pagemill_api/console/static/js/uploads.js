@@ -2,6 +2,7 @@
 
 import { explain, submitJob } from "./api.js";
 import { byId, fromTemplate, setText } from "./dom.js";
+import { randomId } from "./random-id.js";
 
 // Leaves the browser connections for the job that is being watched.
 const AT_ONCE = 2;
@@ -29,8 +30,7 @@ export function upload(file, options, onSubmitted) {
   // Options first: the API then refuses a wrong one before it has taken the whole file.
   for (const [name, value] of options) form.append(name, value);
   form.append("file", file);
-  // `randomUUID` exists only over HTTPS and on localhost.
-  const idempotencyKey = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const idempotencyKey = randomId();
 
   const row = fromTemplate("upload-row");
   const [progress, why, again, remove] = row.querySelectorAll("progress, .why, button");

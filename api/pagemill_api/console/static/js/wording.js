@@ -30,6 +30,8 @@ const REMEDIES = {
 
 const METHODS = { text_layer: "From the document's own text", cache: "Cached", blank: "Blank" };
 
+const LONGEST_SELECTION = 30;
+
 const numbers = new Intl.NumberFormat("en");
 const times = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
@@ -48,13 +50,20 @@ export const jobName = (job) => job.filename || job.reference || job.id;
 export const jobStatus = (job) => JOB_STATUSES[job.status] ?? job.status;
 
 export function jobTrouble(job) {
-  const reason = job.error ?? job.waiting_for;
+  const reason = job.error ?? job.waiting_for ?? job.retry_error;
   return reason ? (REMEDIES[reason.code] ?? sentence(reason.detail)) : "";
 }
 
-function pagesRead({ page_counts: { total, succeeded }, finished_at }) {
+function onlyPages(selection) {
+  if (/^\d+$/.test(selection)) return `only page ${selection} was asked for`;
+  if (selection.length > LONGEST_SELECTION) return "only some pages were asked for";
+  return `only pages ${selection} were asked for`;
+}
+
+function pagesRead({ page_counts: { total, succeeded }, page_selection, finished_at }) {
   if (total === null) return finished_at ? "Not opened" : "Opening the document";
-  return `${count(succeeded)} of ${counted(total, "page")} read`;
+  const read = `${count(succeeded)} of ${counted(total, "page")} read`;
+  return joined(read, page_selection && onlyPages(page_selection));
 }
 
 const timeLeft = (job) => job.eta_seconds && `about ${duration(job.eta_seconds)} left`;
@@ -104,9 +113,15 @@ export function pageFacts(page) {
   );
 }
 
+function earlierTextKept({ code, detail }) {
+  const outcome = code === "cancelled" ? "was cancelled." : `failed (${code}). ${sentence(detail)}`;
+  return `Reading this page again ${outcome} Below is its earlier text.`;
+}
+
 export function pageNotice(page) {
   if (page.status === "succeeded") {
-    return page.warnings.map((code) => WARNINGS[code] ?? `Warning: ${code}.`).join(" ");
+    const warnings = page.warnings.map((code) => WARNINGS[code] ?? `Warning: ${code}.`);
+    return [page.retry_error && earlierTextKept(page.retry_error), ...warnings].join(" ").trim();
   }
   if (page.status === "failed") {
     const saved = page.markdown ? " Below is what could be saved." : "";
@@ -114,6 +129,18 @@ export function pageNotice(page) {
   }
   const earlier = page.markdown ? " Below is its earlier text." : "";
   return `This page is ${PAGE_STATES[page.status] ?? page.status}.${earlier}`;
+}
+
+/** What a drop would do. The form may be out of sight. */
+export function optionsSummary(options) {
+  return joined(
+    options.pages?.trim() ? `Pages ${options.pages}` : "All pages",
+    options.model,
+    options.priority !== "normal" && `${options.priority} priority`,
+    options.text_layer && "own text where it is sound",
+    options.headers_footers && "without running heads and feet",
+    options.figures && "figures kept",
+  );
 }
 
 export function modelLabel({ name, workers }) {
