@@ -52,6 +52,7 @@ def hub(monkeypatch, tmp_path):
             "datasets.config.HF_ENDPOINT": hub.url,
             "datasets.config.HF_DATASETS_CACHE": tmp_path / ".datasets",
             "datasets.config.DOWNLOADED_DATASETS_PATH": tmp_path / ".datasets/downloads",
+            "datasets.config.EXTRACTED_DATASETS_PATH": tmp_path / ".datasets/extracted",
             "datasets.config.HF_HUB_OFFLINE": False,
             # It would ask the viewer, which has a host of its own.
             "datasets.config.USE_PARQUET_EXPORT": False,

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,14 @@ def json_lines(rows):
 
 def with_images(files):
     return files | dict(zip(("a.tif", "b.tif"), pages(1, 2), strict=True))
+
+
+def zipped(files):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as writer:
+        for name, content in files.items():
+            writer.writestr(name, content)
+    return archive.getvalue()
 
 
 def spelled(rows, names):
@@ -124,8 +133,9 @@ def test_a_path_may_be_typed_with_spaces_or_backslashes(command):
         ({"t.json": json.dumps(records("image"), indent=2).encode()}, VALUES),
         (with_images({"Metadata.TSV": delimited("file_name", "\t")}), CELLS),
         (with_images({"metadata.csv": delimited("file_name"), "README.md": b"---\n---\n"}), CELLS),
+        ({"all.zip": zipped(with_images({"metadata.csv": delimited("file_name")}))}, CELLS),
     ],
-    ids=["tsv", "splits", "gzip", "card", "json", "Metadata.TSV", "card and metadata"],
+    ids=["tsv", "splits", "gzip", "card", "json", "Metadata.TSV", "card and metadata", "zip"],
 )
 def test_so_are_those_of_a_folder(files, columns):
     write({f"in/{name}": content for name, content in files.items()})
@@ -137,6 +147,21 @@ def test_an_integer_beyond_64_bits_keeps_every_digit():
     write({"t.jsonl": json_lines([{"id": 10**22 + 1, "mixed": 2**53 + 1}, {"mixed": 0.5}])})
 
     assert read("t.jsonl")[0] == {"id": "10000000000000000000001", "mixed": 2**53 + 1}
+
+
+def test_a_sample_never_replaces_the_table_of_the_only_configuration(command):
+    card = b"---\nconfigs:\n- {config_name: en, data_files: t.csv}\n---\n"
+    write({"set/README.md": card, "set/t.csv": delimited("image")})
+
+    ran = command("dataset", "set", "set", "--config", "en", "--max-samples", "1")
+
+    assert "would replace" in ran.err
+
+
+def test_a_split_without_documents_is_named(command):
+    write({"in/a.tif": pages(1)[0]})
+
+    assert "The split test has no rows" in command("dataset", "in", "out", "--split", "test").err
 
 
 def test_the_types_that_a_card_declares_stand():

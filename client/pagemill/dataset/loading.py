@@ -95,14 +95,25 @@ def _from_repository(
     # Or the types that the Hub's viewer has guessed would pass for those of the card.
     datasets.config.USE_PARQUET_EXPORT = False
     builder = datasets.load_dataset_builder(place, config, download_mode=download_mode)
-    files = builder.config.data_files
-    if files and not _card_says_how_to_read(builder):
-        if builder.name in TEXT_FORMATS.values():
-            return _from_tables(files, builder.name, split, image_column)
-        if any(metadata.is_metadata(PurePath(file)) for one in files.values() for file in one):
-            return _from_metadata(files, split, image_column)
+    if (rows := _from_text(builder, split, image_column)) is not None:
+        rows.info.config_name = builder.config.name
+        return rows
     builder.download_and_prepare(download_mode=download_mode)
     return builder.as_dataset(split=split)
+
+
+def _from_text(builder: Any, split: str, image_column: str) -> Any:
+    """None for a dataset that the library should read."""
+    files = builder.config.data_files
+    if not files or _card_says_how_to_read(builder):
+        return None
+    if builder.name in TEXT_FORMATS.values():
+        return _from_tables(files, builder.name, split, image_column)
+    names = [PurePath(file) for its in files.values() for file in its]
+    may_have_metadata = any(metadata.is_metadata(name) or name.suffix == ".zip" for name in names)
+    if builder.name in ("imagefolder", "pdffolder") and may_have_metadata:
+        return _from_metadata(files, split, image_column)
+    return None
 
 
 def _card_says_how_to_read(builder: Any) -> bool:
@@ -140,6 +151,8 @@ def _from_metadata(files: FilesBySplit, split: str, image_column: str) -> Any:
         name: [*metadata.read_entries(filter(metadata.is_metadata, _fetch(its)))]
         for name, its in files.items()
     }
+    if not any(entries.values()):
+        return None
     rows = metadata.as_dataset([entry for its in entries.values() for entry in its], image_column)
     return select_split(rows, join_splits({name: len(its) for name, its in entries.items()}), split)
 
