@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import psycopg
 import sqlalchemy as sa
+from psycopg.errors import ConnectionTimeout, ReadOnlySqlTransaction
 
 from pagemill_core.database_connections import Connection, Connector
 from pagemill_core.errors import Unavailable
@@ -25,7 +26,7 @@ _PASSING = (
     sa.exc.OperationalError,
     sa.exc.TimeoutError,
     psycopg.errors.IdleInTransactionSessionTimeout,
-    psycopg.errors.ReadOnlySqlTransaction,
+    ReadOnlySqlTransaction,
     # A prepared statement meets a column that a migration has just added.
     psycopg.errors.FeatureNotSupported,
 )
@@ -73,16 +74,14 @@ class Database:
                 connection = cast(Connection, pooled.dbapi_connection)
                 session = Session(connection, pooled.info.setdefault("cursors", {}))
                 try:
-                    _refresh(connection, pooled.info)
                     yield session
-                except (psycopg.errors.ReadOnlySqlTransaction, psycopg.errors.ConnectionTimeout):
-                    # The pool's other connections lead to the same node.
-                    self._doubted_at = time.monotonic()
-                    raise
                 finally:
                     if connection.closed:
                         pooled.invalidate()
         except _PASSING as error:
+            if isinstance(error, ReadOnlySqlTransaction | ConnectionTimeout):
+                # The pool's other connections lead to the same node.
+                self._doubted_at = time.monotonic()
             raise DatabaseUnavailable(error) from error
         finally:
             if session and session.messages and self._publish:
@@ -134,6 +133,11 @@ class Database:
         opened_at = entry.info.setdefault("opened_at", time.monotonic())
         if opened_at < self._doubted_at or incoming.poll(0):
             raise sa.exc.DisconnectionError
+        try:
+            _refresh(connection, entry.info)
+        except ReadOnlySqlTransaction:
+            self._doubted_at = time.monotonic()
+            raise sa.exc.DisconnectionError from None
 
 
 def _roll_back(connection: Connection) -> None:
@@ -150,5 +154,5 @@ def _refresh(connection: Connection, notes: dict[Any, Any]) -> None:
         notes["refreshed_at"] = now
         # A plan that was made for an empty table must not outlive the backlog's arrival for long.
         connection.execute("DISCARD PLANS")
-        # A process that only reads would never learn of a failover.
+        # A process that is idle, or only reads, learns of a failover here.
         connection.require_writable()

@@ -43,6 +43,7 @@ def test_the_service_follows_an_address_that_moves_and_is_not_ready_meanwhile(no
         site = deploy(database_url=address.url).start(model)
         tenant = site.new_tenant()
         before = tenant.convert(numbered_document(1))["id"]
+        assert site.objects(before)
 
         demote(primary)
         assert problem(tenant.get("/readyz")) == (503, "unavailable")
@@ -76,6 +77,17 @@ def test_a_list_of_hosts_leads_to_the_one_that_takes_writes(nodes):
         can_write(database)
         with database.session() as a, database.session() as b, database.session() as c:
             assert all(map(can_write, (a, b, c)))
+
+
+def test_a_process_that_only_reads_moves_too_and_loses_no_request(nodes):
+    primary, standby = nodes
+    with closing(Database(url_of_both(primary, standby))) as database:
+        assert can_write(database)
+
+        promote(standby)
+        demote(primary)
+
+        wait_until(lambda: database.one("SELECT inet_server_port()") == (port_of(standby),))
 
 
 def test_a_frozen_primary_is_left_for_the_promoted_standby(nodes):

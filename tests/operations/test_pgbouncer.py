@@ -1,10 +1,12 @@
 import os
 import re
 import subprocess
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
 
+from pagemill_core.database import Database, DatabaseUnavailable
 from pagemill_core.ports import free_port
 from tests.operations.tools import debian_libraries, output_of, run, tool
 from tests.support.deployment import create_database
@@ -26,6 +28,7 @@ listen_addr = 127.0.0.1
 listen_port = {port}
 unix_socket_dir =
 auth_type = any
+admin_users = pagemill
 pool_mode = transaction
 default_pool_size = 4
 server_round_robin = 1
@@ -72,3 +75,21 @@ def test_the_whole_service_runs_behind_pgbouncer_in_transaction_mode(pooler, dep
     assert '"level": "error"' not in site.logs
     pools = output_of(program("psql"), f"{pooler}/pgbouncer", "-At", "-c", "SHOW POOLS")
     assert re.search(r"^pagemill\|.*\|transaction\b", pools, re.M)
+
+
+def test_behind_pgbouncer_a_long_statement_runs_on_and_a_read_only_node_is_noticed(servers, pooler):
+    with closing(Database(f"{pooler}/pagemill")) as database:
+        assert database.one("SELECT 1 FROM pg_sleep(3)") == (1,)
+        (name,) = database.one("SELECT current_database()")
+
+        with closing(Database(servers.env["PAGEMILL_DATABASE_URL"])) as direct:
+
+            def switch(value):
+                direct.rows(f"ALTER DATABASE {name} SET default_transaction_read_only = {value}")
+                output_of(program("psql"), f"{pooler}/pgbouncer", "-cRECONNECT", "-cWAIT_CLOSE")
+
+            switch("on")
+            with pytest.raises(DatabaseUnavailable, match="read-only"):
+                database.require_writable()
+            switch("off")
+            database.require_writable()
