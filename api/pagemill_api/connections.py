@@ -1,6 +1,7 @@
-"""Limits on a connection while no route has its request. Uvicorn itself sets none there."""
+"""Limits on a connection that no route can set, and Uvicorn does not."""
 
 import asyncio
+import socket
 from http import HTTPStatus
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
@@ -13,6 +14,15 @@ from pagemill_core.settings import KIB
 HEAD_SECONDS = 30
 LARGEST_HEAD_BYTES = 64 * KIB
 MOST_PIPELINED = 100
+UNREAD_SECONDS = 300
+
+
+def drop_clients_that_stop_reading(
+    listener: socket.socket, seconds: float = UNREAD_SECONDS
+) -> None:
+    """Only the kernel knows whether a reply moves. Accepted connections inherit the option."""
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(seconds * 1000))
 
 
 class LimitedConnection(HttpToolsProtocol):

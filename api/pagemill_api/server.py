@@ -8,7 +8,7 @@ import structlog
 import uvicorn
 
 from pagemill_api.app import create_app
-from pagemill_api.connections import LimitedConnection
+from pagemill_api.connections import LimitedConnection, drop_clients_that_stop_reading
 from pagemill_api.waiting import JobWatch
 from pagemill_core.errors import SetupError
 from pagemill_core.services import Services
@@ -46,6 +46,7 @@ def serve(services: Services, host: str, port: int) -> None:
         listener = socket.create_server((host, port), family=family, backlog=config.backlog)
     except OSError as error:
         raise SetupError(f"The API cannot listen on {host}:{port}: {error.strerror}.") from None
+    drop_clients_that_stop_reading(listener)
     server = _Server(config)
     server.watch = app.state.context.watch
     log.info("api started", host=host, port=port)

@@ -8,6 +8,7 @@ from time import monotonic
 
 import pytest
 
+from pagemill_api.connections import drop_clients_that_stop_reading
 from tests.support.numbered_pages import numbered_document
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: x\r\n"
@@ -72,6 +73,17 @@ def test_an_endless_head_is_cut_off(service, tenant, opening, piece):
 
     with connect(service) as connection, pytest.raises(ConnectionError):
         send_64_mib()
+
+
+def test_a_client_that_stops_reading_is_dropped():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        drop_clients_that_stop_reading(listener, seconds=0.2)
+        with (
+            socket.create_connection(listener.getsockname()),
+            listener.accept()[0] as accepted,
+            pytest.raises((TimeoutError, BrokenPipeError)),
+        ):
+            accepted.sendall(bytes(64 * 2**20))
 
 
 @pytest.mark.slow
