@@ -1,4 +1,5 @@
 """Puts pages through a Pagemill whose parts are killed, stopped, frozen and wiped meanwhile.
+Its store's disk is filled, and objects are removed and damaged. Mounting that disk needs root.
 
     ./run python -m bench.chaos [--seed N] [--pages N] [--faults N]
 
@@ -14,14 +15,14 @@ from dataclasses import fields
 from functools import partial
 from pathlib import Path
 
-from bench.chaos.faults import ACTIONS, WIPE
+from bench.chaos.faults import ACTIONS, STORE_ACTIONS, WIPE
 from bench.chaos.run import Plan, Report, run_chaos
 
 MOST_VIOLATIONS_SHOWN = 40
 
 
 def show(report: Report) -> None:
-    actions = (*ACTIONS, WIPE)
+    actions = (*ACTIONS, WIPE, *STORE_ACTIONS)
     print(f"\n{report.faults.total()} faults".ljust(13), *actions, sep="  ")
     for kind in sorted({kind for kind, _ in report.faults}):
         counts = (f"{report.faults[kind, action]:{len(action)}}" for action in actions)

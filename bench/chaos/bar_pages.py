@@ -4,7 +4,7 @@ The simulated model reads the number from the image alone. The text that comes b
 proves which page of which document was sent.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from PIL import Image, ImageDraw
@@ -52,9 +52,12 @@ def text_of(serial: int) -> str:
     return f"This is page {serial} of the run."
 
 
-def expected_markdown(serials: Sequence[int]) -> str:
+def expected_markdown(serials: Sequence[int], lost: Collection[int] = ()) -> str:
+    """`lost` are the numbers of pages that failed for want of their source."""
     return "".join(
-        f"<!-- page {number} -->\n\n{text_of(serial)}\n\n"
+        f"<!-- page {number} failed: source_lost -->\n\n"
+        if number in lost
+        else f"<!-- page {number} -->\n\n{text_of(serial)}\n\n"
         for number, serial in enumerate(serials, start=1)
     )
 

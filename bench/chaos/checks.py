@@ -2,30 +2,45 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+
+import requests
 
 from bench.chaos.bar_pages import bar_pdf, expected_markdown, text_of
 from bench.chaos.cluster import SLOTS
+from bench.chaos.losses import Losses
 from bench.chaos.model import FIRST_UNANSWERED
 from bench.chaos.orders import Clients, Document, Order
 from bench.chaos.receiver import Receiver
 from pagemill_core.database import Database
+from pagemill_core.ledger.usage import usage_by_model
 from pagemill_worker.pages.worker import pages_at_once
 from tests.support.tenant import Tenant
+from tests.support.waiting import wait_until
 
 _LEDGER_FAULTS = {
     "its counters differ from its pages": """
         SELECT public_id FROM jobs j, LATERAL (
             SELECT count(*) AS pages, count(*) FILTER (WHERE status = 'succeeded') AS succeeded,
+                   count(*) FILTER (WHERE status = 'failed') AS failed,
                    sum(prompt_tokens) AS prompt, sum(completion_tokens) AS completion
             FROM pages WHERE job_id = j.id) p
-        WHERE (pages_total, pages_succeeded, pages_pending + pages_running + pages_failed,
-               prompt_tokens, completion_tokens)
-              IS DISTINCT FROM (pages, succeeded, 0, prompt, completion)""",
+        WHERE (coalesce(pages_total, 0), pages_succeeded, pages_failed,
+               pages_pending + pages_running, prompt_tokens, completion_tokens)
+              IS DISTINCT FROM
+              (pages, succeeded, failed, 0, coalesce(prompt, 0), coalesce(completion, 0))""",
+    "its last event is not its end": """
+        SELECT public_id FROM jobs j JOIN events e ON e.job_id = j.id AND e.number = last_event
+        WHERE type <> 'job.' || status""",
+    "a page spent an attempt on a fault that was not its own": """
+        SELECT DISTINCT public_id FROM jobs j JOIN pages p ON p.job_id = j.id WHERE attempts > 1""",
     "its events are not numbered from 1 to its last": """
         SELECT public_id FROM jobs j JOIN events e ON e.job_id = j.id GROUP BY j.id
         HAVING (min(number), max(number), count(*)) <> (1, last_event, last_event)""",
+}
+# A job that took an outage for a loss fails these.
+_UNHARMED_JOBS_FAULTS = {
     "its own events are not queued, running and, after all others, succeeded": """
         SELECT public_id FROM jobs j JOIN events e ON e.job_id = j.id AND e.page IS NULL
         GROUP BY j.id HAVING max(number) <> last_event OR
@@ -36,8 +51,6 @@ _LEDGER_FAULTS = {
             FROM events GROUP BY job_id, page) e ON e.job_id = j.id AND e.page = p.number
         WHERE story IS DISTINCT FROM
             repeat('page.running page.pending ', p.fence - 1) || 'page.running page.succeeded'""",
-    "a page spent an attempt on a fault that was not its own": """
-        SELECT DISTINCT public_id FROM jobs j JOIN pages p ON p.job_id = j.id WHERE attempts > 1""",
 }
 
 # Celery reports each loss of Redis with a traceback, and then reconnects.
@@ -46,58 +59,135 @@ _EXPECTED_TRACEBACK = re.compile(r"consumer: Connection to broker lost")
 _EXPECTED_POSTGRES_ERROR = re.compile(r"pages_one_suspect_per_sidecar|canceling autovacuum")
 
 
-def check_results(clients: Clients, orders: Sequence[Order]) -> Iterator[str]:
+def check_results(clients: Clients, orders: Sequence[Order], losses: Losses) -> Iterator[str]:
+    """Reading is what finds most losses, so this also waits for their healing."""
     for order in orders:
-        route, check = {"job": ("jobs", _check_job), "batch": ("batches", _check_batch)}[order.kind]
-        state = clients.tenants[order.tenant].read(f"/v1/{route}/{order.id}")
-        counts, pages = state["page_counts"], sum(len(each.serials) for each in order.documents)
-        if (state["status"], counts["total"], counts["succeeded"]) != ("succeeded", pages, pages):
-            yield f"{order.id}, of {pages} pages, is {state['status']}: {counts}, {state['error']}"
+        tenant = clients.tenants[order.tenant]
+        if order.kind == "job":
+            job_ids = {order.documents[0].name: order.id}
+        else:
+            listed = tenant.read("/v1/jobs", batch=order.id)["items"]
+            job_ids = {job["filename"]: job["id"] for job in listed}
+        if job_ids.keys() != {document.name for document in order.documents}:
+            yield f"{order.id} has jobs for {sorted(job_ids)}"
             continue
-        yield from check(clients, order)
+        for document in order.documents:
+            yield from _check_job(tenant, job_ids[document.name], document, losses)
+        if order.kind == "batch":
+            sourceless = {name for name, job in job_ids.items() if job in losses.jobs("/source-")}
+            yield from _check_batch(clients, order, sourceless)
         if (replayed := clients.submit(order)) != order.id:
             yield f"a replay of {order.id} gave {replayed}"
 
 
-def _check_job(clients: Clients, order: Order) -> Iterator[str]:
-    tenant = clients.tenants[order.tenant]
-    result = tenant.read(f"/v1/jobs/{order.id}/json")
-    yield from check_text(order.id, order.documents[0], tenant.markdown(order.id), result)
+def final_state(clients: Clients, order: Order) -> dict:
+    route = {"job": "jobs", "batch": "batches"}[order.kind]
+    return clients.tenants[order.tenant].read(f"/v1/{route}/{order.id}", wait=100)
 
 
-def _check_batch(clients: Clients, order: Order) -> Iterator[str]:
+def _check_job(tenant: Tenant, job_id: str, document: Document, losses: Losses) -> Iterator[str]:
+    is_harmed, may_lose = job_id in losses.jobs(), job_id in losses.jobs("/source-")
+    job, size = tenant.wait(job_id), len(document.serials)
+    if may_lose and job["page_counts"]["total"] is None and job["error"]["code"] == "source_lost":
+        return
+    # A healing that the last of these begins must not leave the others out of date.
+    for number in range(1, size + 1) if is_harmed else ():
+        _read(tenant, f"/v1/jobs/{job_id}/pages/{number}", is_harmed)
+    paths = [f"/v1/jobs/{job_id}/{form}" for form in ("markdown", "json")]
+    markdown, result = [_read(tenant, path, is_harmed) for path in paths * (1 + is_harmed)][-2:]
+    if not (markdown.ok and result.ok):
+        yield f"{job_id} cannot be read: {markdown.text[:200]} {result.text[:200]}"
+        return
+    yield from check_text(job_id, document, markdown.text, result.json(), may_lose=may_lose)
+    job, read = tenant.wait(job_id), size - len(_named_as_lost(result.json()))
+    status = "succeeded" if read == size else "partial" if read else "failed"
+    if (job["status"], job["page_counts"]["succeeded"]) != (status, read):
+        yield f"{job_id}, with {read} of {size} pages, is {job['status']}: {job['page_counts']}"
+
+
+def _read(tenant: Tenant, path: str, may_heal: bool) -> requests.Response:
+    def settled() -> list[requests.Response]:
+        try:
+            reply = tenant.get(path)
+        except requests.exceptions.ChunkedEncodingError:
+            return []
+        return [] if reply.status_code == 503 and reply.json()["code"] == "healing" else [reply]
+
+    return wait_until(settled, what=f"{path} to heal")[0] if may_heal else tenant.get(path)
+
+
+def _check_batch(clients: Clients, order: Order, sourceless: Collection[str]) -> Iterator[str]:
+    state, pages = final_state(clients, order), sum(len(each.serials) for each in order.documents)
+    is_whole = state["page_counts"]["succeeded"] == pages
+    if (state["status"] == "succeeded") != is_whole or not (is_whole or sourceless):
+        yield f"{order.id}, of {pages} pages, is {state['status']}: {state['page_counts']}"
     bucket, folder = clients.bucket, order.folder("out")
-    stems = {folder + document.name: document for document in order.documents}
     written = {key for key, _ in bucket.list(folder)}
+    # A job that could read no page writes nothing.
+    stems = {
+        folder + document.name: document
+        for document in order.documents
+        if document.name not in sourceless or f"{folder}{document.name}.md" in written
+    }
     if odd := written ^ {stem + ending for stem in stems for ending in (".md", ".json")}:
         yield f"{order.id}: these outputs are missing or should not be there: {sorted(odd)}"
         return
     for stem, document in stems.items():
         markdown, result = bucket.get(f"{stem}.md").decode(), json.loads(bucket.get(f"{stem}.json"))
-        yield from check_text(stem, document, markdown, result)
+        yield from check_text(
+            stem, document, markdown, result, may_lose=document.name in sourceless
+        )
 
 
-def check_text(name: str, document: Document, markdown: str, result: dict) -> Iterator[str]:
-    if markdown != expected_markdown(document.serials):
+def check_text(
+    name: str, document: Document, markdown: str, result: dict, *, may_lose: bool = False
+) -> Iterator[str]:
+    """A page may be named as lost only if its source was harmed."""
+    lost = _named_as_lost(result) if may_lose else set()
+    if markdown != expected_markdown(document.serials, lost):
         yield f"{name}: the markdown does not hold each page once and in order"
-    expected = [(number, text_of(serial)) for number, serial in enumerate(document.serials, 1)]
+    expected = [
+        (number, None if number in lost else text_of(serial))
+        for number, serial in enumerate(document.serials, 1)
+    ]
     if [(page["number"], page["markdown"]) for page in result["pages"]] != expected:
         yield f"{name}: the JSON does not hold each page once and in order"
 
 
-def check_ledger(database: Database, orders: Sequence[Order]) -> Iterator[str]:
-    wanted = sum(len(order.documents) for order in orders)
-    if (jobs := database.one("SELECT count(*) AS jobs FROM jobs").jobs) != wanted:
-        yield f"{wanted} documents made {jobs} jobs"
-    for fault, query in _LEDGER_FAULTS.items():
-        yield from (f"{job.public_id}: {fault}" for job in database.rows(query))
+def _named_as_lost(result: dict) -> set[int]:
+    failed = (page for page in result["pages"] if page.get("error"))
+    return {page["number"] for page in failed if page["error"]["code"] == "source_lost"}
 
 
-def check_webhooks(receiver: Receiver, orders: Sequence[Order]) -> Iterator[str]:
+def check_ledger(
+    database: Database, orders: Sequence[Order], harmed: Collection[str]
+) -> Iterator[str]:
+    sums = database.one(
+        """SELECT count(*) AS jobs, sum(pages_succeeded) AS pages_succeeded,
+                  sum(pages_failed) AS pages_failed, sum(prompt_tokens) AS prompt_tokens
+           FROM jobs"""
+    )
+    if sums.jobs != (wanted := sum(len(order.documents) for order in orders)):
+        yield f"{wanted} documents made {sums.jobs} jobs"
+    used = usage_by_model(database, tenant_id=None, since=None, until=None)
+    for name, total in sums._asdict().items():
+        if (counted := sum(getattr(row, name) for row in used)) != total:
+            yield f"usage has {counted} {name}, and the jobs have {total}"
+    for faults, excused in ((_LEDGER_FAULTS, ()), (_UNHARMED_JOBS_FAULTS, harmed)):
+        for fault, query in faults.items():
+            found = (job.public_id for job in database.rows(query))
+            yield from (f"{job_id}: {fault}" for job_id in found if job_id not in excused)
+
+
+def check_webhooks(
+    receiver: Receiver, orders: Sequence[Order], states: Mapping[str, dict]
+) -> Iterator[str]:
+    """One for each revision, and one of them for the status that it has now."""
     yield from receiver.forgeries
     for order in orders:
         types = [delivery.type for delivery in set(receiver.deliveries.get(order.id, ()))]
-        if types != [f"{order.kind}.succeeded"]:
+        state = states[order.id]
+        if len(types) != state["revision"] or f"{order.kind}.{state['status']}" not in types:
             yield f"{order.id} sent the webhooks {types}"
     for stranger in receiver.deliveries.keys() - {order.id for order in orders}:
         yield f"{stranger} should have sent no webhook"

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bench.chaos.losses import Losses
 from bench.chaos.model import Journal
 from pagemill.stack.child import Child
+from pagemill.stack.directory import DataDirectory
 from tests.support.deployment import Deployment
+from tests.support.disks import tmpfs
 from tests.support.servers import running_servers
 
 CHECKOUT = Path(__file__).parents[2]
@@ -45,13 +48,14 @@ def part_names(workers: int) -> list[str]:
 
 
 class Cluster:
-    def __init__(self, deployment: Deployment, workers: int) -> None:
+    def __init__(self, deployment: Deployment, workers: int, disk: Path, losses: Losses) -> None:
         servers = deployment.servers
         directory = servers.postgres.directory
         # Unlike a port that the system picks, no outgoing connection takes these during a restart.
         api_port, model_port = directory.port("api"), directory.port("model")
         deployment.url = f"http://127.0.0.1:{api_port}"
         self.deployment, self.logs = deployment, directory.logs
+        self.disk, self.losses = disk, losses
         self.journal = Journal(directory.path / "model-journal")
         serving = ("--server", f"http://127.0.0.1:{model_port}", "--concurrency", SLOTS)
         commands = {
@@ -69,17 +73,23 @@ class Cluster:
 
 
 @contextmanager
-def running_cluster(directory: Path, *, workers: int, lease_seconds: float) -> Iterator[Cluster]:
+def running_cluster(
+    directory: Path, *, workers: int, lease_seconds: float, disk_megabytes: int, losses: Losses
+) -> Iterator[Cluster]:
+    """The store has a small disk of its own, whose mounting needs root."""
     settings = {
         "lease_seconds": lease_seconds,
         "webhook_retry_seconds": ",".join(["1"] * 100),
         "render_processes": 1,
     }
+    with DataDirectory.claim(directory) as claimed:
+        claimed.port("api")  # It is a data directory now, and so may hold an `s3`.
     with (
+        tmpfs(directory / "s3", disk_megabytes) as disk,
         running_servers(directory) as servers,
         Deployment(servers, directory, **settings) as deployment,
     ):
-        cluster = Cluster(deployment, workers)
+        cluster = Cluster(deployment, workers, disk, losses)
         try:
             for program in cluster.programs:
                 program.spawn()

@@ -12,10 +12,13 @@ import psutil
 
 from bench.chaos.cluster import Cluster, kind_of
 from pagemill.stack.child import Child
+from tests.support.damage import DAMAGES
+from tests.support.disks import fill
 
 ACTIONS = ("kill", "stop", "freeze", "freeze past lease")
 # Redis keeps nothing on disk, so each restart wipes it too. This wipes it under live connections.
 WIPE = "wipe"
+FILL, REMOVE, DAMAGE = STORE_ACTIONS = ("fill disk", "remove objects", "damage objects")
 SHARE_IN_PAIRS = 0.2
 # Uvicorn, having shut down in order, ends by the signal that asked it to.
 _ORDERLY_STATUSES = {"api": (0, 128 + signal.SIGTERM), "worker": (0,), "coordinator": (0,)}
@@ -28,11 +31,15 @@ class Fault:
     after_pages: int
     """It strikes once the model has seen this many, so it always meets work in progress."""
     seconds: float
-    """For which the part stays frozen, or away before its restart begins."""
+    """For which the part stays frozen or full, or away before its restart begins."""
 
 
 def fault_kinds(parts: Sequence[str]) -> list[tuple[str, str]]:
-    return [*itertools.product(dict.fromkeys(map(kind_of, parts)), ACTIONS), ("redis", WIPE)]
+    return [
+        *itertools.product(dict.fromkeys(map(kind_of, parts)), ACTIONS),
+        ("redis", WIPE),
+        *itertools.product(["s3"], STORE_ACTIONS),
+    ]
 
 
 def plan_faults(
@@ -47,7 +54,7 @@ def plan_faults(
         if faults and chance.random() < SHARE_IN_PAIRS:
             after_pages = faults[-1].after_pages
         seconds = chance.uniform(0.1, lease_seconds / 3)
-        if action == "freeze past lease":
+        if action in ("freeze past lease", FILL):
             seconds += lease_seconds + 1.5
         part = chance.choice([name for name in parts if kind_of(name) == kind])
         faults.append(Fault(part, action, after_pages, seconds))
@@ -59,6 +66,13 @@ def inflict(cluster: Cluster, fault: Fault) -> None:
     part = cluster.parts[fault.part]
     if fault.action == WIPE:
         cluster.deployment.redis.flushall()
+    elif fault.action == FILL:
+        ballast = fill(cluster.disk, leaving=0)
+        time.sleep(fault.seconds)
+        ballast.unlink()
+    elif fault.action in (REMOVE, DAMAGE):
+        ways = [way for way in DAMAGES if (way == "missing") == (fault.action == REMOVE)]
+        cluster.losses.inflict(cluster.deployment, ways)
     elif fault.action.startswith("freeze"):
         _freeze(part, fault.seconds)
     else:

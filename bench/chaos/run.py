@@ -12,10 +12,12 @@ from pathlib import Path
 from bench.chaos import checks
 from bench.chaos.cluster import Cluster, kind_of, part_names, running_cluster
 from bench.chaos.faults import Fault, inflict, plan_faults
+from bench.chaos.losses import Losses
 from bench.chaos.orders import Clients, Order, plan_orders
 from bench.chaos.receiver import Receiver
 from pagemill_core.database import DatabaseUnavailable
 from pagemill_core.errors import SetupError
+from tests.support.waiting import wait_until
 
 CLIENTS = 4
 LEAST_BACKLOG_PAGES = 40
@@ -26,7 +28,7 @@ STALL_SECONDS = 180
 class Plan:
     seed: int = 1
     pages: int = 10_000
-    faults: int = 116
+    faults: int = 128
     workers: int = 3
     lease_seconds: float = 4
 
@@ -51,7 +53,11 @@ def run_chaos(plan: Plan, directory: Path, say: Callable[[str], None] = print) -
     with (
         Receiver() as receiver,
         running_cluster(
-            directory, workers=plan.workers, lease_seconds=plan.lease_seconds
+            directory,
+            workers=plan.workers,
+            lease_seconds=plan.lease_seconds,
+            disk_megabytes=128 + plan.pages // 25,
+            losses=Losses(chance),
         ) as cluster,
     ):
         run = _Run(cluster, receiver, orders, faults, say)
@@ -81,6 +87,8 @@ class _Run:
         self._orders_to_come, self._faults_to_come = deque(orders), deque(faults)
         self._submissions: list[Future[None]] = []
         self._under_fault: dict[str, Future[None]] = {}
+        self._ended: set[str] = set()
+        self._unseen: set[int] = set()
         self.report = Report()
 
     def play(self, backlog: int) -> None:
@@ -92,7 +100,7 @@ class _Run:
         ):
             try:
                 while not self._is_over():
-                    pages = len(self._cluster.journal.counts())
+                    pages = self._pages_dealt_with()
                     self._strike(saboteurs, pages)
                     self._submit(clients, pages, backlog)
                     self._collect()
@@ -114,11 +122,21 @@ class _Run:
         # A connection from before the last restart of Postgres fails once.
         database.close()
         self._clients.tenants[0].get("/v1/jobs")
+        losses = self._cluster.losses
+        self.report.violations += checks.check_results(self._clients, orders, losses)
+        states = {order.id: checks.final_state(self._clients, order) for order in orders}
+        unsent = "SELECT 1 FROM webhooks WHERE status = 'pending' LIMIT 1"
+        wait_until(lambda: not database.row(unsent), what="the webhooks of healed jobs")
         self.report.violations += [
-            *checks.check_results(self._clients, orders),
-            *checks.check_ledger(database, orders),
-            *checks.check_webhooks(self._receiver, orders),
+            *checks.check_ledger(database, orders, losses.jobs()),
+            *checks.check_webhooks(self._receiver, orders, states),
         ]
+        ends = database.one(
+            """SELECT sum(pages_succeeded)::int AS pages, count(*) FILTER (WHERE healings > 0)
+                      AS healed, count(*) FILTER (WHERE status <> 'succeeded') AS incomplete
+               FROM jobs"""
+        )
+        pages = sum(len(document.serials) for order in orders for document in order.documents)
         readings = self._cluster.journal.counts().values()
         returns = database.rows(
             "SELECT reason, count(*) FROM events WHERE type = 'page.pending' GROUP BY 1 ORDER BY 1"
@@ -127,13 +145,28 @@ class _Run:
         self.report.figures |= {
             "jobs": sum(len(order.documents) for order in orders),
             "batches": sum(order.kind == "batch" for order in orders),
-            "pages": len(readings),
+            "pages that came back": ends.pages,
+            "pages named as lost with their source": pages - ends.pages,
+            "objects removed or damaged": len(losses.keys),
+            "jobs reopened to heal": ends.healed,
+            "jobs that ended without all their pages": ends.incomplete,
             "pages sent to the model more than once": sum(count > 1 for count in readings),
             **{f"pages put back: {reason}": count for reason, count in returns},
             "webhooks": len(deliveries),
-            "webhooks received more than once": sum(len(each) > 1 for each in deliveries),
+            "webhooks received more than once": sum(
+                len(each) - len(set(each)) for each in deliveries
+            ),
             **{f"submissions repeated: {why}": n for why, n in self._clients.setbacks.items()},
         }
+
+    def _pages_dealt_with(self) -> int:
+        """Those that the model has seen, and those that ended unseen, without their source."""
+        seen = self._cluster.journal.counts()
+        for order in self._orders:
+            if order.id in self._receiver.deliveries and order.id not in self._ended:
+                self._ended.add(order.id)
+                self._unseen |= {s for d in order.documents for s in d.serials if s not in seen}
+        return len(seen) + sum(serial not in seen for serial in self._unseen)
 
     def _is_over(self) -> bool:
         return not (

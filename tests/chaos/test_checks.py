@@ -36,6 +36,21 @@ def test_a_swapped_missing_doubled_or_foreign_page_is_found_in_both_formats(seri
 
 
 @pytest.mark.parametrize(
+    ("code", "may_lose", "is_sound"),
+    [("source_lost", True, True), ("source_lost", False, False), ("timeout", True, False)],
+)
+def test_a_page_may_be_missing_only_if_it_is_named_and_its_source_was_harmed(
+    code, may_lose, is_sound
+):
+    markdown, (_, result) = expected_markdown(DOCUMENT.serials, {2}), result_with(DOCUMENT.serials)
+    result["pages"][1] |= {"markdown": None, "error": {"code": code}}
+
+    found = list(checks.check_text("job", DOCUMENT, markdown, result, may_lose=may_lose))
+
+    assert len(found) == (0 if is_sound else 2)
+
+
+@pytest.mark.parametrize(
     ("secret", "webhook_ids", "is_sound"),
     [
         (SECRET, ["msg_1", "msg_1"], True),
@@ -56,7 +71,11 @@ def test_a_webhook_may_be_repeated_but_not_missing_doubled_or_forged(secret, web
             }
             receiver.receive("/acme", headers, body.encode())
 
-    found = list(checks.check_webhooks(receiver, [Order("job", 0, "low", [DOCUMENT], "job_1")]))
+    order, state = (
+        Order("job", 0, "low", [DOCUMENT], "job_1"),
+        {"status": "succeeded", "revision": 1},
+    )
+    found = list(checks.check_webhooks(receiver, [order], {"job_1": state}))
 
     assert (not found) == is_sound
 
