@@ -101,7 +101,8 @@ def test_a_page_that_the_store_never_takes_fails(store, tenant):
 
 
 @pytest.mark.parametrize(
-    ("fault", "code"), [(("GET", "/in.tif"), "fetch_failed"), (("PUT", ".json"), "output_failed")]
+    ("fault", "code"),
+    [(("GET", "/in.tif"), "fetch_failed"), (("PUT", "/in.tif.json"), "output_failed")],
 )
 def test_a_tenants_object_that_keeps_failing_ends_the_job(
     service, store, tenant, tenants_bucket, fault, code

@@ -90,6 +90,17 @@ def test_usage_reads_no_finished_job(history):
     assert read <= 20
 
 
+def test_a_batchs_counts_read_no_finished_job(history):
+    database, tenant_ids = history
+
+    stored, read = jobs_read_by(
+        database, lambda: find_batch(database, tenant_ids["large"], "batch_common")
+    )
+
+    assert (stored.batch.job_counts.succeeded, stored.batch.page_counts.failed) == (HISTORY, 3)
+    assert read <= 20
+
+
 def test_what_was_used_before_the_upgrade_still_counts_and_outlasts_its_jobs(servers):
     with closing(Database(create_database(servers))) as database:
         deployment.migrate(database, "0002")

@@ -85,4 +85,4 @@ class Ledger:
         return job_reads.list_pages(self.database, row, after=0, limit=100_000)
 
     def events(self, row):
-        return job_reads.list_events(self.database, row, after=0, limit=100_000)
+        return self.database.rows("SELECT * FROM events WHERE job_id = :id ORDER BY number", id=row)

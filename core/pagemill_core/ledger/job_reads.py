@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -164,16 +164,6 @@ def find_page(database: Database, job_row: int, number: int) -> StoredPage:
     if row is None:
         raise NotFound(f"This job has no page {number}, or is not yet split into pages.")
     return _stored_page(row)
-
-
-def list_events(database: Database, job_row: int, *, after: int, limit: int) -> Sequence[Row]:
-    return database.rows(
-        """SELECT number, type, page, reason, at FROM events
-           WHERE job_id = :job AND number > :after ORDER BY number LIMIT :limit""",
-        job=job_row,
-        after=after,
-        limit=limit,
-    )
 
 
 def had_pages_before_retry(database: Database, job_row: int) -> bool:

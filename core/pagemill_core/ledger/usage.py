@@ -1,4 +1,4 @@
-"""What tenants have used, and how much of their work waits."""
+"""What tenants have used."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -38,15 +38,3 @@ def usage_by_model(
         since=since or date.min,
         until=until or date.max,
     )
-
-
-def waiting_work(database: Database, tenant_id: int) -> tuple[int, int]:
-    """Unfinished jobs, and their waiting pages. A document that is not yet split counts as one."""
-    row = database.one(
-        """SELECT count(*) AS jobs,
-                  coalesce(sum(CASE WHEN pages_total IS NULL THEN 1 ELSE pages_pending END), 0)
-                      AS pages
-           FROM jobs WHERE tenant_id = :tenant AND finished_at IS NULL""",
-        tenant=tenant_id,
-    )
-    return row.jobs, row.pages

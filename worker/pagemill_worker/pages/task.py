@@ -44,14 +44,14 @@ class PageTask:
         reader: PageReader,
         documents: LocalDocuments,
         readiness: Readiness,
-        fingerprint: Callable[[], str] | None = None,
+        fingerprint: Callable[[], str],
     ) -> None:
         """`fingerprint` names all that shapes the model's text. It is asked for each page."""
         self._services, self._database = services, services.database
         self._claimant, self._reader = claimant, reader
         self._documents, self._readiness = documents, readiness
         self._model = reader.profile.name
-        self._fingerprint = fingerprint or reader.profile.fingerprint
+        self._fingerprint = fingerprint
         self.holds: Holds[PageClaim] = Holds(
             partial(pages.renew, self._database, lease_seconds=services.settings.lease_seconds)
         )
