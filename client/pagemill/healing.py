@@ -22,9 +22,11 @@ def collect_unchanged(client: "Client", job: Job, collect: Callable[[Job], Outco
     try:
         outcome = collect(job)
     except ApiError as error:
-        if error.code != "healing":
+        if error.code not in ("healing", "no_result"):
             raise
-        raise Reopened(client.job(job)) from None
+        if (latest := client.job(job)).revision == job.revision and error.code == "no_result":
+            raise
+        raise Reopened(latest) from None
     if (latest := client.job(job)).revision != job.revision:
         raise Reopened(latest)
     return outcome

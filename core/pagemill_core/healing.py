@@ -1,9 +1,11 @@
 """From a read that meets a lost object to the job's healing."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import structlog
 
@@ -19,6 +21,8 @@ from pagemill_core.services import Services
 from pagemill_core.storage import Storage
 
 log = structlog.get_logger()
+
+Piece = TypeVar("Piece")
 
 
 @contextmanager
@@ -41,9 +45,7 @@ def reporting_losses(database: Database, stored: StoredJob) -> Iterator[None]:
         ) from None
 
 
-def reported(
-    database: Database, stored: StoredJob, pieces: Iterable[results.Piece]
-) -> Iterator[results.Piece]:
+def reported(database: Database, stored: StoredJob, pieces: Iterable[Piece]) -> Iterator[Piece]:
     """For a reply that has begun, and can only be broken off. The next one is whole."""
     with reporting_losses(database, stored):
         yield from pieces
@@ -51,16 +53,22 @@ def reported(
 
 def heal_if_damaged(services: Services, stored: StoredJob) -> bool:
     """For a retry of a succeeded job that names no pages. Reads all its objects."""
-    if stored.job.status != "succeeded":
+    if stored.job.status != "succeeded" or not _is_damaged(services, stored):
         return False
-    database, storage, result = services.database, services.storage, stored.result
-    keys = (result.key, result_pages_key(result.key)) if result else ()
-    if all(result and is_whole(storage, result, key) for key in keys) and not any(
-        find_losses(database, storage, stored.row, stored.job.page_counts.succeeded)
-    ):
-        return False
-    heal_afresh(database, stored.row)
+    heal_afresh(services.database, stored.row)
     return True
+
+
+def _is_damaged(services: Services, stored: StoredJob) -> bool:
+    database, storage, result = services.database, services.storage, stored.result
+    if result and not all(
+        is_whole(storage, result, key) for key in (result.key, result_pages_key(result.key))
+    ):
+        return True
+    return any(
+        losses_among(storage, [replace(page, may_heal_figures=True) for page in batch])
+        for batch in results.stored_pages(database, stored.row, stored.job.page_counts.succeeded)
+    )
 
 
 def is_whole(storage: Storage, result: StoredResult, key: str) -> bool:
@@ -72,14 +80,11 @@ def is_whole(storage: Storage, result: StoredResult, key: str) -> bool:
     return True
 
 
-def find_losses(
-    database: Database, storage: Storage, job_row: int, total: int
-) -> Iterator[list[tuple[StoredPage, Loss]]]:
-    """For each batch of the job's pages, those whose text or figures are lost."""
-    for batch in results.stored_pages(database, job_row, total):
-        with ThreadPoolExecutor(results.PARALLEL_READS) as reads:
-            found = list(reads.map(partial(loss_of, storage), batch))
-        yield [(page, loss) for page, loss in zip(batch, found, strict=True) if loss]
+def losses_among(storage: Storage, pages: Sequence[StoredPage]) -> list[tuple[StoredPage, Loss]]:
+    """The pages whose text or figures are lost."""
+    with ThreadPoolExecutor(results.PARALLEL_READS) as reads:
+        found = list(reads.map(partial(loss_of, storage), pages))
+    return [(page, loss) for page, loss in zip(pages, found, strict=True) if loss]
 
 
 def loss_of(storage: Storage, page: StoredPage) -> Loss | None:

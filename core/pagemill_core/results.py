@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from typing import TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -37,8 +36,6 @@ PAGE_TYPE = "application/gzip"
 PARALLEL_READS = 8
 
 _BATCH = 200
-
-Piece = TypeVar("Piece")
 
 
 class StoredText(PageText):

@@ -39,3 +39,16 @@ def test_a_document_that_lost_a_page_as_it_was_read_does_not_pass_for_whole(clie
 
     with pytest.raises(pagemill.JobFailed, match="partial"):
         client.convert("a.tif", on_progress=lose_a_page)
+
+
+@pytest.mark.slow
+def test_convert_retries_a_job_that_the_service_has_given_up_healing(command, client, service):
+    write({"a.tif": numbered_document(1)})
+    assert command("convert", "a.tif").status == 0
+    (job,) = client.jobs()
+    service.database.rows("UPDATE jobs SET healings = 100 WHERE public_id = :id", id=job.id)
+    lose(service, job.id, "/pages/1-")
+
+    ran = command("convert", "a.tif")
+
+    assert (ran.status, ran.out) == (0, expected_markdown([1]))

@@ -43,20 +43,20 @@ def submit_or_resume(client: Client, source: Source, options: JobOptions, model:
             # The file changed between being hashed and being sent, in this run or an earlier one.
             file.seek(0)
             return client.submit(file, **options)
-    return _reopened(client, job) if job.is_final and job.status != "succeeded" else job
+    return reopened(client, job) if job.is_final and job.status != "succeeded" else job
 
 
 def has_lost_source(client: Client, job: Job) -> bool:
     """Whether it has ended for want of its document, which no retry can mend."""
     if not job.is_final:
         return False
-    errors = [job.error]
+    errors = [job.error, job.retry_error]
     if job.page_counts.failed:
         errors += [page.error for page in client.page_summaries(job, status="failed")]
     return any(error and error.code == "source_lost" for error in errors)
 
 
-def _reopened(client: Client, job: Job) -> Job:
+def reopened(client: Client, job: Job) -> Job:
     try:
         return client.retry(job)
     except ApiError as error:

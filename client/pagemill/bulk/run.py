@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
-from pagemill.bulk.resuming import has_lost_source, submit_or_resume
+from pagemill.bulk.resuming import has_lost_source, reopened, submit_or_resume
 from pagemill.bulk.tally import Tally
 from pagemill.client import Client
 from pagemill.errors import ApiError, Error, is_about_every_request
@@ -54,6 +54,7 @@ class _Flight(Generic[SomeItem]):
     job: Job
     looked_at: float = 0
     is_watched: bool = False
+    was_retried: bool = False
 
 
 class Run(Generic[SomeItem, Outcome]):
@@ -179,12 +180,22 @@ class Run(Generic[SomeItem, Outcome]):
                 return partial(self._update, flight, job)
             if flight.item.name not in self._sent_again and has_lost_source(self._client, job):
                 return partial(self._send_again, flight)
-            outcome = collect_unchanged(self._client, job, partial(self._collect, flight.item))
-            return partial(self._end, flight.item, job, outcome)
-        except Reopened as reopened:
-            return partial(self._update, flight, reopened.job)
+            return self._collect_or_retry(flight, job)
+        except Reopened as healing:
+            return partial(self._update, flight, healing.job)
         except Error as error:
             return partial(self._end, flight.item, job, error)
+
+    def _collect_or_retry(self, flight: _Flight[SomeItem], job: Job) -> Next:
+        try:
+            outcome = collect_unchanged(self._client, job, partial(self._collect, flight.item))
+        except ApiError as error:
+            # The service has given up healing it, until it is retried.
+            if error.code != "no_result" or job.status != "succeeded" or flight.was_retried:
+                raise
+            flight.was_retried = True
+            raise Reopened(reopened(self._client, job)) from None
+        return partial(self._end, flight.item, job, outcome)
 
     def _update(self, flight: _Flight[SomeItem], job: Job) -> None:
         self._pages_in_flight += _pages_left(job) - _pages_left(flight.job)

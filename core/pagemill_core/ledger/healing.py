@@ -83,7 +83,11 @@ def heal_afresh(database: Database, job_row: int) -> None:
     """For the user's retry, which gives the job and its pages all their turns again."""
     with database.transaction() as session:
         if (job := _lock(session, job_row)).stage is None:
-            session.rows("UPDATE pages SET losses = 0 WHERE job_id = :id AND losses > 0", id=job.id)
+            session.rows(
+                """UPDATE pages SET losses = 0, retry_error_code = NULL, retry_error_detail = NULL
+                   WHERE job_id = :id AND losses > 0""",
+                id=job.id,
+            )
             _reopen_job(session, job, 0)
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from pagemill_core.healing import find_losses, is_whole, loss_of
+from pagemill_core.healing import is_whole, loss_of, losses_among
 from pagemill_core.ledger.healing import Loss, record_losses
 from pagemill_core.ledger.job_reads import StoredPage
 from pagemill_core.ledger.stages import StageClaim
 from pagemill_core.object_keys import result_pages_key
 from pagemill_core.resources import Page
-from pagemill_core.results import PAGE_TYPE, open_result, stored_text
+from pagemill_core.results import PAGE_TYPE, open_result, stored_pages, stored_text
 from pagemill_core.services import Services
 from pagemill_core.storage import Storage
 from pagemill_worker.inference.cancellation import Cancellation
@@ -21,9 +21,9 @@ def repair(services: Services, claim: StageClaim, cancellation: Cancellation) ->
     database, storage = services.database, services.storage
     losses: dict[int, Loss] = {}
     in_result: dict[int, StoredPage] = {}
-    for batch in find_losses(database, storage, claim.job_row, claim.pages_total):
+    for batch in stored_pages(database, claim.job_row, claim.pages_total):
         cancellation.raise_if_cancelled()
-        for page, loss in batch:
+        for page, loss in losses_among(storage, batch):
             losses[loss.number] = loss
             if loss.is_text and page.revision < claim.revision:
                 in_result[loss.number] = page
