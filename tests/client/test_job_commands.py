@@ -48,6 +48,7 @@ def test_a_job_says_that_it_holds_only_some_pages_or_an_earlier_reading(client, 
     command("retry", job.id, "--pages", "2")
 
     assert "Page 2 keeps its earlier reading" in command("status", job.id, "--wait").out
+    assert "Page 2 keeps its earlier reading" in command("result", job.id).err
 
 
 def test_one_refusal_does_not_stop_the_rest(client, command):

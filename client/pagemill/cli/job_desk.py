@@ -95,6 +95,8 @@ class JobDesk:
         for fault in faults_of(self._client, job):
             self._has_failed = True
             say(fault)
+        if job.retry_error:
+            say(job.retry_error.detail)
 
     def cancel(self, ids: Sequence[str], *, as_json: bool) -> None:
         self._change(ids, self._client.cancel, self._client.batches.cancel, as_json)
