@@ -91,13 +91,14 @@ def list_files(
 ) -> tuple[list[StoredFile], int]:
     """Newest first, and how many there are without `skip` and `limit`."""
     # If `after` is gone, as when a client deletes what it lists, the list starts from the top.
-    chosen = f"""FROM files WHERE tenant_id = :tenant AND {_VISIBLE}
+    # `listings` explains the ANY.
+    chosen = f"""FROM files WHERE tenant_id = ANY(ARRAY[CAST(:tenant AS bigint)]) AND {_VISIBLE}
         AND purpose = coalesce(:purpose, purpose)
-        AND coalesce(id < (SELECT id FROM files WHERE public_id = :after AND tenant_id = :tenant),
-                     true)"""
+        AND id < coalesce((SELECT id FROM files WHERE public_id = :after AND tenant_id = :tenant),
+                          {2**63 - 1})"""
     values = {"tenant": tenant_id, "purpose": purpose, "after": after}
     rows = database.rows(
-        f"SELECT * {chosen} ORDER BY id DESC OFFSET :skip LIMIT :limit",
+        f"SELECT * {chosen} ORDER BY tenant_id DESC, id DESC OFFSET :skip LIMIT :limit",
         skip=skip,
         limit=limit,
         **values,
