@@ -7,6 +7,7 @@ import secrets
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlsplit
 
 import boto3
 import pytest
@@ -266,6 +267,22 @@ def test_a_failover_needs_no_step_unless_the_standby_was_far_behind(
     assert standings_in_the_end(start(second.url)) == [standing]
     primary.start()
     assert standings_in_the_end(original) == [{"owner": "copy", "copy": "owner"}[standing]]
+
+
+def test_a_process_that_lives_through_a_failover_keeps_the_bucket_at_once(
+    primary, second, start, tmp_path
+):
+    standby = urlsplit(second.url)
+    process = start(primary.url.removesuffix("/pagemill") + f",127.0.0.1:{standby.port}/pagemill")
+    replicated = base_backup(primary, tmp_path / "standby")
+    key = files.file_key(process.store_file())
+    process.round()
+    primary.kill()
+
+    start_from(replicated, second, promoted=True)
+
+    process.storage.delete([key])
+    assert process.bucket.notes(key) is None
 
 
 def test_the_local_stack_owns_its_bucket_at_once_and_notices_a_restored_directory(
