@@ -106,7 +106,7 @@ services:
       dockerfile: deploy/Dockerfile
     deploy:
       replicas: ${WORKERS:-1}
-    command: pagemill worker --server http://${SIDECAR_NAME:-sidecar}:8000 ${SLOTS:+--slots ${SLOTS}}
+    command: pagemill worker --server http://${SIDECAR_NAME:-sidecar}:8000 ${SLOTS:+--slots} ${SLOTS:-}
     networks: [default, model]
     depends_on:
       <<: *prepared

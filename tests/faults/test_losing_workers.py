@@ -172,7 +172,7 @@ def test_workers_divide_the_slots_of_the_sidecar_that_they_share(fleet, gpu):
     assert gpu.peak_in_flight == 7
     children = psutil.Process(workers[0].pid).children(recursive=True)
     workers[0].popen.kill()
-    wait_until(lambda: [(worker.slots, worker.in_flight) for worker in fleet.workers()] == [(5, 7)])
+    wait_until(lambda: [(worker.slots, worker.in_flight) for worker in fleet.workers()] == [(5, 5)])
     wait_until(lambda: not any(map(is_alive, children)))
 
 

@@ -75,11 +75,19 @@ def test_a_driver_that_cannot_run_vllm_stops_it_before_any_download(up, driver, 
     assert "580 or newer" in result.stderr
 
 
+def test_a_refused_model_is_not_remembered(up, checkout):
+    assert up(*ON_A_GPU).returncode == 78
+    assert up().returncode == 0
+    before = checkout.variables
+    assert up(*ON_A_GPU).returncode == 78
+    assert checkout.variables == before
+
+
 @pytest.mark.parametrize(
     ("file", "line", "builds"),
     [
         ("sidecar.env", "VLLM_ENABLE_CUDA_COMPATIBILITY=1", 1),
-        (".env", "SIDECAR_IMAGE=pagemill-vllm:cu129", 0),
+        (".env", f"SIDECAR_IMAGE=pagemill-vllm:{VLLM_TAG}-cu129", 0),
     ],
 )
 def test_an_old_driver_is_only_warned_of_once_provided_for(up, checkout, file, line, builds):

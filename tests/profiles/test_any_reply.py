@@ -47,6 +47,7 @@ MARKUP = [
     *("<formula>", "<ordered_list>", "<list_item>", "</list_item>", "<inline>", "<form>"),
     *("![text](1,2,3,4) ", "![text+](9,9,9999,0)", "![code](1,2,3,4)", "![formula](1,2,3,4)"),
     *("![title](1,2,3,4)", "![chart](1,2,3,4)", "![page_number](1,2,3,4)"),
+    *("![table](1,2,3,4)", "![table+](1,2,3,4)<tr>", "![code+](1,2,3,4)"),
     *("<fcel>", "<ecel>", "<lcel>", "<ucel>", "<xcel>", "<ched>", "<nl>"),
 ]
 WORD = re.compile(r"Word[0-9]+é")

@@ -236,3 +236,21 @@ def test_lightonocr_3_gives_each_region_its_box_and_tells_heads_and_feet():
 )
 def test_lightonocr_3_keeps_words_without_a_known_mark_and_shows_no_mark(reply):
     assert blocks(read("lightonocr-3", reply)) == [("text", "Just words.")]
+
+
+@pytest.mark.parametrize(
+    ("reply", "block"),
+    [
+        ("![list](1,2,3,4) 1. a\n![list+](1,2,3,4) b\n2. c", ("list", "1. a b\n2. c")),
+        ("![list](1,2,3,4) - a\n![list+](1,2,3,4) - b", ("list", "- a\n- b")),
+        (
+            "![table](1,2,3,4) <table><tr><td>a</td></tr></table>\n"
+            "![table+](1,2,3,4) <tr><td>b</td></tr></table>",
+            ("table", "| a |\n| --- |\n| b |"),
+        ),
+        ("![code](1,2,3,4)\n    a = 1\n    b = 2", ("code", "```\na = 1\nb = 2\n```")),
+        (r"![formula](1,2,3,4) \$a=b\$", ("formula", "$$a=b$$")),
+    ],
+)
+def test_lightonocr_3_reads_what_runs_on_or_lacks_its_markup_as_one_block(reply, block):
+    assert blocks(read("lightonocr-3", reply)) == [block]

@@ -25,7 +25,7 @@ def test_a_worker_fills_the_slots_that_its_server_has(deploy, dialect, slots, re
         def loads():
             return [(worker.slots, worker.in_flight) for worker in service.workers()]
 
-        wait_until(lambda: loads() == [(slots, requests)] and gpu.in_flight == requests)
+        wait_until(lambda: loads() == [(slots, slots)] and gpu.in_flight == requests)
         assert gpu.peak_in_flight == requests
 
 

@@ -137,6 +137,14 @@ def test_the_setup_changes_with_weights_backend_and_flags_but_not_with_capacity(
     assert setup(slots=99, port=9, host="::") == setups[0]
 
 
+def test_the_setup_changes_with_the_vllm_that_is_installed(tmp_path, monkeypatch):
+    before = label_of(labelled(fit_vllm(COMMAND, None)))
+    (tmp_path / "vllm-0.27.1.dist-info").mkdir()
+    (tmp_path / "vllm-0.27.1.dist-info/METADATA").write_text("Name: vllm\nVersion: 0.27.1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert label_of(labelled(fit_vllm(COMMAND, None))) != before
+
+
 def test_as_a_script_it_needs_only_the_standard_library_and_becomes_the_server(tmp_path):
     (tmp_path / "vllm").write_text('#!/bin/sh\necho "$$ $*"\n')
     (tmp_path / "vllm").chmod(0o755)
@@ -147,4 +155,5 @@ def test_as_a_script_it_needs_only_the_standard_library_and_becomes_the_server(t
         notice, ran = process.stdout.read().splitlines()
 
     assert "no NVIDIA card" in notice
-    assert ran.split() == [str(process.pid), *labelled(fit_vllm(COMMAND, None))[1:]]
+    label = label_of(ran.split())
+    assert ran == f"{process.pid} serve a/b --served-model-name a/b {label} --max-num-seqs 32"

@@ -14,6 +14,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 
 AUTO = "auto"
@@ -64,7 +65,7 @@ class Label:
 
     slots: int
     setup: str
-    """A hash of the server's program, weights and flags."""
+    """A hash of the server's program and its version, its weights and its flags."""
 
     def __str__(self) -> str:
         return f"pagemill-{self.slots}-slots-{self.setup}"
@@ -110,7 +111,7 @@ def labelled(command: Sequence[str]) -> list[str]:
     parser.add_argument("--slots", "--max-num-seqs", "--max_num_seqs", "--parallel", type=int)
     parser.add_argument("--host", "--port", "--max-num-batched-tokens", "--ctx-size")
     capacity, setup = parser.parse_known_args(command[1:])
-    facts = [Path(command[0]).name, *setup, *_files_named_in(setup)]
+    facts = [Path(command[0]).name, *setup, *_files_named_in(setup), *_versions()]
     label = Label(capacity.slots, hashlib.sha256(repr(facts).encode()).hexdigest()[:16])
 
     words = list(command)
@@ -127,6 +128,12 @@ def _files_named_in(words: Sequence[str]) -> Iterator[tuple[str, int, int]]:
         for file in sorted(path.iterdir()) if path.is_dir() else [path]:
             if file.is_file():
                 yield file.name, file.stat().st_size, file.stat().st_mtime_ns
+
+
+def _versions() -> Iterator[str]:
+    """What one release of these has garbled must not outlive it in the page cache."""
+    for name in ("vllm", "transformers"):
+        yield from (package.version for package in metadata.distributions(name=name))
 
 
 def main() -> None:

@@ -110,7 +110,7 @@ class Worker:
         threads = pages_at_once(requests_for_vllm(max(self._share, MOST_SLOTS)))
         self._consumer = TicketConsumer(settings.redis_url, [self._queue], self._serve, threads)
         metrics.SLOTS.labels(profile.name).set_function(lambda: self._share)
-        metrics.SLOTS_IN_USE.labels(profile.name).set_function(lambda: self._slots.in_use)
+        metrics.SLOTS_IN_USE.labels(profile.name).set_function(lambda: self._slots_in_use)
 
     def run(self, signals: StopSignals) -> None:
         log.info("worker started", id=self._id, model=self._profile.name, server=self._sidecar.name)
@@ -134,6 +134,11 @@ class Worker:
         return (
             "draining" if self._is_draining else "ready" if self._readiness.is_ready else "waiting"
         )
+
+    @property
+    def _slots_in_use(self) -> int:
+        """Requests beyond the share wait in the server."""
+        return min(self._slots.in_use, self._share)
 
     def _serve(self, queue: str) -> None:
         with self._lock:
@@ -170,7 +175,7 @@ class Worker:
             sidecar=self._sidecar.identity,
             state=self._state,
             slots=self._share,
-            in_flight=self._slots.in_use,
+            in_flight=self._slots_in_use,
             pages_per_second=self._pace(),
         )
         self._orders = fleet.report_worker(self._services.database, report)

@@ -7,6 +7,7 @@ Asked for `grounding`, version 3 opens each region with its label and its box, i
 
 import re
 from dataclasses import dataclass, replace
+from textwrap import dedent
 
 from pagemill_core.blocks import Block, BlockType, Box
 from pagemill_worker.documents.pages import ImageRule
@@ -20,7 +21,9 @@ from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Profile, Reading
 _SCALE = 1000
 _MARK = re.compile(r"!\[([a-z_]++)(\+?)\]\(((?: *+[0-9]++ *+,){3} *+[0-9]++ *+)\)[ \t]*+")
 _CUT_OFF_MARK = re.compile(r"^!(?:\[[a-z_]*+\+?(?:\](?:\([0-9, ]*+)?)?)?\Z", re.MULTILINE)
-_INLINE_FORMULA = re.compile(r"\$([^$]++)\$")
+_LIST_ITEM = re.compile(r"(?:[-+*]|[0-9]++[.)]) ")
+# The model sometimes escapes its dollars.
+_INLINE_FORMULA = re.compile(r"\\?\$([^$]+?)\\?\$")
 _DELIMITED_FORMULA = re.compile(r"\$|^\\[\[(]")
 
 _HEADING_LEVELS = {"title": 1, "section": 2}
@@ -54,16 +57,27 @@ def parse_grounded(reply: str, prompt: str | None) -> Reading:
 
 
 def _regions(fields: list[str]) -> list[_Region]:
-    """A paragraph that runs on, as into the next column, is one region with a box around both."""
+    """What runs on, as into the next column, is one region with a box around both parts."""
     regions: list[_Region] = []
     for label, runs_on, corners, text in zip(*(fields[n::4] for n in range(4)), strict=True):
-        region = _Region(label, to_box(numbers_in(corners), _SCALE, _SCALE), text.strip())
-        if runs_on and regions and label == (last := regions[-1]).label == "text":
-            last.text += ("" if last.text.endswith("-") else " ") + region.text
+        region = _Region(label, to_box(numbers_in(corners), _SCALE, _SCALE), dedent(text).strip())
+        if runs_on and regions and label == (last := regions[-1]).label:
+            last.text = _joined(last, region.text)
             last.bbox = _around(last.bbox, region.bbox)
         else:
             regions.append(region)
     return regions
+
+
+def _joined(region: _Region, more: str) -> str:
+    text = region.text
+    if region.label == "table" and more.startswith("<tr"):
+        return text.removesuffix("</table>") + more
+    if region.label in ("table", "chart", "code", "formula") or (
+        region.label == "list" and _LIST_ITEM.match(more)
+    ):
+        return f"{text}\n{more}"
+    return text + more if text.endswith("-") else f"{text} {more}"
 
 
 def _around(first: Box | None, second: Box | None) -> Box | None:
