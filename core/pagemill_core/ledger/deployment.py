@@ -1,16 +1,21 @@
 """Facts about the database as a whole: its schema version, its id, its clock and its secret key."""
 
+import time
 from datetime import datetime
 
+import psycopg
+import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 
 from pagemill_core.database import Database
 from pagemill_core.errors import SetupError
+from pagemill_core.ledger.schema import metadata
 from pagemill_core.vault import Vault
 
 _MIGRATION_LOCK = 0x7061_6765_6D69_6772  # "pagemigr"
+_TRIES_AT_THE_TABLES = 120
 
 
 def alembic_config() -> Config:
@@ -30,8 +35,35 @@ def migrate(database: Database, revision: str = "head") -> None:
         connection.execution_options(isolation_level="READ COMMITTED")
         with connection.begin():
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+            if found in _known_versions()[1:]:
+                _lock_tables(connection)
             config.attributes["connection"] = connection
             command.upgrade(config, revision)
+
+
+def _lock_tables(connection: sa.Connection) -> None:
+    """All or none. Taken one by one, they would deadlock with the service that still runs."""
+    tables = ", ".join(
+        name for name in sa.inspect(connection).get_table_names() if name in metadata.tables
+    )
+    for _ in range(_TRIES_AT_THE_TABLES):
+        try:
+            with connection.begin_nested():
+                # Under a second, at which Postgres would look for a deadlock and choose a victim.
+                connection.exec_driver_sql("SET LOCAL statement_timeout = '500ms'")
+                connection.exec_driver_sql(f"LOCK TABLE {tables}")
+                connection.exec_driver_sql("SET LOCAL statement_timeout = 0")
+            return
+        except sa.exc.OperationalError as error:
+            if not isinstance(
+                error.orig, psycopg.errors.QueryCanceled | psycopg.errors.DeadlockDetected
+            ):
+                raise
+        time.sleep(1)
+    raise SetupError(
+        "A long transaction, such as a backup, keeps the tables in use. Nothing was changed: run "
+        "`pagemill migrate` again once it has ended."
+    )
 
 
 def check_schema(database: Database) -> str:
