@@ -30,7 +30,6 @@ def new_order(
     documents: object,
 ) -> Order:
     """`documents` identifies the input, so that a replay can be told from a key used twice."""
-    services.storage.admit()
     model = _find_model(services, options.model or services.settings.default_model)
     _check_sampling(services, model, options)
     if options.webhook_url:

@@ -21,7 +21,7 @@ from pagemill_core.ledger.jobs import NewJob
 from pagemill_core.ledger.keys import Caller
 from pagemill_core.object_keys import source_key
 from pagemill_core.s3_urls import S3Url
-from pagemill_core.sources import SourceWriter, storable_name
+from pagemill_core.sources import SourceMeter, SourceWriter, storable_name
 
 log = structlog.get_logger()
 
@@ -32,15 +32,17 @@ _HANDFUL = 512 * 1024
 class Submission:
     """Give it a document with `write` and end with `record_upload`, or call `record_url`."""
 
-    def __init__(self, context: Context, caller: Caller, idempotency_key: str | None) -> None:
+    def __init__(
+        self, context: Context, caller: Caller, idempotency_key: str | None, *, is_key_used: bool
+    ) -> None:
         self._services = services = context.services
         self._caller, self._idempotency_key = caller, idempotency_key
+        self._is_key_used = is_key_used
         self.job_id = new_id("job")
-        self.writer = SourceWriter(
-            services.storage,
-            source_key(self.job_id, 0),
-            max_bytes=services.settings.max_document_bytes,
-        )
+        key, limit = source_key(self.job_id, 0), services.settings.max_document_bytes
+        self.writer = SourceWriter(services.storage, key, max_bytes=limit)
+        # A replay is only compared with the first request, so it needs nothing of the store.
+        self._intake = SourceMeter(key, max_bytes=limit) if is_key_used else self.writer
         self._unwritten = bytearray()
 
     async def write(self, data: bytes) -> None:
@@ -56,14 +58,14 @@ class Submission:
         return await to_thread.run_sync(self._record_url, options, url)
 
     def _flush(self) -> None:
-        self.writer.write(self._unwritten)
+        self._intake.write(self._unwritten)
         self._unwritten.clear()
 
     def _record_upload(self, options: JobOptions, filename: str | None) -> str:
         self._flush()
-        source = self.writer.describe()
+        source = self._intake.describe()
         new = self._new_job(options, source.digest, filename)
-        if earlier := jobs.find_replayed(self._services.database, new):
+        if earlier := self._replayed(new):
             return earlier
         self.writer.finish()
         job_id = self._create(
@@ -83,7 +85,16 @@ class Submission:
     def _record_url(self, options: JobOptions, url: str) -> str:
         name = check_source_url(self._services, self._caller.tenant_id, url)
         new = self._new_job(options, url, name)
+        if earlier := self._replayed(new):
+            return earlier
+        self._services.storage.admit()
         return self._create(replace(new, source_url=self._services.vault.seal(url)))
+
+    def _replayed(self, new: NewJob) -> str | None:
+        earlier = jobs.find_replayed(self._services.database, new)
+        if self._is_key_used and not earlier:
+            raise Unavailable("The job of this Idempotency-Key has just gone. Submit it again.")
+        return earlier
 
     def _new_job(self, options: JobOptions, document: str, filename: str | None) -> NewJob:
         order = new_order(
@@ -118,12 +129,13 @@ async def submitting(
 ) -> AsyncIterator[Submission]:
     """Refuses a tenant that is over its limit before any of the document is read."""
 
-    def admit() -> None:
-        if not jobs.is_key_used(context.services.database, caller.tenant_id, idempotency_key):
+    def begin() -> Submission:
+        is_used = jobs.is_key_used(context.services.database, caller.tenant_id, idempotency_key)
+        if not is_used:
             context.admission.check(caller.tenant_id)
+        return Submission(context, caller, idempotency_key, is_key_used=is_used)
 
-    await to_thread.run_sync(admit)
-    submission = Submission(context, caller, idempotency_key)
+    submission = await to_thread.run_sync(begin)
     try:
         yield submission
     finally:

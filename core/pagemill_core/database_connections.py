@@ -65,17 +65,20 @@ class Connection(psycopg.Connection[Any]):
             raise ReadOnlySqlTransaction(f"{self.info.host}:{self.info.port} is read-only")
 
 
+def parse_url(url: str) -> ConnDict:
+    try:
+        return conninfo_to_dict(url.replace("postgresql+psycopg:", "postgresql:", 1))
+    except psycopg.ProgrammingError:
+        # libpq's own message quotes the password.
+        raise SetupError(
+            "PAGEMILL_DATABASE_URL cannot be used: check its parameters, "
+            "and percent-encode the password."
+        ) from None
+
+
 class Connector:
     def __init__(self, url: str) -> None:
-        try:
-            given = conninfo_to_dict(url.replace("postgresql+psycopg:", "postgresql:", 1))
-        except psycopg.ProgrammingError:
-            # libpq's own message quotes the password.
-            raise SetupError(
-                "PAGEMILL_DATABASE_URL cannot be used: check its parameters, "
-                "and percent-encode the password."
-            ) from None
-        self._options = _DEFAULTS | given
+        self._options = _DEFAULTS | parse_url(url)
         self._primary: ConnDict | None = None
         self._silence = threading.Lock()
         """Held, by the thread that waits for it to end, while the server is silent."""

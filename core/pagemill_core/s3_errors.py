@@ -8,15 +8,16 @@ from botocore.exceptions import BotoCoreError, ClientError, ConnectTimeoutError,
 
 from pagemill_core.errors import Unavailable
 
-# These come with a status of 4xx, yet the same call may succeed a moment later.
-_PASSING_CODES = (
-    # Throttling. So is any code with that word in it: KMS's arrive under several names.
+_THROTTLING_CODES = (
     "BandwidthLimitExceeded",
     "LimitExceededException",
     "RequestLimitExceeded",
     "SlowDown",
     "TooManyRequests",
     "TooManyRequestsException",
+)
+# These come with a status of 4xx, yet the same call may succeed a moment later.
+_PASSING_CODES = (
     # Another call on the same object.
     "ConditionalRequestConflict",
     "OperationAborted",
@@ -77,13 +78,20 @@ def translated(*, may_be_missing: bool = False) -> Iterator[None]:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
         is_passing = (
             (status >= 500 and status != 501)
-            or status in (408, 429)
+            or status == 408
             or code in _PASSING_CODES
-            or "Throttl" in code
+            or is_throttling(error)
         )
         raise (StorageUnavailable if is_passing else StorageRefused)(code) from error
     except (BotoCoreError, urllib3.exceptions.HTTPError) as error:
         raise (StorageSilent if is_time_out(error) else StorageUnavailable)(str(error)) from error
+
+
+def is_throttling(error: ClientError) -> bool:
+    code = error.response.get("Error", {}).get("Code", "")
+    status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    # KMS's arrive under several names.
+    return status == 429 or code in _THROTTLING_CODES or "Throttl" in code
 
 
 def is_time_out(error: BaseException | None) -> bool:

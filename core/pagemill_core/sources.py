@@ -38,10 +38,11 @@ def check_size(size: int, limit: int) -> None:
         raise too_large(limit)
 
 
-class SourceWriter:
-    def __init__(self, storage: Storage, key: str, *, max_bytes: int) -> None:
-        self._upload = Upload(storage, key, "application/octet-stream")
-        self._storage, self._key, self._max_bytes = storage, key, max_bytes
+class SourceMeter:
+    """Keeps nothing of the document."""
+
+    def __init__(self, key: str, *, max_bytes: int) -> None:
+        self._key, self._max_bytes = key, max_bytes
         self._head = b""
         self._media_type: str | None = None
         self._hash = hashlib.sha256()
@@ -50,18 +51,35 @@ class SourceWriter:
     def write(self, data: bytes | bytearray) -> None:
         self._size += len(data)
         check_size(self._size, self._max_bytes)
-        self._storage.admit(self._size)
         if self._media_type is None:
             self._head += data[: SNIFF_BYTES - len(self._head)]
             if len(self._head) == SNIFF_BYTES:
                 self._media_type = sniff(self._head)
         self._hash.update(data)
-        self._upload.write(data)
 
     def describe(self) -> StoredSource:
-        """Once everything is written. The object exists only after `finish`."""
+        """Once everything is written."""
         media_type = self._media_type or sniff(self._head)
         return StoredSource(self._key, self._hash.hexdigest(), self._size, media_type)
+
+
+class SourceWriter(SourceMeter):
+    """The object exists only after `finish`."""
+
+    def __init__(self, storage: Storage, key: str, *, max_bytes: int) -> None:
+        super().__init__(key, max_bytes=max_bytes)
+        self._storage, self._upload = storage, Upload(storage, key, "application/octet-stream")
+
+    def expect(self, size: int) -> None:
+        """Refuses at once a declared size that `write` would refuse on the way."""
+        check_size(size, self._max_bytes)
+        # By its end it has taken its room in the store, and must be admitted beside that.
+        self._storage.admit(2 * size)
+
+    def write(self, data: bytes | bytearray) -> None:
+        super().write(data)
+        self._storage.admit(self._size)
+        self._upload.write(data)
 
     def finish(self) -> None:
         self._upload.finish()

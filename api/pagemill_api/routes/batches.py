@@ -30,6 +30,7 @@ from pagemill_core.ids import new_id
 from pagemill_core.ledger import batch_reads, batches
 from pagemill_core.ledger.batch_reads import find_batch
 from pagemill_core.ledger.batches import Input
+from pagemill_core.ledger.jobs import find_replayed
 from pagemill_core.ledger.keys import Caller
 from pagemill_core.resources import Batch, JobStatus, Resource
 from pagemill_core.s3_urls import S3Url, relative_name
@@ -174,6 +175,9 @@ def _create(
         idempotency_key=idempotency_key,
         documents=options.prefix or options.urls,
     )
+    if earlier := find_replayed(services.database, order):
+        return earlier
+    services.storage.admit()
     inputs = list(_inputs(services, caller, options.urls or []))
     return batches.create_batch(
         services.database, order, prefix=str(prefix) if prefix else None, inputs=inputs

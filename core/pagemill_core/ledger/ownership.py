@@ -7,6 +7,7 @@ from typing import Literal
 import psycopg
 
 from pagemill_core.database import Database, Session
+from pagemill_core.database_connections import parse_url
 
 Standing = Literal["undecided", "owner", "restarted", "promoted", "copy"]
 """`restarted` and `promoted` become the owner unless the old one answers their challenge."""
@@ -149,5 +150,5 @@ def record_challenge(database: Database, facts: Facts, record: bytes) -> None:
 
 
 def address_of(database_url: str) -> str:
-    parts = psycopg.conninfo.conninfo_to_dict(database_url.replace("+psycopg:", ":", 1))
+    parts = parse_url(database_url)
     return f"{parts.get('host', '')}:{parts.get('port', 5432)}/{parts.get('dbname', '')}"
