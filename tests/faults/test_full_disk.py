@@ -101,3 +101,62 @@ def test_uploads_that_together_exceed_the_disk_are_kept_whole_or_refused(site, t
         if reply.ok:
             stored = site.storage.open(source_key(reply.json()["id"], 0))
             assert b"".join(stored.chunks) == document
+
+
+def test_a_replay_gets_the_first_job_or_batch_back_within_the_reserve(site, tenant, peer):
+    document = numbered_document(1) + random.Random(0).randbytes(9 * MIB)
+    requests = [
+        {"url": "/v1/jobs", "files": {"file": document}, "data": {"model": "olmocr-2"}},
+        {"url": "/v1/jobs", "json": {"url": f"{peer.url}/a.tif"}},
+        {"url": "/v1/batches", "json": {"urls": [f"{peer.url}/a.tif"]}},
+    ]
+
+    def send(keys):
+        return [
+            tenant.post(**request, headers={"Idempotency-Key": key})
+            for request, key in zip(requests, keys, strict=True)
+        ]
+
+    first = [reply.json()["id"] for reply in send("abc")]
+    fill(site.disk, leaving=RESERVE // 4)
+
+    assert [reply.json().get("id") for reply in send("abc")] == first
+    assert [reply.status_code for reply in send("bad")] == [422, 422, 503]
+    assert [reply.status_code for reply in send("xyz")] == [503, 503, 503]
+
+
+def waits_for(tenant, job_id, code):
+    wait_until(lambda: (tenant.job(job_id)["waiting_for"] or {}).get("code") == code, what=code)
+
+
+def test_a_url_is_not_asked_for_until_there_is_room(site, tenant, peer):
+    peer.routes["/once.tif"] = numbered_document(1)
+    site.coordinator.kill()
+    job_id = tenant.submit(url=f"{peer.url}/once.tif", model="olmocr-2")
+    fill(site.disk, leaving=RESERVE * 3 // 4)
+    site.coordinator.start()
+
+    waits_for(tenant, job_id, "storage_unavailable")
+    assert not peer.calls
+    (site.disk / "ballast").unlink()
+
+    wait_until(lambda: tenant.job(job_id)["page_counts"]["total"])
+    assert len(peer.calls) == 1
+
+
+def test_a_download_that_never_fits_is_tried_a_few_times_and_fails(site, tenant, peer):
+    peer.routes["/large.tif"] = numbered_document(1) + random.Random(0).randbytes(20 * MIB)
+    fill(site.disk, leaving=RESERVE + 10 * MIB)
+    job_id = tenant.submit(url=f"{peer.url}/large.tif")
+
+    waits_for(tenant, job_id, "retrying")
+    wait_until(
+        lambda: site.database.row(
+            """UPDATE jobs SET stage_failures = 100, stage_due_at = now()
+               WHERE public_id = :id AND lease_expires_at IS NULL RETURNING id""",
+            id=job_id,
+        )
+    )
+
+    error = tenant.wait(job_id)["error"]
+    assert (error["code"], "disk is nearly full" in error["detail"]) == ("fetch_failed", True)

@@ -10,8 +10,14 @@ from pagemill_core.ledger.tenants import require_grant
 from pagemill_core.object_keys import source_key
 from pagemill_core.s3_urls import S3Url
 from pagemill_core.services import Services
-from pagemill_core.sources import SourceWriter, check_size
-from pagemill_core.storage import CHUNK_BYTES, ObjectMissing, StorageRefused
+from pagemill_core.sources import SourceWriter
+from pagemill_core.storage import (
+    CHUNK_BYTES,
+    DiskFull,
+    ObjectMissing,
+    StorageRefused,
+    StorageUnavailable,
+)
 from pagemill_worker.coordinator.outbound import OutOfTime, Unreachable, exchange
 from pagemill_worker.inference.cancellation import Cancellation
 from pagemill_worker.runtime.leftovers import discard_unrecorded
@@ -25,13 +31,22 @@ class FetchInterrupted(FetchFailed):
     """Worth another try."""
 
 
+class DownloadWasted(FetchFailed):
+    """The document was asked for, and could not be stored. Each new try costs its owner."""
+
+
 def fetch(services: Services, claim: StageClaim, cancellation: Cancellation) -> None:
     assert claim.sealed_url
     url = services.vault.open(claim.sealed_url)
     key = source_key(claim.job_id, claim.fence)
     writer = SourceWriter(services.storage, key, max_bytes=services.settings.max_document_bytes)
+    is_object = url.startswith("s3://")
+    # A link may be good for one request only, so none is sent that is bound to be wasted.
+    services.storage.admit()
+    if not is_object:
+        services.storage.check()
     try:
-        if url.startswith("s3://"):
+        if is_object:
             _copy_object(services, claim, S3Url.parse(url), writer, cancellation)
         else:
             _download(services, url, writer, cancellation)
@@ -39,6 +54,11 @@ def fetch(services: Services, claim: StageClaim, cancellation: Cancellation) -> 
         writer.finish()
     except (UrlNotAllowed, TooLarge) as refusal:
         raise FetchFailed(f"The download was refused. {refusal.detail}") from None
+    except StorageUnavailable as trouble:
+        if is_object and not isinstance(trouble, DiskFull):
+            raise
+        detail = trouble.detail.removesuffix(" Try again shortly.")
+        raise DownloadWasted(f"The download could not be stored. {detail}") from trouble
     finally:
         writer.abandon()
     if not despite_outages(lambda: record_source(services.database, claim, source)):
@@ -66,7 +86,7 @@ def _copy_object(
             f"Storage refused to give {url} ({refused.reason}). "
             "The service's own S3 credentials must be able to read it."
         ) from None
-    check_size(download.size, settings.max_document_bytes)
+    writer.expect(download.size)
     for chunk in download.chunks:
         cancellation.raise_if_cancelled()
         writer.write(chunk)
@@ -83,7 +103,7 @@ def _download(
                 "GET", url, services.outbound, deadline=deadline, cancellation=cancellation
             ) as reply:
                 if reply.status not in _REDIRECTS:
-                    _read_body(reply, writer, services.settings.max_document_bytes)
+                    _read_body(reply, writer)
                     return
                 url = _redirected(url, reply)
     except OutOfTime as error:
@@ -102,13 +122,13 @@ def _redirected(url: str, reply: HTTPResponse) -> str:
         raise FetchFailed("The URL redirects to something that is no URL.") from None
 
 
-def _read_body(reply: HTTPResponse, writer: SourceWriter, max_bytes: int) -> None:
+def _read_body(reply: HTTPResponse, writer: SourceWriter) -> None:
     if reply.status != 200:
         may_pass = reply.status >= 500 or reply.status in (408, 429)
         raise (FetchInterrupted if may_pass else FetchFailed)(
             f"The URL answered with HTTP {reply.status}. Check that it is right and still valid."
         )
-    check_size(reply.length or 0, max_bytes)
+    writer.expect(reply.length or 0)
     while chunk := reply.read1(CHUNK_BYTES):
         writer.write(chunk)
     if reply.length:

@@ -24,11 +24,11 @@ from pagemill_core.ledger.stages import Stage, StageClaim
 from pagemill_core.ledger.winding_down import wind_down
 from pagemill_core.resources import Reason
 from pagemill_core.services import Services
-from pagemill_core.storage import ObjectMissing, StorageUnavailable
+from pagemill_core.storage import DiskFull, ObjectMissing, StorageUnavailable
 from pagemill_core.tracing import span
 from pagemill_worker.coordinator.assemble import assemble, conclude
 from pagemill_worker.coordinator.desk import Desk, at_limit
-from pagemill_worker.coordinator.fetch import FetchInterrupted, fetch
+from pagemill_worker.coordinator.fetch import DownloadWasted, FetchInterrupted, fetch
 from pagemill_worker.coordinator.split import split
 from pagemill_worker.inference.cancellation import Cancellation
 from pagemill_worker.inference.errors import Cancelled
@@ -40,6 +40,8 @@ from pagemill_worker.runtime.setbacks import show_outage
 log = structlog.get_logger()
 
 RETRY_SECONDS = (1, 3, 10)
+WASTED_DOWNLOAD_RETRY_SECONDS = (5, 30, 120, 600, 3600)
+FULL_DISK_SECONDS = 5
 # One more than a tenant's share of the splits.
 SPLIT_PROCESSES = 3
 
@@ -98,6 +100,9 @@ class _Runner:
                 self._wait_out(claim, outage)
             except FetchInterrupted as error:
                 self._retry_or_fail(claim, error)
+            except DownloadWasted as error:
+                log.warning("download not stored", reason=str(error.__cause__))
+                self._retry_or_fail(claim, error, WASTED_DOWNLOAD_RETRY_SECONDS)
             except (UnsupportedType, EmptyFile) as error:
                 if claim.batch_row:
                     despite_outages(partial(skip_job, self.services.database, claim, error))
@@ -119,7 +124,9 @@ class _Runner:
             self._retry_or_fail(claim, self._storage_failure(), LONE_FAULT_RETRY_SECONDS)
         else:
             show_outage(self.services.database, claim.job_row, outage)
-            _postpone(self.services, claim, 1)
+            _postpone(
+                self.services, claim, FULL_DISK_SECONDS if isinstance(outage, DiskFull) else 1
+            )
 
     def _storage_failure(self) -> PagemillError:
         if self.stage == "fetch":
