@@ -15,7 +15,8 @@ from botocore import exceptions as boto
 from urllib3.exceptions import ProtocolError
 
 from pagemill_core.errors import SourceLost
-from pagemill_core.sources import StoredSource
+from pagemill_core.s3_errors import is_throttling
+from pagemill_core.sources import LARGE_SOURCE_BYTES, StoredSource
 from pagemill_core.storage import (
     Download,
     ObjectMissing,
@@ -32,7 +33,6 @@ _FURTHER_LOOKS = 2
 _PAUSE_SECONDS = 0.1
 # Garage keeps up to 3 KiB in its index, which says nothing about the disk that holds its blocks.
 _PROBE_BYTES = 8192
-_SMALL_BYTES = 2_000_000
 _BROKEN_OFF = (
     boto.IncompleteReadError,
     boto.ResponseStreamingError,
@@ -115,7 +115,7 @@ def open_source(storage: Storage, source: StoredSource) -> Download:
 
     def read() -> Generator[bytes, None, None]:
         try:
-            if source.size <= _SMALL_BYTES:
+            if source.size <= LARGE_SOURCE_BYTES:
                 data = read_checked(storage, source.key, checked)
                 yield b""
                 yield data
@@ -185,7 +185,7 @@ def _is_stores_answer(error: StorageUnavailable) -> bool:
     cause = error.__cause__
     if isinstance(cause, boto.ClientError) and not isinstance(error, StorageRefused):
         status = cause.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        return status >= 500 and cause.response.get("Error", {}).get("Code") != "SlowDown"
+        return status >= 500 and not is_throttling(cause)
     return isinstance(cause, _BROKEN_OFF)
 
 

@@ -9,6 +9,12 @@ from pagemill_core.errors import TooLarge
 from pagemill_core.file_types import SNIFF_BYTES, sniff
 from pagemill_core.storage import Storage, Upload
 
+LARGE_SOURCE_BYTES = 2_000_000
+"""A larger document is read as a stream, and nodes keep their copy of it for a while.
+
+The index `jobs_by_large_source` has this number in it.
+"""
+
 
 @dataclass(frozen=True, slots=True)
 class StoredSource:

@@ -9,6 +9,7 @@ import boto3
 import pytest
 from botocore.retries.standard import ExponentialBackoff
 
+from pagemill_core.checked_reads import read_checked
 from pagemill_core.s3_connection import S3Connection
 from pagemill_core.settings import Settings
 from pagemill_core.storage import (
@@ -214,3 +215,12 @@ def test_our_key_is_used_throughout_our_bucket_and_in_no_other(configured, front
     storage.in_bucket(tenants_bucket).put("outputs/a.md", b"a", "text/plain")
 
     assert encryption_asked(front) == [("aws:kms", KMS_KEY), (None, None)]
+
+
+@pytest.mark.parametrize("code", ["SlowDown", "RequestLimitExceeded", "KMS.ThrottlingException"])
+def test_throttling_of_one_object_is_no_loss(storage, front, code):
+    storage.put("page", b"text", "text/plain")
+    front.answer = lambda call: error(503, code) if call.path.endswith("/page") else None
+
+    with pytest.raises(StorageUnavailable):
+        read_checked(storage, "page", bytes)

@@ -17,7 +17,7 @@ from pagemill_core.errors import (
 )
 from pagemill_core.ids import new_id
 from pagemill_core.ledger.batch_reads import read_batch
-from pagemill_core.ledger.batches import Input, add_inputs, end_batch
+from pagemill_core.ledger.batches import Input, add_inputs, end_batch, withdraw_jobs
 from pagemill_core.ledger.deletion import CONDEMN
 from pagemill_core.ledger.retries import Retry, finish_cancelling, reopen_job
 from pagemill_core.ledger.stages import HELD, StageClaim
@@ -267,6 +267,7 @@ def fail_batch(
 ) -> None:
     with _holding(database, claim) as session:
         end_batch(session, claim.row, "failed", retention_days=retention_days, error=error)
+    withdraw_jobs(database, claim.row)
 
 
 def drop_if_purged(database: Database, claim: BatchClaim) -> None:

@@ -14,6 +14,7 @@ from pagemill_core.ledger.job_reads import VISIBLE
 from pagemill_core.ledger.jobs import Order, find_replayed
 from pagemill_core.ledger.retries import Retry
 from pagemill_core.ledger.webhooks import enqueue_webhook
+from pagemill_core.ledger.withdrawals import IS_WITHDRAWABLE, withdraw
 from pagemill_core.messages import BATCH_QUEUE, JobChanged, Ticket
 from pagemill_core.resources import JobStatus
 
@@ -73,10 +74,13 @@ def end_batch(
     retention_days: float,
     error: PagemillError | None = None,
 ) -> None:
-    """For a locked, unfinished batch. Jobs that are still at work are cancelled."""
+    """For a locked, unfinished batch. Jobs that are still at work are cancelled.
+
+    But not those that are only being read again or healed: `withdraw_jobs` follows the commit.
+    """
     row = session.one(
         f"""UPDATE batches SET status = :status, fence = fence + 1, due_at = NULL,
-                finished_at = now(), expires_at = {EXPIRY},
+                finished_at = now(), expires_at = coalesce(expires_at, {EXPIRY}),
                 error_code = :code, error_detail = :detail
             WHERE id = :id AND finished_at IS NULL RETURNING *""",
         id=batch_row,
@@ -85,11 +89,20 @@ def end_batch(
         code=error and error.code,
         detail=error and error.sentence,
     )
-    guard = "batch_id = :id AND finished_at IS NULL"
+    guard = f"batch_id = :id AND finished_at IS NULL AND NOT {IS_WITHDRAWABLE}"
     move_job(session, change=CANCEL, guard=guard, id=batch_row, retention_days=retention_days)
     session.announce(JobChanged(row.public_id, is_final=True))
     if row.webhook_url:
         enqueue_webhook(session, "batch", row, read_batch(session, batch_row))
+
+
+def withdraw_jobs(database: Database, batch_row: int) -> None:
+    """Outside any transaction, because a page must be locked before its job."""
+    for job in database.rows(
+        f"SELECT id FROM jobs WHERE batch_id = :id AND finished_at IS NULL AND {IS_WITHDRAWABLE}",
+        id=batch_row,
+    ):
+        withdraw(database, job.id)
 
 
 def cancel_batch(database: Database, batch_row: int, *, retention_days: float) -> None:
@@ -99,6 +112,7 @@ def cancel_batch(database: Database, batch_row: int, *, retention_days: float) -
             end_batch(session, batch_row, "cancelled", retention_days=retention_days)
         elif batch.status != "cancelled":
             raise InvalidState(f"The batch has already ended as {batch.status}.")
+    withdraw_jobs(database, batch_row)
 
 
 def retry_batch(database: Database, batch_row: int, retry: Retry) -> None:

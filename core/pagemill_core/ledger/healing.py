@@ -16,6 +16,7 @@ from pagemill_core.ledger.stages import HELD, StageClaim
 from pagemill_core.messages import JobChanged, Ticket, stage_queue
 
 MOST_HEALINGS = 5
+HEALING_CANCELLED = "Storage lost this page, and reading it again was cancelled. Retry the job."
 
 
 class Loss(NamedTuple):
@@ -33,7 +34,8 @@ _OPTIONS = """coalesce(p.options, (
     SELECT CASE WHEN j.model = p.model THEN j.options ELSE j.options - 'prompt' END
     FROM jobs j WHERE j.id = :job))"""
 
-# A page that had not succeeded loses only what was saved of it. One that is lost too often fails.
+# A page that had not succeeded loses only what was saved of it. One that is lost too often fails,
+# as does any once the healing is cancelled; if only a figure is lost then, it keeps its text.
 _WRITE_OFF = f"""
     WITH salvage AS (
         UPDATE pages p SET lost_key = result_key, method = NULL FROM {_LOSSES}
@@ -41,11 +43,16 @@ _WRITE_OFF = f"""
     ), cropped AS (
         UPDATE pages p SET losses = {MOST_LOSSES} FROM {_LOSSES}
         WHERE {_IS_HIT} AND status IN ('failed', 'cancelled') AND NOT is_text
+    ), kept AS (
+        UPDATE pages p SET retry_error_code = '{StorageFailed.code}', retry_error_detail = :detail,
+            revision = :revision
+        FROM {_LOSSES} WHERE {_IS_HIT} AND status = 'succeeded' AND NOT is_text AND :is_cancelled
     )
     UPDATE pages p SET lost_key = result_key, method = NULL, status = 'failed', warnings = '{{}}',
         cache_key = NULL, error_code = '{StorageFailed.code}', error_detail = :detail,
         retry_error_code = NULL, retry_error_detail = NULL
-    FROM {_LOSSES} WHERE {_IS_HIT} AND status = 'succeeded' AND is_text AND losses >= {MOST_LOSSES}
+    FROM {_LOSSES} WHERE {_IS_HIT} AND status = 'succeeded' AND is_text
+        AND (losses >= {MOST_LOSSES} OR :is_cancelled)
     RETURNING number"""
 _FIRST_READER = f"""
     SELECT model, {_OPTIONS} AS options FROM pages p, {_LOSSES}
@@ -59,6 +66,7 @@ _READ_AGAIN = f"""
         method = CASE WHEN NOT is_text THEN method END
     FROM {_LOSSES}
     WHERE {_IS_HIT} AND status = 'succeeded' AND model = :model AND {_OPTIONS} = :options
+        AND NOT :is_cancelled
     RETURNING number"""
 
 
@@ -112,13 +120,14 @@ def _lock(session: Session, job_row: int) -> Row:
 
 
 def _reopen_job(session: Session, job: Row, healings: int) -> None:
-    """It keeps its expiry: a loss must not prolong the keeping of a document."""
-    reopen_batch(session, job.id, statuses=("running", "succeeded", "partial"))
+    """It and its batch keep their expiry: a loss must not prolong the keeping of a document."""
+    reopen_batch(session, job.id, statuses=("running", "succeeded", "partial"), keeps_expiry=True)
     move_job(
         session,
         change="""status = 'queued', healing_from = status, healings = :healings,
             revision = revision + 1, fence = fence + 1, stage = 'assemble', stage_due_at = now(),
-            finished_at = NULL, error_code = NULL, error_detail = NULL, pages_in_revision = 0""",
+            finished_at = NULL, error_code = NULL, error_detail = NULL, pages_in_revision = 0,
+            is_healing_cancelled = false, unserved_since = NULL""",
         guard="id = :id",
         id=job.id,
         healings=healings,
@@ -133,16 +142,22 @@ def _reopen_pages(session: Session, job: Row, losses: Collection[Loss]) -> None:
     """
     numbers, keys, texts = map(list, zip(*losses, strict=True))
     chosen = {"job": job.id, "numbers": numbers, "keys": keys, "texts": texts}
+    is_cancelled = bool(job.healing_from) and job.is_healing_cancelled
+    turn = {"revision": job.revision, "is_cancelled": is_cancelled}
     detail = (
-        f"Storage lost this page's text {MOST_LOSSES + 1} times. "
-        "The operator should look at the store; then retry the job."
+        HEALING_CANCELLED
+        if is_cancelled
+        else (
+            f"Storage lost this page's text {MOST_LOSSES + 1} times. "
+            "The operator should look at the store; then retry the job."
+        )
     )
-    failed = sorted(row.number for row in session.rows(_WRITE_OFF, detail=detail, **chosen))
+    failed = sorted(row.number for row in session.rows(_WRITE_OFF, detail=detail, **turn, **chosen))
     model, options = job.page_model, job.page_options
     if job.stage == "assemble":
         model, options = session.row(_FIRST_READER, **chosen) or (model, options)
     reader = {"model": model, "options": Jsonb(options)}
-    reopened = session.rows(_READ_AGAIN, revision=job.revision, **reader, **chosen)
+    reopened = session.rows(_READ_AGAIN, **turn, **reader, **chosen)
     stage = "recognise" if reopened else job.stage
     session.rows(
         f"""UPDATE jobs SET stage = :stage, lease_expires_at = NULL, page_model = :model,

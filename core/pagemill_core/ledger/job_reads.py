@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pagemill_core.checked_reads import Checksum
 from pagemill_core.database import Database, Row, Session
-from pagemill_core.errors import NotFound, SourceLost
+from pagemill_core.errors import NotFound, SourceLost, StorageFailed
 from pagemill_core.ledger.fleet import IS_LIVE
 from pagemill_core.ledger.listings import newest_first
 from pagemill_core.ledger.ownership import STORAGE_IS_SHUT
@@ -268,7 +268,8 @@ def _stored_page(row: Row) -> StoredPage:
         figures=[] if is_lost else row.figures,
         revision=row.revision,
         is_lost=is_lost,
-        may_heal_figures=row.losses < MOST_LOSSES and code != SourceLost.code,
+        may_heal_figures=row.losses < MOST_LOSSES
+        and code not in (SourceLost.code, StorageFailed.code),
     )
 
 

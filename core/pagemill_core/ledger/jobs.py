@@ -9,8 +9,8 @@ from psycopg.types.json import Jsonb
 from pagemill_core.database import Database, Row
 from pagemill_core.errors import IdempotencyConflict, InvalidState, Unavailable
 from pagemill_core.ledger.job_moves import CANCEL, lock_job, move_job
-from pagemill_core.ledger.retries import withdraw_retry
 from pagemill_core.ledger.winding_down import wind_down
+from pagemill_core.ledger.withdrawals import withdraw
 from pagemill_core.messages import Ticket, stage_queue
 
 
@@ -109,7 +109,7 @@ def _holder_of(
 
 
 def cancel_job(database: Database, job_row: int, *, retention_days: float) -> None:
-    if withdraw_retry(database, job_row):
+    if withdraw(database, job_row):
         return
     with database.transaction() as session:
         job = move_job(

@@ -10,27 +10,15 @@ from pagemill_core.database import Database, Row, Session
 from pagemill_core.errors import InvalidOption, InvalidState, Unavailable
 from pagemill_core.ledger.fleet import announce_pages
 from pagemill_core.ledger.job_moves import lock_job, move_job
-from pagemill_core.ledger.page_moves import AS_EARLIER, REOPEN, end_unread, move_pages, page_move
+from pagemill_core.ledger.page_moves import AS_EARLIER, REOPEN
 from pagemill_core.ledger.waiting_limit import require_room
-from pagemill_core.ledger.winding_down import CANCELLED, wind_down
+from pagemill_core.ledger.winding_down import wind_down
 from pagemill_core.page_ranges import merge_ranges, parse_ranges
 
 RECOUNT = """(pages_succeeded, pages_failed, pages_cancelled, pages_warned) = (
     SELECT count(*) FILTER (WHERE status = 'succeeded'), count(*) FILTER (WHERE status = 'failed'),
            count(*) FILTER (WHERE status = 'cancelled'), count(*) FILTER (WHERE warnings <> '{}')
     FROM pages WHERE job_id = :id)"""
-
-_READ_BEFORE = """job_id = :job AND earlier IS NOT NULL
-    AND (SELECT finished_at IS NULL AND revision > 1 FROM jobs WHERE id = :job)"""
-_WITHDRAWALS = [
-    page_move(
-        was=status,
-        chosen=f"""SELECT job_id, number FROM pages WHERE {_READ_BEFORE} AND status = '{status}'
-                   ORDER BY number LIMIT 2000 FOR NO KEY UPDATE""",
-        change=end_unread("cancelled"),
-    )
-    for status in ("pending", "running")
-]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,44 +34,27 @@ def retry_job(database: Database, job_row: int, retry: Retry) -> None:
     if not finish_cancelling(database, job_row):
         raise Unavailable("The job's pages are still being cancelled. Try again shortly.")
     with database.transaction() as session:
-        reopen_batch(session, job_row, statuses=("running", "succeeded", "partial", "failed"))
+        statuses = ("running", "succeeded", "partial", "failed")
+        reopen_batch(session, job_row, statuses=statuses, keeps_expiry=False)
         reopen_job(session, job_row, retry)
         if retry.max_waiting_pages:
             require_room(session, job_row, limit=retry.max_waiting_pages)
 
 
-def reopen_batch(session: Session, job_row: int, *, statuses: Collection[str]) -> None:
+def reopen_batch(
+    session: Session, job_row: int, *, statuses: Collection[str], keeps_expiry: bool
+) -> None:
     """The job's batch, which is locked before it, will conclude anew if it has such a status."""
     session.rows(
         """UPDATE batches SET status = 'running', revision = revision + (status <> 'running')::int,
-               fence = fence + 1, due_at = now(), finished_at = NULL, expires_at = NULL,
-               error_code = NULL, error_detail = NULL
+               fence = fence + 1, due_at = now(), finished_at = NULL, error_code = NULL,
+               error_detail = NULL, expires_at = CASE WHEN :keeps_expiry THEN expires_at END
            WHERE id = (SELECT batch_id FROM jobs WHERE id = :job)
              AND status = ANY(:statuses) AND NOT is_deleted""",
         job=job_row,
         statuses=list(statuses),
+        keeps_expiry=keeps_expiry,
     )
-
-
-def withdraw_retry(database: Database, job_row: int) -> bool:
-    """The first step of a cancel: pages that are being read again get their earlier reading back.
-
-    True if that leaves nothing to cancel. The job is then assembled, and ends as what it holds.
-    """
-    is_withdrawn = False
-    with database.session() as session:
-        while session.row(
-            f"""SELECT 1 FROM pages WHERE {_READ_BEFORE} AND status IN ('pending', 'running')
-                LIMIT 1""",
-            job=job_row,
-        ):
-            is_withdrawn = True
-            for statement in _WITHDRAWALS:
-                move_pages(session, statement, job=job_row, **CANCELLED)
-        job = session.row("SELECT * FROM jobs WHERE id = :job AND revision > 1", job=job_row)
-    if job is None or job.pages_pending or job.pages_running:
-        return False
-    return is_withdrawn or (job.stage == "assemble" and job.pages_succeeded == job.pages_total)
 
 
 def finish_cancelling(database: Database, job_row: int) -> bool:

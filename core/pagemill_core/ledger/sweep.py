@@ -14,6 +14,7 @@ from pagemill_core.ledger import (
     stages,
     tallies,
     webhooks,
+    withdrawals,
 )
 from pagemill_core.messages import BATCH_QUEUE, PREVIEW_QUEUE, WEBHOOK_QUEUE, TopUp, stage_queue
 
@@ -42,6 +43,7 @@ def sweep(database: Database, *, lease_seconds: float, is_owner: bool = True) ->
                 webhooks.expire_leases(database),
             )
         pages.release_backed_off(database)
+        withdrawals.end_unserved_healings(database)
         if is_owner:
             deletion.condemn_expired_jobs(database)
             batches.condemn_expired_batches(database)

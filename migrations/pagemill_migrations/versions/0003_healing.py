@@ -17,7 +17,9 @@ ALTER TABLE jobs
     ADD COLUMN result_checksums JSONB,
     ADD COLUMN setback JSONB,
     ADD COLUMN healing_from TEXT,
-    ADD COLUMN healings INTEGER DEFAULT 0 NOT NULL;
+    ADD COLUMN healings INTEGER DEFAULT 0 NOT NULL,
+    ADD COLUMN is_healing_cancelled BOOLEAN DEFAULT false NOT NULL,
+    ADD COLUMN unserved_since TIMESTAMPTZ;
 ALTER TABLE previews ADD COLUMN image_digest TEXT;
 
 CREATE INDEX pages_kept ON pages (job_id, number) WHERE retry_error_code IS NOT NULL;

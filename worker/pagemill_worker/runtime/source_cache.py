@@ -16,8 +16,7 @@ from typing import BinaryIO
 
 from pagemill_core.checked_reads import open_source
 from pagemill_core.errors import SourceLost
-from pagemill_core.ledger.schema.jobs import LARGE_SOURCE_BYTES
-from pagemill_core.sources import StoredSource
+from pagemill_core.sources import LARGE_SOURCE_BYTES, StoredSource
 from pagemill_core.storage import Storage, StorageUnavailable
 from pagemill_worker.runtime.lifetime import wait_for
 

@@ -18,12 +18,11 @@ from pagemill_core.ledger.schema.columns import (
     row_id,
     usage_counters,
 )
+from pagemill_core.sources import LARGE_SOURCE_BYTES
 
 FEW_PAGES = 8
 """A job this small has no result objects: it is read from its pages. Part of the stored format."""
 
-LARGE_SOURCE_BYTES = 2_000_000
-"""Nodes keep their copy of a larger document for a while, and ask whether it still has a job."""
 LARGE_SOURCE = f"source_bytes > {LARGE_SOURCE_BYTES}"
 
 STATUS_CHECKS = {
@@ -105,6 +104,9 @@ jobs = sa.Table(
     # The final status that it had when a lost object reopened it; null at other times.
     Column("healing_from", Text),
     counter("healings"),
+    # Of the latest healing: it reads no more pages; since when its model has had no worker.
+    required("is_healing_cancelled", Boolean, "false"),
+    moment("unserved_since"),
     sa.UniqueConstraint("public_id"),
     *checks(
         **STATUS_CHECKS,
