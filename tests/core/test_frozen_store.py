@@ -35,7 +35,7 @@ def storage(servers, front, monkeypatch):
     monkeypatch.setattr(s3_connection, "READ_SECONDS", 0.05)
     monkeypatch.setattr(s3_connection, "OTHER_SECONDS", 0.05)
     session = boto3.Session(servers.s3.access_key, servers.s3.secret_key, region_name="us-east-1")
-    return Storage(s3_connection.S3Connection(front.url, session), "pagemill", "frozen/")
+    return Storage(s3_connection.S3Connection(front.url, session), "pagemill", "pagemill/frozen/")
 
 
 @pytest.mark.parametrize("call", CALLS)

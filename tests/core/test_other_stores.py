@@ -51,7 +51,7 @@ def connection(servers, shared_front):
 
 @pytest.fixture
 def storage(connection, front):
-    return Storage(connection, "pagemill", f"{secrets.token_hex(4)}/")
+    return Storage(connection, "pagemill", f"pagemill/{secrets.token_hex(4)}/")
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def configured(servers, front):
         own = {"PAGEMILL_S3_ENDPOINT_URL": front.url, "AWS_CONFIG_FILE": os.devnull}
         environment = {k: v for k, v in (servers.env | own | variables).items() if v is not None}
         with mock.patch.dict(os.environ, environment, clear=True):
-            return Storage.from_settings(Settings(), f"{secrets.token_hex(4)}/")
+            return Storage.from_settings(Settings(), f"pagemill/{secrets.token_hex(4)}/")
 
     return configured
 

@@ -8,7 +8,7 @@ import pytest
 
 from pagemill_core import object_keys
 from pagemill_core.errors import Unavailable
-from pagemill_core.ledger import deployment, jobs, pages, stages, tenants
+from pagemill_core.ledger import deployment, jobs, pages, retries, stages, tenants
 from pagemill_core.ledger.orphans import orphans_among
 from pagemill_core.ledger.retries import Retry, retry_job
 from pagemill_core.ledger.sweep import sweep
@@ -121,6 +121,20 @@ def test_a_suspect_with_a_strike_gets_the_sidecar_to_itself(ledger):
     assert claimant.has_sidecar_alone()
     ledger.finish(on_trial)
     assert claimant.claim()
+
+
+def test_a_retry_never_waits_for_a_page_that_a_late_claim_has_locked(ledger, monkeypatch):
+    monkeypatch.setattr(retries, "_TRIES_AT_THE_PAGES", 2)
+    job = ledger.add_job(3)
+    jobs.cancel_job(ledger.database, job, retention_days=1)
+
+    with ledger.database.transaction() as late:
+        late.rows("SELECT FROM pages WHERE job_id = :job AND number = 2 FOR UPDATE", job=job)
+        with pytest.raises(Unavailable, match="being cancelled"):
+            retry_job(ledger.database, job, Retry(MODEL, {}))
+
+    retry_job(ledger.database, job, Retry(MODEL, {}))
+    assert ledger.job(job).page_counts.pending == 3
 
 
 def test_cancel_and_retry_race_with_busy_workers_without_deadlock(ledger):

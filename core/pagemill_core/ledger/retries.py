@@ -1,9 +1,12 @@
 """Reopening a final job, for some of its pages or for a document that never opened."""
 
+import time
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from psycopg.errors import LockNotAvailable
 from psycopg.types.json import Jsonb
 
 from pagemill_core.database import Database, Row, Session
@@ -19,6 +22,8 @@ RECOUNT = """(pages_succeeded, pages_failed, pages_cancelled, pages_warned) = (
     SELECT count(*) FILTER (WHERE status = 'succeeded'), count(*) FILTER (WHERE status = 'failed'),
            count(*) FILTER (WHERE status = 'cancelled'), count(*) FILTER (WHERE warnings <> '{}')
     FROM pages WHERE job_id = :id)"""
+_STILL_CANCELLING = "The job's pages are still being cancelled. Try again shortly."
+_TRIES_AT_THE_PAGES = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +37,7 @@ class Retry:
 
 def retry_job(database: Database, job_row: int, retry: Retry) -> None:
     if not finish_cancelling(database, job_row):
-        raise Unavailable("The job's pages are still being cancelled. Try again shortly.")
+        raise Unavailable(_STILL_CANCELLING)
     with database.transaction() as session:
         statuses = ("running", "succeeded", "partial", "failed")
         reopen_batch(session, job_row, statuses=statuses, keeps_expiry=False)
@@ -66,7 +71,7 @@ def finish_cancelling(database: Database, job_row: int) -> bool:
 
 
 def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
-    # The job before its pages, for once: nobody else locks the pages of a settled job.
+    # The job before its pages, for once: nobody else changes the pages of a settled job.
     job = lock_job(session, job_row)
     if job.stage is not None:
         raise InvalidState("The job is still at work. Wait for it to end, or cancel it first.")
@@ -103,7 +108,24 @@ def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
     announce_pages(session, retry.model, len(numbers))
 
 
+def _lock_pages(session: Session, job_row: int) -> None:
+    """All or none. A claim or a cancel that began before the job settled still locks its pages, and
+    waits for any that are being changed, even with SKIP LOCKED. Waiting for it could deadlock.
+    """
+    for _ in range(_TRIES_AT_THE_PAGES):
+        with suppress(LockNotAvailable), session.connection.transaction():
+            session.rows(
+                """SELECT count(*) FROM (
+                       SELECT FROM pages WHERE job_id = :job FOR NO KEY UPDATE NOWAIT) AS locked""",
+                job=job_row,
+            )
+            return
+        time.sleep(0.02)
+    raise Unavailable(_STILL_CANCELLING)
+
+
 def _reopen_pages(session: Session, job: Row, retry: Retry) -> list[int]:
+    _lock_pages(session, job.id)
     ranges = parse_ranges(retry.pages) if retry.pages else []
     rows = session.rows(
         f"""WITH chosen AS (
