@@ -9,11 +9,11 @@ from bench.speed.simulator import Hardware
 from bench.speed.workloads import SMALL, File, count_pages
 
 PAGES_A_SLOT = 7
-# What LightOnOCR's image processor takes for a page on one core: see docs/performance.md.
+# The seconds for an image have their reasons in docs/performance.md.
 PREPARATION = 0.06
 ONE_GPU = Hardware(slots=32, seconds=3, preparation=PREPARATION)
 # An H100's slots, at the 5.7 pages a second that the default model's makers publish for it.
-LARGE_CARD = Hardware(slots=104, seconds=18, preparation=PREPARATION)
+LARGE_CARD = Hardware(slots=104, seconds=18, preparation=0.1)
 FLEET = Hardware(sidecars=8, slots=8, seconds=3, preparation=PREPARATION, tokens=200)
 
 

@@ -48,6 +48,7 @@ def mixed_files(count):
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.slow
 def test_200_mixed_files_survive_ctrl_c_and_a_kill_and_no_page_is_read_twice(
     client, command, model
 ):

@@ -80,6 +80,7 @@ def send_example(process):
     return json.loads(subprocess.check_output(process.curl, shell=True, cwd=ROOT))
 
 
+@pytest.mark.slow
 def test_up_serves_until_it_is_killed_and_its_data_and_key_are_there_next_time(
     tmp_path, model_server
 ):
