@@ -215,6 +215,8 @@ def test_our_key_is_used_throughout_our_bucket_and_in_no_other(configured, front
     storage.in_bucket(tenants_bucket).put("outputs/a.md", b"a", "text/plain")
 
     assert encryption_asked(front) == [("aws:kms", KMS_KEY), (None, None)]
+    # Other tests share the bucket, and expect nothing in it outside pagemill/.
+    storage.in_bucket("pagemill").delete(["outputs/a.md"])
 
 
 @pytest.mark.parametrize("code", ["SlowDown", "RequestLimitExceeded", "KMS.ThrottlingException"])
