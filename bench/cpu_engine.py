@@ -18,8 +18,8 @@ from PIL import Image
 from rapidocr import RapidOCR
 
 from pagemill_core.errors import PagemillError
-from pagemill_worker.documents.decoder import Decoder
-from pagemill_worker.documents.pages import Document
+from pagemill_worker.decoding.interface import Document
+from pagemill_worker.decoding.sandbox.decoder import Decoder
 from pagemill_worker.engines.cpu.engine import CpuEngine
 from pagemill_worker.profiles.cpu import PROFILE
 

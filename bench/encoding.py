@@ -30,16 +30,16 @@ from rapidfuzz.distance import Levenshtein
 from reportlab.pdfgen.canvas import Canvas
 
 from pagemill_core.settings import NodeSettings, load_settings
-from pagemill_worker.documents.geometry import PDF_DPI, page_scale
-from pagemill_worker.documents.pages import ImageRule, PageImage
-from pagemill_worker.documents.pixels import Pixels, encode
-from pagemill_worker.inference.cancellation import Cancellation
-from pagemill_worker.inference.chat import ChatRequest
-from pagemill_worker.inference.meter import Meter
-from pagemill_worker.inference.server import ModelServer
-from pagemill_worker.inference.slots import Slots
-from pagemill_worker.markdown.plain import plain_text
+from pagemill_worker.decoding.geometry import PDF_DPI, page_scale
+from pagemill_worker.decoding.interface import ImageRule, PageImage
+from pagemill_worker.decoding.pixels import Pixels, encode
+from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_worker.model_client.chat import ChatRequest
+from pagemill_worker.model_client.client import ModelClient
+from pagemill_worker.model_client.meter import Meter
+from pagemill_worker.model_client.slots import Slots
 from pagemill_worker.profiles.catalogue import load_catalogue
+from pagemill_worker.profiles.parsers.plain import plain_text
 from pagemill_worker.profiles.profile import Profile
 from pagemill_worker.sidecar.node import attach
 
@@ -105,7 +105,7 @@ def timed_encode(pixels: Pixels, rule: ImageRule) -> tuple[PageImage, float]:
     return image, statistics.median(seconds)
 
 
-def recognise(server: ModelServer, profile: Profile, image: PageImage, max_tokens: int) -> str:
+def recognise(server: ModelClient, profile: Profile, image: PageImage, max_tokens: int) -> str:
     request = ChatRequest(
         model=profile.weights,
         image=image,
@@ -121,7 +121,7 @@ def recognise(server: ModelServer, profile: Profile, image: PageImage, max_token
     return " ".join(plain_text("\n\n".join(block.markdown for block in blocks)).split())
 
 
-def measure(server: ModelServer, profile: Profile, rule: ImageRule, samples: list[Sample]) -> list:
+def measure(server: ModelClient, profile: Profile, rule: ImageRule, samples: list[Sample]) -> list:
     errors, characters = defaultdict(int), defaultdict(int)
     images, seconds = zip(*(timed_encode(sample.pixels, rule) for sample in samples), strict=True)
     # A token for each character is ample, and ends a loop early.
@@ -174,7 +174,7 @@ def main() -> None:
             sidecar = stack.enter_context(
                 attach(profile, slots=flags.concurrency, directory=directory)
             )
-        server = ModelServer(
+        server = ModelClient(
             sidecar.url if sidecar else flags.server,
             api_key=settings.server_api_key,
             timeout_seconds=3600,

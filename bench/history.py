@@ -15,7 +15,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from pagemill_core.ledger.tallies import fold_tallies
+from pagemill_core.ledger.tenants.tallies import fold_tallies
 from tests.support.deployment import Deployment
 from tests.support.history import add_batch, add_finished_jobs
 from tests.support.servers import running_servers

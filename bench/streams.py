@@ -22,10 +22,11 @@ from pathlib import Path
 
 from bench.waiters import DOCUMENT, SUBMISSIONS_A_TURN, time_submissions
 from pagemill_core.broker import Broker
-from pagemill_core.database import Database
-from pagemill_core.ledger import pages, stages
-from pagemill_core.ledger.claims import Claimant
-from pagemill_core.object_keys import page_key
+from pagemill_core.ledger.jobs import stages
+from pagemill_core.ledger.pages import transitions
+from pagemill_core.ledger.pages.claims import Claimant
+from pagemill_core.postgres.database import Database
+from pagemill_core.storage.object_keys import page_key
 from tests.support.deployment import Deployment
 from tests.support.servers import running_servers
 from tests.support.tenant import Tenant
@@ -66,8 +67,8 @@ def make_load(
                 due_at += 2 / pace
                 claim = claimant.claim()
                 key = page_key(claim.job_id, claim.number, claim.fence)
-                record = pages.PageRecord(attempts=1, result_key=key, method="model")
-                pages.finish(database, claim, record)
+                record = transitions.PageRecord(attempts=1, result_key=key, method="model")
+                transitions.finish(database, claim, record)
                 finished_at.append(time.monotonic())
             for selected, _ in ready.select(due_at - time.monotonic()):
                 data = selected.fileobj.recv(1 << 20)

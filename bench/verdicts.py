@@ -24,14 +24,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from pagemill_core.blocks import Block
-from pagemill_worker.documents.decoder import Decoder
-from pagemill_worker.documents.pages import Document, ImageRule, TextLayer
+from pagemill_core.document.blocks import Block
+from pagemill_worker.checks.agreement import compare
+from pagemill_worker.checks.loops import Ending, find_loop
+from pagemill_worker.decoding.interface import Document, ImageRule, TextLayer
+from pagemill_worker.decoding.sandbox.decoder import Decoder
 from pagemill_worker.layout.arrange import arrange
 from pagemill_worker.layout.lines import TextLine
-from pagemill_worker.markdown.commonmark import read_markdown
-from pagemill_worker.verdicts.agreement import compare
-from pagemill_worker.verdicts.loops import Ending, find_loop
+from pagemill_worker.profiles.parsers.commonmark import read_markdown
 
 PLANTED_PER_PAGE = 5
 LEAST_PARAGRAPH_LETTERS = 80

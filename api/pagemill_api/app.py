@@ -9,15 +9,15 @@ from anyio import to_thread
 from fastapi import Depends, FastAPI
 
 from pagemill_api import protocols
-from pagemill_api.admission import Admission
 from pagemill_api.console import add_console
 from pagemill_api.context import Context
-from pagemill_api.json_bodies import JsonBodies
 from pagemill_api.metrics import CountRequests, new_registry
 from pagemill_api.problems import Problem, handle_errors, problems
 from pagemill_api.queries import check_query, operations_in
 from pagemill_api.reference import add_reference
 from pagemill_api.routes import account, batches, events, health, jobs, results, submit, webhooks
+from pagemill_api.uploads.admission import Admission
+from pagemill_api.uploads.json_bodies import JsonBodies
 from pagemill_api.waiting import JobWatch
 from pagemill_core.services import Services
 

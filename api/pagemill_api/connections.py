@@ -6,8 +6,8 @@ from http import HTTPStatus
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from pagemill_api.bodies import patience_after
 from pagemill_api.problems import PROBLEM_TYPE, problem_text
+from pagemill_api.uploads.bodies import patience_after
 from pagemill_core.errors import RequestTimeout, TooLarge
 from pagemill_core.settings import KIB
 

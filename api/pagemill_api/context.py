@@ -9,14 +9,14 @@ from anyio import to_thread
 from fastapi import Depends, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from pagemill_api.admission import Admission
-from pagemill_api.json_bodies import JsonBodies
+from pagemill_api.uploads.admission import Admission
+from pagemill_api.uploads.json_bodies import JsonBodies
 from pagemill_api.waiting import JobWatch
-from pagemill_core.database import Database
 from pagemill_core.errors import Unauthorized
-from pagemill_core.ledger.batch_reads import StoredBatch, find_batch, no_such_batch
-from pagemill_core.ledger.job_reads import StoredJob, find_job, no_such_job
-from pagemill_core.ledger.keys import Caller, authenticate
+from pagemill_core.ledger.batches.batch_reads import StoredBatch, find_batch, no_such_batch
+from pagemill_core.ledger.jobs.job_reads import StoredJob, find_job, no_such_job
+from pagemill_core.ledger.tenants.keys import Caller, authenticate
+from pagemill_core.postgres.database import Database
 from pagemill_core.services import Services
 
 

@@ -17,9 +17,9 @@ import structlog
 from anyio import to_thread
 from sse_starlette import ServerSentEvent
 
-from pagemill_core.database import Database, Row
 from pagemill_core.errors import Unavailable
-from pagemill_core.ledger.event_reads import Position, read_events
+from pagemill_core.ledger.jobs.event_reads import Position, read_events
+from pagemill_core.postgres.database import Database, Row
 
 log = structlog.get_logger()
 

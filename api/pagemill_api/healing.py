@@ -9,8 +9,8 @@ from anyio import to_thread
 from pagemill_api.context import Context
 from pagemill_core.errors import Healing
 from pagemill_core.healing import reporting_losses
-from pagemill_core.ledger.job_reads import StoredJob
-from pagemill_core.ledger.keys import Caller
+from pagemill_core.ledger.jobs.job_reads import StoredJob
+from pagemill_core.ledger.tenants.keys import Caller
 from pagemill_core.resources import Job
 
 Reply = TypeVar("Reply")

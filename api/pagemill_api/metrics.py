@@ -11,8 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pagemill_api.context import Context
 from pagemill_core.errors import Unavailable
-from pagemill_core.ledger.fleet import model_loads
-from pagemill_core.ledger.vitals import read_vitals
+from pagemill_core.ledger.fleet.backlogs import read_backlogs
+from pagemill_core.ledger.fleet.registry import model_loads
 
 _PER_MODEL = {
     "waiting_pages": "Pages that wait for a worker.",
@@ -51,7 +51,7 @@ class _Levels(Collector):
                 room.add_metric([str(disk.path)], disk.room)
         yield room
         try:
-            loads, vitals = model_loads(services.database), read_vitals(services.database)
+            loads, backlogs = model_loads(services.database), read_backlogs(services.database)
         except Unavailable:
             # No levels at all: zeros would scale the fleet down.
             yield _gauge("database_up", "1 while Postgres takes writes.", 0)
@@ -63,7 +63,7 @@ class _Levels(Collector):
                 family.add_metric([load.name], getattr(load, name))
             yield family
         for name, meaning in _OVERALL.items():
-            yield _gauge(name, meaning, getattr(vitals, name))
+            yield _gauge(name, meaning, getattr(backlogs, name))
 
 
 def _gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:

@@ -68,7 +68,7 @@ class RequestOptions(BaseModel):
         return value.replace(",", ".") if has_comma else value
 
 
-class OrderOptions(PageOptions, RequestOptions):
+class SubmissionOptions(PageOptions, RequestOptions):
     """Of a job or a batch."""
 
     priority: Keyword[Priority] = "normal"
@@ -90,7 +90,7 @@ class OrderOptions(PageOptions, RequestOptions):
         return from_json(value, allow_inf_nan=False) if isinstance(value, str) else value
 
 
-class JobOptions(OrderOptions):
+class JobOptions(SubmissionOptions):
     filename: str | None = Field(
         None, max_length=1000, description="Replaces the name from the upload or the URL."
     )
@@ -103,7 +103,7 @@ class JsonSubmission(JobOptions):
     base64: str | None = Field(None, repr=False, description="The document; a data URI will do.")
 
 
-class BatchSubmission(OrderOptions):
+class BatchSubmission(SubmissionOptions):
     """Exactly one of `prefix` and `urls`."""
 
     prefix: Url | None = Field(None, max_length=1300, description="A granted `s3://` folder.")

@@ -17,7 +17,7 @@ from anyio import to_thread
 
 from pagemill_api.event_feed import EventFeed
 from pagemill_core.errors import Unavailable
-from pagemill_core.ledger.job_reads import job_progress
+from pagemill_core.ledger.jobs.job_reads import job_progress
 from pagemill_core.messages import JOB_CHANNEL
 from pagemill_core.redis_connection import RedisAddress
 from pagemill_core.services import Services

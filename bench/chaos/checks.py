@@ -13,9 +13,9 @@ from bench.chaos.losses import Losses
 from bench.chaos.model import FIRST_UNANSWERED
 from bench.chaos.orders import Clients, Document, Order
 from bench.chaos.receiver import Receiver
-from pagemill_core.database import Database
-from pagemill_core.ledger.usage import usage_by_model
-from pagemill_worker.pages.worker import pages_at_once
+from pagemill_core.ledger.tenants.usage import usage_by_model
+from pagemill_core.postgres.database import Database
+from pagemill_worker.page_worker.worker import pages_at_once
 from tests.support.tenant import Tenant
 from tests.support.waiting import wait_until
 

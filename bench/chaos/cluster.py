@@ -7,8 +7,8 @@ from pathlib import Path
 
 from bench.chaos.losses import Losses
 from bench.chaos.model import Journal
-from pagemill.stack.child import Child
-from pagemill.stack.directory import DataDirectory
+from pagemill_cli.stack.child import Child
+from pagemill_cli.stack.directory import DataDirectory
 from tests.support.deployment import Deployment
 from tests.support.disks import tmpfs
 from tests.support.servers import running_servers

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import psutil
 
 from bench.chaos.cluster import Cluster, kind_of
-from pagemill.stack.child import Child
+from pagemill_cli.stack.child import Child
 from tests.support.damage import DAMAGES
 from tests.support.disks import fill
 

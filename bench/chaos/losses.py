@@ -5,8 +5,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from pagemill_core.object_keys import JOBS, owner_of
-from pagemill_core.storage import ObjectMissing
+from pagemill_core.storage.bucket import ObjectMissing
+from pagemill_core.storage.object_keys import JOBS, owner_of
 from tests.support.damage import DAMAGES, SMALLEST_WITH_BLOCK
 from tests.support.deployment import Deployment
 

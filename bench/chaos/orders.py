@@ -12,8 +12,8 @@ import requests
 
 from bench.chaos.bar_pages import IMAGE_SIZE, bar_pdf, bar_tiff
 from bench.chaos.receiver import Receiver
-from pagemill_core.ledger.tenants import grant
-from pagemill_core.s3_urls import S3Url
+from pagemill_core.ledger.tenants.accounts import grant
+from pagemill_core.storage.s3_urls import S3Url
 from tests.support.deployment import Deployment
 from tests.support.tenant import Tenant
 

@@ -15,8 +15,8 @@ from bench.chaos.faults import Fault, inflict, plan_faults
 from bench.chaos.losses import Losses
 from bench.chaos.orders import Clients, Order, plan_orders
 from bench.chaos.receiver import Receiver
-from pagemill_core.database import DatabaseUnavailable
 from pagemill_core.errors import SetupError
+from pagemill_core.postgres.database import DatabaseUnavailable
 from tests.support.waiting import wait_until
 
 CLIENTS = 4

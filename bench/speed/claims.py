@@ -5,8 +5,9 @@ from statistics import median
 
 from bench.speed.rig import Rig, say
 from pagemill_core.ids import new_id
-from pagemill_core.ledger import jobs, pages, stages
-from pagemill_core.ledger.claims import Claimant
+from pagemill_core.ledger.jobs import job_controls, stages
+from pagemill_core.ledger.pages import transitions
+from pagemill_core.ledger.pages.claims import Claimant
 from tests.support.deployment import Deployment
 
 TENANTS = 4
@@ -14,7 +15,7 @@ JOBS = 100
 CLAIMS = 100
 SMALL_JOB = 20
 LEASE_SECONDS = 600
-READ = pages.PageRecord(attempts=1, result_key="unused", method="model")
+READ = transitions.PageRecord(attempts=1, result_key="unused", method="model")
 
 
 class _Ledger:
@@ -42,7 +43,7 @@ class _Ledger:
         began = time.perf_counter()
         claim = self._claimant.claim()
         seconds = time.perf_counter() - began
-        if not (claim and pages.finish(self._database, claim, READ)):
+        if not (claim and transitions.finish(self._database, claim, READ)):
             raise RuntimeError("A waiting page could not be claimed and finished.")
         return seconds
 
@@ -53,8 +54,10 @@ class _Ledger:
 
     def _add_job(self, tenant_id: int, size: int) -> None:
         source = {"source_key": "unused", "source_digest": "0", "source_bytes": 1}
-        job = jobs.NewJob(public_id=new_id("job"), tenant_id=tenant_id, model=self._model, **source)
-        jobs.create_job(self._database, job)
+        job = job_controls.NewJob(
+            public_id=new_id("job"), tenant_id=tenant_id, model=self._model, **source
+        )
+        job_controls.create_job(self._database, job)
         split = stages.claim_stage(self._database, "split", lease_seconds=LEASE_SECONDS)
         stages.record_split(self._database, split, [range(1, size + 1)])
 

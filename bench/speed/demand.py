@@ -12,7 +12,7 @@ from bench.speed.relay import Relay
 from bench.speed.rig import Rig, say
 from bench.speed.service import Service
 from bench.speed.simulator import Hardware
-from pagemill_core.database import Database
+from pagemill_core.postgres.database import Database
 
 READY_FOR_QUERY = b"Z\0\0\0\5"
 """Postgres ends every round trip with it."""

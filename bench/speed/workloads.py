@@ -12,7 +12,7 @@ import pypdfium2 as pdfium
 from PIL import Image
 
 from pagemill_core.errors import PagemillError
-from pagemill_core.file_types import SNIFF_BYTES, sniff
+from pagemill_core.storage.file_types import SNIFF_BYTES, sniff
 from tests.support.documents import PROSE, image_file, text_pdf, text_picture
 
 TINY, SMALL = (200, 80), (600, 400)

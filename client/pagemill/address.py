@@ -4,8 +4,8 @@ import os
 from urllib.parse import urlsplit
 
 from pagemill.as_typed import trimmed
+from pagemill.discovery import Address, find_running_stack
 from pagemill.errors import Error
-from pagemill.stack.discovery import Address, find_running_stack
 
 
 def find_address(url: str | None = None, key: str | None = None) -> Address | None:

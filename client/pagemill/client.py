@@ -9,12 +9,12 @@ from typing import Any, Self, Unpack
 from pagemill.address import find_address
 from pagemill.as_typed import keyword, trimmed
 from pagemill.batches import Batches
+from pagemill.discovery import find_running_stack
 from pagemill.errors import Error, JobFailed
 from pagemill.events import follow
 from pagemill.healing import collect_settled
 from pagemill.options import JobOptions, RetryOptions, as_sent
 from pagemill.resources import FINAL, Document, Event, Job, Model, Page, PageSummary
-from pagemill.stack.discovery import find_running_stack
 from pagemill.transport import Transport, segment
 from pagemill.uploads import Form, Source, is_url, name_of, opened
 from pagemill.waiting import wait_until_final
@@ -56,7 +56,7 @@ class Client:
 
         `model` defaults to `cpu`. A running `pagemill up` is used instead, if it is what was asked.
         """
-        from pagemill.stack.service import running_stack
+        from pagemill_cli.stack.service import running_stack
 
         model, backend = model and keyword(model), backend and keyword(backend)
         server = server and trimmed(server)

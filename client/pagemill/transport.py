@@ -10,8 +10,8 @@ from urllib.parse import quote, urlsplit
 import requests
 from requests.adapters import HTTPAdapter
 
+from pagemill.discovery import Address
 from pagemill.errors import ApiError, Error, Unreachable
-from pagemill.stack.discovery import Address
 
 Result = TypeVar("Result")
 

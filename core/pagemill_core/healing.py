@@ -10,15 +10,15 @@ from typing import TypeVar
 import structlog
 
 from pagemill_core import results
-from pagemill_core.checked_reads import ObjectLost
-from pagemill_core.database import Database
 from pagemill_core.errors import Healing, NoResult
-from pagemill_core.ledger.healing import MOST_HEALINGS, Loss, heal_afresh, report_loss
-from pagemill_core.ledger.job_reads import StoredJob, StoredPage, StoredResult
-from pagemill_core.object_keys import result_pages_key
+from pagemill_core.ledger.jobs.healing import MOST_HEALINGS, Loss, heal_afresh, report_loss
+from pagemill_core.ledger.jobs.job_reads import StoredJob, StoredPage, StoredResult
+from pagemill_core.postgres.database import Database
 from pagemill_core.results import PageLost
 from pagemill_core.services import Services
-from pagemill_core.storage import Storage
+from pagemill_core.storage.bucket import Storage
+from pagemill_core.storage.checked_reads import ObjectLost
+from pagemill_core.storage.object_keys import result_pages_key
 
 log = structlog.get_logger()
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from pagemill_core.blocks import Block
+from pagemill_core.document.blocks import Block
 
 JobStatus = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled"]
 PageStatus = Literal["pending", "running", "succeeded", "failed", "cancelled"]

@@ -8,7 +8,19 @@ from functools import cache, partial
 
 from pydantic import Field, ValidationError
 
-from pagemill_core.checked_reads import (
+from pagemill_core.errors import NoResult
+from pagemill_core.ledger.jobs.healing import Loss
+from pagemill_core.ledger.jobs.job_reads import (
+    Ending,
+    StoredPage,
+    StoredResult,
+    last_endings,
+    list_pages,
+)
+from pagemill_core.postgres.database import Database
+from pagemill_core.resources import Job, Page, PageText
+from pagemill_core.storage.bucket import Download, ObjectMissing, Storage
+from pagemill_core.storage.checked_reads import (
     Damaged,
     ObjectLost,
     digest_of,
@@ -16,19 +28,7 @@ from pagemill_core.checked_reads import (
     read_checked,
     read_jpeg,
 )
-from pagemill_core.database import Database
-from pagemill_core.errors import NoResult
-from pagemill_core.ledger.healing import Loss
-from pagemill_core.ledger.job_reads import (
-    Ending,
-    StoredPage,
-    StoredResult,
-    last_endings,
-    list_pages,
-)
-from pagemill_core.object_keys import figure_key
-from pagemill_core.resources import Job, Page, PageText
-from pagemill_core.storage import Download, ObjectMissing, Storage
+from pagemill_core.storage.object_keys import figure_key
 
 MARKDOWN_TYPE = "text/markdown; charset=utf-8"
 JSON_TYPE = "application/json"

@@ -11,15 +11,15 @@ from botocore.exceptions import NoCredentialsError
 
 from pagemill_core.addresses import AllowList
 from pagemill_core.broker import Broker
-from pagemill_core.database import Database, DatabaseUnavailable
 from pagemill_core.disks import Disks, sync_journal
 from pagemill_core.errors import SetupError
-from pagemill_core.ledger.deployment import check_schema, check_secret_key, deployment_id
-from pagemill_core.ownership import Ownership
-from pagemill_core.s3_urls import OWN_PREFIX
+from pagemill_core.ledger.fleet.deployment import check_schema, check_secret_key, deployment_id
+from pagemill_core.ownership.guard import StorageGuard
+from pagemill_core.ownership.keeper import Ownership
+from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from pagemill_core.settings import Settings
-from pagemill_core.storage import Storage, StorageRefused, StorageUnavailable
-from pagemill_core.storage_guard import StorageGuard
+from pagemill_core.storage.bucket import Storage, StorageRefused, StorageUnavailable
+from pagemill_core.storage.s3_urls import OWN_PREFIX
 from pagemill_core.vault import Vault
 
 log = structlog.get_logger()

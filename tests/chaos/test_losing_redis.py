@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from pagemill_worker.pages.worker import pages_at_once
+from pagemill_worker.page_worker.worker import pages_at_once
 from tests.support.deployment import Deployment
 from tests.support.model_server import Hold, ScriptedServer
 from tests.support.numbered_pages import numbered_document, read_number

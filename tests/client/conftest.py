@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 import pagemill
-from pagemill.cli import main
+from pagemill_cli.commands import main
 from tests.client.hub import MockHub
 from tests.client.relay import Relay
 

@@ -12,9 +12,9 @@ import pytest
 
 import pagemill
 from pagemill import resources
-from pagemill.stack.directory import DataDirectory
-from pagemill.stack.discovery import NOTICE_FILE, Address, Notice, data_path, posted
+from pagemill.discovery import NOTICE_FILE, Address, Notice, data_path, posted
 from pagemill.uploads import CHUNK_BYTES, Form
+from pagemill_cli.stack.directory import DataDirectory
 from tests.client.files import write
 from tests.support.documents import text_pdf
 from tests.support.model_server import CutOff, Hold
@@ -29,10 +29,10 @@ from tests.support.numbered_pages import (
 
 def test_importing_it_and_asking_for_help_load_no_server_code():
     program = """
-import sys, pagemill, pagemill.cli
+import sys, pagemill, pagemill_cli.commands
 assert not {"requests", "pydantic"} & set(sys.modules)
 for arguments in (["--help"], ["convert", "--help"], ["dataset", "--help"], ["--version"]):
-    pagemill.cli.app(arguments, standalone_mode=False)
+    pagemill_cli.commands.app(arguments, standalone_mode=False)
 for name in pagemill.__all__:
     getattr(pagemill, name)
 print(*{name.partition(".")[0] for name in sys.modules}, file=sys.stderr)

@@ -172,7 +172,7 @@ def test_a_larger_fleet_gets_more_jobs_at_once(command, client, relay, monkeypat
         return body.replace(b'"slots":0', b'"slots":4')
 
     monkeypatch.setenv("PAGEMILL_URL", relay.url)
-    monkeypatch.setattr("pagemill.bulk.run.LEAST_PAGES", 1)
+    monkeypatch.setattr("pagemill_cli.bulk.run.LEAST_PAGES", 1)
     relay.faults = {"GET /v1/models": [rewrite(with_many_slots)] * 100}
     write({f"in/{number}.tif": page(number) for number in range(13)})
 
@@ -249,7 +249,7 @@ def test_a_mistake_is_named_once_and_makes_no_job(command, client, arguments, me
 def test_a_terminal_shows_what_the_job_waits_for(client):
     write({LOUD_NAME: page(1)})
     screen, terminal = pty.openpty()
-    arguments = [sys.executable, "-m", "pagemill", "convert", LOUD_NAME, "--model", "olmocr-2"]
+    arguments = [sys.executable, "-m", "pagemill_cli", "convert", LOUD_NAME, "--model", "olmocr-2"]
     environment = {k: v for k, v in os.environ.items() if not k.startswith("TTY_")}
     process = subprocess.Popen(arguments, stderr=terminal, env=environment | {"TERM": "xterm"})
     os.close(terminal)

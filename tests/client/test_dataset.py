@@ -24,8 +24,8 @@ def make(images, place="in", **columns):
 
 
 def test_each_row_gets_its_markdown_or_null_and_the_reason(command, model, monkeypatch):
-    monkeypatch.setattr("pagemill.dataset.columns.BATCH_ROWS", 2)
-    monkeypatch.setattr("pagemill.dataset.saving.SHARD_BYTES", 1)
+    monkeypatch.setattr("pagemill_cli.dataset.columns.BATCH_ROWS", 2)
+    monkeypatch.setattr("pagemill_cli.dataset.saving.SHARD_BYTES", 1)
     model.script = except_pages({5: CutOff("Half")})
     make([numbered_document(2), None, b"Text.", *pages(5, 6)])
 

@@ -75,7 +75,7 @@ def expected(columns):
 
 
 def read(place, split="train", column="image"):
-    from pagemill.dataset.loading import load
+    from pagemill_cli.dataset.loading import load
 
     return load(place, None, split, column, pytest.fail)
 
@@ -196,7 +196,7 @@ def test_columns_without_a_name_or_with_the_same_one_are_all_kept():
 
 
 def test_whatever_a_writer_of_csv_writes_is_read_back():
-    from pagemill.dataset.delimited import read_delimited
+    from pagemill_cli.dataset.delimited import read_delimited
 
     chance = random.Random(11)
     for _ in range(500):

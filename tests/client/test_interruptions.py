@@ -28,7 +28,7 @@ BROKEN = {
 
 
 def start(*arguments):
-    command = [sys.executable, "-m", "pagemill", "convert", *arguments]
+    command = [sys.executable, "-m", "pagemill_cli", "convert", *arguments]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
 

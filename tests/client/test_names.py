@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from types import SimpleNamespace
 
-from pagemill.bulk.folder import OutputFolder
-from pagemill.bulk.inputs import find_inputs
+from pagemill_cli.bulk.folder import OutputFolder
+from pagemill_cli.bulk.inputs import find_inputs
 from tests.client.files import texts_in, write
 
 

@@ -1,8 +1,8 @@
 """The rate and the time left."""
 
-from pagemill.bulk.tally import Tally
-from pagemill.cli.progress import describe
 from pagemill.resources import Job, PageCounts
+from pagemill_cli.bulk.tally import Tally
+from pagemill_cli.commands.progress import describe
 
 
 def job(id, total, succeeded=0):

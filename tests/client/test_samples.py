@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from pagemill.cli import app
+from pagemill_cli.commands import app
 from tests.client.files import write
 from tests.support.documents import text_pdf
 from tests.support.numbered_pages import expected_markdown, numbered_document

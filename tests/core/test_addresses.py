@@ -6,7 +6,7 @@ import pytest
 
 from pagemill_core.addresses import AllowList
 from pagemill_core.errors import UrlNotAllowed
-from pagemill_core.s3_urls import S3Url
+from pagemill_core.storage.s3_urls import S3Url
 
 PRIVATE_HOSTS = [
     *("127.0.0.1", "127.1", "2130706433", "0x7f.0.0.1", "0177.0.0.1", "0.0.0.0", "0"),

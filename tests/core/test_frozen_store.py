@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 import boto3
 import pytest
 
-from pagemill_core import s3_connection
-from pagemill_core.storage import Storage, StorageUnavailable
+from pagemill_core.storage import connection
+from pagemill_core.storage.bucket import Storage, StorageUnavailable
 from tests.support.s3_front import S3Front
 from tests.support.waiting import wait_until
 
@@ -32,10 +32,10 @@ def front(servers):
 
 @pytest.fixture
 def storage(servers, front, monkeypatch):
-    monkeypatch.setattr(s3_connection, "READ_SECONDS", 0.05)
-    monkeypatch.setattr(s3_connection, "OTHER_SECONDS", 0.05)
+    monkeypatch.setattr(connection, "READ_SECONDS", 0.05)
+    monkeypatch.setattr(connection, "OTHER_SECONDS", 0.05)
     session = boto3.Session(servers.s3.access_key, servers.s3.secret_key, region_name="us-east-1")
-    return Storage(s3_connection.S3Connection(front.url, session), "pagemill", "pagemill/frozen/")
+    return Storage(connection.S3Connection(front.url, session), "pagemill", "pagemill/frozen/")
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -50,7 +50,7 @@ def test_after_a_time_out_one_call_waits_for_the_store_and_the_others_do_not(
 ):
     with pytest.raises(StorageUnavailable):
         storage.get("a")
-    monkeypatch.setattr(s3_connection, "OTHER_SECONDS", 120)
+    monkeypatch.setattr(connection, "OTHER_SECONDS", 120)
 
     with ThreadPoolExecutor(10) as threads:
         calls = as_completed([threads.submit(CALLS["put"], storage) for _ in range(10)])

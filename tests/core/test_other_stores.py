@@ -9,16 +9,16 @@ import boto3
 import pytest
 from botocore.retries.standard import ExponentialBackoff
 
-from pagemill_core.checked_reads import read_checked
-from pagemill_core.s3_connection import S3Connection
 from pagemill_core.settings import Settings
-from pagemill_core.storage import (
+from pagemill_core.storage.bucket import (
     PART_BYTES,
     Storage,
     StorageRefused,
     StorageUnavailable,
     Upload,
 )
+from pagemill_core.storage.checked_reads import read_checked
+from pagemill_core.storage.connection import S3Connection
 from tests.support.s3_front import S3Front, error
 
 TOMORROW = datetime.now(UTC) + timedelta(days=1)

@@ -3,8 +3,8 @@
 import boto3
 import pytest
 
-from pagemill_core.s3_connection import S3Connection
-from pagemill_core.storage import Storage, StorageUnavailable
+from pagemill_core.storage.bucket import Storage, StorageUnavailable
+from pagemill_core.storage.connection import S3Connection
 
 CONTENT = bytes(range(256)) * 40
 READS = {

@@ -12,21 +12,22 @@ from urllib.parse import urlsplit
 import boto3
 import pytest
 
-from pagemill.stack.ownership import take_bucket
-from pagemill_core import succession
-from pagemill_core.database import Database
+from pagemill_cli.stack.ownership import take_bucket
 from pagemill_core.disks import Disks
-from pagemill_core.ledger import deployment, files
+from pagemill_core.ledger.fleet import deployment
+from pagemill_core.ledger.fleet.ownership import read_facts, timeline
 from pagemill_core.ledger.orphans import orphan_cutoff
-from pagemill_core.ledger.ownership import read_facts, timeline
-from pagemill_core.ledger.tenants import ensure_tenant
-from pagemill_core.object_keys import source_key
-from pagemill_core.owner_record import OWNER_KEY, read_record, write_record
-from pagemill_core.ownership import SILENT_ROUNDS, Ownership
-from pagemill_core.s3_connection import S3Connection
-from pagemill_core.sources import StoredSource
-from pagemill_core.storage import PART_BYTES, NotOwner, Storage, Upload
-from pagemill_core.storage_guard import StorageGuard
+from pagemill_core.ledger.tenants import files
+from pagemill_core.ledger.tenants.accounts import ensure_tenant
+from pagemill_core.ownership import succession
+from pagemill_core.ownership.guard import StorageGuard
+from pagemill_core.ownership.keeper import SILENT_ROUNDS, Ownership
+from pagemill_core.ownership.owner_record import OWNER_KEY, read_record, write_record
+from pagemill_core.postgres.database import Database
+from pagemill_core.storage.bucket import PART_BYTES, NotOwner, Storage, Upload
+from pagemill_core.storage.connection import S3Connection
+from pagemill_core.storage.object_keys import source_key
+from pagemill_core.storage.sources import StoredSource
 from tests.support.deployment import create_database
 from tests.support.postgres_copies import base_backup, postgres_in, restored_dump, start_from
 from tests.support.waiting import wait_until
@@ -199,8 +200,10 @@ def test_a_restart_needs_no_step(primary, start):
 
 
 def test_after_a_long_stop_what_has_expired_is_spared_only_once(primary, start, monkeypatch):
-    monkeypatch.setattr("pagemill_core.ledger.ownership._LONG_STOP", timedelta(0))
-    monkeypatch.setattr("pagemill_core.ledger.ownership.RESTORE_GRACE", timedelta(microseconds=1))
+    monkeypatch.setattr("pagemill_core.ledger.fleet.ownership._LONG_STOP", timedelta(0))
+    monkeypatch.setattr(
+        "pagemill_core.ledger.fleet.ownership.RESTORE_GRACE", timedelta(microseconds=1)
+    )
     process = start(primary.url)
     process.store_file(lifetime=timedelta(microseconds=1))
     expiries = []

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 import requests
 
-from pagemill_core.database import Database, DatabaseUnavailable
+from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from tests.support.deployment import Deployment
 from tests.support.numbered_pages import numbered_document
 from tests.support.servers import running_servers

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pagemill_core.object_keys import source_key
+from pagemill_core.storage.object_keys import source_key
 from tests.support.deployment import Deployment
 from tests.support.disks import MIB, fill, tmpfs
 from tests.support.model_server import ScriptedServer

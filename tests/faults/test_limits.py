@@ -11,8 +11,8 @@ import psutil
 import pytest
 from PIL import Image
 
-from pagemill_core import object_keys
-from pagemill_worker.coordinator.orphan_sweep import sweep_orphans
+from pagemill_core.storage import object_keys
+from pagemill_worker.coordinator.sweeps.orphan_sweep import sweep_orphans
 from tests.support.deployment import Deployment
 from tests.support.documents import drawn_pdf, image_file, text_picture
 from tests.support.model_server import ScriptedServer

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 import pytest
 
 from bench.speed.relay import Relay
-from pagemill_core.database import Database, DatabaseUnavailable
+from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from tests.support.numbered_pages import expected_markdown, numbered_document
 from tests.support.standby import (
     demote,

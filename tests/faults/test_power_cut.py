@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from pagemill_core.object_keys import source_key
+from pagemill_core.storage.object_keys import source_key
 from tests.support.deployment import Deployment
 from tests.support.disks import ext4, new_ext4_image
 from tests.support.documents import text_image

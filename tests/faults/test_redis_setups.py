@@ -8,7 +8,7 @@ import redis
 from kombu.exceptions import OperationalError
 
 from bench.speed.relay import Relay
-from pagemill.doctor.broker import check_broker
+from pagemill_cli.doctor.broker import check_broker
 from pagemill_core.broker import Broker, celery_app
 from pagemill_core.errors import SetupError
 from pagemill_core.messages import JOB_CHANNEL

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from pagemill.stack.programs import PACKAGES
+from pagemill_cli.stack.programs import PACKAGES
 
 MANUAL = (Path(__file__).parents[2] / "docs/licences.md").read_text()
 COPYLEFT = re.compile(r"GPL|MPL|SSPL")

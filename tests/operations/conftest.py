@@ -4,7 +4,7 @@ from unittest import mock
 import pytest
 from typer.testing import CliRunner
 
-from pagemill.cli import app
+from pagemill_cli.commands import app
 from tests.operations.tools import Checkout
 
 

@@ -12,8 +12,8 @@ from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from pagemill.stack.child import Child
-from pagemill.stack.postgres import DATABASE, ROLE, Postgres
+from pagemill_cli.stack.child import Child
+from pagemill_cli.stack.postgres import DATABASE, ROLE, Postgres
 from pagemill_core.ports import free_port
 from tests.operations.tools import run
 from tests.support.servers import programs

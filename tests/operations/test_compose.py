@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 from botocore.utils import get_environ_proxies
 
-from pagemill.stack.directory import DataDirectory
+from pagemill_cli.stack.directory import DataDirectory
 from pagemill_worker.profiles.catalogue import load_catalogue
 from pagemill_worker.sidecar.commands import Serving, vllm_command
 from tests.operations.local_compose import LocalCompose

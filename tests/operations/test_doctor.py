@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from pagemill.doctor import node
-from pagemill_core.ledger import fleet
+from pagemill_cli.doctor import node
+from pagemill_core.ledger.fleet import registry
 from tests.support.deployment import create_database
 from tests.support.numbered_pages import numbered_document
 from tests.support.waiting import wait_until
@@ -94,8 +94,8 @@ def test_a_database_without_the_schema_is_told_to_migrate(servers, examine):
 
 def test_missing_processes_are_named_and_the_secret_key_is_not_fixed(deploy, examine):
     site = deploy()
-    report = fleet.WorkerReport("wkr_1", "gpu-a", "cpu", "gpu-a:8000", "waiting", 2, 0, 0)
-    fleet.report_worker(site.database, report)
+    report = registry.WorkerReport("wkr_1", "gpu-a", "cpu", "gpu-a:8000", "waiting", 2, 0, 0)
+    registry.report_worker(site.database, report)
     site.database.rows("UPDATE workers SET last_seen_at = now() + interval '1 hour'")
 
     findings = examine(site.env)

@@ -8,11 +8,11 @@ from unittest import mock
 
 import pytest
 
-from pagemill.doctor.bucket import examine_bucket
+from pagemill_cli.doctor.bucket import examine_bucket
 from pagemill_core.errors import SetupError
 from pagemill_core.services import connect
 from pagemill_core.settings import Settings
-from pagemill_worker.coordinator.orphan_sweep import sweep_orphans
+from pagemill_worker.coordinator.sweeps.orphan_sweep import sweep_orphans
 from tests.operations.tools import ROOT
 from tests.support.s3_front import S3Front, error
 from tests.support.waiting import wait_until

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from pagemill.stack.discovery import Address, Notice, posted
-from pagemill.stack.environment import as_env_file
+from pagemill.discovery import Address, Notice, posted
+from pagemill_cli.stack.environment import as_env_file
 from pagemill_core.errors import NotFound, SetupError
-from pagemill_core.ledger import fleet
+from pagemill_core.ledger.fleet import registry
 from tests.support.deployment import Deployment
 from tests.support.waiting import wait_until
 
-FIRST = fleet.WorkerReport("wkr_1", "gpu-a", "lightonocr-2", "gpu-a:8000", "ready", 16, 9, 2.5)
+FIRST = registry.WorkerReport("wkr_1", "gpu-a", "lightonocr-2", "gpu-a:8000", "ready", 16, 9, 2.5)
 REPORTS = (
     FIRST,
     replace(FIRST, id="wkr_2", model="olmocr-2"),
@@ -30,7 +30,7 @@ def site(ledger):
     """Three workers that stay live without a heartbeat."""
     ledger.database.rows("DELETE FROM workers")
     for report in REPORTS:
-        fleet.report_worker(ledger.database, report)
+        registry.report_worker(ledger.database, report)
     ledger.database.rows("UPDATE workers SET last_seen_at = now() + interval '1 hour'")
     return ledger
 
@@ -79,11 +79,11 @@ def test_drain_waits_until_the_live_workers_have_gone(site, pagemill):
 
     def leave():
         wait_until(lambda: told_to_drain(site))
-        fleet.remove_worker(site.database, "wkr_1")
+        registry.remove_worker(site.database, "wkr_1")
 
     threading.Thread(target=leave).start()
     assert pagemill(site.env, "drain", "gpu-a", "--wait").exit_code == 0
-    assert {worker.id for worker in fleet.list_workers(site.database)} == {"wkr_2", "wkr_3"}
+    assert {worker.id for worker in registry.list_workers(site.database)} == {"wkr_2", "wkr_3"}
 
 
 def test_a_wait_that_runs_out_names_who_is_left(site, pagemill):

@@ -8,9 +8,9 @@ import pytest
 import yaml
 from typer.main import get_command
 
-from pagemill.cli import app
+from pagemill_cli.commands import app
 from pagemill_core.settings import Settings, load_settings
-from pagemill_worker.inference.chat import one_token_request
+from pagemill_worker.model_client.chat import one_token_request
 from pagemill_worker.profiles.catalogue import load_catalogue
 from pagemill_worker.sidecar.commands import Serving, vllm_command
 from tests.operations.tools import CHART, FITTING, ROOT, VLLM_TAG, helm, manifests, output_of, run

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from pagemill_core.database import Database, DatabaseUnavailable
 from pagemill_core.ports import free_port
+from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from tests.operations.tools import debian_libraries, output_of, run, tool
 from tests.support.deployment import create_database
 from tests.support.numbered_pages import expected_markdown, numbered_document

@@ -8,8 +8,8 @@ import pytest
 from platformdirs import user_cache_path
 
 from pagemill_core.errors import SetupError
-from pagemill_core.ledger.deployment import check_secret_key
-from pagemill_core.ledger.tenants import ensure_tenant, webhook_secrets
+from pagemill_core.ledger.fleet.deployment import check_secret_key
+from pagemill_core.ledger.tenants.accounts import ensure_tenant, webhook_secrets
 from pagemill_core.services import connect
 from pagemill_core.settings import PREFIX, Settings, load_settings
 from pagemill_core.vault import Vault
@@ -45,7 +45,9 @@ def test_the_manual_gives_each_setting_with_its_true_default(name):
 
 
 def test_the_manual_lists_exactly_the_variables_that_the_code_reads():
-    sources = (path for folder in ("api", "client", "core", "worker") for path in python_in(folder))
+    sources = (
+        path for folder in ("api", "cli", "client", "core", "worker") for path in python_in(folder)
+    )
     quoted = {
         name for path in sources for name in re.findall(r'"(PAGEMILL_\w+)"', path.read_text())
     }
@@ -69,7 +71,7 @@ def python_in(folder):
 def test_a_wrong_or_missing_setting_stops_each_process_with_one_line(
     servers, command, variable, value, complaint
 ):
-    result = run(sys.executable, "-m", "pagemill", command, env=servers.env | {variable: value})
+    result = run(sys.executable, "-m", "pagemill_cli", command, env=servers.env | {variable: value})
     assert (result.returncode, result.stdout) == (os.EX_CONFIG, "")
     (line,) = result.stderr.splitlines()
     assert complaint in line

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pagemill.stack.discovery import find_running_stack
+from pagemill.discovery import find_running_stack
 from tests.support.servers import programs
 from tests.support.waiting import wait_until
 

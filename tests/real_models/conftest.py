@@ -14,10 +14,10 @@ import psutil
 import pytest
 import requests
 
-from pagemill.stack.discovery import find_running_stack
+from pagemill.discovery import find_running_stack
 from pagemill_core.ports import free_port
-from pagemill_worker.inference.server import ModelServer
-from pagemill_worker.inference.slots import Slots
+from pagemill_worker.model_client.client import ModelClient
+from pagemill_worker.model_client.slots import Slots
 from pagemill_worker.profiles.catalogue import load_catalogue
 from tests.support.waiting import wait_until
 
@@ -33,7 +33,7 @@ class Sidecar:
 
     def info(self):
         """What a worker learns of it."""
-        server = ModelServer(self.url, api_key=self.key, timeout_seconds=60, slots=Slots(1))
+        server = ModelClient(self.url, api_key=self.key, timeout_seconds=60, slots=Slots(1))
         with closing(server):
             return server.check(load_catalogue()[self.model])
 
@@ -91,7 +91,7 @@ def running(command, environment, health_url):
 
 
 def pagemill(arguments, environment, health_url):
-    return running([sys.executable, "-m", "pagemill", *arguments], environment, health_url)
+    return running([sys.executable, "-m", "pagemill_cli", *arguments], environment, health_url)
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pagemill_core.ledger import tenants
-from pagemill_core.s3_urls import S3Url
-from pagemill_core.storage import LISTING_SIZE
+from pagemill_core.ledger.tenants import accounts
+from pagemill_core.storage.bucket import LISTING_SIZE
+from pagemill_core.storage.s3_urls import S3Url
 from tests.support.folder import Folder
 from tests.support.model_server import Hold, HttpError
 from tests.support.numbered_pages import (
@@ -199,7 +199,9 @@ def test_a_batch_needs_its_grants_and_fails_when_it_cannot_list(service, tenant,
     assert (
         refusal() == refusal(prefix=folder.url, urls=[folder.url + "a"]) == (422, "invalid_option")
     )
-    tenants.grant(service.database, tenant.name, S3Url.parse("s3://no-such-bucket"), writable=False)
+    accounts.grant(
+        service.database, tenant.name, S3Url.parse("s3://no-such-bucket"), writable=False
+    )
 
     batch = wait(tenant, submit(tenant, prefix="s3://no-such-bucket"))
 

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.bodies import CHAT, JOB, MIB, NO_DOCUMENT, OCR, measure, peak_bytes
-from pagemill_api.json_bodies import BODIES_ON_DISK, JsonBodies, ValueCounter
+from pagemill_api.uploads.json_bodies import BODIES_ON_DISK, JsonBodies, ValueCounter
 from pagemill_core.errors import Unavailable
-from pagemill_core.object_keys import source_key
+from pagemill_core.storage.object_keys import source_key
 from tests.support.numbered_pages import numbered_document
 
 PAGE = numbered_document(1)

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from pagemill_core.ledger import tenants
-from pagemill_core.object_keys import source_key
-from pagemill_core.s3_urls import S3Url
+from pagemill_core.ledger.tenants import accounts
+from pagemill_core.storage.object_keys import source_key
+from pagemill_core.storage.s3_urls import S3Url
 from tests.support.numbered_pages import expected_markdown, numbered_document
 from tests.support.tenant import problem
 from tests.support.web_peer import WebPeer, redirect
@@ -102,7 +102,7 @@ def test_a_tenant_reaches_only_what_it_was_granted(service, tenant, folder):
 
 def test_no_grant_opens_the_services_own_objects(service, tenant):
     bucket, job = f"s3://{service.bucket}/", tenant.convert(DOCUMENT)
-    tenants.grant(service.database, tenant.name, S3Url.parse(bucket), writable=True)
+    accounts.grant(service.database, tenant.name, S3Url.parse(bucket), writable=True)
     own = service.storage.root + source_key(job["id"], 0)
 
     for reply in (
@@ -120,7 +120,7 @@ def test_an_output_that_cannot_be_written_fails_the_job_until_it_is_retried(
     servers, service, tenant
 ):
     output = f"s3://{tenant.name}-bucket/"
-    tenants.grant(service.database, tenant.name, S3Url.parse(output), writable=True)
+    accounts.grant(service.database, tenant.name, S3Url.parse(output), writable=True)
 
     job = tenant.convert(DOCUMENT, output=output)
 

@@ -7,7 +7,12 @@ from standardwebhooks.webhooks import WebhookVerificationError
 
 from pagemill_core.sealed_urls import seal_url
 from pagemill_core.vault import Vault
-from pagemill_worker.coordinator.deliveries import PER_HOST, PER_PATH, THREADS, retry_after_seconds
+from pagemill_worker.coordinator.webhooks.deliveries import (
+    PER_HOST,
+    PER_PATH,
+    THREADS,
+    retry_after_seconds,
+)
 from tests.support.numbered_pages import numbered_document
 from tests.support.tenant import problem
 from tests.support.waiting import wait_until

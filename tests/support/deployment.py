@@ -15,13 +15,14 @@ import psycopg
 import redis
 import requests
 
-from pagemill_core.database import Database
-from pagemill_core.ledger import deployment, fleet, keys, tenants
+from pagemill_core.ledger.fleet import deployment, registry
+from pagemill_core.ledger.tenants import accounts, keys
 from pagemill_core.ports import free_port
-from pagemill_core.s3_connection import S3Connection
-from pagemill_core.storage import Storage
+from pagemill_core.postgres.database import Database
+from pagemill_core.storage.bucket import Storage
+from pagemill_core.storage.connection import S3Connection
 from pagemill_worker.profiles.catalogue import load_catalogue
-from pagemill_worker.runtime.offers import offer_profiles
+from pagemill_worker.runtime.model_registration import register_profiles
 from tests.support.tenant import Tenant
 from tests.support.waiting import wait_until
 
@@ -47,7 +48,7 @@ class Process:
     def start(self):
         with self.log_path.open("ab") as log:
             self.popen = subprocess.Popen(
-                [sys.executable, "-m", "pagemill", *self.arguments],
+                [sys.executable, "-m", "pagemill_cli", *self.arguments],
                 env=self.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -115,7 +116,7 @@ class Deployment:
         self.redis.flushdb()
         self.database = Database(self.env["PAGEMILL_DATABASE_URL"])
         deployment.migrate(self.database)
-        offer_profiles(self.database, load_catalogue(settings.get("profiles_file")).values())
+        register_profiles(self.database, load_catalogue(settings.get("profiles_file")).values())
 
     def __enter__(self):
         return self
@@ -155,7 +156,7 @@ class Deployment:
     def run(self, *arguments, **settings):
         """Runs a command to its end."""
         return subprocess.run(
-            [sys.executable, "-m", "pagemill", *map(str, arguments)],
+            [sys.executable, "-m", "pagemill_cli", *map(str, arguments)],
             env=self.env | _variables(**settings),
             capture_output=True,
             text=True,
@@ -192,7 +193,7 @@ class Deployment:
         wait_until(answers, what="the API")
 
     def workers(self, state="ready"):
-        return [worker for worker in fleet.list_workers(self.database) if worker.state == state]
+        return [worker for worker in registry.list_workers(self.database) if worker.state == state]
 
     def wait_for_workers(self, count):
         wait_until(lambda: len(self.workers()) == count, what=f"{count} ready workers")
@@ -200,7 +201,7 @@ class Deployment:
     def new_tenant(self):
         name, key = f"tenant-{next(self._numbers)}", keys.generate_key()
         keys.adopt_key(self.database, name, key)
-        return Tenant(self.url, name, key, tenants.find_tenant(self.database, name))
+        return Tenant(self.url, name, key, accounts.find_tenant(self.database, name))
 
     @property
     def logs(self):

@@ -2,8 +2,8 @@
 
 import secrets
 
-from pagemill_core.ledger import tenants
-from pagemill_core.s3_urls import S3Url
+from pagemill_core.ledger.tenants import accounts
+from pagemill_core.storage.s3_urls import S3Url
 
 
 class Folder:
@@ -16,7 +16,7 @@ class Folder:
 
     def grant(self, tenant, below="", *, write=False):
         prefix = S3Url.parse(self.url + below)
-        tenants.grant(self._service.database, tenant.name, prefix, writable=write)
+        accounts.grant(self._service.database, tenant.name, prefix, writable=write)
 
     def put(self, name, data):
         self._storage.put(self._key + name, data, "application/octet-stream")

@@ -2,11 +2,14 @@
 
 from contextlib import closing
 
-from pagemill_core.database import Database
 from pagemill_core.ids import new_id
-from pagemill_core.ledger import deployment, job_reads, jobs, pages, stages, tenants
-from pagemill_core.ledger.claims import Claimant
-from pagemill_core.object_keys import page_key, source_key
+from pagemill_core.ledger.fleet import deployment
+from pagemill_core.ledger.jobs import job_controls, job_reads, stages
+from pagemill_core.ledger.pages import transitions
+from pagemill_core.ledger.pages.claims import Claimant
+from pagemill_core.ledger.tenants import accounts
+from pagemill_core.postgres.database import Database
+from pagemill_core.storage.object_keys import page_key, source_key
 from tests.support.deployment import create_database
 
 MODEL = "model"
@@ -38,10 +41,12 @@ class Ledger:
 
     def submit(self, tenant="acme", **columns):
         """Returns the job's row."""
-        job_id, tenant_id = new_id("job"), tenants.ensure_tenant(self.database, tenant)
+        job_id, tenant_id = new_id("job"), accounts.ensure_tenant(self.database, tenant)
         source = {"source_key": source_key(job_id, 0), "source_digest": "0", "source_bytes": 1}
-        new = jobs.NewJob(public_id=job_id, tenant_id=tenant_id, model=MODEL, **source, **columns)
-        jobs.create_job(self.database, new)
+        new = job_controls.NewJob(
+            public_id=job_id, tenant_id=tenant_id, model=MODEL, **source, **columns
+        )
+        job_controls.create_job(self.database, new)
         return job_reads.find_job(self.database, tenant_id, job_id).row
 
     def claim_stage(self, stage):
@@ -63,7 +68,7 @@ class Ledger:
     def finish(self, claim, **record):
         key = page_key(claim.job_id, claim.number, claim.fence)
         fields = {"attempts": 1, "result_key": key, "method": "model", **record}
-        return pages.finish(self.database, claim, pages.PageRecord(**fields))
+        return transitions.finish(self.database, claim, transitions.PageRecord(**fields))
 
     def expire(self, claim):
         """Lets the claim's lease run out, and sweeps."""
@@ -75,7 +80,7 @@ class Ledger:
             number=claim.number,
             fence=claim.fence,
         )
-        return pages.expire_leases(self.database)
+        return transitions.expire_leases(self.database)
 
     def job(self, row):
         with self.database.session() as session:

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import psycopg
 
-from pagemill.stack.directory import DataDirectory
-from pagemill.stack.postgres import Postgres
+from pagemill_cli.stack.directory import DataDirectory
+from pagemill_cli.stack.postgres import Postgres
 from tests.support.deployment import create_database
 from tests.support.servers import program, programs
 

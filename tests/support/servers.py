@@ -5,10 +5,10 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from pagemill.stack.child import stop_together
-from pagemill.stack.directory import DataDirectory
-from pagemill.stack.programs import install_programs
-from pagemill.stack.servers import Servers
+from pagemill_cli.stack.child import stop_together
+from pagemill_cli.stack.directory import DataDirectory
+from pagemill_cli.stack.programs import install_programs
+from pagemill_cli.stack.servers import Servers
 
 
 def programs():

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import psutil
 import psycopg
 
-from pagemill.stack.directory import DataDirectory
-from pagemill.stack.postgres import Postgres
+from pagemill_cli.stack.directory import DataDirectory
+from pagemill_cli.stack.postgres import Postgres
 from tests.support.servers import programs
 from tests.support.waiting import wait_until
 

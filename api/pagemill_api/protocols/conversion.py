@@ -18,12 +18,12 @@ from pagemill_api.streamed_reply import StreamedReply
 from pagemill_core import results
 from pagemill_core.errors import Healing, InvalidState, NotFound, NotReady, Unavailable
 from pagemill_core.healing import reported, reporting_losses
-from pagemill_core.ledger import job_reads, jobs
-from pagemill_core.ledger.job_reads import StoredJob
-from pagemill_core.ledger.keys import Caller
+from pagemill_core.ledger.jobs import job_controls, job_reads
+from pagemill_core.ledger.jobs.job_reads import StoredJob
 from pagemill_core.ledger.schema.jobs import FEW_PAGES
+from pagemill_core.ledger.tenants.keys import Caller
 from pagemill_core.resources import Job, Page
-from pagemill_core.storage import ObjectMissing
+from pagemill_core.storage.bucket import ObjectMissing
 
 JOB_HEADER = "Pagemill-Job"
 # Under the 300 s after which clients give up, so that they hear the reason.
@@ -174,7 +174,7 @@ class Conversion:
         retention_days = self.context.services.settings.retention_days
         with suppress(InvalidState, NotFound, Unavailable):
             if not (stored := self._read_job()).is_final:
-                jobs.cancel_job(self._database, stored.row, retention_days=retention_days)
+                job_controls.cancel_job(self._database, stored.row, retention_days=retention_days)
 
 
 async def _conversion(

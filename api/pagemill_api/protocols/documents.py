@@ -8,13 +8,13 @@ from anyio import to_thread
 
 from pagemill_api.context import Context
 from pagemill_api.options import JobOptions, JsonSubmission, parse_options
-from pagemill_api.protocols.signed_urls import parse_signed_url, signed_file
+from pagemill_api.protocols.files.signed_urls import parse_signed_url, signed_file
 from pagemill_api.routes.submit import decode_base64
-from pagemill_api.submission import Submission
-from pagemill_core.checked_reads import open_source
-from pagemill_core.ledger.files import StoredFile, find_file
-from pagemill_core.ledger.keys import Caller
-from pagemill_core.storage import Storage
+from pagemill_api.uploads.submission import Submission
+from pagemill_core.ledger.tenants.files import StoredFile, find_file
+from pagemill_core.ledger.tenants.keys import Caller
+from pagemill_core.storage.bucket import Storage
+from pagemill_core.storage.checked_reads import open_source
 
 
 @dataclass(frozen=True, slots=True)

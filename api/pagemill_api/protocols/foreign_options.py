@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from pagemill_api.json_bodies import json_body
+from pagemill_api.uploads.json_bodies import json_body
 from pagemill_core.errors import InvalidOption
 from pagemill_core.settings import Settings
 

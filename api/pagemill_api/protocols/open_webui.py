@@ -6,15 +6,15 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Header, Request, Response
 from pydantic import BaseModel, Field
 
-from pagemill_api.bodies import body_chunks
 from pagemill_api.options import JobOptions
 from pagemill_api.problems import problems
 from pagemill_api.protocols import streamed_json
 from pagemill_api.protocols.conversion import Conversion, RequestConversion
 from pagemill_api.protocols.refusals import RouteWithErrorMember
-from pagemill_api.submission import submitting
+from pagemill_api.uploads.bodies import body_chunks
+from pagemill_api.uploads.submission import submitting
 from pagemill_core.resources import Job, Page
-from pagemill_core.sources import too_large
+from pagemill_core.storage.sources import too_large
 
 router = APIRouter(route_class=RouteWithErrorMember)
 

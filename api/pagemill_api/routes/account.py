@@ -8,10 +8,10 @@ from pydantic import BeforeValidator, Field
 
 from pagemill_api.context import AppContext, AuthenticatedCaller
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, part_of
-from pagemill_api.protocols.model_cards import ModelCard
+from pagemill_api.protocols.openai.model_cards import ModelCard
 from pagemill_core.as_typed import trimmed
-from pagemill_core.ledger.fleet import model_loads
-from pagemill_core.ledger.usage import usage_by_model
+from pagemill_core.ledger.fleet.registry import model_loads
+from pagemill_core.ledger.tenants.usage import usage_by_model
 from pagemill_core.resources import Resource, Usage
 
 router = APIRouter(prefix="/v1", tags=["account"])

@@ -1,4 +1,4 @@
-"""Many documents as one order, with one progress figure and one webhook."""
+"""Many documents as one submission, with one progress figure and one webhook."""
 
 import hashlib
 import re
@@ -12,10 +12,9 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from pagemill_api.context import AppContext, AuthenticatedCaller, Context, OwnBatch
-from pagemill_api.json_bodies import json_body, small_json
+from pagemill_api.job_specs import check_grant, check_source_url, new_job_spec, retry_spec
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.options import BatchSubmission, RetryOptions, parse_options
-from pagemill_api.orders import check_grant, check_source_url, new_order, retry_order
 from pagemill_api.parameters import (
     IdempotencyKey,
     Wait,
@@ -23,19 +22,20 @@ from pagemill_api.parameters import (
     tell_if_ended,
 )
 from pagemill_api.problems import problems
+from pagemill_api.uploads.json_bodies import json_body, small_json
 from pagemill_core.addresses import WebTarget
 from pagemill_core.as_typed import Keyword
 from pagemill_core.errors import InvalidOption, UrlNotAllowed
 from pagemill_core.ids import new_id
-from pagemill_core.ledger import batch_reads, batches
-from pagemill_core.ledger.batch_reads import find_batch
-from pagemill_core.ledger.batches import Input
-from pagemill_core.ledger.jobs import find_replayed
-from pagemill_core.ledger.keys import Caller
+from pagemill_core.ledger.batches import batch_controls, batch_reads
+from pagemill_core.ledger.batches.batch_controls import Input
+from pagemill_core.ledger.batches.batch_reads import find_batch
+from pagemill_core.ledger.jobs.job_controls import find_replayed
+from pagemill_core.ledger.tenants.keys import Caller
 from pagemill_core.resources import Batch, JobStatus, Resource
-from pagemill_core.s3_urls import S3Url, relative_name
 from pagemill_core.services import Services
-from pagemill_core.sources import storable_name
+from pagemill_core.storage.s3_urls import S3Url, relative_name
+from pagemill_core.storage.sources import storable_name
 
 router = APIRouter(prefix="/v1/batches", tags=["batches"], responses=problems(404))
 
@@ -113,7 +113,7 @@ def list_skipped(
 def cancel_batch(context: AppContext, caller: AuthenticatedCaller, stored: OwnBatch) -> Batch:
     """Cancel its unfinished jobs, and admit no more."""
     database, settings = context.services.database, context.services.settings
-    batches.cancel_batch(database, stored.row, retention_days=settings.retention_days)
+    batch_controls.cancel_batch(database, stored.row, retention_days=settings.retention_days)
     return find_batch(database, caller.tenant_id, stored.batch.id).batch
 
 
@@ -138,8 +138,8 @@ async def retry_batch(
 
     def reopen() -> None:
         services = context.services
-        retry = retry_order(services, options, stored.batch.model, stored.options)
-        batches.retry_batch(services.database, stored.row, retry)
+        retry = retry_spec(services, options, stored.batch.model, stored.options)
+        batch_controls.retry_batch(services.database, stored.row, retry)
 
     await to_thread.run_sync(reopen)
     batch = await _final_batch(context, caller, stored.batch.id, wait)
@@ -150,7 +150,7 @@ async def retry_batch(
 @router.delete("/{batch_id}", status_code=204)
 def delete_batch(context: AppContext, stored: OwnBatch) -> None:
     """Remove the batch and its jobs. What was written to `output` stays."""
-    batches.condemn_batch(context.services.database, stored.row)
+    batch_controls.condemn_batch(context.services.database, stored.row)
 
 
 async def _final_batch(context: Context, caller: Caller, batch_id: str, seconds: float) -> Batch:
@@ -167,7 +167,7 @@ def _create(
     prefix = S3Url.parse(options.prefix).as_folder() if options.prefix else None
     if prefix:
         check_grant(services, caller.tenant_id, prefix, write=False)
-    order = new_order(
+    spec = new_job_spec(
         services,
         options,
         public_id=new_id("batch"),
@@ -175,12 +175,12 @@ def _create(
         idempotency_key=idempotency_key,
         documents=options.prefix or options.urls,
     )
-    if earlier := find_replayed(services.database, order):
+    if earlier := find_replayed(services.database, spec):
         return earlier
     services.storage.admit()
     inputs = list(_inputs(services, caller, options.urls or []))
-    return batches.create_batch(
-        services.database, order, prefix=str(prefix) if prefix else None, inputs=inputs
+    return batch_controls.create_batch(
+        services.database, spec, prefix=str(prefix) if prefix else None, inputs=inputs
     )
 
 

@@ -7,7 +7,7 @@ from sse_starlette import EventSourceResponse
 
 from pagemill_api.context import AppContext, OwnJob
 from pagemill_api.problems import problems
-from pagemill_core.ledger.event_reads import Position
+from pagemill_core.ledger.jobs.event_reads import Position
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["jobs"], responses=problems(404))
 

@@ -7,13 +7,12 @@ from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
 from pagemill_api.context import AppContext, AuthenticatedCaller, OwnJob
-from pagemill_api.json_bodies import json_body, small_json
+from pagemill_api.job_specs import retry_spec
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.options import (
     RetryOptions,
     parse_options,
 )
-from pagemill_api.orders import retry_order
 from pagemill_api.parameters import (
     TextFilter,
     Wait,
@@ -21,10 +20,11 @@ from pagemill_api.parameters import (
     tell_if_ended,
 )
 from pagemill_api.problems import problems
+from pagemill_api.uploads.json_bodies import json_body, small_json
 from pagemill_core.as_typed import Keyword, trimmed
 from pagemill_core.errors import Unavailable
 from pagemill_core.healing import heal_if_damaged
-from pagemill_core.ledger import deletion, job_reads, jobs, retries
+from pagemill_core.ledger.jobs import deletion, job_controls, job_reads, retries
 from pagemill_core.resources import Job, JobStatus
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=problems(404))
@@ -68,7 +68,9 @@ async def cancel_job(context: AppContext, caller: AuthenticatedCaller, stored: O
     """Stop the job. Its finished pages stay readable."""
     database, settings = context.services.database, context.services.settings
     await to_thread.run_sync(
-        partial(jobs.cancel_job, database, stored.row, retention_days=settings.retention_days)
+        partial(
+            job_controls.cancel_job, database, stored.row, retention_days=settings.retention_days
+        )
     )
     return (await context.final_job(caller, stored.job.id, _REASSEMBLY_SECONDS)).job
 
@@ -94,7 +96,7 @@ async def retry_job(
         context.admission.check(caller.tenant_id)
         if not options.model_fields_set and heal_if_damaged(context.services, stored):
             return
-        retry = retry_order(context.services, options, stored.job.model, stored.options)
+        retry = retry_spec(context.services, options, stored.job.model, stored.options)
         retries.retry_job(context.services.database, stored.row, retry)
 
     await to_thread.run_sync(reopen)

@@ -17,14 +17,15 @@ from pagemill_api.problems import problems
 from pagemill_api.streamed_reply import StreamedReply
 from pagemill_core import results
 from pagemill_core.as_typed import Keyword
-from pagemill_core.checked_reads import ObjectLost, read_jpeg
 from pagemill_core.errors import NoResult, NotFound, NotReady, Unavailable
 from pagemill_core.healing import reported
-from pagemill_core.ledger import job_reads, previews
-from pagemill_core.ledger.job_reads import StoredJob
+from pagemill_core.ledger.jobs import job_reads
+from pagemill_core.ledger.jobs.job_reads import StoredJob
+from pagemill_core.ledger.pages import previews
 from pagemill_core.ledger.schema.jobs import FEW_PAGES
-from pagemill_core.object_keys import result_pages_key
 from pagemill_core.resources import Job, Page, PageStatus, PageSummary
+from pagemill_core.storage.checked_reads import ObjectLost, read_jpeg
+from pagemill_core.storage.object_keys import result_pages_key
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], responses=problems(404))
 

@@ -8,9 +8,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from pagemill_api.bodies import body_chunks
 from pagemill_api.context import AppContext, AuthenticatedCaller, Context
-from pagemill_api.forms import read_form
 from pagemill_api.options import JobOptions, JsonSubmission, parse_options
 from pagemill_api.parameters import (
     IdempotencyKey,
@@ -19,12 +17,14 @@ from pagemill_api.parameters import (
     tell_if_ended,
 )
 from pagemill_api.problems import problems
-from pagemill_api.submission import Submission, submitting
+from pagemill_api.uploads.bodies import body_chunks
+from pagemill_api.uploads.forms import read_form
+from pagemill_api.uploads.submission import Submission, submitting
 from pagemill_core.errors import InvalidOption, UnsupportedType
-from pagemill_core.ledger.keys import Caller
+from pagemill_core.ledger.tenants.keys import Caller
 from pagemill_core.resources import Job
 from pagemill_core.settings import KIB, MIB
-from pagemill_core.sources import too_large
+from pagemill_core.storage.sources import too_large
 from pagemill_core.tracing import span
 
 router = APIRouter(tags=["jobs"])

@@ -6,8 +6,9 @@ from pydantic import Field
 from pagemill_api.context import AppContext, AuthenticatedCaller, Context, OwnBatch, OwnJob
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.problems import problems
-from pagemill_core.database import Row
-from pagemill_core.ledger import tenants, webhooks
+from pagemill_core.ledger.tenants import accounts
+from pagemill_core.ledger.webhooks import outbox
+from pagemill_core.postgres.database import Row
 from pagemill_core.resources import Reason, Resource, Time
 from pagemill_core.sealed_urls import host_of, open_url
 
@@ -38,7 +39,7 @@ class Delivery(Webhook):
 @router.get("/webhook-secret")
 def get_webhook_secret(context: AppContext, caller: AuthenticatedCaller) -> WebhookSecret:
     services = context.services
-    secrets = tenants.webhook_secrets(services.database, services.vault, caller.tenant_id)
+    secrets = accounts.webhook_secrets(services.database, services.vault, caller.tenant_id)
     return WebhookSecret(secret=secrets[0])
 
 
@@ -46,7 +47,7 @@ def get_webhook_secret(context: AppContext, caller: AuthenticatedCaller) -> Webh
 def rotate_webhook_secret(context: AppContext, caller: AuthenticatedCaller) -> WebhookSecret:
     """For the next 24 hours, webhooks are signed with both the new secret and the previous one."""
     services = context.services
-    secret = tenants.rotate_webhook_secret(services.database, services.vault, caller.tenant_id)
+    secret = accounts.rotate_webhook_secret(services.database, services.vault, caller.tenant_id)
     return WebhookSecret(secret=secret)
 
 
@@ -61,7 +62,7 @@ def list_deliveries(
 @router.post("/jobs/{job_id}/deliveries", status_code=202, responses=problems(404, 409))
 def send_again(context: AppContext, stored: OwnJob) -> Webhook:
     """Send the job's latest webhook again, on a fresh schedule."""
-    return Webhook.model_validate(webhooks.send_again(context.services.database, "job", stored.row))
+    return Webhook.model_validate(outbox.send_again(context.services.database, "job", stored.row))
 
 
 @router.get("/batches/{batch_id}/deliveries", responses=problems(404))
@@ -73,14 +74,14 @@ def list_batch_deliveries(
 
 @router.post("/batches/{batch_id}/deliveries", status_code=202, responses=problems(404, 409))
 def send_batch_webhook_again(context: AppContext, stored: OwnBatch) -> Webhook:
-    webhook = webhooks.send_again(context.services.database, "batch", stored.row)
+    webhook = outbox.send_again(context.services.database, "batch", stored.row)
     return Webhook.model_validate(webhook)
 
 
 def _deliveries(
-    context: Context, subject: webhooks.Subject, row: int, limit: int, cursor: str | None
+    context: Context, subject: outbox.Subject, row: int, limit: int, cursor: str | None
 ) -> Listing[Delivery]:
-    attempts = webhooks.list_attempts(
+    attempts = outbox.list_attempts(
         context.services.database, subject, row, after=int(cursor or 0), limit=limit + 1
     )
 

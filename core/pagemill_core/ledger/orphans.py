@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from pagemill_core import object_keys
-from pagemill_core.database import Database
+from pagemill_core.postgres.database import Database
+from pagemill_core.storage import object_keys
 
 
 def orphans_among(database: Database, keys: Collection[str]) -> list[str]:

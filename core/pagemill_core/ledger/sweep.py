@@ -3,20 +3,14 @@
 from dataclasses import dataclass
 from typing import get_args
 
-from pagemill_core.database import Database
-from pagemill_core.ledger import (
-    batch_steps,
-    batches,
-    deletion,
-    fleet,
-    pages,
-    previews,
-    stages,
-    tallies,
-    webhooks,
-    withdrawals,
-)
+from pagemill_core.ledger.batches import batch_controls, batch_steps
+from pagemill_core.ledger.fleet import registry
+from pagemill_core.ledger.jobs import deletion, stages, withdrawals
+from pagemill_core.ledger.pages import previews, transitions
+from pagemill_core.ledger.tenants import tallies
+from pagemill_core.ledger.webhooks import outbox
 from pagemill_core.messages import BATCH_QUEUE, PREVIEW_QUEUE, WEBHOOK_QUEUE, TopUp, stage_queue
+from pagemill_core.postgres.database import Database
 
 _LOCK = 0x7061_6765_6D69_6C6C  # "pagemill"
 _TICKETS_PER_QUEUE = 16
@@ -38,18 +32,18 @@ def sweep(database: Database, *, lease_seconds: float, is_owner: bool = True) ->
         expired = Expired()
         if _has_been_steady(database, lease_seconds):
             expired = Expired(
-                pages.expire_leases(database),
+                transitions.expire_leases(database),
                 stages.expire_leases(database),
-                webhooks.expire_leases(database),
+                outbox.expire_leases(database),
             )
-        pages.release_backed_off(database)
+        transitions.release_backed_off(database)
         withdrawals.end_unserved_healings(database)
         if is_owner:
             deletion.condemn_expired_jobs(database)
-            batches.condemn_expired_batches(database)
-        fleet.forget_lost_workers(database)
+            batch_controls.condemn_expired_batches(database)
+        registry.forget_lost_workers(database)
         tallies.fold_tallies(database)
-        fleet.top_up_page_queues(database)
+        registry.top_up_page_queues(database)
         _top_up_coordinator_queues(database)
     return expired
 
@@ -72,7 +66,7 @@ def _top_up_coordinator_queues(database: Database) -> None:
         stage_queue(stage): stages.count_due(database, stage, at_most=_TICKETS_PER_QUEUE)
         for stage in get_args(stages.Stage)
     }
-    levels[WEBHOOK_QUEUE] = webhooks.count_due(database, at_most=_TICKETS_PER_QUEUE)
+    levels[WEBHOOK_QUEUE] = outbox.count_due(database, at_most=_TICKETS_PER_QUEUE)
     levels[BATCH_QUEUE] = batch_steps.count_due(database, at_most=_TICKETS_PER_QUEUE)
     levels[PREVIEW_QUEUE] = previews.count_due(database, at_most=_TICKETS_PER_QUEUE)
     with database.session() as session:

@@ -7,7 +7,6 @@ from functools import partial
 
 import structlog
 
-from pagemill_core.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault
 from pagemill_core.errors import (
     AlreadyConverted,
     FetchFailed,
@@ -15,19 +14,20 @@ from pagemill_core.errors import (
     Unavailable,
     UrlNotAllowed,
 )
-from pagemill_core.ledger import batch_steps
-from pagemill_core.ledger.batch_steps import BatchClaim, BatchLost, Pause
-from pagemill_core.ledger.batches import Input
-from pagemill_core.ledger.tenants import require_grant
-from pagemill_core.ledger.waiting_limit import held_back, share_of_batches, waiting_work
+from pagemill_core.ledger.batches import batch_steps
+from pagemill_core.ledger.batches.batch_controls import Input
+from pagemill_core.ledger.batches.batch_steps import BatchClaim, BatchLost, Pause
+from pagemill_core.ledger.tenants.accounts import require_grant
+from pagemill_core.ledger.tenants.waiting_limit import held_back, share_of_batches, waiting_work
 from pagemill_core.resources import Reason
-from pagemill_core.s3_urls import S3Url
 from pagemill_core.services import Services
-from pagemill_core.sources import storable_name
-from pagemill_core.storage import ObjectMissing, StorageRefused, StorageUnavailable
-from pagemill_worker.coordinator.desk import Desk
-from pagemill_worker.coordinator.output_notes import is_converted
-from pagemill_worker.inference.cancellation import Cancellation
+from pagemill_core.storage.bucket import ObjectMissing, StorageRefused, StorageUnavailable
+from pagemill_core.storage.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault
+from pagemill_core.storage.s3_urls import S3Url
+from pagemill_core.storage.sources import storable_name
+from pagemill_worker.coordinator.bulkhead import Bulkhead
+from pagemill_worker.coordinator.stages.output_notes import is_converted
+from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.runtime.lifetime import despite_outages
 
 log = structlog.get_logger()
@@ -45,9 +45,9 @@ class _ListingFailed(Exception):
     """The store fails on this listing, and works otherwise."""
 
 
-def batch_desk(services: Services) -> Desk[BatchClaim]:
+def batch_bulkhead(services: Services) -> Bulkhead[BatchClaim]:
     lease = services.settings.lease_seconds
-    return Desk(
+    return Bulkhead(
         4,
         # One step at a time for each tenant, so that two batches never fill the same room.
         claim=lambda held: batch_steps.claim_batch(

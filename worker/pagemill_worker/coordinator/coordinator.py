@@ -7,18 +7,18 @@ from typing import Any
 
 import structlog
 
-from pagemill_core.ledger.clear_urls import seal_clear_urls
 from pagemill_core.ledger.sweep import sweep
-from pagemill_core.ledger.waiting_limit import release_held_jobs
+from pagemill_core.ledger.tenants.waiting_limit import release_held_jobs
+from pagemill_core.ledger.webhooks.clear_urls import seal_clear_urls
 from pagemill_core.messages import BATCH_QUEUE, PREVIEW_QUEUE, WEBHOOK_QUEUE, stage_queue
 from pagemill_core.services import Services
-from pagemill_worker.coordinator.batches import batch_desk
-from pagemill_worker.coordinator.deliveries import webhook_desk
-from pagemill_worker.coordinator.desk import Desk
-from pagemill_worker.coordinator.file_sweep import FileSweep
-from pagemill_worker.coordinator.job_stages import SPLIT_PROCESSES, stage_desks
-from pagemill_worker.coordinator.orphan_sweep import sweep_orphans
-from pagemill_worker.coordinator.previews import preview_desk
+from pagemill_worker.coordinator.batches import batch_bulkhead
+from pagemill_worker.coordinator.bulkhead import Bulkhead
+from pagemill_worker.coordinator.previews import preview_bulkhead
+from pagemill_worker.coordinator.stages.runner import SPLIT_PROCESSES, stage_bulkheads
+from pagemill_worker.coordinator.sweeps.file_sweep import FileSweep
+from pagemill_worker.coordinator.sweeps.orphan_sweep import sweep_orphans
+from pagemill_worker.coordinator.webhooks.deliveries import webhook_bulkhead
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.consumer import TicketConsumer
 from pagemill_worker.runtime.lifetime import (
@@ -32,7 +32,7 @@ from pagemill_worker.runtime.local_documents import LocalDocuments
 log = structlog.get_logger()
 
 FINISH_SECONDS = 3
-# For tickets that find their desk full, and so end at once.
+# For tickets that find their bulkhead full, and so end at once.
 SPARE_THREADS = 4
 
 
@@ -40,19 +40,19 @@ class Coordinator:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._documents = LocalDocuments(services, SPLIT_PROCESSES)
-        self._desks: dict[str, Desk[Any]] = {
-            stage_queue(stage): desk
-            for stage, desk in stage_desks(services, self._documents).items()
+        self._bulkheads: dict[str, Bulkhead[Any]] = {
+            stage_queue(stage): bulkhead
+            for stage, bulkhead in stage_bulkheads(services, self._documents).items()
         }
-        self._desks[WEBHOOK_QUEUE] = webhook_desk(services)
-        self._desks[BATCH_QUEUE] = batch_desk(services)
-        self._desks[PREVIEW_QUEUE] = preview_desk(services, self._documents)
+        self._bulkheads[WEBHOOK_QUEUE] = webhook_bulkhead(services)
+        self._bulkheads[BATCH_QUEUE] = batch_bulkhead(services)
+        self._bulkheads[PREVIEW_QUEUE] = preview_bulkhead(services, self._documents)
 
     def run(self, signals: StopSignals) -> None:
-        threads = sum(desk.threads for desk in self._desks.values()) + SPARE_THREADS
+        threads = sum(bulkhead.threads for bulkhead in self._bulkheads.values()) + SPARE_THREADS
         consumer = TicketConsumer(
             self._services.settings.redis_url,
-            self._desks,
+            self._bulkheads,
             self._serve,
             threads,
         )
@@ -86,14 +86,14 @@ class Coordinator:
         """A copy of the database must not repeat its original's fetches, outputs and webhooks."""
         ownership = self._services.ownership
         if ownership.is_owner if queue == stage_queue("purge") else ownership.may_write:
-            self._desks[queue].serve()
+            self._bulkheads[queue].serve()
 
     def _as_owner(self, step: Callable[[], None]) -> Callable[[], None]:
         return lambda: step() if self._services.ownership.is_owner else None
 
     def _renew(self) -> None:
-        for desk in self._desks.values():
-            desk.holds.renew()
+        for bulkhead in self._bulkheads.values():
+            bulkhead.leases.renew()
 
     def _sweep(self) -> None:
         services = self._services
@@ -112,12 +112,12 @@ class Coordinator:
 
     def _finish_or_hand_back(self) -> None:
         def is_idle() -> bool:
-            return not any(desk.holds.claims() for desk in self._desks.values())
+            return not any(bulkhead.leases.claims() for bulkhead in self._bulkheads.values())
 
-        for desk in self._desks.values():
-            desk.is_open = False
+        for bulkhead in self._bulkheads.values():
+            bulkhead.is_open = False
         wait_for(is_idle, FINISH_SECONDS)
-        for desk in self._desks.values():
-            desk.holds.cancel_all()
+        for bulkhead in self._bulkheads.values():
+            bulkhead.leases.cancel_all()
         self._documents.close()
         wait_for(is_idle, FINISH_SECONDS)

@@ -17,7 +17,7 @@ from ipaddress import ip_address
 from urllib.parse import unquote_to_bytes
 
 from pagemill_core.addresses import AllowList, WebTarget, refusal
-from pagemill_worker.inference.cancellation import Cancellation
+from pagemill_worker.model_client.cancellation import Cancellation
 
 CONNECT_SECONDS = 10
 

@@ -4,32 +4,32 @@ from functools import partial
 
 import structlog
 
-from pagemill_core.checked_reads import digest_of, is_lone_fault
 from pagemill_core.errors import RenderFailed, SourceLost, Unavailable
-from pagemill_core.ledger.previews import (
+from pagemill_core.ledger.pages.previews import (
     Preview,
     PreviewClaim,
     claim_preview,
     record_preview,
     renew,
 )
-from pagemill_core.object_keys import preview_key
 from pagemill_core.services import Services
-from pagemill_core.storage import StorageUnavailable
-from pagemill_worker.coordinator.desk import Desk
-from pagemill_worker.documents.pages import ImageRule
-from pagemill_worker.inference.cancellation import Cancellation
-from pagemill_worker.runtime.leftovers import discard_unrecorded
+from pagemill_core.storage.bucket import StorageUnavailable
+from pagemill_core.storage.checked_reads import digest_of, is_lone_fault
+from pagemill_core.storage.object_keys import preview_key
+from pagemill_worker.coordinator.bulkhead import Bulkhead
+from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.runtime.local_documents import LocalDocuments
+from pagemill_worker.runtime.unrecorded_objects import discard_unrecorded
 
 log = structlog.get_logger()
 
 RULE = ImageRule(longest_side=1800, jpeg_quality=85)
 
 
-def preview_desk(services: Services, documents: LocalDocuments) -> Desk[PreviewClaim]:
+def preview_bulkhead(services: Services, documents: LocalDocuments) -> Bulkhead[PreviewClaim]:
     lease = services.settings.lease_seconds
-    return Desk(
+    return Bulkhead(
         1,  # Which leaves a decoding process free for splits.
         claim=lambda _: claim_preview(services.database, lease_seconds=lease),
         renew=partial(renew, services.database, lease_seconds=lease),

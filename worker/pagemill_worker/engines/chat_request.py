@@ -41,7 +41,7 @@ class StreamOptions(BaseModel):
     include_usage: bool = False
 
 
-class ChatRequest(BaseModel):
+class CompletionBody(BaseModel):
     """Other servers' extra fields are ignored, as vLLM ignores those that it does not know."""
 
     model: str | None = None

@@ -20,7 +20,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from pagemill_worker.engines.chat_request import ChatRequest
+from pagemill_worker.engines.chat_request import CompletionBody
 from pagemill_worker.engines.engine import BadPrompt, Engine, Finish
 
 MAX_BODY_BYTES = 128 * 2**20
@@ -121,7 +121,7 @@ class _EngineFailed(Exception):
 class _Completion:
     """Carries one request's pieces from its slot's thread to its client."""
 
-    def __init__(self, request: Request, body: ChatRequest, model: str) -> None:
+    def __init__(self, request: Request, body: CompletionBody, model: str) -> None:
         self._body = body
         self._head = {
             "id": f"chatcmpl-{uuid.uuid4().hex[:16]}",
@@ -202,14 +202,14 @@ class _Completion:
         return _event({**self._head, "choices": [choice]})
 
 
-async def _read_body(request: Request) -> ChatRequest:
+async def _read_body(request: Request) -> CompletionBody:
     data = bytearray()
     async for chunk in request.stream():
         data += chunk
         if len(data) > MAX_BODY_BYTES:
             raise BadPrompt(f"The request is larger than {MAX_BODY_BYTES // 2**20} MiB.")
     try:
-        return ChatRequest.model_validate_json(data)
+        return CompletionBody.model_validate_json(data)
     except ValidationError as error:
         first = error.errors()[0]
         field = str(first["loc"][0]) if first["loc"] else None

@@ -11,7 +11,7 @@ from itertools import pairwise
 from pagemill_worker.layout.ruled_tables import Grid
 from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds, merged
 from pagemill_worker.layout.wording import BULLETS, Joiner, is_figure, opens_caption, word_count
-from pagemill_worker.markdown.tables import Cell, table_markdown
+from pagemill_worker.profiles.parsers.tables import Cell, table_markdown
 
 Row = list[Line]
 

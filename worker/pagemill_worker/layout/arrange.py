@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from pagemill_core.blocks import Block, Box
+from pagemill_core.document.blocks import Block, Box
 from pagemill_worker.layout.aligned_tables import find_tables
 from pagemill_worker.layout.columns import regions
 from pagemill_worker.layout.lines import TextLine

@@ -7,7 +7,7 @@ from itertools import pairwise, product
 
 from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds, clusters, rows_of
 from pagemill_worker.layout.wording import Joiner, is_figure
-from pagemill_worker.markdown.tables import Cell, table_markdown
+from pagemill_worker.profiles.parsers.tables import Cell, table_markdown
 
 MAX_RULINGS = 400
 """In each direction. A page with more is a drawing, and only its longest count."""

@@ -9,8 +9,8 @@ The numbers are the block's left, top, right and bottom, in thousandths of the p
 import re
 from typing import cast, get_args
 
-from pagemill_core.blocks import Block, BlockType, Box
-from pagemill_worker.documents.pages import ImageRule
+from pagemill_core.document.blocks import Block, BlockType, Box
+from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.profiles.profile import Profile, Reading
 
 _SCALE = 1000

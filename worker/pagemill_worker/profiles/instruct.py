@@ -6,10 +6,10 @@ transcription itself, since the page may well be a letter that opens with "Here 
 
 import re
 
-from pagemill_worker.documents.pages import ImageRule
-from pagemill_worker.markdown.commonmark import read_markdown
-from pagemill_worker.markdown.escape import printable
-from pagemill_worker.markdown.fences import without_fence
+from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.profiles.parsers.commonmark import read_markdown
+from pagemill_worker.profiles.parsers.escape import printable
+from pagemill_worker.profiles.parsers.fences import without_fence
 from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Profile, Reading
 
 _THINKING = re.compile(r"\A\s*+<think>.*?</think>", re.DOTALL)

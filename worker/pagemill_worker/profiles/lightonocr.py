@@ -9,13 +9,13 @@ import re
 from dataclasses import dataclass, replace
 from textwrap import dedent
 
-from pagemill_core.blocks import Block, BlockType, Box
-from pagemill_worker.documents.pages import ImageRule
-from pagemill_worker.markdown.boxes import numbers_in, to_box
-from pagemill_worker.markdown.commonmark import read_markdown
-from pagemill_worker.markdown.compose import as_one, code_block, heading, placed
-from pagemill_worker.markdown.escape import printable
-from pagemill_worker.markdown.maths import display_maths
+from pagemill_core.document.blocks import Block, BlockType, Box
+from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
+from pagemill_worker.profiles.parsers.commonmark import read_markdown
+from pagemill_worker.profiles.parsers.compose import as_one, code_block, heading, placed
+from pagemill_worker.profiles.parsers.escape import printable
+from pagemill_worker.profiles.parsers.maths import display_maths
 from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Profile, Reading
 
 _SCALE = 1000

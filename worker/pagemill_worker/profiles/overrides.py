@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from pagemill_core.errors import SetupError
-from pagemill_worker.documents.pages import ImageRule
+from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.profiles.override_fields import (
     Fields,
     GgufFields,

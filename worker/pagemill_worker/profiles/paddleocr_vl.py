@@ -3,19 +3,19 @@
 import json
 import re
 
-from pagemill_core.blocks import Block
-from pagemill_worker.documents.pages import ImageRule
-from pagemill_worker.markdown.compose import paragraph, placed
-from pagemill_worker.markdown.escape import printable
-from pagemill_worker.markdown.maths import (
+from pagemill_core.document.blocks import Block
+from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.profiles.parsers.compose import paragraph, placed
+from pagemill_worker.profiles.parsers.escape import printable
+from pagemill_worker.profiles.parsers.maths import (
     DISPLAY_GROUPS,
     DISPLAY_MATHS,
     display_maths,
     spans_with_maths,
 )
-from pagemill_worker.markdown.otsl import OTSL_TAG, read_otsl
-from pagemill_worker.markdown.pipe_rows import read_pipe_rows
-from pagemill_worker.markdown.tables import table_markdown
+from pagemill_worker.profiles.parsers.otsl import OTSL_TAG, read_otsl
+from pagemill_worker.profiles.parsers.pipe_rows import read_pipe_rows
+from pagemill_worker.profiles.parsers.tables import table_markdown
 from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Gguf, Profile, Reading
 
 _PIXELS = {"min_pixels": 112_896, "max_pixels": 1_003_520}

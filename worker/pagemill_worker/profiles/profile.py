@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from pagemill_core.blocks import Block, Box
-from pagemill_worker.documents.pages import ImageRule, Size
-from pagemill_worker.markdown.boxes import to_box
+from pagemill_core.document.blocks import Block, Box
+from pagemill_worker.decoding.interface import ImageRule, Size
+from pagemill_worker.profiles.parsers.boxes import to_box
 
 Backend = Literal["vllm", "llamacpp", "transformers", "cpu"]
 

@@ -4,15 +4,15 @@ import json
 import re
 from dataclasses import replace
 
-from pagemill_core.blocks import Block, BlockType, Box
-from pagemill_worker.documents.pages import ImageRule
-from pagemill_worker.markdown.boxes import numbers_in, to_box
-from pagemill_worker.markdown.compose import as_one, heading, placed
-from pagemill_worker.markdown.escape import printable
-from pagemill_worker.markdown.fences import without_fence
-from pagemill_worker.markdown.html_blocks import HtmlReader
-from pagemill_worker.markdown.html_tree import parse_html
-from pagemill_worker.markdown.tree import Element
+from pagemill_core.document.blocks import Block, BlockType, Box
+from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
+from pagemill_worker.profiles.parsers.compose import as_one, heading, placed
+from pagemill_worker.profiles.parsers.escape import printable
+from pagemill_worker.profiles.parsers.fences import without_fence
+from pagemill_worker.profiles.parsers.html_blocks import HtmlReader
+from pagemill_worker.profiles.parsers.html_tree import parse_html
+from pagemill_worker.profiles.parsers.tree import Element
 from pagemill_worker.profiles.profile import Gguf, LayoutPass, Profile, Reading, Region
 
 _SCALE = 1000

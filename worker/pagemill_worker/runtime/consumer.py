@@ -10,9 +10,9 @@ from celery import bootsteps
 from celery.worker import state as celery_state
 
 from pagemill_core.broker import celery_app
-from pagemill_core.database import DatabaseUnavailable
 from pagemill_core.ids import new_id
 from pagemill_core.messages import TICKET_TASK
+from pagemill_core.postgres.database import DatabaseUnavailable
 
 
 class TicketConsumer:

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import structlog
 
-from pagemill_core.database import DatabaseUnavailable
 from pagemill_core.errors import Unavailable
+from pagemill_core.postgres.database import DatabaseUnavailable
 
 log = structlog.get_logger()
 

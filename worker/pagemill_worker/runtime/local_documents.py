@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from pagemill_core.ledger.job_reads import large_sources_with_jobs
+from pagemill_core.ledger.jobs.job_reads import large_sources_with_jobs
 from pagemill_core.services import Services
-from pagemill_core.sources import StoredSource
-from pagemill_worker.documents.decoder import Decoder
-from pagemill_worker.documents.pages import Document
+from pagemill_core.storage.sources import StoredSource
+from pagemill_worker.decoding.interface import Document
+from pagemill_worker.decoding.sandbox.decoder import Decoder
 from pagemill_worker.runtime.lifetime import Repeater
 from pagemill_worker.runtime.source_cache import SourceCache
 

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from pagemill_core.database import Database, DatabaseUnavailable
 from pagemill_core.errors import Unavailable
-from pagemill_core.ledger.setbacks import record_setback
+from pagemill_core.ledger.jobs.setbacks import record_setback
+from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from pagemill_core.resources import Reason
-from pagemill_core.storage import StorageUnavailable
-from pagemill_worker.inference.errors import ServerDown
+from pagemill_core.storage.bucket import StorageUnavailable
+from pagemill_worker.model_client.errors import ServerDown
 
 
 def show_outage(database: Database, job_row: int, outage: Unavailable | OSError) -> None:

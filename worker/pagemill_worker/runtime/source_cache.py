@@ -14,10 +14,10 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from pagemill_core.checked_reads import open_source
 from pagemill_core.errors import SourceLost
-from pagemill_core.sources import LARGE_SOURCE_BYTES, StoredSource
-from pagemill_core.storage import Storage, StorageUnavailable
+from pagemill_core.storage.bucket import Storage, StorageUnavailable
+from pagemill_core.storage.checked_reads import open_source
+from pagemill_core.storage.sources import LARGE_SOURCE_BYTES, StoredSource
 from pagemill_worker.runtime.lifetime import wait_for
 
 # Copies do not linger, since their job may have been deleted. A small one is cheap to get again.

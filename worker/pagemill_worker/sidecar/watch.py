@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import requests
 import structlog
 
-from pagemill_worker.inference.chat import one_token_request
+from pagemill_worker.model_client.chat import one_token_request
 from pagemill_worker.sidecar.launch import Launch
 from pagemill_worker.sidecar.process import ServerProcess
 

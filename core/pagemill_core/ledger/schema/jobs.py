@@ -18,7 +18,7 @@ from pagemill_core.ledger.schema.columns import (
     row_id,
     usage_counters,
 )
-from pagemill_core.sources import LARGE_SOURCE_BYTES
+from pagemill_core.storage.sources import LARGE_SOURCE_BYTES
 
 FEW_PAGES = 8
 """A job this small has no result objects: it is read from its pages. Part of the stored format."""

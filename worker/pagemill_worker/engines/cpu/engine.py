@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL.Image import Image
 
-from pagemill_core.blocks import Block
+from pagemill_core.document.blocks import Block
 from pagemill_worker.engines.cpu.page import lay_out
 from pagemill_worker.engines.cpu.reader import Reader
 from pagemill_worker.engines.engine import BadPrompt, Finish, Prompt

@@ -13,9 +13,9 @@ import numpy as np
 from cv2.typing import MatLike
 
 from pagemill_worker.engines.cpu.latex import Level, looks_like_formula, to_latex
-from pagemill_worker.engines.cpu.recognition import Recogniser, Transcript
-from pagemill_worker.engines.cpu.strips import Strip, skew_of
 from pagemill_worker.layout.shapes import Shape, bounds
+from pagemill_worker.lines.recognition import Recogniser, Transcript
+from pagemill_worker.lines.strips import Strip, skew_of
 
 # In ems.
 EQUALS_WIDTH = 0.62

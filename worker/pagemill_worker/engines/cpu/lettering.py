@@ -11,9 +11,9 @@ import numpy as np
 from cv2.typing import MatLike
 from numpy.typing import NDArray
 
-from pagemill_worker.engines.cpu.recognition import Transcript
-from pagemill_worker.engines.cpu.strips import Strip
 from pagemill_worker.layout.wording import ends_sentence, is_wide, word_count
+from pagemill_worker.lines.recognition import Transcript
+from pagemill_worker.lines.strips import Strip
 
 Ink = NDArray[np.float32]
 """0 for paper and 1 for the darkest stroke, whatever their colours."""

@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from pagemill_core.blocks import Block, Box
+from pagemill_core.document.blocks import Block, Box
 from pagemill_worker.engines.cpu.graphics import Graphics
 from pagemill_worker.engines.cpu.lettering import mark_bold, measure
-from pagemill_worker.engines.cpu.recognition import Transcript
-from pagemill_worker.engines.cpu.strips import Strip, skew_of
 from pagemill_worker.layout.arrange import arrange
 from pagemill_worker.layout.lines import TextLine
+from pagemill_worker.lines.recognition import Transcript
+from pagemill_worker.lines.strips import Strip, skew_of
 
 GRAPHICS_SIDE = 1600
 

@@ -1,0 +1,167 @@
+"""/v1/files: upload a document first, and name it in a later call."""
+
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from typing import Annotated, Any
+
+import anyio
+from anyio import to_thread
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from pagemill_api.context import AppContext, AuthenticatedCaller
+from pagemill_api.options import parse_options
+from pagemill_api.problems import problems
+from pagemill_api.protocols.files.shapes import (
+    DeletedFile,
+    File,
+    FileList,
+    FileQuery,
+    SignedUrl,
+    UploadFields,
+)
+from pagemill_api.protocols.files.signed_urls import signed_file, signed_path
+from pagemill_api.protocols.refusals import RouteWithErrorMember
+from pagemill_api.streamed_reply import StreamedReply
+from pagemill_api.uploads.bodies import body_chunks
+from pagemill_api.uploads.forms import Form, read_form
+from pagemill_core.errors import InvalidOption, Unavailable
+from pagemill_core.ids import new_id
+from pagemill_core.ledger.tenants import files
+from pagemill_core.ledger.tenants.files import StoredFile
+from pagemill_core.settings import KIB, Settings
+from pagemill_core.storage.bucket import Storage
+from pagemill_core.storage.checked_reads import open_source
+from pagemill_core.storage.sources import SourceWriter, storable_name, too_large
+
+router = APIRouter(prefix="/v1/files", route_class=RouteWithErrorMember)
+
+_BYTES = "application/octet-stream"
+_CONTENT: dict[int | str, dict[str, Any]] = {200: {"content": {_BYTES: {}}}, **problems(410)}
+
+
+def _own_file(context: AppContext, caller: AuthenticatedCaller, file_id: str) -> StoredFile:
+    return files.find_file(context.services.database, caller.tenant_id, file_id)
+
+
+OwnFile = Annotated[StoredFile, Depends(_own_file)]
+
+
+def _request_body() -> dict[str, Any]:
+    form = UploadFields.model_json_schema()
+    form["required"] = ["file"]
+    form["properties"]["file"] = {"type": "string", "format": "binary"}
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}}}
+
+
+@router.post("", responses=problems(408, 413, 415), openapi_extra=_request_body())
+async def upload_file(request: Request, context: AppContext, caller: AuthenticatedCaller) -> File:
+    """Keep a PDF or an image for `/v1/ocr` and `/v1/chat/completions`."""
+    services, settings, file_id = context.services, context.services.settings, new_id("file")
+    writer = SourceWriter(
+        services.storage, files.file_key(file_id), max_bytes=settings.max_document_bytes
+    )
+
+    def record(form: Form) -> StoredFile:
+        fields, source = parse_options(UploadFields, form.fields), writer.describe()
+        lifetime = fields.lifetime(settings.retention_days)
+        writer.finish()
+        return files.record_file(
+            services.database,
+            caller.tenant_id,
+            file_id,
+            source,
+            filename=storable_name(form.filename or file_id),
+            purpose=fields.purpose,
+            lifetime=lifetime,
+            # Half the grace period, which leaves room for the store's clock to differ.
+            deadline=caller.arrived_at + timedelta(seconds=settings.orphan_grace_seconds / 2),
+        )
+
+    try:
+        return File.of(await to_thread.run_sync(record, await _receive(request, writer, settings)))
+    finally:
+        with anyio.CancelScope(shield=True):
+            await to_thread.run_sync(writer.abandon)
+
+
+async def _receive(request: Request, writer: SourceWriter, settings: Settings) -> Form:
+    form = await read_form(
+        request.headers.get("content-type", ""),
+        body_chunks(
+            request,
+            max_bytes=settings.max_document_bytes + 64 * KIB,
+            too_large=too_large(settings.max_document_bytes),
+            seconds=settings.upload_timeout_seconds,
+        ),
+        max_field_bytes=KIB,
+        check_fields=partial(parse_options, UploadFields),
+        write_file=lambda data: to_thread.run_sync(writer.write, data),
+    )
+    if not form.has_file:
+        raise InvalidOption("The form has no `file`.")
+    return form
+
+
+@router.get("")
+def list_files(
+    context: AppContext, caller: AuthenticatedCaller, query: Annotated[FileQuery, Query()]
+) -> FileList:
+    """Your files, newest first."""
+    limit = query.limit or query.page_size
+    found, total = files.list_files(
+        context.services.database,
+        caller.tenant_id,
+        purpose=query.purpose,
+        after=query.after,
+        skip=query.page * limit,
+        limit=limit,
+    )
+    has_more = total > (query.page + 1) * limit
+    return FileList(data=[File.of(file) for file in found], total=total, has_more=has_more)
+
+
+@router.get("/{file_id}")
+def get_file(file: OwnFile) -> File:
+    return File.of(file)
+
+
+@router.delete("/{file_id}")
+def delete_file(context: AppContext, file: OwnFile) -> DeletedFile:
+    """Jobs that were made from the file have copies of their own."""
+    services = context.services
+    files.expire_file(services.database, file.id)
+    # The file is gone for good either way: a coordinator finishes what an outage stops here.
+    with suppress(Unavailable):
+        files.purge_files(services.database, services.storage, [file.id])
+    return DeletedFile(id=file.id)
+
+
+@router.get("/{file_id}/content", response_class=Response, responses=_CONTENT)
+def get_file_content(context: AppContext, file: OwnFile) -> Response:
+    return _content(context.services.storage, file)
+
+
+@router.get("/{file_id}/url")
+def get_signed_url(
+    request: Request,
+    context: AppContext,
+    caller: AuthenticatedCaller,
+    file: OwnFile,
+    expiry: Annotated[int, Query(ge=1, le=168, description="Hours.")] = 24,
+) -> SignedUrl:
+    """A link that needs no key. `/v1/ocr` knows it, and reads the file without fetching it."""
+    path = signed_path(context.services.vault, caller, file.id, timedelta(hours=expiry))
+    return SignedUrl(url=f"{request.base_url}{path}")
+
+
+@router.get("/{file_id}/signed", response_class=Response, responses=_CONTENT)
+def get_signed_file(context: AppContext, file_id: str, token: str) -> Response:
+    """Where a signed URL leads. No key."""
+    return _content(context.services.storage, signed_file(context.services, file_id, token))
+
+
+def _content(storage: Storage, file: StoredFile) -> Response:
+    download = open_source(storage, file.source)
+    headers = {"Content-Length": str(download.size), "Cache-Control": "private, no-store"}
+    return StreamedReply(download.chunks, 200, headers, _BYTES)

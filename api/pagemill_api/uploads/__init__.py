@@ -1,0 +1,1 @@
+"""Taking a request in: its body, under limits, up to the recorded job."""

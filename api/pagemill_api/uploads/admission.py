@@ -1,0 +1,30 @@
+"""Refusing a tenant that is at its limit. `ledger.waiting_limit` holds what gets past this."""
+
+import time
+
+from pagemill_core.errors import RateLimited
+from pagemill_core.ledger.tenants.waiting_limit import waiting_work
+from pagemill_core.postgres.database import Database
+
+# Adding up more jobs than this takes long enough that the sum is reused for a moment.
+_MANY_JOBS = 500
+_REUSE_SECONDS = 2
+
+
+class Admission:
+    def __init__(self, database: Database, max_waiting_pages: int) -> None:
+        self._database, self._limit = database, max_waiting_pages
+        self._recent: dict[int, tuple[float, int]] = {}
+
+    def check(self, tenant_id: int) -> None:
+        good_until, pages = self._recent.get(tenant_id, (0.0, 0))
+        if time.monotonic() >= good_until:
+            waiting = waiting_work(self._database, tenant_id)
+            pages = waiting.pages
+            if waiting.jobs > _MANY_JOBS:
+                self._recent[tenant_id] = (time.monotonic() + _REUSE_SECONDS, pages)
+        if pages >= self._limit:
+            raise RateLimited(
+                f"You have {pages:,} pages waiting, and the limit is {self._limit:,}. "
+                "Submit again when some are done, or cancel a job."
+            )

@@ -1,0 +1,3 @@
+from pagemill_cli.commands import main
+
+main()

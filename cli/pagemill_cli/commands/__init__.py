@@ -1,0 +1,92 @@
+"""The `pagemill` command. Commands import server code inside their bodies, to keep help quick."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from pagemill.errors import Error
+from pagemill_cli.commands import (
+    adopt,
+    convert,
+    dataset,
+    doctor,
+    fleet,
+    jobs,
+    processes,
+    sidecar,
+    tenants,
+    up,
+)
+from pagemill_cli.commands.output import printable
+
+app = typer.Typer(
+    help="Turn PDFs and images into markdown.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"pagemill {version('pagemill')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+for everyday in (
+    convert.convert,
+    dataset.dataset,
+    jobs.submit,
+    jobs.jobs,
+    jobs.status,
+    jobs.result,
+    jobs.cancel,
+    jobs.retry,
+    jobs.delete,
+):
+    app.command(rich_help_panel="Convert documents")(everyday)
+
+for command in (
+    up.up,
+    processes.api,
+    processes.coordinator,
+    processes.worker,
+    sidecar.sidecar,
+    processes.migrate,
+):
+    app.command(rich_help_panel="Run the service")(command)
+
+app.add_typer(tenants.keys, name="keys", rich_help_panel="Operate it")
+app.add_typer(tenants.tenants, name="tenants", rich_help_panel="Operate it")
+for operation in (doctor.doctor, adopt.adopt, fleet.workers, fleet.drain, tenants.usage):
+    app.command(rich_help_panel="Operate it")(operation)
+
+
+def main() -> None:
+    try:
+        app(prog_name="pagemill")
+    except Error as error:
+        typer.echo(f"pagemill: {printable(str(error))}", err=True)
+        raise SystemExit(os.EX_CONFIG if error.code == "setup" else 1) from None
+    except Exception as error:
+        from pagemill_core.errors import PagemillError, SetupError
+
+        if not isinstance(error, PagemillError):
+            raise
+        typer.echo(f"pagemill: {error}", err=True)
+        raise SystemExit(os.EX_CONFIG if isinstance(error, SetupError) else 1) from None

@@ -1,0 +1,137 @@
+"""The work of `pagemill convert`, and its closing report."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pagemill.client import Client
+from pagemill.errors import Error
+from pagemill.options import JobOptions
+from pagemill.resources import Job
+from pagemill_cli.bulk.faults import faults_of
+from pagemill_cli.bulk.folder import OutputFolder, with_distinct_names
+from pagemill_cli.bulk.inputs import DOCUMENT_SUFFIXES, Input, find_inputs
+from pagemill_cli.bulk.run import Run
+from pagemill_cli.bulk.tally import Tally
+from pagemill_cli.commands.job_views import print_markdown
+from pagemill_cli.commands.output import printable
+from pagemill_cli.commands.progress import Progress, count, duration, say
+from pagemill_cli.commands.session import session
+
+
+@dataclass(frozen=True, slots=True)
+class _Result:
+    faults: list[str]
+    markdown: str | None = None
+
+
+class Conversion:
+    def __init__(
+        self, arguments: Sequence[str], output: Path | None, options: JobOptions, *, quiet: bool
+    ) -> None:
+        self._options, self._is_quiet = options, quiet
+        self._folder = folder = OutputFolder(output, options) if output else None
+        if folder:
+            found = folder.place(find_inputs(arguments, folder.holds))
+        else:
+            found = with_distinct_names(find_inputs(arguments), {})
+        if not found:
+            raise Error("not_found", f"There are no files in {', '.join(arguments)}.")
+        self._inputs = [one for one in found if not (folder and folder.is_up_to_date(one))]
+        self._up_to_date = len(found) - len(self._inputs)
+        self._unprinted = deque(self._inputs)
+        self._texts: dict[str, str | None] = {}
+        self._failed: dict[str, list[str]] = {}
+        self._skipped: dict[str, list[str]] = {}
+        self._converted = 0
+
+    @property
+    def is_complete(self) -> bool:
+        return not self._failed and bool(self._converted or self._up_to_date)
+
+    def run(self, backend: str | None, server: str | None) -> None:
+        if not self._inputs:
+            self._summarise(Tally(0))
+            return
+        with session(self._options.get("model"), backend, server) as service:
+            tally = Tally(len(self._inputs))
+            progress = Progress(tally, "file", quiet=self._is_quiet)
+            run = Run(
+                service.client,
+                self._inputs,
+                self._options,
+                tally,
+                collect=partial(self._collect, service.client),
+                deliver=partial(self._deliver, progress),
+            )
+            try:
+                service.complete(run, progress)
+            finally:
+                if not self._is_quiet:
+                    self._list("Skipped", self._skipped)
+                self._list("Failed", self._failed)
+            self._summarise(tally)
+
+    def _collect(self, client: Client, document: Input, job: Job) -> _Result:
+        faults = faults_of(client, job)
+        if job.page_counts.total is None:
+            return _Result(faults)
+        if self._folder:
+            self._folder.save(client, document, job)
+            return _Result(faults)
+        return _Result(faults, client.markdown(job))
+
+    def _deliver(self, progress: Progress, document: Input, outcome: _Result | Error) -> None:
+        if isinstance(outcome, Error):
+            listed = self._skipped if _is_bystander(document, outcome) else self._failed
+            listed[document.name] = [str(outcome)]
+        elif outcome.faults:
+            self._failed[document.name] = outcome.faults
+        else:
+            self._converted += 1
+        self._texts[document.name] = None if isinstance(outcome, Error) else outcome.markdown
+        while self._unprinted and self._unprinted[0].name in self._texts:
+            document = self._unprinted.popleft()
+            if (markdown := self._texts.pop(document.name)) is not None:
+                with progress.aside():
+                    self._print(document, markdown)
+
+    def _print(self, document: Input, markdown: str) -> None:
+        if len(self._inputs) > 1:
+            label = printable(document.label).replace(">", "&gt;")
+            markdown = f"<!-- file {label} -->\n\n{markdown}"
+        print_markdown(markdown)
+
+    def _list(self, heading: str, reasons: dict[str, list[str]]) -> None:
+        if reasons:
+            say(f"{heading}:")
+        for document in self._inputs:
+            for reason in reasons.get(document.name, ()):
+                say(f"  {document.label}: {reason}")
+
+    def _summarise(self, tally: Tally) -> None:
+        if self._is_quiet:
+            return
+        read = f"{count(tally.pages_succeeded, 'page')} in {duration(tally.seconds)}"
+        parts = {
+            f"converted ({read})": self._converted,
+            "up to date": self._up_to_date,
+            "skipped": len(self._skipped),
+            "failed": len(self._failed),
+        }
+        listed = [f"{count(number, 'file')} {what}" for what, number in parts.items() if number]
+        if tally.pages_warned:
+            listed.append(f"{count(tally.pages_warned, 'page')} with a warning")
+        advice = " Run the same command again to retry only what failed." if self._failed else ""
+        say(f"{', '.join(listed)}.{advice}")
+
+
+def _is_bystander(document: Input, error: Error) -> bool:
+    """A file that is named like a document and cannot be read is a failure instead."""
+    return (
+        error.code in ("unsupported_type", "empty_file")
+        and not document.is_named
+        and Path(document.label).suffix.lower() not in DOCUMENT_SUFFIXES
+    )

@@ -1,0 +1,63 @@
+"""`pagemill convert`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pagemill.as_typed import keyword, trimmed
+from pagemill.options import JobOptions
+from pagemill_cli.commands.job_flags import with_job_flags
+from pagemill_cli.commands.service_flags import Backend, Quiet, Server
+
+
+def _without_padded_urls(paths: list[str]) -> list[str]:
+    """A file's name may really end in a space."""
+    from pagemill.uploads import is_url
+
+    def tidy(url: str) -> str:
+        return re.sub("^S3:", "s3:", trimmed(url))
+
+    return [tidy(path) if is_url(path) else path for path in paths]
+
+
+Paths = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="PATH...",
+        help="Files, folders, URLs, or - for standard input.",
+        callback=_without_padded_urls,
+    ),
+]
+
+
+@with_job_flags()
+def convert(
+    paths: Paths,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="Write a/b.pdf to DIR/a/b.pdf.md.",
+            show_default="standard output",
+        ),
+    ] = None,
+    quiet: Quiet = False,
+    backend: Backend = None,
+    server: Server = None,
+    *,
+    options: JobOptions,
+) -> None:
+    """Convert documents to markdown. Run it again to resume, or to retry what failed."""
+    from pagemill_cli.commands.conversion import Conversion
+
+    if output and keyword(output).startswith("s3://"):
+        raise typer.BadParameter("-o takes a folder. For S3, use `pagemill submit --output`.")
+    if options.get("figures") and not output:
+        raise typer.BadParameter("--figures needs -o DIR, to have a place for the images.")
+    conversion = Conversion(paths, Path(output) if output else None, options, quiet=quiet)
+    conversion.run(backend, server)
+    raise typer.Exit(0 if conversion.is_complete else 1)

@@ -1,0 +1,90 @@
+"""`pagemill workers` and `pagemill drain`."""
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pagemill.as_typed import keyword
+from pagemill_cli.commands.operator_database import operator_database
+from pagemill_cli.commands.output import AsJson, print_rows, printable
+
+if TYPE_CHECKING:
+    from pagemill_core.postgres.database import Database, Row
+
+_POLL_SECONDS = 0.25
+
+
+def workers(
+    model: Annotated[
+        str | None,
+        typer.Option(help="Only the workers of this model.", parser=keyword, metavar="NAME"),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show who serves what: state, requests in flight, pages a second and when last seen."""
+    from pagemill_core.ledger.fleet.registry import list_workers
+
+    with operator_database() as database:
+        rows = [row._asdict() for row in list_workers(database) if model in (None, row.model)]
+    print_rows(rows, as_json=as_json, if_none="There are no workers.")
+
+
+def drain(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[WORKER]...", help="Ids, or names of hosts.", show_default=False),
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="Only the workers of this model.", parser=keyword, metavar="NAME"),
+    ] = None,
+    everyone: Annotated[bool, typer.Option("--all", help="Every worker.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Return once they have gone.")] = False,
+    timeout: Annotated[
+        float, typer.Option(min=0, help="Seconds after which --wait gives up, with status 1.")
+    ] = 300,
+) -> None:
+    """Have workers finish the pages that they have begun, and exit."""
+    if everyone == bool(names or model):
+        raise typer.BadParameter("Give either workers, --model or both; or --all alone.")
+    from pagemill_core.ledger.fleet.registry import list_workers, request_drain
+
+    with operator_database() as database:
+        chosen = _choose(list_workers(database), names or (), model)
+        # A lost worker gets the order too, in case it comes back, but is not waited for.
+        request_drain(database, [worker.id for worker in chosen])
+        for worker in chosen:
+            action = "Lost already:" if worker.state == "lost" else "Draining"
+            typer.echo(printable(f"{action} {worker.id} on {worker.name}"), err=True)
+        if not chosen:
+            typer.echo("There are no workers to drain.", err=True)
+        if wait:
+            _wait_until_gone(database, {w.id for w in chosen if w.state != "lost"}, timeout)
+
+
+def _choose(fleet: Sequence["Row"], names: Sequence[str], model: str | None) -> list["Row"]:
+    from pagemill_core.errors import NotFound
+
+    serving = [worker for worker in fleet if model in (None, worker.model)]
+    known = {name for worker in serving for name in (worker.id, worker.name)}
+    unknown = [name for name in names if name not in known]
+    if unknown or (model and not serving):
+        wanted = [*unknown[:1], *([f"of the model {model}"] if model else [])]
+        raise NotFound(
+            printable(f"There is no worker {' '.join(wanted)}. `pagemill workers` lists them.")
+        )
+    return [worker for worker in serving if not names or {worker.id, worker.name} & {*names}]
+
+
+def _wait_until_gone(database: "Database", ids: set[str], timeout: float) -> None:
+    from pagemill_core.ledger.fleet.registry import list_workers
+
+    deadline = time.monotonic() + timeout
+    while left := [worker for worker in list_workers(database) if worker.id in ids]:
+        if time.monotonic() >= deadline:
+            states = ", ".join(f"{worker.id} ({worker.state})" for worker in left)
+            typer.echo(f"Still there after {timeout:g} s: {states}", err=True)
+            raise typer.Exit(1)
+        time.sleep(_POLL_SECONDS)

@@ -1,0 +1,158 @@
+"""The work of the commands on jobs and batches."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Self
+
+import typer
+
+from pagemill.as_typed import trimmed
+from pagemill.client import Client
+from pagemill.errors import Error, JobFailed, is_about_every_request
+from pagemill.options import JobOptions, RetryOptions
+from pagemill.resources import Batch, Job, Work
+from pagemill_cli.bulk.faults import faults_of
+from pagemill_cli.bulk.folder import with_distinct_names
+from pagemill_cli.bulk.inputs import Input
+from pagemill_cli.bulk.tally import BatchTally, Tally
+from pagemill_cli.commands.job_views import print_details, print_json, print_list, print_markdown
+from pagemill_cli.commands.progress import Progress, say
+
+MOST_SKIPPED_SHOWN = 20
+
+
+class JobActions:
+    """Goes on after one of several ids or files is refused, and then exits with 1."""
+
+    def __init__(self) -> None:
+        self._client = Client()
+        self._has_failed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *exception: object) -> None:
+        self._client.close()
+        if self._has_failed and kind is None:
+            raise typer.Exit(1)
+
+    def submit(
+        self,
+        prefixes: Sequence[str],
+        documents: Sequence[Input],
+        options: JobOptions,
+        *,
+        as_json: bool,
+    ) -> None:
+        accepted: list[Work] = []
+
+        def note(work: Work) -> None:
+            accepted.append(work)
+            if not as_json:
+                typer.echo(work.id)
+
+        try:
+            for prefix in prefixes:
+                with self._reporting(prefix):
+                    note(self._client.batches.submit(prefix, **options))
+            has_output = bool(options.get("output"))
+            for document in with_distinct_names(documents, {}) if has_output else documents:
+                # The service would name a web address by its last step, and two may share that.
+                is_web = document.is_url and not document.label.startswith("s3://")
+                name = document.name if not document.is_url or (is_web and has_output) else None
+                named: JobOptions = {**options, "filename": name}
+                with self._reporting(document.label):
+                    note(self._client.submit(document.source(), **named))
+        finally:
+            if as_json:
+                print_json(accepted)
+
+    def show(self, id: str, *, wait: bool, as_json: bool) -> None:
+        work = self._wait(id) if wait else self._read(id)
+        self._has_failed = wait and work.status != "succeeded"
+        if as_json:
+            print_json(work)
+        elif isinstance(work, Job):
+            print_details(work, "Failed", faults_of(self._client, work))
+        else:
+            skipped = itertools.islice(self._client.batches.skipped(id), MOST_SKIPPED_SHOWN)
+            lines = [f"{one.name}: {one.code}: {one.detail}" for one in skipped]
+            if work.skipped > len(lines):
+                lines.append(f"{work.skipped - len(lines):,} more")
+            print_details(work, "Skipped", lines)
+
+    def print_result(self, id: str, *, as_json: bool) -> None:
+        job = self._wait(self._client.job(id).id)
+        assert isinstance(job, Job)
+        if job.page_counts.total is None:
+            raise JobFailed(job)
+        if as_json:
+            print_json(job.model_copy(update={"pages": self._client.pages(job)}))
+        else:
+            print_markdown(self._client.markdown(job))
+        for fault in faults_of(self._client, job):
+            self._has_failed = True
+            say(fault)
+        if job.retry_error:
+            say(job.retry_error.detail)
+
+    def cancel(self, ids: Sequence[str], *, as_json: bool) -> None:
+        self._change(ids, self._client.cancel, self._client.batches.cancel, as_json)
+
+    def retry(self, ids: Sequence[str], options: RetryOptions, *, as_json: bool) -> None:
+        job, batch = self._client.retry, self._client.batches.retry
+        self._change(ids, partial(job, **options), partial(batch, **options), as_json)
+
+    def delete(self, ids: Sequence[str], *, as_json: bool) -> None:
+        deleted = []
+        for id in ids:
+            with self._reporting(id):
+                (self._client.batches if _is_batch(id) else self._client).delete(id)
+                deleted.append({"id": id})
+                say(f"Deleted {id}.")
+        if as_json:
+            print_json(deleted)
+
+    def _change(
+        self,
+        ids: Sequence[str],
+        job: Callable[[str], Job],
+        batch: Callable[[str], Batch],
+        as_json: bool,
+    ) -> None:
+        changed: list[Work] = []
+        for id in ids:
+            with self._reporting(id):
+                changed.append(batch(id) if _is_batch(id) else job(id))
+        if changed or as_json:
+            print_list(changed, as_json=as_json)
+
+    def _read(self, id: str, wait: float = 0) -> Job | Batch:
+        return (self._client.batches.get if _is_batch(id) else self._client.job)(id, wait=wait)
+
+    def _wait(self, id: str) -> Job | Batch:
+        tally, work = (BatchTally if _is_batch(id) else Tally)(1), self._read(id)
+        progress = Progress(tally, "file", quiet=False)
+        tally.begin(work)
+        with progress:
+            while not work.is_final:
+                work = self._read(id, wait=1)
+                tally.update(work)
+                progress.refresh()
+        return work
+
+    @contextmanager
+    def _reporting(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except (Error, OSError) as error:
+            if isinstance(error, BrokenPipeError) or is_about_every_request(error):
+                raise
+            self._has_failed = True
+            say(f"{subject}: {error}")
+
+
+def _is_batch(id: str) -> bool:
+    return trimmed(id).startswith("batch_")

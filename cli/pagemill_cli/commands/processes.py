@@ -1,0 +1,121 @@
+"""The production processes: `api`, `coordinator`, `worker` and `migrate`."""
+
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from pagemill_core.settings import Settings
+
+
+def api(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8080,
+) -> None:
+    """Serve the HTTP API."""
+    settings = _start("api")
+    from pagemill_api.job_specs import check_default_model
+    from pagemill_api.server import serve
+    from pagemill_core.services import connect, wait_for_database
+
+    with closing(connect(settings)) as services:
+        wait_for_database(lambda: check_default_model(services))
+        serve(services, host, port)
+
+
+def coordinator() -> None:
+    """Fetch, split and assemble jobs, deliver webhooks, and recover lost work."""
+    settings = _start("coordinator")
+    from pagemill_core.services import connect
+    from pagemill_worker.coordinator.coordinator import Coordinator
+    from pagemill_worker.runtime.lifetime import StopSignals
+    from pagemill_worker.runtime.metrics import serve_metrics
+
+    serve_metrics(settings)
+    with closing(connect(settings)) as services:
+        signals = StopSignals()
+        Coordinator(services).run(signals)
+
+
+def worker(
+    model: Annotated[
+        str | None, typer.Option(help="A profile.", show_default="PAGEMILL_DEFAULT_MODEL")
+    ] = None,
+    server: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", help="A model server to wait for.", show_default="this node's sidecar"
+        ),
+    ] = None,
+    concurrency: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="Requests kept in flight.",
+            show_default="its share of the server's slots, and on vLLM a few more",
+        ),
+    ] = None,
+    slots: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="Requests that the server runs at once, which its workers divide between them.",
+            show_default="what the server says",
+        ),
+    ] = None,
+    backend: Annotated[
+        str | None,
+        typer.Option(help="vllm, llamacpp, transformers or cpu.", show_default="the profile's"),
+    ] = None,
+) -> None:
+    """Read pages with one model. SIGTERM drains it; a second one hands its pages back at once."""
+    settings = _start("worker")
+    from pagemill_core.services import connect, wait_for_database
+    from pagemill_worker.page_worker.sidecar_link import link_sidecar
+    from pagemill_worker.page_worker.worker import Worker
+    from pagemill_worker.profiles.catalogue import load_catalogue
+    from pagemill_worker.runtime.lifetime import StopSignals
+    from pagemill_worker.runtime.metrics import serve_metrics
+    from pagemill_worker.runtime.model_registration import register_profiles
+
+    profile = load_catalogue(settings.profiles_file).require(model or settings.default_model)
+    serve_metrics(settings)
+    with closing(connect(settings)) as services:
+        wait_for_database(lambda: register_profiles(services.database, [profile]))
+        signals = StopSignals()
+        with link_sidecar(
+            profile,
+            server=server,
+            backend=backend,
+            slots=slots or concurrency,
+            cache_dir=settings.cache_dir,
+        ) as sidecar:
+            Worker(services, profile, sidecar, concurrency).run(signals)
+
+
+def migrate() -> None:
+    """Bring the database's schema and its list of models up to date."""
+    from pagemill_core.ledger.fleet import deployment
+    from pagemill_core.postgres.database import Database
+    from pagemill_core.settings import DatabaseSettings, load_settings
+    from pagemill_worker.profiles.catalogue import load_catalogue
+    from pagemill_worker.runtime.model_registration import register_profiles
+
+    settings = load_settings(DatabaseSettings)
+    catalogue = load_catalogue(settings.profiles_file)
+    with closing(Database(settings.database_url)) as database:
+        deployment.migrate(database)
+        register_profiles(database, catalogue.values())
+        typer.echo(f"The schema is at {deployment.check_schema(database)}.", err=True)
+
+
+def _start(process: str) -> "Settings":
+    from pagemill_core.logs import configure_logs
+    from pagemill_core.settings import Settings, load_settings
+    from pagemill_core.tracing import configure_tracing
+
+    settings = load_settings(Settings)
+    configure_logs(settings)
+    configure_tracing(settings.otlp_endpoint, process)
+    return settings

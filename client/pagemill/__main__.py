@@ -1,3 +1,0 @@
-from pagemill.cli import main
-
-main()

@@ -1,0 +1,1 @@
+"""The typed page: what every reader yields, and every export is written from."""

@@ -1,0 +1,1 @@
+"""Batches, which turn many inputs into jobs."""

@@ -1,0 +1,176 @@
+"""What a user does to a batch. A batch is locked before its jobs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+
+from psycopg.types.json import Jsonb
+
+from pagemill_core.errors import InvalidState, PagemillError, Unavailable
+from pagemill_core.ledger.batches.batch_reads import no_such_batch, read_batch
+from pagemill_core.ledger.jobs.deletion import CONDEMN
+from pagemill_core.ledger.jobs.job_controls import JobSpec, find_replayed
+from pagemill_core.ledger.jobs.job_moves import CANCEL, EXPIRY, move_job
+from pagemill_core.ledger.jobs.job_reads import VISIBLE
+from pagemill_core.ledger.jobs.retries import Retry
+from pagemill_core.ledger.jobs.withdrawals import IS_WITHDRAWABLE, withdraw
+from pagemill_core.ledger.webhooks.outbox import enqueue_webhook
+from pagemill_core.messages import BATCH_QUEUE, JobChanged, Ticket
+from pagemill_core.postgres.database import Database, Row, Session
+from pagemill_core.resources import JobStatus
+
+_COLUMNS = [column.name for column in fields(JobSpec)]
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    name: str
+    sealed_url: bytes = field(repr=False)
+
+
+def create_batch(
+    database: Database, spec: JobSpec, *, prefix: str | None, inputs: Sequence[Input]
+) -> str:
+    """Returns the batch's id, which is an earlier batch's if this request replays that one."""
+    with database.transaction() as session:
+        created = session.row(
+            f"""INSERT INTO batches
+                    ({", ".join(_COLUMNS)}, page_model, page_options, prefix, listing_cursor)
+                VALUES ({", ".join(f":{name}" for name in _COLUMNS)},
+                        :model, :options, :prefix, :at)
+                ON CONFLICT (tenant_id, idempotency_key) DO NOTHING RETURNING id""",
+            prefix=prefix,
+            at="" if prefix else None,
+            **spec.columns(),
+        )
+        if created:
+            add_inputs(session, created.id, inputs)
+            session.announce(Ticket(BATCH_QUEUE))
+    if batch_id := spec.public_id if created else find_replayed(database, spec):
+        return batch_id
+    raise Unavailable("The batch could not be recorded. Submit it again.")
+
+
+def add_inputs(session: Session, batch_row: int, inputs: Sequence[Input]) -> None:
+    session.rows(
+        """WITH added AS (
+               INSERT INTO batch_inputs (batch_id, name, source_url)
+               SELECT :batch, * FROM unnest(CAST(:names AS text[]), CAST(:urls AS bytea[]))
+           )
+           UPDATE batches SET inputs_total = inputs_total + :count,
+                              inputs_waiting = inputs_waiting + :count
+           WHERE id = :batch""",
+        batch=batch_row,
+        names=[entry.name for entry in inputs],
+        urls=[entry.sealed_url for entry in inputs],
+        count=len(inputs),
+    )
+
+
+def end_batch(
+    session: Session,
+    batch_row: int,
+    status: JobStatus,
+    *,
+    retention_days: float,
+    error: PagemillError | None = None,
+) -> None:
+    """For a locked, unfinished batch. Jobs that are still at work are cancelled.
+
+    But not those that are only being read again or healed: `withdraw_jobs` follows the commit.
+    """
+    row = session.one(
+        f"""UPDATE batches SET status = :status, fence = fence + 1, due_at = NULL,
+                finished_at = now(), expires_at = coalesce(expires_at, {EXPIRY}),
+                error_code = :code, error_detail = :detail
+            WHERE id = :id AND finished_at IS NULL RETURNING *""",
+        id=batch_row,
+        status=status,
+        retention_days=retention_days,
+        code=error and error.code,
+        detail=error and error.sentence,
+    )
+    guard = f"batch_id = :id AND finished_at IS NULL AND NOT {IS_WITHDRAWABLE}"
+    move_job(session, change=CANCEL, guard=guard, id=batch_row, retention_days=retention_days)
+    session.announce(JobChanged(row.public_id, is_final=True))
+    if row.webhook_url:
+        enqueue_webhook(session, "batch", row, read_batch(session, batch_row))
+
+
+def withdraw_jobs(database: Database, batch_row: int) -> None:
+    """Outside any transaction, because a page must be locked before its job."""
+    for job in database.rows(
+        f"SELECT id FROM jobs WHERE batch_id = :id AND finished_at IS NULL AND {IS_WITHDRAWABLE}",
+        id=batch_row,
+    ):
+        withdraw(database, job.id)
+
+
+def cancel_batch(database: Database, batch_row: int, *, retention_days: float) -> None:
+    with database.transaction() as session:
+        batch = _lock(session, batch_row)
+        if batch.finished_at is None:
+            end_batch(session, batch_row, "cancelled", retention_days=retention_days)
+        elif batch.status != "cancelled":
+            raise InvalidState(f"The batch has already ended as {batch.status}.")
+    withdraw_jobs(database, batch_row)
+
+
+def retry_batch(database: Database, batch_row: int, retry: Retry) -> None:
+    """A coordinator then retries the jobs that did not succeed, and admits what is left."""
+    with database.transaction() as session:
+        batch = _lock(session, batch_row)
+        if batch.finished_at is None:
+            raise InvalidState(
+                "The batch is still at work. Wait for it to end, or cancel it first."
+            )
+        if batch.status == "succeeded":
+            raise InvalidState("Every job of the batch succeeded; nothing is left to retry.")
+        session.rows(
+            """UPDATE batches SET status = 'queued', revision = revision + 1, fence = fence + 1,
+                   due_at = now(), retry_cursor = 0, finished_at = NULL, expires_at = NULL,
+                   error_code = NULL, error_detail = NULL, page_model = :model,
+                   page_options = :options, password = coalesce(:password, password),
+                   setback = NULL, listing_failures = 0
+               WHERE id = :id""",
+            id=batch_row,
+            model=retry.model,
+            options=Jsonb(retry.options),
+            password=retry.password,
+        )
+        session.announce(Ticket(BATCH_QUEUE))
+
+
+def condemn_batch(database: Database, batch_row: int) -> None:
+    """It and its jobs vanish at once. Coordinators purge the jobs, and then drop the batch."""
+    with database.transaction() as session:
+        _lock(session, batch_row)
+        _condemn(session, batch_row)
+
+
+def condemn_expired_batches(database: Database) -> None:
+    with database.transaction() as session:
+        if expired := session.row(
+            "SELECT id FROM batches WHERE expires_at < now() LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED"
+        ):
+            _condemn(session, expired.id)
+
+
+def _condemn(session: Session, batch_row: int) -> None:
+    batch = session.one(
+        """UPDATE batches SET is_deleted = true, fence = fence + 1, due_at = now(),
+                              expires_at = NULL, idempotency_key = NULL
+           WHERE id = :id RETURNING public_id""",
+        id=batch_row,
+    )
+    session.rows("DELETE FROM webhooks WHERE batch_id = :id", id=batch_row)
+    session.rows(f"{CONDEMN} WHERE batch_id = :id AND {VISIBLE}", id=batch_row)
+    session.announce(JobChanged(batch.public_id, is_final=True))
+
+
+def _lock(session: Session, batch_row: int) -> Row:
+    batch = session.row(
+        "SELECT * FROM batches WHERE id = :id AND NOT is_deleted FOR NO KEY UPDATE", id=batch_row
+    )
+    if batch is None:
+        raise no_such_batch()
+    return batch

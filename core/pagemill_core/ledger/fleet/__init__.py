@@ -1,0 +1,1 @@
+"""The deployment as a whole: its models, its workers, its backlogs and its bucket."""

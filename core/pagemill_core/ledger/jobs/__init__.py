@@ -1,0 +1,1 @@
+"""Jobs: their stages, their events, and what users do to them."""

@@ -1,0 +1,237 @@
+"""A coordinator's steps on a job. Each is leased and fenced, so it may safely run twice."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from psycopg.types.json import Jsonb
+
+from pagemill_core.errors import PagemillError
+from pagemill_core.ledger.fleet.registry import announce_pages
+from pagemill_core.ledger.jobs.job_moves import BECOME_FINAL, move_job
+from pagemill_core.ledger.jobs.job_reads import StoredResult
+from pagemill_core.messages import Ticket, stage_queue
+from pagemill_core.postgres.database import Database
+from pagemill_core.resources import JobStatus
+from pagemill_core.storage.checked_reads import Checksum
+from pagemill_core.storage.sources import StoredSource
+
+Stage = Literal["fetch", "split", "assemble", "wind_down", "purge"]
+
+HELD = "id = :id AND fence = :fence AND lease_expires_at IS NOT NULL"
+_NEXT_STAGE = "stage_due_at = now(), stage_failures = 0, lease_expires_at = NULL"
+
+
+@dataclass(frozen=True, slots=True)
+class StageClaim:
+    job_row: int
+    job_id: str
+    fence: int
+    tenant_id: int
+    batch_row: int | None
+    revision: int
+    failures: int
+    source: StoredSource | None
+    sealed_url: bytes | None = field(repr=False)
+    sealed_password: bytes | None = field(repr=False)
+    page_selection: str | None
+    pages_total: int
+    """0 until the split."""
+    pages_succeeded: int
+    output: str | None
+    has_webhook: bool
+    trace_parent: str | None
+    result: StoredResult | None
+    """From an earlier revision."""
+    healing_from: JobStatus | None
+    """How the job had ended, if a lost object has reopened it."""
+
+
+def _first_due(passed_over: str) -> str:
+    return f"""SELECT id FROM (
+        SELECT id FROM jobs
+        WHERE stage = :stage AND stage_due_at <= now() AND lease_expires_at IS NULL
+          AND tenant_id <> ALL(CAST({passed_over} AS bigint[]))
+        ORDER BY priority, stage_due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED) AS first"""
+
+
+_CLAIM = f"""
+    UPDATE jobs SET fence = fence + 1, lease_expires_at = now() + make_interval(secs => :lease)
+    WHERE id = ({_first_due(":present")} UNION ALL {_first_due(":at_limit")} LIMIT 1)
+    RETURNING id, public_id, fence, tenant_id, batch_id, revision, stage_failures, source_key,
+        source_digest, source_bytes, media_type, source_url, password, page_selection, output,
+        pages_total, pages_succeeded, webhook_url IS NOT NULL AS has_webhook, trace_parent,
+        result_key, result_checksums, healing_from"""
+
+
+def claim_stage(
+    database: Database,
+    stage: Stage,
+    *,
+    lease_seconds: float,
+    present: Collection[int] = (),
+    at_limit: Collection[int] = (),
+) -> StageClaim | None:
+    """Tenants that are `present` come after the others, and those `at_limit` get nothing."""
+    row = database.row(
+        _CLAIM, stage=stage, lease=lease_seconds, present=list(present), at_limit=list(at_limit)
+    )
+    if row is None:
+        return None
+    return StageClaim(
+        job_row=row.id,
+        job_id=row.public_id,
+        fence=row.fence,
+        tenant_id=row.tenant_id,
+        batch_row=row.batch_id,
+        revision=row.revision,
+        failures=row.stage_failures,
+        source=StoredSource.from_row(row) if row.source_key else None,
+        sealed_url=row.source_url,
+        sealed_password=row.password,
+        page_selection=row.page_selection,
+        pages_total=row.pages_total or 0,
+        pages_succeeded=row.pages_succeeded,
+        output=row.output,
+        has_webhook=row.has_webhook,
+        trace_parent=row.trace_parent,
+        result=StoredResult.from_row(row),
+        healing_from=row.healing_from,
+    )
+
+
+def record_source(database: Database, claim: StageClaim, source: StoredSource) -> bool:
+    with database.session() as session:
+        row = session.row(
+            f"""UPDATE jobs SET stage = 'split', {_NEXT_STAGE}, source_url = NULL,
+                    source_key = :key, source_digest = :digest, source_bytes = :size,
+                    media_type = :media_type
+                WHERE {HELD} AND stage = 'fetch' RETURNING id""",
+            id=claim.job_row,
+            fence=claim.fence,
+            key=source.key,
+            digest=source.digest,
+            size=source.size,
+            media_type=source.media_type,
+        )
+        if row:
+            session.announce(Ticket(stage_queue("split")))
+    return row is not None
+
+
+def record_split(database: Database, claim: StageClaim, runs: Collection[range]) -> bool:
+    total = sum(map(len, runs))
+    with database.session() as session:
+        job = session.row(
+            f"""WITH job AS (
+                    UPDATE jobs SET stage = 'recognise', {_NEXT_STAGE}, pages_total = :total,
+                                    pages_pending = :total, pages_in_revision = :total
+                    WHERE {HELD} AND stage = 'split' RETURNING *
+                ), created AS (
+                    INSERT INTO pages
+                        (job_id, number, tenant_id, model, priority, job_size, revision, options)
+                    SELECT id, generate_series(first, last), tenant_id, page_model, priority,
+                           pages_total, revision, nullif(page_options, options)
+                    FROM job,
+                         unnest(CAST(:firsts AS int[]), CAST(:lasts AS int[])) AS runs (first, last)
+                )
+                SELECT page_model FROM job""",
+            id=claim.job_row,
+            fence=claim.fence,
+            total=total,
+            firsts=[run[0] for run in runs],
+            lasts=[run[-1] for run in runs],
+        )
+        if job:
+            announce_pages(session, job.page_model, total)
+    return job is not None
+
+
+def conclude(
+    database: Database,
+    claim: StageClaim,
+    status: JobStatus,
+    *,
+    error: PagemillError | None,
+    result_key: str | None,
+    retention_days: float,
+    checksums: Mapping[str, Checksum] | None = None,
+) -> bool:
+    # Without a webhook to enqueue, this is a single statement.
+    with (database.transaction if claim.has_webhook else database.session)() as session:
+        row = move_job(
+            session,
+            change=f"""status = :status, stage = NULL, result_key = :result_key,
+                       result_checksums = :checksums, healing_from = NULL, setback = NULL,
+                       error_code = :code, error_detail = :detail, {BECOME_FINAL}""",
+            guard=f"{HELD} AND finished_at IS NULL",
+            id=claim.job_row,
+            fence=claim.fence,
+            status=status,
+            result_key=result_key,
+            checksums=Jsonb(checksums) if checksums else None,
+            code=error and error.code,
+            detail=error and error.sentence,
+            retention_days=retention_days,
+        )
+    return row is not None
+
+
+def postpone(database: Database, claim: StageClaim, *, delay: float, is_failure: bool) -> None:
+    database.rows(
+        f"""UPDATE jobs SET lease_expires_at = NULL, stage_failures = stage_failures + :failures,
+                            stage_due_at = now() + make_interval(secs => :delay)
+            WHERE {HELD}""",
+        id=claim.job_row,
+        fence=claim.fence,
+        delay=delay,
+        failures=int(is_failure),
+    )
+
+
+def renew(
+    database: Database, claims: Collection[StageClaim], lease_seconds: float
+) -> list[StageClaim]:
+    """Returns the claims that still hold."""
+    rows = database.rows(
+        """WITH held AS MATERIALIZED (
+               SELECT id, fence FROM jobs
+               JOIN unnest(CAST(:ids AS bigint[]), CAST(:fences AS int[])) AS claim (id, fence)
+                   USING (id, fence)
+               WHERE lease_expires_at IS NOT NULL
+           ), renewed AS (
+               UPDATE jobs SET lease_expires_at = now() + make_interval(secs => :lease)
+               WHERE id IN (
+                   SELECT id FROM jobs JOIN held USING (id, fence)
+                   WHERE lease_expires_at IS NOT NULL FOR NO KEY UPDATE OF jobs SKIP LOCKED)
+           )
+           SELECT * FROM held""",
+        ids=[claim.job_row for claim in claims],
+        fences=[claim.fence for claim in claims],
+        lease=lease_seconds,
+    )
+    held = set(map(tuple, rows))
+    return [claim for claim in claims if (claim.job_row, claim.fence) in held]
+
+
+def expire_leases(database: Database) -> int:
+    """Losing a coordinator counts no failure."""
+    return len(
+        database.rows(
+            """UPDATE jobs SET lease_expires_at = NULL WHERE id IN (
+                   SELECT id FROM jobs WHERE lease_expires_at < now() FOR NO KEY UPDATE SKIP LOCKED)
+               RETURNING id"""
+        )
+    )
+
+
+def count_due(database: Database, stage: Stage, *, at_most: int) -> int:
+    return len(
+        database.rows(
+            """SELECT 1 FROM jobs
+               WHERE stage = :stage AND stage_due_at <= now() AND lease_expires_at IS NULL
+               LIMIT :limit""",
+            stage=stage,
+            limit=at_most,
+        )
+    )

@@ -1,0 +1,1 @@
+"""Pages: which comes next, and how a claimed one ends."""

@@ -1,0 +1,45 @@
+"""Cancelling the pages of a cancelled job.
+
+The job's row is committed first and alone: locking it and then its pages would deadlock with a
+finish, which locks them the other way round. The pages follow in batches that anyone may repeat.
+"""
+
+from pagemill_core.ledger.pages.page_moves import end_unread, move_pages, page_move
+from pagemill_core.messages import JobChanged
+from pagemill_core.postgres.database import Database, Session
+
+CANCELLED = {"code": "cancelled", "detail": "The new reading was cancelled."}
+
+# The revision keeps a late batch away from pages that a retry has reopened since.
+_BATCHES = [
+    page_move(
+        was=status,
+        chosen=f"""SELECT job_id, number FROM pages
+                   WHERE job_id = :job AND status = '{status}' AND revision <= :revision
+                   ORDER BY number LIMIT 2000 FOR NO KEY UPDATE""",
+        change=end_unread("cancelled"),
+    )
+    for status in ("pending", "running")
+]
+
+
+def cancel_some_pages(session: Session, job_row: int, revision: int) -> int:
+    values = {"job": job_row, "revision": revision, **CANCELLED}
+    return sum(len(move_pages(session, statement, **values)) for statement in _BATCHES)
+
+
+def wind_down(database: Database, job_row: int, revision: int) -> bool:
+    """False if a page slipped through; the job then keeps its stage, for a coordinator."""
+    with database.session() as session:
+        while cancel_some_pages(session, job_row, revision):
+            pass
+        if settled := session.row(
+            """UPDATE jobs SET stage = NULL, lease_expires_at = NULL
+               WHERE id = :job AND stage = 'wind_down' AND pages_pending + pages_running = 0
+               RETURNING public_id""",
+            job=job_row,
+        ):
+            session.announce(JobChanged(settled.public_id, is_final=True))
+            return True
+        unsettled = "SELECT 1 FROM jobs WHERE id = :job AND stage = 'wind_down'"
+        return session.row(unsettled, job=job_row) is None

@@ -1,0 +1,1 @@
+"""Tenants, and what is theirs alone: keys, files, limits and usage."""

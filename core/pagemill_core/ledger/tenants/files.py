@@ -1,0 +1,143 @@
+"""Uploaded files. A job copies the one that it reads, so no job depends on a file.
+
+Deleting a file makes it expire, which hides it. Its object goes next, and its row last.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
+
+from pagemill_core.errors import NotFound, Unavailable
+from pagemill_core.postgres.database import Database, Row
+from pagemill_core.storage.bucket import LISTING_SIZE, Storage
+from pagemill_core.storage.sources import StoredSource
+
+FILES = "files/"
+FILE_ID = r"file_[0-9a-f]{24}"
+
+_KEY = re.compile(rf"{FILES}({FILE_ID})/document")
+_VISIBLE = "expires_at > now()"
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFile:
+    id: str
+    filename: str
+    purpose: str
+    source: StoredSource
+    created_at: datetime
+    expires_at: datetime
+
+
+def file_key(file_id: str) -> str:
+    return f"{FILES}{file_id}/document"
+
+
+def no_such_file() -> NotFound:
+    return NotFound("There is no such file. It may have been deleted, or have expired.")
+
+
+def record_file(
+    database: Database,
+    tenant_id: int,
+    file_id: str,
+    source: StoredSource,
+    *,
+    filename: str,
+    purpose: str,
+    lifetime: timedelta,
+    deadline: datetime,
+) -> StoredFile:
+    """Past `deadline` the sweep of orphans may have taken the object, so it is not recorded."""
+    row = database.row(
+        """INSERT INTO files (public_id, tenant_id, filename, purpose, source_key, source_digest,
+                              source_bytes, media_type, expires_at)
+           SELECT :id, :tenant, :filename, :purpose, :key, :digest, :size, :media_type,
+                  now() + :lifetime
+           WHERE now() < :deadline RETURNING *""",
+        id=file_id,
+        tenant=tenant_id,
+        filename=filename,
+        purpose=purpose,
+        lifetime=lifetime,
+        deadline=deadline,
+        **asdict(source),
+    )
+    if row is None:
+        raise Unavailable("The file could not be recorded in time. Upload it again.")
+    return _stored_file(row)
+
+
+def find_file(database: Database, tenant_id: int, file_id: str) -> StoredFile:
+    row = re.fullmatch(FILE_ID, file_id) and database.row(
+        f"SELECT * FROM files WHERE public_id = :id AND tenant_id = :tenant AND {_VISIBLE}",
+        id=file_id,
+        tenant=tenant_id,
+    )
+    if row is None:
+        raise no_such_file()
+    return _stored_file(row)
+
+
+def list_files(
+    database: Database,
+    tenant_id: int,
+    *,
+    purpose: str | None,
+    after: str | None,
+    skip: int,
+    limit: int,
+) -> tuple[list[StoredFile], int]:
+    """Newest first, and how many there are without `skip` and `limit`."""
+    # If `after` is gone, as when a client deletes what it lists, the list starts from the top.
+    # `listings` explains the ANY.
+    chosen = f"""FROM files WHERE tenant_id = ANY(ARRAY[CAST(:tenant AS bigint)]) AND {_VISIBLE}
+        AND purpose = coalesce(:purpose, purpose)
+        AND id < coalesce((SELECT id FROM files WHERE public_id = :after AND tenant_id = :tenant),
+                          {2**63 - 1})"""
+    values = {"tenant": tenant_id, "purpose": purpose, "after": after}
+    rows = database.rows(
+        f"SELECT * {chosen} ORDER BY tenant_id DESC, id DESC OFFSET :skip LIMIT :limit",
+        skip=skip,
+        limit=limit,
+        **values,
+    )
+    total = database.one(f"SELECT count(*) AS total {chosen}", **values).total
+    return [_stored_file(row) for row in rows], total
+
+
+def expire_file(database: Database, file_id: str) -> None:
+    database.rows("UPDATE files SET expires_at = created_at WHERE public_id = :id", id=file_id)
+
+
+def expired_files(database: Database) -> list[str]:
+    rows = database.rows(
+        f"SELECT public_id FROM files WHERE expires_at <= now() LIMIT {LISTING_SIZE}"
+    )
+    return [row.public_id for row in rows]
+
+
+def purge_files(database: Database, storage: Storage, file_ids: Collection[str]) -> None:
+    """For expired files only. It may be repeated, and by several processes at once."""
+    storage.delete([file_key(file_id) for file_id in file_ids])
+    database.rows(
+        """DELETE FROM files WHERE id IN (
+               SELECT id FROM files WHERE public_id = ANY(:ids) FOR UPDATE SKIP LOCKED)""",
+        ids=list(file_ids),
+    )
+
+
+def orphans_among(database: Database, keys: Collection[str]) -> list[str]:
+    """A key of another form is left alone, as a later release may have written it."""
+    key_of = {match[1]: key for key in keys if (match := _KEY.fullmatch(key))}
+    rows = database.rows("SELECT public_id FROM files WHERE public_id = ANY(:ids)", ids=[*key_of])
+    recorded = {row.public_id for row in rows}
+    return [key for file_id, key in key_of.items() if file_id not in recorded]
+
+
+def _stored_file(row: Row) -> StoredFile:
+    source = StoredSource.from_row(row)
+    return StoredFile(
+        row.public_id, row.filename, row.purpose, source, row.created_at, row.expires_at
+    )

@@ -1,0 +1,1 @@
+"""Webhooks that are owed, and the log of their deliveries."""

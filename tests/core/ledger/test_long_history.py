@@ -1,0 +1,123 @@
+"""What a request reads does not grow with the finished jobs. `bench.history` has the times."""
+
+from contextlib import closing
+
+import pytest
+
+from pagemill_core.ledger.batches.batch_reads import find_batch
+from pagemill_core.ledger.fleet import deployment
+from pagemill_core.ledger.jobs import deletion, job_reads
+from pagemill_core.ledger.tenants import accounts
+from pagemill_core.ledger.tenants.tallies import fold_tallies
+from pagemill_core.ledger.tenants.usage import usage_by_model
+from pagemill_core.postgres.database import Database
+from tests.support.deployment import create_database
+from tests.support.history import add_batch, add_finished_jobs
+from tests.support.ledger import migrated_database
+
+HISTORY = 3000
+
+
+@pytest.fixture(scope="module")
+def history(servers):
+    """On one connection, which keeps generic plans as a busy one does."""
+    with closing(Database(migrated_database(servers), connections=1)) as database:
+        small, large = (accounts.ensure_tenant(database, name) for name in ("small", "large"))
+        add_finished_jobs(database, small, 3)
+        add_finished_jobs(database, large, 3, reference="rare")
+        add_finished_jobs(database, large, 3, batch=add_batch(database, large, "batch_rare"))
+        common = {"reference": "common", "batch": add_batch(database, large, "batch_common")}
+        add_finished_jobs(database, large, 3, status="failed", **common)
+        add_finished_jobs(database, large, HISTORY, **common)
+        fold_tallies(database)
+        database.rows("VACUUM ANALYZE")
+        database.rows("SET plan_cache_mode = force_generic_plan")
+        yield database, {"small": small, "large": large}
+
+
+def jobs_read_by(database, request):
+    def so_far():
+        database.rows("SELECT pg_stat_force_next_flush()")
+        return database.one(
+            """SELECT seq_tup_read + idx_tup_fetch AS jobs FROM pg_stat_user_tables
+               WHERE relname = 'jobs'"""
+        ).jobs
+
+    before = so_far()
+    return request(), so_far() - before
+
+
+@pytest.mark.parametrize(
+    ("tenant", "filters", "length"),
+    [
+        ("small", {}, 3),
+        ("small", {"batch": "batch_common"}, 0),
+        ("large", {}, 10),
+        ("large", {"status": "succeeded"}, 10),
+        ("large", {"status": "failed"}, 3),
+        ("large", {"status": "running"}, 0),
+        ("large", {"reference": "common"}, 10),
+        ("large", {"reference": "rare"}, 3),
+        ("large", {"reference": "rare", "status": "succeeded"}, 3),
+        ("large", {"reference": "common", "status": "failed"}, 3),
+        ("large", {"batch": "batch_common"}, 10),
+        ("large", {"batch": "batch_rare"}, 3),
+        ("large", {"batch": "batch_rare", "reference": "common"}, 0),
+        ("large", {"batch": "batch_common", "status": "failed"}, 3),
+        ("large", {"before": 10}, 6),
+    ],
+)
+def test_a_listing_reads_only_the_jobs_that_it_shows(history, tenant, filters, length):
+    database, tenant_ids = history
+    chosen = dict.fromkeys(("status", "reference", "batch", "before")) | filters
+
+    listed, read = jobs_read_by(
+        database, lambda: job_reads.list_jobs(database, tenant_ids[tenant], limit=10, **chosen)
+    )
+
+    rows = [stored.row for stored in listed]
+    assert (len(rows), rows) == (length, sorted(rows, reverse=True))
+    assert read <= 20
+
+
+def test_usage_reads_no_finished_job(history):
+    database, tenant_ids = history
+
+    (used,), read = jobs_read_by(
+        database,
+        lambda: usage_by_model(database, tenant_id=tenant_ids["large"], since=None, until=None),
+    )
+
+    assert (used.jobs, used.pages_failed, used.prompt_tokens) == (HISTORY + 9, 3, 10 * used.jobs)
+    assert read <= 20
+
+
+def test_a_batchs_counts_read_no_finished_job(history):
+    database, tenant_ids = history
+
+    stored, read = jobs_read_by(
+        database, lambda: find_batch(database, tenant_ids["large"], "batch_common")
+    )
+
+    assert (stored.batch.job_counts.succeeded, stored.batch.page_counts.failed) == (HISTORY, 3)
+    assert read <= 20
+
+
+def test_what_was_used_before_the_upgrade_still_counts_and_outlasts_its_jobs(servers):
+    with closing(Database(create_database(servers))) as database:
+        deployment.migrate(database, "0002")
+        tenant_id = database.one("INSERT INTO tenants (name) VALUES ('acme') RETURNING id").id
+        add_finished_jobs(database, tenant_id, 4, batch=add_batch(database, tenant_id, "batch_1"))
+        database.rows(
+            """INSERT INTO retired_usage (tenant_id, day, model, jobs, prompt_tokens)
+               VALUES (:tenant, '2020-01-01', 'cpu', 3, 7)""",
+            tenant=tenant_id,
+        )
+
+        deployment.migrate(database)
+        deletion.condemn_job(database, 1)
+        fold_tallies(database)
+
+        (used,) = usage_by_model(database, tenant_id=None, since=None, until=None)
+        assert (used.jobs, used.pages_succeeded, used.prompt_tokens) == (7, 4, 47)
+        assert find_batch(database, tenant_id, "batch_1").batch.job_counts.succeeded == 3

@@ -1,0 +1,96 @@
+import gzip
+import io
+import zipfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pagemill_core.errors import EmptyFile, UnsupportedType
+from pagemill_core.storage.file_types import EXTENSIONS, PDF, sniff
+from tests.support.documents import image_file, text_image, text_pdf, text_picture
+
+A_PDF = text_pdf(["Hello"])
+
+
+def zipped(**entries):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in entries.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("format", "extension"),
+    {
+        "PNG": ".png",
+        "JPEG": ".jpg",
+        "TIFF": ".tiff",
+        "JPEG2000": ".jp2",
+        "WEBP": ".webp",
+        "AVIF": ".avif",
+        "BMP": ".bmp",
+        "GIF": ".gif",
+    }.items(),
+)
+def test_an_image_is_known_by_its_bytes(format, extension):
+    assert EXTENSIONS[sniff(text_image("x", format, (32, 32)))] == extension
+
+
+def test_rarer_spellings_of_a_format_are_known():
+    picture = text_picture("x", (32, 32))
+    assert sniff(image_file(picture, "TIFF", big_tiff=True)) == "image/tiff"
+    assert sniff(image_file(picture, "JPEG2000", no_jp2=True)) == "image/jp2"
+    assert sniff(b"\0\0\0\x18ftypmif1\0\0\0\0mif1heic") == "image/heic"
+
+
+@pytest.mark.parametrize(
+    "junk",
+    [b"", b"\xef\xbb\xbf", b"HTTP/1.1 200 OK\r\n\r\n", b"<br>Notice", bytes(4000), b"x" * 500],
+)
+def test_junk_may_come_before_a_pdf(junk):
+    assert sniff(junk + A_PDF) == PDF
+
+
+@pytest.mark.parametrize(
+    ("named", "data"),
+    {
+        "Word document": zipped(**{"[Content_Types].xml": "", "word/document.xml": ""}),
+        "Excel workbook": zipped(**{"xl/workbook.xml": ""}),
+        "PowerPoint presentation": zipped(**{"ppt/presentation.xml": ""}),
+        "older Word": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + A_PDF,
+        "OpenDocument": zipped(mimetype="application/vnd.oasis.opendocument.text"),
+        "EPUB": zipped(mimetype="application/epub+zip"),
+        "ZIP archive": zipped(**{"report.pdf": A_PDF}),
+        "compressed": gzip.compress(A_PDF, compresslevel=0, mtime=0),
+        "e-mail": b"X-Mailer: a\r\nFrom: a@example.com\r\n\r\n" + A_PDF,
+        "web page": b"\n<!DOCTYPE html><html>Not found",
+        "SVG": b'<?xml version="1.0"?><svg/>',
+        "PostScript": b"%!PS-Adobe-3.0",
+        "DjVu": b"AT&TFORM\0\0",
+        "video": b"\0\0\0\x18ftypisom\0\0\0\0isommp42",
+        "text file": b"BMW says that files start with %PDF-1.7 or so",
+        "needs no OCR": "Grüße".encode("utf-16"),
+        "base64": b"JVBERi0xLjQK",
+        "unknown": bytes(range(256)),
+    }.items(),
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_any_other_file_is_refused_by_name(named, data):
+    with pytest.raises(UnsupportedType, match=named):
+        sniff(data)
+
+
+def test_an_empty_file_is_called_empty():
+    with pytest.raises(EmptyFile):
+        sniff(b"")
+
+
+@given(st.binary(min_size=1))
+def test_any_bytes_get_a_type_or_a_refusal(data):
+    try:
+        media_type = sniff(data)
+    except UnsupportedType:
+        return
+    assert media_type in EXTENSIONS

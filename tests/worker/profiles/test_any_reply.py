@@ -1,0 +1,139 @@
+"""Whatever a model says, and wherever it is cut off, the page is whole and harmless."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pagemill_worker.profiles.catalogue import load_catalogue
+from pagemill_worker.profiles.parsers.plain import plain_text
+from pagemill_worker.profiles.parsers.spans import STYLE_TAGS
+from pagemill_worker.profiles.profile import Region
+from tests.support.rendered_markdown import Rendered
+from tests.worker.profiles.sample_replies import SAMPLES
+
+
+def every_parser():
+    catalogue = load_catalogue(None)
+    for profile in catalogue.values():
+        yield profile.name, lambda reply, profile=profile: profile.parse(reply, profile.prompt)
+        if layout := profile.layout:
+            for label in ("Text", "Figure"):
+                region = Region(label, (0, 0, 1, 1), 100, has_text=True)
+                yield label, lambda reply, r=region, layout=layout: layout.parse_region(r, reply)
+    for task in ("Table", "Formula", "Chart"):
+        parse = catalogue["paddleocr-vl"].parse
+        yield task, lambda reply, task=task, parse=parse: parse(reply, f"{task} Recognition:")
+
+
+PARSERS = dict(every_parser())
+# The built-in engine escapes its own text, and no model's words reach its parser.
+MODEL_PARSERS = {name: parse for name, parse in PARSERS.items() if name != "cpu"}
+
+MARKUP = [
+    *" \n$*_`|\\<>[]!#&~-:",
+    *("\n\n", "    ", "\x00", "\ud800", "\r\n", "&#0;", "&#xD800;", "&lt;", "&#10;", "\\\\"),
+    *("# ", "- ", "1. ", "> ", "---\n", "\n```\n", "\n~~~\n", "```markdown\n", "\n|-|-|\n"),
+    *("$$", "\\(", "\\)", "\\[", "\\]", "\\$", "\\begin{align}", "\\end{align}"),
+    *("![", "](javascript:x)", "](https://example.org/a.png)", "[a]: ", "[^1]: "),
+    *("<script>", "</script>", "<!--", "-->", "<!-- page 3 -->", "&lt;!-- page 3 --&gt;", "<?"),
+    *("<table>", "<table><tr><td>", "</table>", "<tr>", "<td colspan=99999>", "</td>", "<th>"),
+    *("<b>", "</b>", "<br>", "<pre>", "</pre>", "<ul>", "<li>", "</ul>", "<h1>", "<p>", "</div>"),
+    *("<math>", '<math display="block">', "</math>", "<img src=a.png onerror=x>", "<code>"),
+    *('<div data-label="Figure" data-bbox="9 9999 -1 0">', '<div data-label="Equation-Block">'),
+    *('<div data-label="Section-Header">', "<think>", "<doctag>", "<loc_9><loc_999><loc_1><loc_2>"),
+    *("<text>", "</text>", "<otsl>", "</otsl>", "<picture>", "</picture>", "<caption>", "<title>"),
+    *("<formula>", "<ordered_list>", "<list_item>", "</list_item>", "<inline>", "<form>"),
+    *("![text](1,2,3,4) ", "![text+](9,9,9999,0)", "![code](1,2,3,4)", "![formula](1,2,3,4)"),
+    *("![title](1,2,3,4)", "![chart](1,2,3,4)", "![page_number](1,2,3,4)"),
+    *("![table](1,2,3,4)", "![table+](1,2,3,4)<tr>", "![code+](1,2,3,4)"),
+    *("<fcel>", "<ecel>", "<lcel>", "<ucel>", "<xcel>", "<ched>", "<nl>"),
+]
+WORD = re.compile(r"Word[0-9]+é")
+SAFE_TAGS = {
+    *STYLE_TAGS,
+    *("p", "br", "hr", "a", "pre", "blockquote", "ul", "ol", "li"),
+    *("table", "thead", "tbody", "tr", "th", "td", "h1", "h2", "h3", "h4", "h5", "h6"),
+}
+
+
+@st.composite
+def replies(draw):
+    """Markup of every format, jumbled, with numbered words in between."""
+    pieces = draw(st.lists(st.sampled_from(MARKUP) | st.none(), max_size=24))
+    reply = "".join(piece or f"Word{n}é" for n, piece in enumerate(pieces))
+    return reply[: len(reply) - draw(st.integers(0, min(len(reply), 12)))]
+
+
+def markdown_of(reading):
+    return "\n\n".join(block.markdown for block in reading.blocks)
+
+
+def assert_whole(reply, reading):
+    assert sorted(WORD.findall(markdown_of(reading))) == sorted(WORD.findall(reply))
+    for block in reading.on_image((1000, 1000)).blocks:
+        assert block.markdown or block.type == "figure"
+        if block.bbox:
+            left, top, right, bottom = block.bbox
+            assert 0 <= left < right <= 1
+            assert 0 <= top < bottom <= 1
+
+
+def assert_harmless(markdown):
+    assert b"\0" not in markdown.encode()
+    assert "<!-- page" not in markdown
+    page = Rendered(f"<!-- page 1 -->\n\n{markdown}\n\n<!-- page 2 -->\n\nThe end.")
+    assert page.comments == [" page 1 ", " page 2 "]
+    assert page.text.endswith("The end.\n")
+    assert set(page.tags) <= SAFE_TAGS
+    assert not page.unclosed
+    for name, value in page.attributes:
+        assert name in ("rowspan", "colspan", "start", "class", "style", "href")
+        assert name != "href" or value.startswith(("https://", "mailto:"))
+    # A fence's language is the one word that is kept without being shown.
+    visible = re.sub(r"(?m)^`{3,}+[^`\n]*$", "", markdown)
+    for seen in (page.text, plain_text(markdown)):
+        assert sorted(WORD.findall(seen)) == sorted(WORD.findall(visible))
+
+
+@settings(max_examples=200, deadline=None)
+@given(replies())
+def test_no_parser_drops_a_word_or_lets_markup_through(reply):
+    for parse in PARSERS.values():
+        assert_whole(reply, parse(reply))
+    for markdown in {markdown_of(parse(reply)) for parse in MODEL_PARSERS.values()}:
+        assert_harmless(markdown)
+
+
+@settings(deadline=None)
+@given(st.text(st.characters()))
+def test_no_parser_fails_on_arbitrary_characters(reply):
+    for parse in MODEL_PARSERS.values():
+        assert b"\0" not in markdown_of(parse(reply)).encode()
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_reply_cut_off_anywhere_keeps_its_words(name):
+    sample = SAMPLES[name]
+    pages = set()
+    for length in range(len(sample) + 1):
+        reading = PARSERS[name](sample[:length])
+        assert_whole(sample[:length], reading)
+        pages.add(markdown_of(reading))
+    for markdown in pages:
+        assert_harmless(markdown)
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        *("<ul><li>", "<b>", "<table><tr><td>", "<ordered_list><list_item>", "<picture>"),
+        *("![", "[a](", "\\(", "\\[ ", "$ ", "`a``", "<a b='", "- \n", "\\begin{align}", "9"),
+        *("$a ", "$$a", "$^", "\\[a", "![text+](1,2,3,4)a"),
+    ],
+)
+def test_a_runaway_reply_neither_recurses_nor_hangs(unit):
+    reply = f"Word1é {unit * 1500} Word2é"
+    for name in ("lightonocr-2", "lightonocr-3", "granite-docling", "surya-2", "paddleocr-vl"):
+        assert_whole(reply, PARSERS[name](reply))

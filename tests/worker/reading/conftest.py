@@ -1,0 +1,51 @@
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from pagemill_core.page_options import PageOptions
+from pagemill_worker.decoding.interface import Document
+from pagemill_worker.decoding.sandbox.decoder import Decoder
+from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_worker.model_client.client import ModelClient
+from pagemill_worker.model_client.slots import Slots
+from pagemill_worker.pipeline import PageReader
+from pagemill_worker.profiles.catalogue import load_catalogue
+from tests.support.model_server import ScriptedServer
+
+PROFILES = load_catalogue(None)
+
+
+@pytest.fixture(scope="session")
+def page_decoder():
+    decoder = Decoder(1, timeout_seconds=120, memory_bytes=4 << 30, max_megapixels=300)
+    with closing(decoder):
+        yield decoder
+
+
+@pytest.fixture
+def model():
+    with ScriptedServer(context_size=100_000) as server:
+        yield server
+
+
+@pytest.fixture
+def read(page_decoder, model, tmp_path_factory):
+    """Reads page 1 of a PDF or PNG with three slots. `changes` alters the profile."""
+    server = ModelClient(model.url, timeout_seconds=60, slots=Slots(3))
+
+    def read(file, name="lightonocr-2", *, changes=None, spent=0, cancellation=None, **options):
+        profile = replace(PROFILES[name], **{"temperatures": (0.1, 0.4, 0.7), **(changes or {})})
+        model.model = profile.weights
+        (path := tmp_path_factory.mktemp("page") / "source").write_bytes(file)
+        document = Document(path, "application/pdf" if file[:4] == b"%PDF" else "image/png")
+        return PageReader(profile, page_decoder, server).read(
+            document,
+            1,
+            PageOptions(**options),
+            cancellation or Cancellation(),
+            attempts_spent=spent,
+        )
+
+    with closing(server):
+        yield read

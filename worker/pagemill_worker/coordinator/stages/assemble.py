@@ -1,0 +1,94 @@
+"""Joining a job's pages into its result, which must be readable before the job says it is done."""
+
+from collections.abc import Mapping
+
+from pagemill_core.errors import AllPagesFailed, OutputFailed, PagemillError, SourceLost
+from pagemill_core.ledger.jobs import stages
+from pagemill_core.ledger.jobs.job_reads import list_pages
+from pagemill_core.ledger.jobs.stages import StageClaim
+from pagemill_core.ledger.schema.jobs import FEW_PAGES
+from pagemill_core.resources import JobStatus
+from pagemill_core.results import PageLost, read_pages
+from pagemill_core.services import Services
+from pagemill_core.storage.checked_reads import Checksum
+from pagemill_core.storage.object_keys import result_key, result_pages_key
+from pagemill_worker.coordinator.stages.output import write_output
+from pagemill_worker.coordinator.stages.repair import repair
+from pagemill_worker.coordinator.stages.result_files import write_result_files
+from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_worker.runtime import metrics
+from pagemill_worker.runtime.lifetime import despite_outages
+from pagemill_worker.runtime.unrecorded_objects import discard_unrecorded
+
+
+def assemble(services: Services, claim: StageClaim, cancellation: Cancellation) -> None:
+    # A job of many pages meets any lost text as it writes its result. A small one writes none.
+    is_in_doubt = claim.healing_from or (claim.revision > 1 and claim.pages_total <= FEW_PAGES)
+    if is_in_doubt and not repair(services, claim, cancellation):
+        return
+    try:
+        _write_and_conclude(services, claim, cancellation)
+    except PageLost:
+        if repair(services, claim, cancellation):
+            _write_and_conclude(services, claim, cancellation)
+
+
+def _write_and_conclude(services: Services, claim: StageClaim, cancellation: Cancellation) -> None:
+    status, error = _verdict(services, claim)
+    # An output that was delivered is the tenant's, and may hold more than a healed job does.
+    is_owed = claim.output and error is None and claim.healing_from in (None, "failed")
+    # First, or each try at an output that is down would leave another copy of the result behind.
+    if is_owed:
+        try:
+            write_output(services, claim, status, cancellation)
+        except OutputFailed as failure:
+            status, error = "failed", failure
+    key, checksums = None, None
+    if claim.pages_total > FEW_PAGES:
+        key = result_key(claim.job_id, claim.fence)
+        checksums = write_result_files(
+            services.storage,
+            read_pages(services.database, services.storage, claim.job_row, claim.pages_total),
+            cancellation,
+            markdown_key=key,
+            json_key=result_pages_key(key),
+        )
+    if not conclude(services, claim, status, error, key, checksums) and checksums:
+        discard_unrecorded(services, list(checksums))
+
+
+def conclude(
+    services: Services,
+    claim: StageClaim,
+    status: JobStatus,
+    error: PagemillError | None,
+    key: str | None = None,
+    checksums: Mapping[str, Checksum] | None = None,
+) -> bool:
+    is_concluded = despite_outages(
+        lambda: stages.conclude(
+            services.database,
+            claim,
+            status,
+            error=error,
+            result_key=key,
+            checksums=checksums,
+            retention_days=services.settings.retention_days,
+        )
+    )
+    metrics.JOBS.labels(status).inc(is_concluded)
+    return is_concluded
+
+
+def _verdict(services: Services, claim: StageClaim) -> tuple[JobStatus, PagemillError | None]:
+    if claim.healing_from == "cancelled":
+        return "cancelled", None
+    if claim.pages_succeeded:
+        return ("succeeded" if claim.pages_succeeded == claim.pages_total else "partial"), None
+    detail = "No page could be read."
+    for page in list_pages(services.database, claim.job_row, after=0, limit=1, status="failed"):
+        if reason := page.summary.error:
+            if reason.code == SourceLost.code:
+                return "failed", SourceLost(reason.detail)
+            detail += f" Page {page.summary.number} failed with {reason.code}: {reason.detail}"
+    return "failed", AllPagesFailed(detail)

@@ -1,0 +1,40 @@
+"""Opening a document, to give each selected page its row."""
+
+from collections.abc import Collection
+
+from pagemill_core.errors import TooManyPages
+from pagemill_core.ledger.jobs.setbacks import record_setback
+from pagemill_core.ledger.jobs.stages import StageClaim, postpone, record_split
+from pagemill_core.ledger.tenants.waiting_limit import held_back, reserve_pages
+from pagemill_core.page_ranges import select_pages
+from pagemill_core.services import Services
+from pagemill_worker.runtime.lifetime import despite_outages
+from pagemill_worker.runtime.local_documents import LocalDocuments
+
+# A held job is made due as soon as there is room. This is only for a release that is missed.
+_HELD_SECONDS = 3600
+
+
+def split(services: Services, documents: LocalDocuments, claim: StageClaim) -> None:
+    assert claim.source
+    with documents.open(claim.source, claim.sealed_password) as document:
+        page_count = documents.decoder.count_pages(document)
+    runs = select_pages(claim.page_selection, page_count)
+    selected, limit = sum(map(len, runs)), services.settings.max_pages
+    if selected > limit:
+        raise TooManyPages(
+            f"The job has {selected:,} pages, and the limit is {limit:,}. "
+            "Submit it in parts with the `pages` option."
+        )
+    despite_outages(lambda: _split_or_hold(services, claim, runs))
+
+
+def _split_or_hold(services: Services, claim: StageClaim, runs: Collection[range]) -> None:
+    database, limit = services.database, services.settings.max_waiting_pages
+    pages = sum(map(len, runs))
+    if reserve_pages(database, claim.job_row, claim.fence, pages, limit=limit):
+        record_split(database, claim, runs)
+    else:
+        reason = held_back(f"This job's pages ({pages:,})")
+        record_setback(database, claim.job_row, reason, delay=_HELD_SECONDS)
+        postpone(database, claim, delay=_HELD_SECONDS, is_failure=False)

@@ -1,0 +1,1 @@
+"""Removing from the bucket what has expired or was never recorded."""

@@ -1,0 +1,1 @@
+"""Image files: their frames, their colours and the way up that they record."""

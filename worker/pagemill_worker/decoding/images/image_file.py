@@ -1,0 +1,148 @@
+"""Image files as documents."""
+
+import contextlib
+import io
+import math
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import pi_heif
+from PIL import Image, ImageOps
+from PIL.ExifTags import Base as Tag
+
+from pagemill_core.document.blocks import WHOLE_PAGE, Box
+from pagemill_core.errors import RenderFailed
+from pagemill_core.storage.file_types import TIFF
+from pagemill_worker.decoding import geometry, pixels
+from pagemill_worker.decoding.images import colour, jpeg, tiff
+from pagemill_worker.decoding.interface import Document, Size
+from pagemill_worker.decoding.pixels import Pixels
+
+# Pillow would also try EPS, which runs Ghostscript, and dozens of little-used decoders.
+_FORMATS = ("JPEG", "PNG", "TIFF", "JPEG2000", "WEBP", "AVIF", "HEIF", "BMP", "GIF")
+
+pi_heif.register_heif_opener(decode_threads=1, thumbnails=False)
+Image.MAX_IMAGE_PIXELS = None  # the limit is ours, and is checked before any decoding
+warnings.filterwarnings("ignore", module=r"PIL\.")  # damaged metadata, as a rule
+
+
+def check_pixels(size: Size, max_megapixels: float) -> None:
+    if size[0] * size[1] > max_megapixels * 1e6:
+        raise RenderFailed(
+            f"an image of {size[0]} x {size[1]} pixels is over the limit of "
+            f"{max_megapixels:g} megapixels; scale it down"
+        )
+
+
+class ImageFile:
+    """Only a TIFF has several pages: other formats' frames are animation, depth or previews."""
+
+    stale = False
+
+    def __init__(self, document: Document, max_megapixels: float) -> None:
+        self._path = document.path
+        self._max_megapixels = max_megapixels
+        if document.media_type == TIFF:
+            self._headers = tiff.page_headers(document.path)
+        else:
+            self._headers = [b""]
+            with _open(self._path, b""):
+                pass
+
+    def __len__(self) -> int:
+        return len(self._headers)
+
+    @contextlib.contextmanager
+    def page(self, number: int) -> Iterator["ImagePage"]:
+        header = self._headers[number - 1]
+        with _open(self._path, header) as image:
+            check_pixels(image.size, self._max_megapixels)
+            yield ImagePage(self._path, header, image)
+
+    def close(self) -> None:
+        """Nothing stays open between pages."""
+
+
+@contextlib.contextmanager
+def _open(path: Path, header: bytes) -> Iterator[Image.Image]:
+    with io.BufferedReader(tiff.WithHeader(path, header), 1 << 16) as file:
+        yield Image.open(file, formats=_FORMATS)
+
+
+class ImagePage:
+    """An image as a viewer shows it: EXIF orientation applied, and pixels square."""
+
+    scalable = False
+
+    def __init__(self, path: Path, header: bytes, image: Image.Image) -> None:
+        self._path, self._header = path, header
+        self._unloaded: Image.Image | None = image
+        self._decoded: Pixels | None = None
+        self._decoded_scale = 0.0
+        # Pillow turns a TIFF as it loads, and reports the turned size from the start.
+        is_tiff = image.format == "TIFF"
+        orientation = _orientation(image)
+        turn = 90 if orientation > 4 else 0
+        stored = geometry.turn_size(image.size, turn if is_tiff else 0)
+        self.size = geometry.turn_size(_with_square_pixels(stored, image), turn)
+        self._is_plain_jpeg = (
+            jpeg.is_ordinary(image)
+            and orientation == 1
+            and self.size == image.size
+            # A larger file carries more than its picture, such as a phone's video.
+            and path.stat().st_size < math.prod(self.size) + 4096
+        )
+
+    def draw(self, size: Size, box: Box = WHOLE_PAGE) -> Pixels:
+        width, height = geometry.box_size(box, self.size)
+        whole = self._decode(min(1.0, max(size[0] / width, size[1] / height)))
+        left, top, right, bottom = geometry.pixel_box(box, pixels.size_of(whole))
+        return pixels.grey_if_colourless(pixels.resize(whole[top:bottom, left:right], size))
+
+    def as_jpeg(self, size: Size) -> bytes | None:
+        """The file itself, if it is a JPEG of that size that every decoder shows alike."""
+        return self._path.read_bytes() if self._is_plain_jpeg and size == self.size else None
+
+    def _decode(self, scale: float) -> Pixels:
+        """The whole image, at `scale` or finer."""
+        if self._decoded is not None and self._decoded_scale >= scale:
+            return self._decoded
+        self._decoded = None
+        if self._is_plain_jpeg:
+            self._decoded = jpeg.decode(self._path.read_bytes(), scale)
+        if self._decoded is not None:
+            self._decoded_scale = self._decoded.shape[1] / self.size[0]
+        else:
+            # An image is loaded at one scale for good, so a finer one opens the file again.
+            image, self._unloaded = self._unloaded, None
+            with contextlib.closing(image) if image else _open(self._path, self._header) as image:
+                width = image.width
+                image.draft(None, (math.ceil(width * scale), math.ceil(image.height * scale)))
+                self._decoded_scale = image.width / width
+                image.load()
+                if _orientation(image) != 1:
+                    ImageOps.exif_transpose(image, in_place=True)
+                self._decoded = colour.to_pixels(image)
+        return self._decoded
+
+
+def _orientation(image: Image.Image) -> int:
+    if image.format == "PNG" and "exif" not in image.info:
+        return 1  # Pillow would decode the whole image to look for EXIF data behind it
+    try:
+        orientation = image.getexif().get(Tag.Orientation, 1)
+    except (SyntaxError, ValueError):
+        return 1
+    return int(orientation) if orientation in range(1, 9) else 1
+
+
+def _with_square_pixels(size: Size, image: Image.Image) -> Size:
+    """A fax has half as many rows to the inch as columns."""
+    across, down = image.info.get("dpi") or image.info.get("resolution") or (1, 1)
+    ratio = float(across) / float(down) if across and down else 1.0
+    if 1.1 < ratio < 4.5:
+        return size[0], round(size[1] * ratio)
+    if 1 / 4.5 < ratio < 1 / 1.1:
+        return round(size[0] / ratio), size[1]
+    return size

@@ -1,0 +1,67 @@
+"""What goes to the decoding processes and what comes back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pagemill_core.document.blocks import WHOLE_PAGE, Box
+from pagemill_worker.layout.lines import TextLine
+
+Size = tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A file on this node. A path always holds the same bytes."""
+
+    path: Path
+    media_type: str
+    password: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ImageRule:
+    """The size and encoding that a model wants.
+
+    A PDF page is drawn at `longest_side`, or at `dpi` where that is given, and an image keeps its
+    own size; then `longest_side` caps it, the area is brought between `min_pixels` and
+    `max_pixels`, and each side is rounded to a multiple of `multiple_of`.
+    """
+
+    longest_side: int | None = None
+    dpi: int | None = None
+    min_pixels: int | None = None
+    max_pixels: int | None = None
+    multiple_of: int = 1
+    encoding: Literal["jpeg", "png"] = "jpeg"
+    jpeg_quality: int = 95
+
+
+@dataclass(frozen=True, slots=True)
+class PageImage:
+    data: bytes = field(repr=False)
+    media_type: str
+    size: Size
+    bbox: Box = WHOLE_PAGE
+
+
+@dataclass(frozen=True, slots=True)
+class TextLayer:
+    """A page's own text, where it is sound: readable, and not some earlier OCR's guess."""
+
+    lines: tuple[TextLine, ...] = field(repr=False)
+    complete: bool
+    """Nothing on the page that may be text lies outside the lines."""
+
+
+@dataclass(frozen=True, slots=True)
+class RenderedPage:
+    images: tuple[PageImage, ...]
+    """The whole upright page, or its tiles in reading order. Empty when certainly blank."""
+    original_size: Size
+    """Upright, in pixels; a PDF page counts at 200 DPI."""
+    rotation: int
+    """Clockwise degrees applied to turn the page upright."""
+    text_layer: TextLayer | None
+    has_ink: bool
+    """Marks that look like writing, so that an empty reply would be wrong."""

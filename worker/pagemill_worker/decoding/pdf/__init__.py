@@ -1,0 +1,1 @@
+"""PDF files: their pages, their words and their form fields."""

@@ -1,0 +1,52 @@
+"""What the fields of a PDF form show."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import pypdfium2.raw as raw
+
+from pagemill_core.document.blocks import Box
+
+_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+_TEXT_FIELDS = (raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX)
+_PASSWORD = 1 << 13
+
+
+def field_texts(page: Any) -> Iterator[tuple[str, Box]]:
+    """Each with its box in the page's own coordinates."""
+    if not (form := page.formenv):
+        return
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        field, rect = raw.FPDFPage_GetAnnot(page, index), raw.FS_RECTF()
+        try:
+            text = _shown(form, field)
+            raw.FPDFAnnot_GetRect(field, rect)
+        finally:
+            raw.FPDFPage_CloseAnnot(field)
+        if text:
+            yield text, (rect.left, rect.bottom, rect.right, rect.top)
+
+
+def _shown(form: Any, field: Any) -> str:
+    kind = raw.FPDFAnnot_GetFormFieldType(form, field)
+    if (
+        kind not in _TEXT_FIELDS
+        or raw.FPDFAnnot_GetFlags(field) & _UNSEEN
+        or raw.FPDFAnnot_GetFormFieldFlags(form, field) & _PASSWORD
+    ):
+        return ""
+    if kind == raw.FPDF_FORMFIELD_COMBOBOX:
+        # Its value may be a code, where the page shows a label.
+        for option in range(raw.FPDFAnnot_GetOptionCount(form, field)):
+            if raw.FPDFAnnot_IsOptionSelected(form, field, option):
+                return _text(partial(raw.FPDFAnnot_GetOptionLabel, form, field, option))
+    return _text(partial(raw.FPDFAnnot_GetFormFieldValue, form, field))
+
+
+def _text(read: Callable[[Any, int], int]) -> str:
+    length = read(None, 0)
+    buffer = (ctypes.c_ushort * (length // 2))()
+    read(buffer, length)
+    return " ".join(bytes(buffer)[:-2].decode("utf-16-le", "replace").split())

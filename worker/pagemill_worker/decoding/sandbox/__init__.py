@@ -1,0 +1,1 @@
+"""The child processes in which documents are opened, and the pool that keeps them."""

@@ -1,0 +1,1 @@
+"""Finding and reading the lines of text in a picture, on the CPU."""

@@ -1,0 +1,76 @@
+"""Reads the characters in a strip, and where along it each one lies."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+
+from pagemill_worker.lines.models import open_model
+from pagemill_worker.lines.strips import Strip
+
+HEIGHT = 48
+MIN_WIDTH = 96
+MAX_WIDTH = 6400
+SURE = 0.9
+TALL = 1.5
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    strip: Strip
+    characters: list[str]
+    positions: list[float]
+    """Of each character's middle, as fractions of the strip's length."""
+    spaces: list[float]
+    """For each character, the chance that an unread space comes before it."""
+    confidence: float
+    vertical: bool
+    formula: str | None = None
+    """LaTeX. The characters then have no positions, and the strip is one em high."""
+
+    @property
+    def text(self) -> str:
+        return "".join(self.characters).strip()
+
+
+class Recogniser:
+    """Runs on the calling thread alone: lines side by side use the cores best."""
+
+    def __init__(self) -> None:
+        self._model = open_model("rec", threads=1)
+        alphabet = self._model.get_modelmeta().custom_metadata_map["character"]
+        self._alphabet = ["", *alphabet.splitlines(), " "]
+
+    def read(self, page: MatLike, strip: Strip) -> Transcript:
+        if strip.height < TALL * strip.width:
+            return self.read_level(page, strip)
+        # A tall strip is a lone digit, or a line that runs downwards or upwards.
+        readings = [self.read_level(page, strip)] if strip.height < 2 * TALL * strip.width else []
+        for turn in (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_90_CLOCKWISE):
+            if not readings or readings[-1].confidence < SURE:
+                crop = cv2.rotate(strip.cut_from(page), turn)
+                readings.append(self._read(crop, strip, vertical=True))
+        return max(readings, key=lambda reading: reading.confidence)
+
+    def read_level(self, page: MatLike, strip: Strip) -> Transcript:
+        return self._read(strip.cut_from(page), strip, vertical=False)
+
+    def _read(self, crop: MatLike, strip: Strip, *, vertical: bool) -> Transcript:
+        width = min(max(round(crop.shape[1] * HEIGHT / crop.shape[0]), 8), MAX_WIDTH)
+        how = cv2.INTER_AREA if crop.shape[0] > 2 * HEIGHT else cv2.INTER_LINEAR
+        batch = np.zeros((1, 3, HEIGHT, max(width + -width % 8, MIN_WIDTH)), np.float32)
+        line = cv2.resize(crop, (width, HEIGHT), interpolation=how)
+        batch[0, :, :, :width] = line.transpose(2, 0, 1) / np.float32(127.5) - 1
+        chances = self._model.run(None, {"x": batch})[0][0]
+        best = chances.argmax(axis=1)
+        # CTC: a character is the first step of a run that is not blank.
+        steps = np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0))
+        return Transcript(
+            strip,
+            [self._alphabet[index] for index in best[steps]],
+            ((steps + 0.5) * batch.shape[3] / len(best) / width).tolist(),
+            np.diff(chances[:, -1].cumsum()[steps], prepend=0).tolist(),
+            float(chances[steps, best[steps]].mean()) if len(steps) else 0.0,
+            vertical,
+        )
