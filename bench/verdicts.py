@@ -24,7 +24,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from pagemill_core.document.blocks import Block
+from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.checks.agreement import compare
 from pagemill_worker.checks.loops import Ending, find_loop
 from pagemill_worker.decoding.interface import Document, ImageRule, TextLayer
@@ -41,7 +41,7 @@ NOT_PRINTED = re.compile(r"<[^<>]*>|!?\[[^\]]*\]\([^)]*\)|&#?\w+;")
 @dataclass
 class Page:
     name: str
-    blocks: list[Block]
+    blocks: list[WrittenBlock]
     layer: TextLayer
 
 
@@ -57,14 +57,16 @@ def layers(folder: Path):
                     yield path, number, page.text_layer, page.original_size
 
 
-def rewrite(layer: TextLayer, size, chance: random.Random) -> list[Block]:
+def rewrite(layer: TextLayer, size, chance: random.Random) -> list[WrittenBlock]:
     blocks = []
     for block in arrange(layer.lines, size):
         if block.type not in ("header", "footer"):
             text = re.sub(r"(?<=[a-z])-\s(?=[a-z])", "", block.markdown)
             text = re.sub("[²³¹⁴-⁹]+", r"$^{\g<0>}$", text)
             text = re.sub(r"\b[A-Z][a-z]{6,}\b", r"**\g<0>**", unicodedata.normalize("NFKC", text))
-            blocks.append(Block(block.type, text.translate(str.maketrans("“”‘’–", "\"\"''-"))))
+            blocks.append(
+                WrittenBlock(block.type, text.translate(str.maketrans("“”‘’–", "\"\"''-")))
+            )
     return chance.sample(blocks, len(blocks))
 
 
@@ -97,7 +99,9 @@ def typeset(transcript: str) -> TextLayer:
     return TextLayer((*lines, TextLine("347", (0.48, 0.93, 0.52, 0.95))), complete=True)
 
 
-def with_wrong_digit(blocks: list[Block], chance: random.Random) -> list[Block] | None:
+def with_wrong_digit(
+    blocks: list[WrittenBlock], chance: random.Random
+) -> list[WrittenBlock] | None:
     places = [
         (index, digit.start())
         for index, block in enumerate(blocks)
@@ -110,10 +114,12 @@ def with_wrong_digit(blocks: list[Block], chance: random.Random) -> list[Block] 
     index, at = chance.choice(places)
     text = blocks[index].markdown
     wrong = f"{text[:at]}{(int(text[at]) + chance.randrange(1, 10)) % 10}{text[at + 1 :]}"
-    return [*blocks[:index], Block(blocks[index].type, wrong), *blocks[index + 1 :]]
+    return [*blocks[:index], WrittenBlock(blocks[index].type, wrong), *blocks[index + 1 :]]
 
 
-def without_paragraph(blocks: list[Block], chance: random.Random) -> list[Block] | None:
+def without_paragraph(
+    blocks: list[WrittenBlock], chance: random.Random
+) -> list[WrittenBlock] | None:
     paragraphs = [
         block
         for block in blocks

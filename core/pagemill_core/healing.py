@@ -66,7 +66,7 @@ def _is_damaged(services: Services, stored: StoredJob) -> bool:
     ):
         return True
     return any(
-        losses_among(storage, [replace(page, may_heal_figures=True) for page in batch])
+        losses_among(storage, [replace(page, may_heal_extras=True) for page in batch])
         for batch in results.stored_pages(database, stored.row, stored.job.page_counts.succeeded)
     )
 
@@ -81,7 +81,7 @@ def is_whole(storage: Storage, result: StoredResult, key: str) -> bool:
 
 
 def losses_among(storage: Storage, pages: Sequence[StoredPage]) -> list[tuple[StoredPage, Loss]]:
-    """The pages whose text or figures are lost."""
+    """The pages whose text, lines or figures are lost."""
     with ThreadPoolExecutor(results.PARALLEL_READS) as reads:
         found = list(reads.map(partial(loss_of, storage), pages))
     return [(page, loss) for page, loss in zip(pages, found, strict=True) if loss]
@@ -89,9 +89,11 @@ def losses_among(storage: Storage, pages: Sequence[StoredPage]) -> list[tuple[St
 
 def loss_of(storage: Storage, page: StoredPage) -> Loss | None:
     try:
-        results.with_text(storage, page)
-        for _ in results.read_figures(storage, page, page.figures if page.may_heal_figures else ()):
-            pass
+        results.read_page(storage, page)
+        if page.may_heal_extras:
+            results.read_lines(storage, page)
+            for _ in results.read_figures(storage, page, page.figures):
+                pass
     except PageLost as lost:
         return lost.loss
     return None

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from pagemill_core.document.blocks import Block
+from pagemill_core.document.lines import Line
+from pagemill_core.document.written import WrittenBlock
 
 JobStatus = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled"]
 PageStatus = Literal["pending", "running", "succeeded", "failed", "cancelled"]
@@ -124,12 +125,13 @@ class PageSummary(Resource):
     usage: Usage
 
 
-class PageText(Resource):
-    """Stored as one object for each page."""
-
+class Page(PageSummary):
     markdown: str | None = None
-    blocks: list[Block] = Field(default_factory=list)
+    blocks: list[WrittenBlock] = Field(default_factory=list)
 
 
-class Page(PageText, PageSummary):
-    pass
+class PageLines(Resource):
+    number: int
+    lines: tuple[Line, ...] = Field(
+        description="From the page's own text or the line reader. Empty where neither read it."
+    )

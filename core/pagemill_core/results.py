@@ -1,108 +1,38 @@
-"""A job's pages, in order, as one markdown or JSON document. Memory holds one batch of pages."""
+"""From a job's stored pages to what the exports take. Memory holds one batch of pages."""
 
-import gzip
-import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 
-from pydantic import Field, ValidationError
-
+from pagemill_core.document.lines import Line
+from pagemill_core.document.stored import PageObject
 from pagemill_core.errors import NoResult
+from pagemill_core.exports.job_page import JobPage
 from pagemill_core.ledger.jobs.healing import Loss
-from pagemill_core.ledger.jobs.job_reads import (
-    Ending,
-    StoredPage,
-    StoredResult,
-    last_endings,
-    list_pages,
-)
+from pagemill_core.ledger.jobs.job_reads import StoredPage, StoredResult, last_endings, list_pages
 from pagemill_core.postgres.database import Database
-from pagemill_core.resources import Job, Page, PageText
+from pagemill_core.resources import Reason
+from pagemill_core.storage import page_objects
 from pagemill_core.storage.bucket import Download, ObjectMissing, Storage
-from pagemill_core.storage.checked_reads import (
-    Damaged,
-    ObjectLost,
-    digest_of,
-    open_checked,
-    read_checked,
-    read_jpeg,
-)
-from pagemill_core.storage.object_keys import figure_key
+from pagemill_core.storage.checked_reads import ObjectLost, open_checked
 
-MARKDOWN_TYPE = "text/markdown; charset=utf-8"
-JSON_TYPE = "application/json"
-PAGE_TYPE = "application/gzip"
 PARALLEL_READS = 8
 
 _BATCH = 200
 
 
-class StoredText(PageText):
-    figure_digests: dict[str, str] = Field(default_factory=dict)
-
-
 class PageLost(ObjectLost):
-    def __init__(self, page: StoredPage, *, is_text: bool) -> None:
+    def __init__(self, page: StoredPage, what: str = "The text") -> None:
         assert page.result_key
-        self.loss = Loss(page.summary.number, page.result_key, is_text)
-        super().__init__(f"{'The text' if is_text else 'A figure'} of page {page.summary.number}")
+        self.loss = Loss(page.summary.number, page.result_key, is_text=what == "The text")
+        super().__init__(f"{what} of page {page.summary.number}")
 
 
-def stored_text(text: PageText, figures: Mapping[str, bytes] | None = None) -> bytes:
-    """Compressed, since the blocks repeat the markdown. That also gives it a checksum."""
-    digests = {name: digest_of(image) for name, image in (figures or {}).items()}
-    stored = StoredText.model_construct(
-        markdown=text.markdown, blocks=text.blocks, figure_digests=digests
-    )
-    return gzip.compress(stored.model_dump_json().encode(), compresslevel=3, mtime=0)
-
-
-def read_text(storage: Storage, key: str) -> StoredText:
-    def decode(data: bytes) -> StoredText:
-        try:
-            return StoredText.model_validate_json(gzip.decompress(data))
-        except (gzip.BadGzipFile, EOFError, zlib.error, ValidationError):
-            raise Damaged from None
-
-    return read_checked(storage, key, decode)
-
-
-def with_text(storage: Storage, page: StoredPage) -> Page:
-    text = _text_of(storage, page)
-    return Page.model_construct(**dict(page.summary), markdown=text.markdown, blocks=text.blocks)
-
-
-def _text_of(storage: Storage, page: StoredPage) -> StoredText:
-    if page.is_lost and page.summary.status not in ("failed", "cancelled"):
-        raise PageLost(page, is_text=True)
-    if page.is_lost or page.result_key is None:
-        return StoredText()
-    try:
-        return read_text(storage, page.result_key)
-    except ObjectLost:
-        raise PageLost(page, is_text=True) from None
-
-
-def read_figures(storage: Storage, page: StoredPage, names: Collection[str]) -> Iterator[bytes]:
-    """Raises NoResult for one that is lost for good."""
-    digests = _text_of(storage, page).figure_digests if names else {}
-    for name in names:
-        assert page.result_key
-        try:
-            yield read_jpeg(storage, figure_key(page.result_key, name), digests.get(name))
-        except ObjectLost:
-            if page.may_heal_figures:
-                raise PageLost(page, is_text=False) from None
-            why = page.summary.retry_error or page.summary.error
-            raise NoResult(
-                f"The figure {name} was lost from storage, and could not be cut out again. "
-                + (why.detail if why else f"Retry page {page.summary.number}.")
-            ) from None
-
-
-def open_result(storage: Storage, result: StoredResult, key: str) -> Download:
-    return open_checked(storage, key, result.checksums.get(key))
+def read_pages(database: Database, storage: Storage, job_row: int, total: int) -> Iterator[JobPage]:
+    for batch in stored_pages(database, job_row, total):
+        with ThreadPoolExecutor(PARALLEL_READS) as reads:
+            yield from reads.map(partial(read_page, storage), batch)
 
 
 def stored_pages(database: Database, job_row: int, total: int) -> Iterator[list[StoredPage]]:
@@ -116,42 +46,66 @@ def stored_pages(database: Database, job_row: int, total: int) -> Iterator[list[
         after = batch[-1].summary.number
 
 
-def read_pages(database: Database, storage: Storage, job_row: int, total: int) -> Iterator[Page]:
-    for batch in stored_pages(database, job_row, total):
-        if len(batch) == 1:
-            yield with_text(storage, batch[0])
-            continue
-        with ThreadPoolExecutor(PARALLEL_READS) as reads:
-            yield from reads.map(partial(with_text, storage), batch)
-
-
-def page_markdown(page: Page, ending: Ending | None = None) -> bytes:
-    """`ending` is how a page that a retry has reopened ended before."""
-    status, code = ending or (page.status, page.error and page.error.code)
-    fate = {"succeeded": "", "failed": f" failed: {code}"}.get(status, " cancelled")
-    text = f"{page.markdown}\n\n" if page.markdown else ""
-    return f"<!-- page {page.number}{fate} -->\n\n{text}".encode()
-
-
-def markdown_from_pages(
-    database: Database, storage: Storage, job_row: int, total: int, *, is_cancelled: bool
-) -> Iterator[bytes]:
-    """For a job without result objects: a small one, or one that was cancelled."""
+def as_they_last_ended(
+    database: Database, job_row: int, pages: Iterable[JobPage]
+) -> Iterator[JobPage]:
+    """A page that a retry has reopened shows its earlier fate, as it shows its earlier text."""
     endings = cache(partial(last_endings, database, job_row))
-    for page in read_pages(database, storage, job_row, total):
-        # A cancelled job's pages may still be on their way to `cancelled`.
-        is_reopened = page.status in ("pending", "running") and not is_cancelled
-        yield page_markdown(page, endings().get(page.number) if is_reopened else None)
+    for summary, page in pages:
+        if summary.status in ("pending", "running") and (ending := endings().get(summary.number)):
+            error = Reason(code=ending.error_code or "", detail="")
+            summary = summary.model_copy(update={"status": ending.status, "error": error})
+        yield JobPage(summary, page)
 
 
-def json_array(pages: Iterable[Page]) -> Iterator[bytes]:
-    yield b"["
-    for index, page in enumerate(pages):
-        yield (b",\n" if index else b"") + page.model_dump_json().encode()
-    yield b"]"
+def read_page(storage: Storage, stored: StoredPage) -> JobPage:
+    text = _text_of(storage, stored)
+    return JobPage(stored.summary, text.page if text else None)
 
 
-def json_document(job: Job, pages_array: Iterable[bytes]) -> Iterator[bytes]:
-    yield job.model_dump_json().removesuffix("}").encode() + b',"pages":'
-    yield from pages_array
-    yield b"}\n"
+def read_lines(storage: Storage, stored: StoredPage) -> tuple[Line, ...]:
+    """Raises NoResult if they are lost for good."""
+    if not ((text := _text_of(storage, stored)) and text.has_lines and stored.result_key):
+        return ()
+    with _made_again_if_lost(stored, "The list of lines"):
+        return page_objects.read_lines(storage, stored.result_key)
+
+
+def read_figures(storage: Storage, stored: StoredPage, names: Collection[str]) -> Iterator[bytes]:
+    """Raises NoResult for one that is lost for good."""
+    text = _text_of(storage, stored) if names else None
+    digests = text.figure_digests if text else {}
+    for name in names:
+        assert stored.result_key
+        with _made_again_if_lost(stored, f"The figure {name}"):
+            image = page_objects.read_figure(storage, stored.result_key, name, digests)
+        yield image
+
+
+def open_result(storage: Storage, result: StoredResult, key: str) -> Download:
+    return open_checked(storage, key, result.checksums.get(key))
+
+
+def _text_of(storage: Storage, stored: StoredPage) -> PageObject | None:
+    if stored.is_lost and stored.summary.status not in ("failed", "cancelled"):
+        raise PageLost(stored)
+    if stored.is_lost or stored.result_key is None:
+        return None
+    try:
+        return page_objects.read_text(storage, stored.result_key)
+    except ObjectLost:
+        raise PageLost(stored) from None
+
+
+@contextmanager
+def _made_again_if_lost(stored: StoredPage, what: str) -> Iterator[None]:
+    try:
+        yield
+    except ObjectLost:
+        if stored.may_heal_extras:
+            raise PageLost(stored, what) from None
+        why = stored.summary.retry_error or stored.summary.error
+        raise NoResult(
+            f"{what} was lost from storage, and could not be made again. "
+            + (why.detail if why else f"Retry page {stored.summary.number}.")
+        ) from None

@@ -4,7 +4,6 @@ import threading
 
 import pytest
 
-from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from tests.support.documents import text_pdf
 from tests.support.model_server import CutOff, Hold, HttpError
 from tests.support.numbered_pages import (
@@ -135,7 +134,7 @@ def test_earlier_text_stays_until_a_retry_replaces_it(tenant, model):
 
 
 def test_a_cancelled_retry_leaves_the_job_with_what_it_holds(tenant, model):
-    count = FEW_PAGES + 1
+    count = 9
     job = tenant.convert(numbered_document(count))
     model.script = except_pages({1: "Better.", 2: Hold(threading.Event())})
     retry(tenant, job, pages="1-2")
@@ -149,10 +148,9 @@ def test_a_cancelled_retry_leaves_the_job_with_what_it_holds(tenant, model):
     assert tenant.markdown(job["id"]) == f"<!-- page 1 -->\n\nBetter.\n\n{rest}"
 
 
-@pytest.mark.parametrize("count", [FEW_PAGES, FEW_PAGES + 1])
-def test_during_a_retry_each_page_keeps_the_marker_that_it_ended_with(tenant, model, count):
+def test_during_a_retry_each_page_keeps_the_marker_that_it_ended_with(tenant, model):
     model.script = except_pages({2: CutOff("Most of the")})
-    job = tenant.convert(numbered_document(count))
+    job = tenant.convert(numbered_document(3))
     before = tenant.markdown(job["id"])
     assert "<!-- page 2 failed: truncated -->\n\nMost of the" in before
     model.script = lambda request: Hold(threading.Event())
@@ -163,12 +161,12 @@ def test_during_a_retry_each_page_keeps_the_marker_that_it_ended_with(tenant, mo
     assert tenant.markdown(job["id"]) == before
 
 
-@pytest.mark.parametrize(("count", "result_objects"), [(FEW_PAGES, 0), (FEW_PAGES + 1, 2)])
-def test_only_a_job_of_many_pages_has_result_objects(service, tenant, count, result_objects):
+@pytest.mark.parametrize("count", [1, 9])
+def test_a_job_of_any_length_has_result_objects(service, tenant, count):
     job = tenant.convert(numbered_document(count))
 
     assert tenant.markdown(job["id"]) == expected_markdown(range(1, count + 1))
-    assert sum("/result-" in key for key in service.objects(job["id"])) == result_objects
+    assert sum("/result-" in key for key in service.objects(job["id"])) == 2
 
 
 def test_a_retry_may_bring_the_password_but_cannot_spoil_one_that_worked(tenant, model):

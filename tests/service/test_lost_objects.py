@@ -7,7 +7,6 @@ import threading
 import pytest
 from requests.exceptions import ChunkedEncodingError
 
-from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from pagemill_worker.profiles.catalogue import load_catalogue
 from tests.support.damage import DAMAGES, lose, lose_source
 from tests.support.model_server import Hold, ScriptedServer
@@ -21,7 +20,7 @@ from tests.support.numbered_pages import (
 from tests.support.tenant import problem
 from tests.support.waiting import wait_until
 
-MANY = FEW_PAGES + 1
+MANY = 9
 slow = pytest.mark.slow
 # The others take the same way once they are found, so two stand for all in the everyday set.
 EVERY_DAMAGE = [

@@ -5,7 +5,6 @@ from datetime import datetime
 
 import pytest
 
-from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from tests.support.documents import text_image, text_pdf
 from tests.support.model_server import CutOff, Hold, HttpError, in_turn
 from tests.support.numbered_pages import (
@@ -52,7 +51,7 @@ def test_a_document_comes_back_as_markdown_in_page_order(tenant):
     assert (expires - finished).days == 30
 
 
-@pytest.mark.parametrize("count", [FEW_PAGES, FEW_PAGES + 1])
+@pytest.mark.parametrize("count", [8, 9])
 def test_the_json_result_is_the_job_with_its_pages(tenant, count):
     job = tenant.convert(numbered_document(count))
 

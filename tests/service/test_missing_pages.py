@@ -5,7 +5,6 @@ import threading
 import pytest
 from requests.exceptions import ChunkedEncodingError
 
-from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from tests.support.model_server import Hold
 from tests.support.numbered_pages import except_pages, numbered_document, text_of
 from tests.support.tenant import problem
@@ -26,7 +25,7 @@ def cancelled_job(tenant, model, count):
 
 
 @pytest.mark.parametrize("route", ["markdown", "json"])
-@pytest.mark.parametrize("count", [3, FEW_PAGES + 1])
+@pytest.mark.parametrize("count", [3, 9])
 def test_a_download_that_meets_a_deletion_is_refused(service, tenant, model, route, count):
     job_id = cancelled_job(tenant, model, count)
     # A deletion's first step, between the download's look at the job and that at its pages.
@@ -40,7 +39,7 @@ def test_a_download_that_meets_a_deletion_is_refused(service, tenant, model, rou
 
 @pytest.mark.parametrize("route", ["markdown", "json"])
 def test_a_download_that_has_begun_is_broken_off(service, tenant, model, route):
-    job_id = cancelled_job(tenant, model, FEW_PAGES + 1)
+    job_id = cancelled_job(tenant, model, 9)
     lose_page(service, job_id, 2)
     logged = len(service.api.log)
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, suppress
-from itertools import chain, islice, takewhile
+from itertools import takewhile
 from time import monotonic
 from typing import Annotated
 
@@ -13,17 +13,20 @@ from fastapi import Depends, Header, Request
 from starlette.requests import ClientDisconnect
 
 from pagemill_api.context import AppContext, AuthenticatedCaller, Context
+from pagemill_api.healing import read_ahead
 from pagemill_api.protocols.failures import changed_meanwhile, job_failure, page_failure
 from pagemill_api.streamed_reply import StreamedReply
 from pagemill_core import results
 from pagemill_core.errors import Healing, InvalidState, NotFound, NotReady, Unavailable
-from pagemill_core.healing import reported, reporting_losses
+from pagemill_core.exports import json
+from pagemill_core.exports.job_page import JobPage
+from pagemill_core.healing import reporting_losses
 from pagemill_core.ledger.jobs import job_controls, job_reads
 from pagemill_core.ledger.jobs.job_reads import StoredJob
-from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from pagemill_core.ledger.tenants.keys import Caller
-from pagemill_core.resources import Job, Page
+from pagemill_core.resources import Job
 from pagemill_core.storage.bucket import ObjectMissing
+from pagemill_core.storage.checked_reads import ObjectLost
 
 JOB_HEADER = "Pagemill-Job"
 # Under the 300 s after which clients give up, so that they hear the reason.
@@ -58,7 +61,7 @@ class Conversion:
         """As last seen."""
         return self._stored.job
 
-    async def whole(self) -> Iterator[Page]:
+    async def whole(self) -> Iterator[JobPage]:
         """Waits for the job to succeed. The pages are to be read on a thread."""
         # The body has been read, so the only message left to come is that the client has gone.
         disconnect = asyncio.ensure_future(self._request.receive())
@@ -77,7 +80,7 @@ class Conversion:
         finally:
             disconnect.cancel()
 
-    async def as_they_finish(self) -> AsyncIterator[Page | None]:
+    async def as_they_finish(self) -> AsyncIterator[JobPage | None]:
         """The pages in order, and None whenever it has been quiet for a while."""
         last_number, given, spoke_at = 0, 0, monotonic()
         while given != self.job.page_counts.total:
@@ -86,7 +89,7 @@ class Conversion:
                 pages = await to_thread.run_sync(self._next_pages, last_number)
             for page in pages:
                 yield page
-                last_number, given, spoke_at = page.number, given + 1, monotonic()
+                last_number, given, spoke_at = page.summary.number, given + 1, monotonic()
             if not pages:
                 await self._sleep()
             if monotonic() - spoke_at >= _LOOK_SECONDS - 1:
@@ -95,8 +98,8 @@ class Conversion:
         # Every page is in, so the job is left to be assembled.
         self._owns_job = False
 
-    def figure(self, page: Page, name: str) -> bytes | None:
-        stored = job_reads.find_page(self._database, self._stored.row, page.number)
+    def figure(self, number: int, name: str) -> bytes | None:
+        stored = job_reads.find_page(self._database, self._stored.row, number)
         if not (stored.result_key and name in stored.figures):
             return None
         with reporting_losses(self._database, self._stored):
@@ -104,7 +107,7 @@ class Conversion:
         return image
 
     def reply(self, body: Iterator[bytes]) -> StreamedReply:
-        return StreamedReply(body, 200, self.headers, results.JSON_TYPE)
+        return StreamedReply(body, 200, self.headers, json.MEDIA_TYPE)
 
     async def close(self) -> None:
         self._exits.close()
@@ -115,28 +118,24 @@ class Conversion:
     def _read_job(self) -> StoredJob:
         return job_reads.find_job(self._database, self.caller.tenant_id, self._job_id)
 
-    def _begin_pages(self) -> Iterator[Page]:
-        """Reads some now, while an outage can still be answered with a 503, and a loss be healed.
-
-        The pages of a larger job have all been read a moment ago, by its assembly.
-        """
+    def _begin_pages(self) -> Iterator[JobPage]:
         if self.job.status != "succeeded":
             raise job_failure(self._database, self._stored)
-        pages = self._all_pages()
-        return chain(list(islice(pages, FEW_PAGES)), pages)
+        return read_ahead(self._database, self._stored, self._all_pages())
 
-    def _all_pages(self) -> Iterator[Page]:
-        stored, total = self._stored, self.job.page_counts.total or 0
-        pages = results.read_pages(self._database, self._storage, stored.row, total)
+    def _all_pages(self) -> Iterator[JobPage]:
+        total = self.job.page_counts.total or 0
         try:
-            for page in reported(self._database, stored, pages):
-                if page.status != "succeeded":
+            for page in results.read_pages(self._database, self._storage, self._stored.row, total):
+                if page.summary.status != "succeeded":
                     raise changed_meanwhile(self.job)
                 yield page
+        except ObjectLost:
+            raise
         except ObjectMissing:
             raise changed_meanwhile(self.job) from None
 
-    def _next_pages(self, after: int) -> list[Page]:
+    def _next_pages(self, after: int) -> list[JobPage]:
         # The event, the job, then its pages: whatever changes in between wakes the waiter again.
         progress = job_reads.job_progress(self._database, [self._job_id]).get(self._job_id)
         self._waiter.seen_event = progress.last_event if progress else 0
@@ -147,7 +146,7 @@ class Conversion:
         if ready := list(takewhile(lambda page: page.summary.status == "succeeded", ahead)):
             # Healing is an Unavailable, which the caller waits out.
             with reporting_losses(self._database, stored):
-                return [results.with_text(self._storage, page) for page in ready]
+                return [results.read_page(self._storage, page) for page in ready]
         if stored.is_final:
             raise job_failure(self._database, stored)
         if ahead and ahead[0].summary.status == "failed":

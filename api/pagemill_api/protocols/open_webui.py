@@ -13,7 +13,9 @@ from pagemill_api.protocols.conversion import Conversion, RequestConversion
 from pagemill_api.protocols.refusals import RouteWithErrorMember
 from pagemill_api.uploads.bodies import body_chunks
 from pagemill_api.uploads.submission import submitting
-from pagemill_core.resources import Job, Page
+from pagemill_core.exports.job_page import JobPage
+from pagemill_core.exports.markdown.document import page_markdown
+from pagemill_core.resources import Job
 from pagemill_core.storage.sources import too_large
 
 router = APIRouter(route_class=RouteWithErrorMember)
@@ -66,7 +68,8 @@ async def _submit(request: Request, conversion: Conversion, filename: str) -> st
         return await submission.record_upload(JobOptions(), filename)
 
 
-def _loaded(job: Job, page: Page) -> LoadedPage:
+def _loaded(job: Job, job_page: JobPage) -> LoadedPage:
+    page = job_page.summary
     metadata = LoadedMetadata(
         page=page.number - 1,
         page_label=str(page.number),
@@ -74,4 +77,4 @@ def _loaded(job: Job, page: Page) -> LoadedPage:
         job_id=job.id,
         model=job.model,
     )
-    return LoadedPage(page_content=page.markdown or "", metadata=metadata)
+    return LoadedPage(page_content=page_markdown(job_page), metadata=metadata)

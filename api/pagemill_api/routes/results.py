@@ -3,33 +3,32 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from anyio import to_thread
 from fastapi import APIRouter, Path, Response
 
 from pagemill_api.context import AppContext, AuthenticatedCaller, Context, OwnJob
-from pagemill_api.healing import read_healed, still_healing
+from pagemill_api.healing import read_ahead, read_healed, still_healing
 from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
 from pagemill_api.problems import problems
 from pagemill_api.streamed_reply import StreamedReply
 from pagemill_core import results
 from pagemill_core.as_typed import Keyword
 from pagemill_core.errors import NoResult, NotFound, NotReady, Unavailable
+from pagemill_core.exports import json
+from pagemill_core.exports.markdown import document as markdown
 from pagemill_core.healing import reported
 from pagemill_core.ledger.jobs import job_reads
 from pagemill_core.ledger.jobs.job_reads import StoredJob
 from pagemill_core.ledger.pages import previews
-from pagemill_core.ledger.schema.jobs import FEW_PAGES
-from pagemill_core.resources import Job, Page, PageStatus, PageSummary
+from pagemill_core.resources import Job, Page, PageLines, PageStatus, PageSummary
 from pagemill_core.storage.checked_reads import ObjectLost, read_jpeg
 from pagemill_core.storage.object_keys import result_pages_key
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], responses=problems(404))
 
-Item = TypeVar("Item")
 PageNumber = Annotated[int, Path(ge=0, lt=2**31)]
 PREVIEW_SECONDS = 30
 RENDERINGS_A_REQUEST = 3
@@ -70,13 +69,13 @@ def _markdown(context: Context, stored: StoredJob) -> Response:
         else:
             headers["Content-Length"] = str(download.size)
             chunks = reported(database, stored, download.chunks)
-            return StreamedReply(chunks, 200, headers, results.MARKDOWN_TYPE)
-    pages = results.markdown_from_pages(
-        database, storage, stored.row, total, is_cancelled=job.status == "cancelled"
-    )
-    if total <= FEW_PAGES:
-        return Response(b"".join(pages), 200, headers, results.MARKDOWN_TYPE)
-    return StreamedReply(_started(context, stored, pages), 200, headers, results.MARKDOWN_TYPE)
+            return StreamedReply(chunks, 200, headers, markdown.MEDIA_TYPE)
+    pages = results.read_pages(database, storage, stored.row, total)
+    # A cancelled job's pages may still be on their way to `cancelled`.
+    if job.status != "cancelled":
+        pages = results.as_they_last_ended(database, stored.row, pages)
+    text = markdown.markdown_document(read_ahead(database, stored, pages))
+    return StreamedReply(text, 200, headers, markdown.MEDIA_TYPE)
 
 
 @router.get("/json", response_model=JobWithPages, responses=problems(409))
@@ -96,11 +95,9 @@ def _json(context: Context, stored: StoredJob) -> Response:
         array = reported(database, stored, download.chunks)
     else:
         pages = results.read_pages(database, storage, stored.row, total)
-        array = results.json_array(
-            list(pages) if total <= FEW_PAGES else _started(context, stored, pages)
-        )
-    document = results.json_document(job, array)
-    return StreamedReply(document, 200, _disposition(job, "json"), results.JSON_TYPE)
+        array = json.json_array(read_ahead(database, stored, pages))
+    document = json.json_document(job, array)
+    return StreamedReply(document, 200, _disposition(job, "json"), json.MEDIA_TYPE)
 
 
 @router.get("/pages")
@@ -130,7 +127,23 @@ async def get_page(
 
     def read(stored: StoredJob) -> Page:
         page = job_reads.find_page(context.services.database, stored.row, number)
-        return results.with_text(context.services.storage, page)
+        return json.page_resource(results.read_page(context.services.storage, page))
+
+    return await read_healed(context, caller, stored, read)
+
+
+@router.get("/pages/{number}/lines", responses=problems(409))
+async def get_page_lines(
+    context: AppContext, caller: AuthenticatedCaller, stored: OwnJob, number: PageNumber
+) -> PageLines:
+    """The lines and words of one page, with their boxes and confidences."""
+
+    def read(stored: StoredJob) -> PageLines:
+        page = job_reads.find_page(context.services.database, stored.row, number)
+        if page.result_key is None and page.summary.status in ("pending", "running"):
+            raise NotReady(f"Page {number} has not been read yet. Wait for the job with ?wait=.")
+        lines = results.read_lines(context.services.storage, page)
+        return PageLines.model_construct(number=number, lines=lines)
 
     return await read_healed(context, caller, stored, read)
 
@@ -192,14 +205,6 @@ def _require_result(context: Context, stored: StoredJob) -> int:
         why = job.error.detail if job.error else "The job was cancelled first."
         raise NoResult(f"The document was never opened. {why}")
     return job.page_counts.total
-
-
-def _started(context: Context, stored: StoredJob, pages: Iterator[Item]) -> Iterator[Item]:
-    """Reads the first page now, while an outage can still be answered with a 503."""
-    if stored.is_healing:
-        raise still_healing(stored.job)
-    first = next(pages, None)
-    return chain([first] if first else [], reported(context.services.database, stored, pages))
 
 
 def _disposition(job: Job, extension: str) -> dict[str, str]:

@@ -23,6 +23,10 @@ def page_key(job_id: str, number: int, fence: int) -> str:
     return f"{job_folder(job_id)}pages/{number}-{fence}/page.json.gz"
 
 
+def lines_key(page_key: str) -> str:
+    return folder_of(page_key) + "lines.json.gz"
+
+
 def figure_key(page_key: str, name: str) -> str:
     return folder_of(page_key) + name
 

@@ -8,7 +8,6 @@ from mistralai.client.errors import SDKError
 from PIL import Image
 from requests.exceptions import ChunkedEncodingError
 
-from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from tests.support.damage import lose
 from tests.support.documents import text_image, text_pdf
 from tests.support.model_server import HttpError, ScriptedServer
@@ -115,7 +114,7 @@ def test_a_reply_waits_for_a_lost_page_to_be_read_again(tenant, service):
 
 
 def test_a_reply_that_loses_pages_on_the_way_never_passes_for_whole(tenant, service):
-    last = FEW_PAGES + 1
+    last = 9
     body = {"document": inline(numbered_document(last))}
     job_id = tenant.post("/v1/ocr", json=body).headers["Pagemill-Job"]
     lose(service, job_id, f"/pages/{last}-")

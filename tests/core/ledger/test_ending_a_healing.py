@@ -92,7 +92,7 @@ def assert_only_the_losses_are_named(ledger, job):
     first, second, third = pages = ledger.pages(job)
     assert [page.summary.status for page in pages] == ["failed", "succeeded", "succeeded"]
     assert first.summary.error.code == second.summary.retry_error.code == "storage_failed"
-    assert (second.may_heal_figures, third.may_heal_figures) == (False, True)
+    assert (second.may_heal_extras, third.may_heal_extras) == (False, True)
     assert ledger.job(job).status == "partial"
     assert ledger.job(job).retry_error.code == "storage_failed"
 

@@ -10,7 +10,6 @@ from psycopg.errors import CheckViolation
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger.fleet import deployment
 from pagemill_core.ledger.schema import metadata
-from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from pagemill_core.messages import Ticket
 from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from pagemill_core.vault import Vault
@@ -93,7 +92,7 @@ def test_an_impossible_state_cannot_be_stored(ledger, change):
 
 
 def test_a_job_of_many_pages_cannot_succeed_without_its_result(ledger):
-    ledger.add_job(FEW_PAGES + 1)
+    ledger.add_job(9)
     succeed = """UPDATE jobs SET status = 'succeeded', stage = NULL, finished_at = now(),
                      pages_pending = 0, pages_succeeded = pages_total, result_key = :key"""
 

@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from pagemill_core.document.blocks import Block
+from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.checks.agreement import compare
 from pagemill_worker.decoding.interface import TextLayer
 from pagemill_worker.layout.lines import TextLine
@@ -18,7 +18,7 @@ def layer(*lines, complete=True, extra=()):
 
 
 def read(*markdowns):
-    return [Block("text", markdown) for markdown in markdowns]
+    return [WrittenBlock("text", markdown) for markdown in markdowns]
 
 
 PAGE = layer(*textwrap.wrap(PROSE, 60), *textwrap.wrap(SECOND, 60))
@@ -53,7 +53,7 @@ def test_reading_order_makes_no_difference():
 def test_running_heads_and_a_figures_labels_may_be_left_out():
     head = TextLine("Journal of the History of Papermaking and Allied Trades, 1887", (0, 0, 1, 0.1))
     ticks = [TextLine(str(tick), (0.5, 0.7, 0.6, 0.72)) for tick in range(0, 100, 10)]
-    blocks = [*read(SECOND), Block("figure", "", (0.2, 0.6, 0.8, 0.8))]
+    blocks = [*read(SECOND), WrittenBlock("figure", "", (0.2, 0.6, 0.8, 0.8))]
     agreement = compare(blocks, layer(SECOND, extra=[head, head, *ticks]))
     assert (agreement.score, agreement.disagrees) == (1, False)
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagemill_core.document.blocks import WHOLE_PAGE
+from pagemill_core.document.boxes import WHOLE_PAGE
 from pagemill_worker.checks.loops import Ending, find_loop
 from pagemill_worker.decoding.interface import TextLayer
 from pagemill_worker.layout.lines import TextLine

@@ -1,16 +1,18 @@
 import subprocess
 import sys
 
-from pagemill_core.document.blocks import Block
+from pagemill_core.document.written import WrittenBlock
+from pagemill_core.exports.markdown.escape import escape_text
 from pagemill_worker.profiles.cpu import parse, write_block
-from pagemill_worker.profiles.parsers.escape import escape_text
 
 BLOCKS = (
-    Block("heading", "# Tides", (0.1, 0.05, 0.9, 0.1)),
-    Block("figure", "", (0.0, 0.2, 1.0, 0.5)),
-    Block("text", escape_text("<!-- footer 1 2 3 4 -->"), (0.1, 0.5, 0.9, 0.6)),
-    Block("list", "- high\n  - spring\n- low", None),
-    Block("table", '<table>\n<tr><td colspan="2">m</td></tr>\n</table>', (0.1, 0.7, 0.9, 0.8)),
+    WrittenBlock("heading", "# Tides", (0.1, 0.05, 0.9, 0.1)),
+    WrittenBlock("figure", "", (0.0, 0.2, 1.0, 0.5)),
+    WrittenBlock("text", escape_text("<!-- footer 1 2 3 4 -->"), (0.1, 0.5, 0.9, 0.6)),
+    WrittenBlock("list", "- high\n  - spring\n- low", None),
+    WrittenBlock(
+        "table", '<table>\n<tr><td colspan="2">m</td></tr>\n</table>', (0.1, 0.7, 0.9, 0.8)
+    ),
 )
 REPLY = "".join(map(write_block, BLOCKS))
 
@@ -34,7 +36,7 @@ def test_a_reply_cut_off_anywhere_keeps_its_text_and_shows_no_mark():
 
 def test_another_models_reply_is_kept_and_called_a_fault():
     reading = parse("Plain words.", None)
-    assert reading.blocks == (Block("text", "Plain words."),)
+    assert reading.blocks == (WrittenBlock("text", "Plain words."),)
     assert reading.fault
 
 

@@ -1,19 +1,37 @@
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import fields, replace
+from types import SimpleNamespace
 
 import pytest
 
+from pagemill_core.exports.json import written_page
 from pagemill_core.page_options import PageOptions
 from pagemill_worker.decoding.interface import Document
 from pagemill_worker.decoding.sandbox.decoder import Decoder
 from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.client import ModelClient
 from pagemill_worker.model_client.slots import Slots
-from pagemill_worker.pipeline import PageReader
+from pagemill_worker.pipeline import read_page
 from pagemill_worker.profiles.catalogue import load_catalogue
+from pagemill_worker.reading.page_run import PageRun
 from tests.support.model_server import ScriptedServer
 
 PROFILES = load_catalogue(None)
+
+
+def described(outcome, meter):
+    """The outcome with its page as users get it, and with what it cost."""
+    markdown, blocks = written_page(outcome.page)
+    return SimpleNamespace(
+        **{field.name: getattr(outcome, field.name) for field in fields(outcome)},
+        markdown=markdown,
+        blocks=tuple(blocks),
+        warnings=tuple(outcome.warnings),
+        rotation=outcome.page.rotation,
+        original_size=outcome.page.size,
+        usage=meter.usage,
+        stage_seconds=meter.stage_seconds,
+    )
 
 
 @pytest.fixture(scope="session")
@@ -39,13 +57,11 @@ def read(page_decoder, model, tmp_path_factory):
         model.model = profile.weights
         (path := tmp_path_factory.mktemp("page") / "source").write_bytes(file)
         document = Document(path, "application/pdf" if file[:4] == b"%PDF" else "image/png")
-        return PageReader(profile, page_decoder, server).read(
-            document,
-            1,
-            PageOptions(**options),
-            cancellation or Cancellation(),
-            attempts_spent=spent,
+        stop = cancellation or Cancellation()
+        run = PageRun(
+            profile, page_decoder, server, document, 1, PageOptions(**options), stop, spent
         )
+        return described(read_page(run), run.meter)
 
     with closing(server):
         yield read

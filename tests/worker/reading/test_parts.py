@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from PIL import Image
 
-from pagemill_core.document.blocks import Block
+from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.errors import Cancelled, ServerCrashed
@@ -18,7 +18,7 @@ from tests.support.waiting import wait_until
 
 ROLL = text_pdf([PROSE * 14], size=(300, 3000))
 SMALL_EYES = {"image": ImageRule(longest_side=1000)}
-TILE = "".join(write_block(Block(kind, kind, (0, 0, 1, 1))) for kind in ("header", "footer"))
+TILE = "".join(write_block(WrittenBlock(kind, kind, (0, 0, 1, 1))) for kind in ("header", "footer"))
 
 
 def test_tiles_are_placed_on_the_page_with_running_heads_only_at_its_edges(read, model):
@@ -56,7 +56,7 @@ LAYOUT = {
         request_fields={},
         padding_pixels=0,
         find_regions=find_regions,
-        parse_region=lambda region, reply: Reading((Block(region.label, reply),)),
+        parse_region=lambda region, reply: Reading((WrittenBlock(region.label, reply),)),
     ),
     "image": ImageRule(dpi=144),
 }

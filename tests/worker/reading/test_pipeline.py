@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 from reportlab.lib.utils import ImageReader
 
-from pagemill_core.document.blocks import Block
+from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.errors import Cancelled, ServerCrashed, ServerDown
 from pagemill_worker.profiles.cpu import write_block
@@ -195,7 +195,11 @@ def test_options_replace_the_profiles_values(read, model):
 
 
 def test_omitted_running_heads_stay_in_the_blocks(read, model):
-    blocks = (Block("header", "Annals"), Block("text", "Body"), Block("footer", "7"))
+    blocks = (
+        WrittenBlock("header", "Annals"),
+        WrittenBlock("text", "Body"),
+        WrittenBlock("footer", "7"),
+    )
     model.script = in_turn("".join(map(write_block, blocks)))
     assert read(SCAN, "cpu").markdown == "Annals\n\nBody\n\n7"
     page = read(SCAN, "cpu", headers_footers="omit")
@@ -207,7 +211,7 @@ def test_figures_are_cropped_and_linked_only_on_request(read, model):
         canvas.setFillColorRGB(1, 0, 0)
         canvas.rect(306, 396, 306, 396, stroke=0, fill=1)
 
-    model.script = in_turn(write_block(Block("figure", "", (0.55, 0.05, 0.95, 0.45))))
+    model.script = in_turn(write_block(WrittenBlock("figure", "", (0.55, 0.05, 0.95, 0.45))))
     plain, page = (read(drawn_pdf(paint), "cpu", figures=wanted) for wanted in (False, True))
     assert (plain.error, plain.figures, plain.markdown) == (None, {}, "")
     assert page.markdown == "![Figure](figures/p1-1.jpg)"
@@ -217,7 +221,7 @@ def test_figures_are_cropped_and_linked_only_on_request(read, model):
 
 
 def parse_turn(reply, prompt):
-    return Reading((Block("text", f"Asked for {reply}"),), turn_clockwise=int(reply))
+    return Reading((WrittenBlock("text", f"Asked for {reply}"),), turn_clockwise=int(reply))
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Decides whether a model's reply can be trusted."""
+"""Whether a reply can be accepted (`replies`), and what a page is warned of (`findings`)."""

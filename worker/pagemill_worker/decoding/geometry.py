@@ -2,7 +2,7 @@
 
 import math
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
 from pagemill_worker.decoding.interface import ImageRule, Size
 
 PDF_DPI = 200

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from pagemill_core.document.blocks import WHOLE_PAGE, Box
+from pagemill_core.document.boxes import WHOLE_PAGE, Box
 from pagemill_worker.layout.lines import TextLine
 
 Size = tuple[int, int]

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pagemill_core.document.blocks import WHOLE_PAGE, Box
+from pagemill_core.document.boxes import WHOLE_PAGE, Box
 from pagemill_worker.decoding.interface import ImageRule, PageImage, Size
 
 Pixels = NDArray[Any]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
 from pagemill_worker.decoding import geometry, pixels, tiles
 from pagemill_worker.decoding.images.image_file import ImagePage
 from pagemill_worker.decoding.inspection import blank, orientation

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
 from pagemill_worker.decoding import geometry, pixels
 from pagemill_worker.decoding.inspection.marks import Marks
 from pagemill_worker.decoding.interface import Size

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from pagemill_core.document.blocks import Block, Box
+from pagemill_core.document.boxes import Box
+from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.layout.aligned_tables import find_tables
 from pagemill_worker.layout.columns import regions
 from pagemill_worker.layout.lines import TextLine
@@ -32,7 +33,7 @@ def arrange(
     *,
     rulings: Sequence[Box] = (),
     pictures: Sequence[Box] = (),
-) -> list[Block]:
+) -> list[WrittenBlock]:
     """Every line's text ends up in exactly one block. `rulings` are thin boxes around drawn lines.
 
     The page must be level. A figure's markdown is empty; its labels follow it as text.
@@ -59,7 +60,10 @@ def arrange(
     columns = regions([*rest, *tables, *figures], rules, em)
     items = [item for column in columns for item in _flow(column, rules, joiner)]
     body = Writer(view.page, em, joiner).write(items)
-    return [Block(piece.type, piece.markdown, view.box(piece)) for piece in (*heads, *body, *feet)]
+    return [
+        WrittenBlock(piece.type, piece.markdown, view.box(piece))
+        for piece in (*heads, *body, *feet)
+    ]
 
 
 def _take_figures(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import groupby, pairwise, zip_longest
 
-from pagemill_core.document.blocks import BlockType
+from pagemill_core.document.written import BlockType
+from pagemill_core.exports.markdown.escape import escape_inline, escape_text
 from pagemill_worker.layout.paragraphs import Paragraph
 from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds
 from pagemill_worker.layout.wording import (
@@ -20,7 +21,6 @@ from pagemill_worker.layout.wording import (
     section_number,
     word_count,
 )
-from pagemill_worker.profiles.parsers.escape import escape_inline, escape_text
 
 # Sizes, as multiples of the body text's.
 TITLE = 1.7

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from pagemill_core.document.blocks import BlockType
-from pagemill_worker.profiles.parsers.escape import escape_text
+from pagemill_core.document.written import BlockType
+from pagemill_core.exports.markdown.escape import escape_text
 
 
 @dataclass(slots=True, eq=False)

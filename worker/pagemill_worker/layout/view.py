@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
+from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.layout.lines import TextLine
 from pagemill_worker.layout.shapes import Line, Shape, bounds
 from pagemill_worker.layout.wording import is_wide, reads_right_to_left
-from pagemill_worker.profiles.parsers.escape import printable
 
 
 class View:

@@ -17,12 +17,15 @@ from pagemill_core.storage.bucket import StorageUnavailable
 from pagemill_core.storage.checked_reads import is_lone_fault
 from pagemill_core.tracing import span
 from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_worker.model_client.client import ModelClient
 from pagemill_worker.model_client.errors import Cancelled, ServerCrashed
-from pagemill_worker.page_worker import page_objects
-from pagemill_worker.page_worker.page_objects import PageObjects
+from pagemill_worker.page_worker import storing
 from pagemill_worker.page_worker.readiness import Readiness
-from pagemill_worker.pipeline import PageReader
+from pagemill_worker.page_worker.storing import PageToStore
+from pagemill_worker.pipeline import read_page
+from pagemill_worker.profiles.profile import Profile
 from pagemill_worker.reading.outcome import PageOutcome
+from pagemill_worker.reading.page_run import PageRun
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.leases import Leases
 from pagemill_worker.runtime.lifetime import despite_outages
@@ -41,17 +44,15 @@ class PageTask:
         self,
         services: Services,
         claimant: Claimant,
-        reader: PageReader,
+        profile: Profile,
+        client: ModelClient,
         documents: LocalDocuments,
         readiness: Readiness,
-        fingerprint: Callable[[], str],
     ) -> None:
-        """`fingerprint` names all that shapes the model's text. It is asked for each page."""
         self._services, self._database = services, services.database
-        self._claimant, self._reader = claimant, reader
+        self._claimant, self._profile, self._client = claimant, profile, client
         self._documents, self._readiness = documents, readiness
-        self._model = reader.profile.name
-        self._fingerprint = fingerprint
+        self._model, self._fingerprint = profile.name, profile.fingerprint()
         self.leases: Leases[PageClaim] = Leases(
             partial(
                 transitions.renew, self._database, lease_seconds=services.settings.lease_seconds
@@ -102,46 +103,56 @@ class PageTask:
             return self._after_own_fault(claim, InternalError(detail))
 
     def _read_and_store(self, claim: PageClaim, cancellation: Cancellation) -> str:
-        cached_as = page_objects.cache_key(claim, self._fingerprint())
-        objects = None
+        cached_as = storing.cache_key(claim, f"{self._fingerprint} {self._client.info.setup}")
+        page = None
         if claim.may_use_cache:
             storage = self._services.storage
-            objects = page_objects.from_cache(self._database, storage, claim, cached_as)
-        if objects is None:
-            outcome = self._read(claim, cancellation)
+            page = storing.from_cache(self._database, storage, claim, cached_as)
+        if page is None:
+            outcome, usage = self._read(claim, cancellation)
             if outcome.retry_later and outcome.error:
-                usage = Usage.model_validate(outcome.usage)
                 return self._back_off(claim, outcome.error, outcome.attempts, usage)
-            objects = page_objects.from_outcome(claim, outcome, cached_as)
+            page = storing.from_outcome(claim, outcome, usage, cached_as)
         began = time.monotonic()
-        self._write(objects, cancellation)
-        ending = self._finish(claim, objects)
+        self._write(page, cancellation)
+        ending = self._finish(claim, page)
         self._spent("store", time.monotonic() - began)
         return ending
 
-    def _read(self, claim: PageClaim, cancellation: Cancellation) -> PageOutcome:
+    def _read(self, claim: PageClaim, cancellation: Cancellation) -> tuple[PageOutcome, Usage]:
         began = time.monotonic()
         with self._documents.open(claim.source, claim.sealed_password) as document:
             self._spent("download", time.monotonic() - began)
             while claim.strikes and not self._claimant.has_sidecar_alone():
                 cancellation.raise_if_cancelled()
                 time.sleep(0.1)
-            outcome = self._reader.read(
-                document, claim.number, claim.options, cancellation, attempts_spent=claim.attempts
+            run = PageRun(
+                self._profile,
+                self._documents.decoder,
+                self._client,
+                document,
+                claim.number,
+                claim.options,
+                cancellation,
+                claim.attempts,
             )
-        for stage, seconds in outcome.stage_seconds.items():
+            outcome = read_page(run)
+        usage = Usage.model_validate(run.meter.usage)
+        for stage, seconds in run.meter.stage_seconds.items():
             self._spent(stage, seconds)
-        metrics.TOKENS.labels(self._model, "prompt").inc(outcome.usage.prompt_tokens)
-        metrics.TOKENS.labels(self._model, "completion").inc(outcome.usage.completion_tokens)
-        return outcome
+        metrics.TOKENS.labels(self._model, "prompt").inc(usage.prompt_tokens)
+        metrics.TOKENS.labels(self._model, "completion").inc(usage.completion_tokens)
+        return outcome, usage
 
-    def _write(self, objects: PageObjects, cancellation: Cancellation) -> None:
+    def _write(self, page: PageToStore, cancellation: Cancellation) -> None:
         """Inference is paid for, so this outlasts a short outage; after a lease, others may try."""
         deadline = time.monotonic() + self._services.settings.lease_seconds
         lone_faults = 0
         while True:
             try:
-                return objects.write(self._services.storage)
+                for new in page.objects:
+                    self._services.storage.put(*new)
+                return
             except StorageUnavailable as outage:
                 is_lone = is_lone_fault(self._services.storage, outage)
                 lone_faults = lone_faults + 1 if is_lone else 0
@@ -157,10 +168,10 @@ class PageTask:
                 cancellation.raise_if_cancelled()
                 time.sleep(0.25)
 
-    def _finish(self, claim: PageClaim, objects: PageObjects) -> str:
-        record = objects.record
+    def _finish(self, claim: PageClaim, page: PageToStore) -> str:
+        record = page.record
         if not despite_outages(lambda: transitions.finish(self._database, claim, record)):
-            discard_unrecorded(self._services, list(objects.contents))
+            discard_unrecorded(self._services, [new.key for new in page.objects])
             return "lost"
         self.pages_finished += 1
         if record.error:
@@ -174,13 +185,13 @@ class PageTask:
     def _fail_document(self, claim: PageClaim, error: PageError) -> str:
         # The others first: until this page ends, nobody can retry the job.
         despite_outages(lambda: transitions.fail_waiting(self._database, claim, error))
-        return self._finish(claim, PageObjects(PageRecord(attempts=claim.attempts, error=error)))
+        return self._finish(claim, PageToStore(PageRecord(attempts=claim.attempts, error=error)))
 
     def _after_own_fault(self, claim: PageClaim, error: PageError) -> str:
         attempts = claim.attempts + 1
         if attempts < ATTEMPTS_AFTER_A_FAULT_OF_OURS:
             return self._back_off(claim, error, attempts, Usage())
-        return self._finish(claim, PageObjects(PageRecord(attempts=attempts, error=error)))
+        return self._finish(claim, PageToStore(PageRecord(attempts=attempts, error=error)))
 
     def _back_off(self, claim: PageClaim, error: PageError, attempts: int, usage: Usage) -> str:
         delay = min(2 ** (attempts - 1), 30) * random.uniform(0.5, 1)

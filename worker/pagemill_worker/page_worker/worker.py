@@ -21,7 +21,6 @@ from pagemill_worker.model_client.slots import Slots
 from pagemill_worker.page_worker.readiness import Readiness
 from pagemill_worker.page_worker.sidecar_link import SidecarLink
 from pagemill_worker.page_worker.task import PageTask
-from pagemill_worker.pipeline import PageReader
 from pagemill_worker.profiles.profile import Profile
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.consumer import TicketConsumer
@@ -96,15 +95,13 @@ class Worker:
             sidecar=sidecar.identity,
             lease_seconds=settings.lease_seconds,
         )
-        reader = PageReader(profile, self._documents.decoder, server)
-        fingerprint = profile.fingerprint()
         self._task = PageTask(
             services,
             claimant,
-            reader,
+            profile,
+            server,
             self._documents,
             self._readiness,
-            lambda: f"{fingerprint} {server.info.setup}",
         )
         self._queue = page_queue(profile.name)
         threads = pages_at_once(requests_for_vllm(max(self._share, MOST_SLOTS)))

@@ -9,7 +9,8 @@ The numbers are the block's left, top, right and bottom, in thousandths of the p
 import re
 from typing import cast, get_args
 
-from pagemill_core.document.blocks import Block, BlockType, Box
+from pagemill_core.document.boxes import Box
+from pagemill_core.document.written import BlockType, WrittenBlock
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.profiles.profile import Profile, Reading
 
@@ -20,7 +21,7 @@ _MARK = re.compile(
 _CUT_OFF_MARK = re.compile(r"(?:\A|(?<=\n\n))<(?:!-?|!--(?: [a-z]*(?: [0-9]{0,4}){0,5}-?-?)?)?\Z")
 
 
-def write_block(block: Block) -> str:
+def write_block(block: WrittenBlock) -> str:
     box = "".join(f" {round(side * _SCALE)}" for side in block.bbox or ())
     return f"<!-- {block.type}{box} -->\n{block.markdown}\n\n"
 
@@ -28,13 +29,13 @@ def write_block(block: Block) -> str:
 def parse(reply: str, prompt: str | None) -> Reading:
     stray, *fields = _MARK.split(_CUT_OFF_MARK.sub("", reply))
     blocks = [
-        Block(cast(BlockType, kind), markdown.strip(), _box(numbers))
+        WrittenBlock(cast(BlockType, kind), markdown.strip(), _box(numbers))
         for kind, numbers, markdown in zip(fields[::3], fields[1::3], fields[2::3], strict=True)
         if markdown.strip() or kind == "figure"
     ]
     if stray.strip():
         fault = "The reply does not start with a block's mark."
-        return Reading((Block("text", stray.strip()), *blocks), fault)
+        return Reading((WrittenBlock("text", stray.strip()), *blocks), fault)
     return Reading(tuple(blocks))
 
 

@@ -1,8 +1,8 @@
 """Granite-Docling: a very small model that answers in DocTags."""
 
+from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.profiles.parsers.doctags import UNTAGGED, doctags_blocks, parse_doctags
-from pagemill_worker.profiles.parsers.escape import printable
 from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Gguf, Profile, Reading
 
 

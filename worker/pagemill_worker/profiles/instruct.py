@@ -6,9 +6,9 @@ transcription itself, since the page may well be a letter that opens with "Here 
 
 import re
 
+from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.profiles.parsers.commonmark import read_markdown
-from pagemill_worker.profiles.parsers.escape import printable
 from pagemill_worker.profiles.parsers.fences import without_fence
 from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Profile, Reading
 

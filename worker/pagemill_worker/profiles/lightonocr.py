@@ -9,12 +9,13 @@ import re
 from dataclasses import dataclass, replace
 from textwrap import dedent
 
-from pagemill_core.document.blocks import Block, BlockType, Box
+from pagemill_core.document.boxes import Box
+from pagemill_core.document.written import BlockType, WrittenBlock
+from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
 from pagemill_worker.profiles.parsers.commonmark import read_markdown
 from pagemill_worker.profiles.parsers.compose import as_one, code_block, heading, placed
-from pagemill_worker.profiles.parsers.escape import printable
 from pagemill_worker.profiles.parsers.maths import display_maths
 from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Profile, Reading
 
@@ -87,15 +88,15 @@ def _around(first: Box | None, second: Box | None) -> Box | None:
     return min(lefts), min(tops), max(rights), max(bottoms)
 
 
-def _blocks(region: _Region) -> list[Block]:
+def _blocks(region: _Region) -> list[WrittenBlock]:
     """The model may leave out the markup that a label implies."""
     label, text = region.label, region.text
     if label == "code" and not text.startswith(("```", "~~~")):
-        return [Block("code", code_block(text))]
+        return [WrittenBlock("code", code_block(text))]
     if label == "formula" and (inline := _INLINE_FORMULA.fullmatch(text)):
-        return [Block("formula", display_maths(inline[1]))]
+        return [WrittenBlock("formula", display_maths(inline[1]))]
     if label == "formula" and not _DELIMITED_FORMULA.search(text):
-        return [Block("formula", display_maths(text))]
+        return [WrittenBlock("formula", display_maths(text))]
     blocks = read_markdown(text)
     if label == "page_number" and region.bbox and region.bbox[3] < 0.5:
         return [as_one(blocks, "header")]
@@ -103,7 +104,7 @@ def _blocks(region: _Region) -> list[Block]:
         return [as_one(blocks, _ONE_BLOCK[label])]
     # "1. Scope" reads as a list.
     if label in _HEADING_LEVELS and [block.type for block in blocks] in (["text"], ["list"]):
-        return [Block("heading", heading(_HEADING_LEVELS[label], blocks[0].markdown))]
+        return [WrittenBlock("heading", heading(_HEADING_LEVELS[label], blocks[0].markdown))]
     return blocks
 
 

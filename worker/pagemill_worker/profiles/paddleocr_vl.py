@@ -3,10 +3,10 @@
 import json
 import re
 
-from pagemill_core.document.blocks import Block
+from pagemill_core.document.written import WrittenBlock
+from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.profiles.parsers.compose import paragraph, placed
-from pagemill_worker.profiles.parsers.escape import printable
 from pagemill_worker.profiles.parsers.maths import (
     DISPLAY_GROUPS,
     DISPLAY_MATHS,
@@ -27,13 +27,13 @@ def parse(reply: str, prompt: str | None) -> Reading:
     text, task = printable(reply).strip(), (prompt or "").strip().lower()
     fault = None
     if first_tag := OTSL_TAG.search(text):
-        table = Block("table", table_markdown(read_otsl(text[first_tag.start() :])))
+        table = WrittenBlock("table", table_markdown(read_otsl(text[first_tag.start() :])))
         blocks = [*_prose(text[: first_tag.start()]), table]
     elif task.startswith("formula") and not _DELIMITER.search(text):
-        blocks = [Block("formula", display_maths(text))]
+        blocks = [WrittenBlock("formula", display_maths(text))]
     elif task.startswith("chart") and "|" in text:
         rows = read_pipe_rows([line for line in text.split("\n") if line.strip()])
-        blocks = [Block("table", table_markdown(rows))]
+        blocks = [WrittenBlock("table", table_markdown(rows))]
     else:
         blocks = _prose(text)
         if text and task.startswith("table"):
@@ -41,7 +41,7 @@ def parse(reply: str, prompt: str | None) -> Reading:
     return Reading(tuple(placed(blocks)), fault)
 
 
-def _prose(text: str) -> list[Block]:
+def _prose(text: str) -> list[WrittenBlock]:
     """The model writes plain text, so a `#` or a `*` is the page's own."""
     blocks, position = [], 0
     for match in _BREAK.finditer(text):
@@ -49,12 +49,12 @@ def _prose(text: str) -> list[Block]:
             blocks.append(_paragraph(text[position : match.start()]))
             position = match.end()
         if match.lastgroup in DISPLAY_GROUPS:
-            blocks.append(Block("formula", display_maths(match[match.lastgroup])))
+            blocks.append(WrittenBlock("formula", display_maths(match[match.lastgroup])))
     return [*blocks, _paragraph(text[position:])]
 
 
-def _paragraph(text: str) -> Block:
-    return Block("text", paragraph(spans_with_maths(text)))
+def _paragraph(text: str) -> WrittenBlock:
+    return WrittenBlock("text", paragraph(spans_with_maths(text)))
 
 
 PROFILE = Profile(

@@ -6,7 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from pagemill_core.document.blocks import Block, Box
+from pagemill_core.document.blocks import Block
+from pagemill_core.document.boxes import Box
+from pagemill_core.document.lines import Line
 from pagemill_worker.decoding.interface import ImageRule, Size
 from pagemill_worker.profiles.parsers.boxes import to_box
 
@@ -27,6 +29,17 @@ _NO_EFFECT_ON_A_PAGE = frozenset({"description", "licence", "takes_prompt", "slo
 
 
 @dataclass(frozen=True, slots=True)
+class Region:
+    """A part of the page, found by a layout pass and read in a request of its own."""
+
+    label: str
+    bbox: Box
+    max_tokens: int
+    has_text: bool
+    """False for a picture, which becomes a block without a request."""
+
+
+@dataclass(frozen=True, slots=True)
 class Reading:
     """What a parser made of one reply. Parsers never raise and never drop text."""
 
@@ -37,6 +50,9 @@ class Reading:
     """The model says that the page needs this many more degrees to stand upright."""
     pixel_boxes: Mapping[int, Box] = field(default_factory=dict)
     """By block index, boxes that the model gave in pixels, which only `on_image` can place."""
+    lines: tuple[Line, ...] = ()
+    regions: tuple[Region, ...] = ()
+    """What a layout pass found, in place of blocks."""
 
     def on_image(self, size: Size) -> "Reading":
         """Gives the blocks their `pixel_boxes`, as fractions of the image that was sent."""
@@ -44,17 +60,6 @@ class Reading:
         for index, corners in self.pixel_boxes.items():
             blocks[index] = replace(blocks[index], bbox=to_box(corners, *size))
         return replace(self, blocks=tuple(blocks), pixel_boxes={})
-
-
-@dataclass(frozen=True, slots=True)
-class Region:
-    """A part of the page, found by a layout pass and read in a request of its own."""
-
-    label: str
-    bbox: Box
-    max_tokens: int
-    has_text: bool
-    """False for a picture, which becomes a block without a request."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

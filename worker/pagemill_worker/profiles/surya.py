@@ -4,11 +4,12 @@ import json
 import re
 from dataclasses import replace
 
-from pagemill_core.document.blocks import Block, BlockType, Box
+from pagemill_core.document.boxes import Box
+from pagemill_core.document.written import BlockType, WrittenBlock
+from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
 from pagemill_worker.profiles.parsers.compose import as_one, heading, placed
-from pagemill_worker.profiles.parsers.escape import printable
 from pagemill_worker.profiles.parsers.fences import without_fence
 from pagemill_worker.profiles.parsers.html_blocks import HtmlReader
 from pagemill_worker.profiles.parsers.html_tree import parse_html
@@ -38,7 +39,7 @@ _LONE_FORMULA = re.compile(r"\$(?:[^$\\]|\\.)++\$")
 
 
 def parse(reply: str, prompt: str | None) -> Reading:
-    blocks: list[Block] = []
+    blocks: list[WrittenBlock] = []
     loose: list[Element | str] = []
     labelled = False
     for node in _fragment(reply):
@@ -88,18 +89,18 @@ def _box(corners: str) -> Box | None:
     return to_box(numbers_in(corners), _SCALE, _SCALE)
 
 
-def _region_blocks(label: str, bbox: Box | None, nodes: list[Element | str]) -> list[Block]:
+def _region_blocks(label: str, bbox: Box | None, nodes: list[Element | str]) -> list[WrittenBlock]:
     blocks = HtmlReader().blocks(nodes)
     if label in _ONE_BLOCK:
         return placed([as_one(blocks, _ONE_BLOCK[label])], bbox)
     return placed((_as_labelled(label, block) for block in blocks), bbox)
 
 
-def _as_labelled(label: str, block: Block) -> Block:
+def _as_labelled(label: str, block: WrittenBlock) -> WrittenBlock:
     if block.type == "text" and label == "Section-Header":
-        return Block("heading", heading(2, block.markdown))
+        return WrittenBlock("heading", heading(2, block.markdown))
     if label == "Equation-Block" and _LONE_FORMULA.fullmatch(block.markdown):
-        return Block("formula", f"${block.markdown}$")
+        return WrittenBlock("formula", f"${block.markdown}$")
     return block
 
 

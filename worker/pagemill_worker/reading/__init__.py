@@ -1,1 +1,1 @@
-"""Reading one page: ask the model, judge the reply, try again or say why not."""
+"""The ways to read a rendered page: from its own text, or by a model, whole or in parts."""

@@ -1,29 +1,31 @@
-"""Crops of a page's figures, and the links to them."""
+"""Crops of a page's figures."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from pagemill_core.document.blocks import Block, Box
-from pagemill_worker.decoding.interface import ImageRule, PageImage
+from pagemill_core.document.blocks import Figure
+from pagemill_core.document.written import WrittenBlock
+from pagemill_core.errors import RenderFailed
+from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.reading.outcome import PageOutcome
+from pagemill_worker.reading.page_run import PageRun
 
 FIGURE_RULE = ImageRule(dpi=200, longest_side=4000, encoding="jpeg", jpeg_quality=90)
 
 
-def link_figures(
-    blocks: Sequence[Block], page_number: int, crop: Callable[[Sequence[Box]], list[PageImage]]
-) -> tuple[tuple[Block, ...], dict[str, bytes]]:
+def with_figures(run: PageRun, outcome: PageOutcome) -> PageOutcome:
     """A figure whose place the model did not give stays as it is."""
-    boxes = {
-        index: block.bbox
-        for index, block in enumerate(blocks)
-        if block.type == "figure" and block.bbox
-    }
-    images = crop(list(boxes.values())) if boxes else []
-    linked = list(blocks)
-    figures: dict[str, bytes] = {}
-    for index, image in zip(boxes, images, strict=True):
-        name = f"p{page_number}-{len(figures) + 1}.jpg"
-        figures[name] = image.data
-        markdown = f"![Figure](figures/{name})\n\n{blocks[index].markdown}".rstrip()
-        linked[index] = replace(blocks[index], markdown=markdown)
-    return tuple(linked), figures
+    blocks = list(outcome.page.blocks)
+    for index, block in enumerate(blocks):  # TRANSITION
+        if isinstance(block, WrittenBlock) and block.type == "figure":
+            blocks[index] = Figure((block,), bbox=block.bbox)
+    placed = [(n, b, b.bbox) for n, b in enumerate(blocks) if isinstance(b, Figure) and b.bbox]
+    try:
+        images = run.crop([box for _, _, box in placed], outcome.page.rotation, FIGURE_RULE)
+    except RenderFailed as error:
+        detail = f"A figure could not be cropped: {error.detail}. Submit it without figures."
+        return replace(outcome, error=outcome.error or RenderFailed(detail))
+    crops: dict[str, bytes] = {}
+    for (index, figure, _), image in zip(placed, images, strict=True):
+        name = f"p{run.number}-{len(crops) + 1}.jpg"
+        crops[name], blocks[index] = image.data, replace(figure, image=name)
+    return replace(outcome, page=replace(outcome.page, blocks=tuple(blocks)), figures=crops)

@@ -1,38 +1,63 @@
 """What reading a page comes to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from pagemill_core.document.blocks import Block
+from pagemill_core.document.lines import Line
+from pagemill_core.document.page import Page
 from pagemill_core.errors import PageError
-from pagemill_worker.decoding.interface import Size
-from pagemill_worker.model_client.meter import Stage, Usage
-
-Method = Literal["model", "text_layer", "blank"]
-PageWarning = Literal["fallback", "disagrees", "shortened"]
+from pagemill_worker.checks.findings import check_page
+from pagemill_worker.decoding.interface import RenderedPage, Size
+from pagemill_worker.reading.attempts import Transcription
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PageOutcome:
-    blocks: tuple[Block, ...] = field(default=(), repr=False)
-    markdown: str = field(default="", repr=False)
+    page: Page = field(default=Page(), repr=False)
     """With an error, what could be saved."""
     error: PageError | None = None
     retry_later: bool = False
     """The error came from a healthy server and attempts remain: back off, then read again."""
-    method: Method = "model"
-    warnings: tuple[PageWarning, ...] = ()
+    method: Literal["model", "text_layer", "blank"] = "model"
     attempts: int = 0
-    """In total, earlier calls included. A page read in parts counts its most tried part."""
-    rotation: int = 0
+    """In total, earlier runs included. A page read in parts counts its most tried part."""
     agreement: float | None = None
-    original_size: Size | None = None
-    """None when the page could not be rendered."""
     sent_size: Size | None = None
     """Of the image sent, or of the page at its tiles' scale; None if the model was not asked."""
-    usage: Usage = field(default_factory=Usage)
-    """Of this call alone."""
     figures: Mapping[str, bytes] = field(default_factory=dict, repr=False)
-    """JPEG crops by name; the markdown links to `figures/NAME`."""
-    stage_seconds: Mapping[Stage, float] = field(default_factory=dict)
+    """JPEG crops, by the names that the page's figures give."""
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(finding.code for finding in self.page.findings))
+
+
+def blank(rendered: RenderedPage, attempts: int) -> PageOutcome:
+    return PageOutcome(page=unread(rendered), method="blank", attempts=attempts)
+
+
+def checked(rendered: RenderedPage, read: Transcription) -> PageOutcome:
+    """A transcription that failed is not checked."""
+    page, layer = replace(unread(rendered), blocks=read.reading.blocks), rendered.text_layer
+    if read.reading.lines and not (layer and layer.complete):
+        page = replace(page, lines=read.reading.lines)
+    findings, agreement = (
+        ((), None) if read.error else check_page(page, layer, is_shortened=read.is_shortened)
+    )
+    (width, height), (left, top, right, bottom) = rendered.images[0].size, rendered.images[0].bbox
+    return PageOutcome(
+        page=replace(page, findings=findings),
+        error=read.error,
+        retry_later=read.retry_later,
+        attempts=read.attempts,
+        agreement=agreement,
+        sent_size=(round(width / (right - left)), round(height / (bottom - top))),
+    )
+
+
+def unread(rendered: RenderedPage) -> Page:
+    """All that is known of a page before it is read."""
+    own = rendered.text_layer.lines if rendered.text_layer else ()
+    lines = tuple(Line(line.text, line.bbox, (), "text_layer") for line in own)  # TRANSITION
+    return Page(size=rendered.original_size, rotation=rendered.rotation, lines=lines)

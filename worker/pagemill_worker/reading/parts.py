@@ -1,59 +1,59 @@
-"""A page read in tiles or regions: asks about them at once, and puts the answers together."""
+"""A page in tiles or regions: reads them at once, and puts them together."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 
-from pagemill_core.document.blocks import WHOLE_PAGE, Block, Box
-from pagemill_worker.decoding.interface import RenderedPage, Size
-from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_core.document.blocks import Block, Group
+from pagemill_core.document.boxes import WHOLE_PAGE, Box, on_page
+from pagemill_core.document.written import WrittenBlock
+from pagemill_worker.decoding.interface import Size
 from pagemill_worker.model_client.errors import Cancelled, ServerDown
 from pagemill_worker.profiles.profile import Reading
-from pagemill_worker.reading.attempts import Answer, Asker, Question
+from pagemill_worker.reading.attempts import ImageReader, ImageRequest, Transcription
 
 MOST_THREADS_PER_PAGE = 16
 EDGE = 0.001
 
 
-def read_tiles(asker: Asker, page: RenderedPage, cancellation: Cancellation) -> Answer:
+def read_tiles(reader: ImageReader) -> Transcription:
     """Most pages are a single tile, and only then can the model ask to have the page turned."""
+    run, tiles = reader.run, reader.rendered.images
 
     def parse(size: Size, reply: str) -> Reading:
-        return asker.profile.parse(reply, asker.prompt).on_image(size)
+        return run.profile.parse(reply, run.prompt).on_image(size)
 
-    questions = [
-        Question(
-            image=image,
-            prompt=asker.prompt,
-            parse=partial(parse, image.size),
-            expects_text=partial(asker.shows_writing, image),
-            max_tokens=asker.max_tokens,
-            fields=asker.profile.request_fields,
+    requests = [
+        ImageRequest(
+            image=tile,
+            prompt=run.prompt,
+            parse=partial(parse, tile.size),
+            max_tokens=run.max_tokens,
+            fields=run.profile.request_fields,
         )
-        for image in page.images
+        for tile in tiles
     ]
-    answers = ask_all(asker, questions, cancellation)
     placed = [
-        _from_tile(answer, image.bbox) for answer, image in zip(answers, page.images, strict=True)
+        replace(read, reading=_from_tile(read.reading, tile.bbox))
+        for read, tile in zip(read_all(reader, requests), tiles, strict=True)
     ]
     return placed[0] if len(placed) == 1 else combine(placed)
 
 
-def ask_all(
-    asker: Asker, questions: Sequence[Question], cancellation: Cancellation
-) -> list[Answer]:
-    if len(questions) <= 1:
-        return [asker.ask(question, cancellation, is_part=False) for question in questions]
+def read_all(reader: ImageReader, requests: Sequence[ImageRequest]) -> list[Transcription]:
+    cancellation = reader.run.cancellation
+    if len(requests) <= 1:
+        return [reader.read(request, cancellation, is_part=False) for request in requests]
     server_down = threading.Event()
 
-    def ask(question: Question) -> Answer:
+    def read(request: ImageRequest) -> Transcription:
         if server_down.is_set():
             raise Cancelled
         try:
-            return asker.ask(question, siblings, is_part=True)
+            return reader.read(request, siblings, is_part=True)
         except ServerDown:
             # Requests in flight run on: if the server has crashed under them, that must be told.
             server_down.set()
@@ -62,9 +62,9 @@ def ask_all(
             siblings.cancel()
             raise
 
-    threads = min(max(asker.server.slots.size, 1), MOST_THREADS_PER_PAGE)
+    threads = min(max(reader.run.client.slots.size, 1), MOST_THREADS_PER_PAGE)
     with cancellation.branch() as siblings, ThreadPoolExecutor(threads, "part") as pool:
-        futures = [pool.submit(copy_context().run, ask, question) for question in questions]
+        futures = [pool.submit(copy_context().run, read, request) for request in requests]
     cancellation.raise_if_cancelled()
     errors = [error for future in futures if (error := future.exception())]
     if errors:
@@ -74,45 +74,46 @@ def ask_all(
     return [future.result() for future in futures]
 
 
-def combine(answers: Sequence[Answer]) -> Answer:
+def combine(parts: Sequence[Transcription]) -> Transcription:
     """A part that failed fails the page, and the text of the others is kept."""
-    failed = [answer for answer in answers if answer.error]
-    worst = min(failed, key=lambda answer: answer.retry_later, default=None)
-    return Answer(
-        tuple(block for answer in answers for block in answer.blocks),
-        max(answer.attempts for answer in answers),
+    failed = [part for part in parts if part.error]
+    worst = min(failed, key=lambda part: part.retry_later, default=None)
+    return Transcription(
+        Reading(
+            tuple(block for part in parts for block in part.reading.blocks),
+            lines=tuple(line for part in parts for line in part.reading.lines),
+        ),
+        max(part.attempts for part in parts),
         worst.error if worst else None,
         retry_later=bool(worst and worst.retry_later),
-        is_shortened=any(answer.is_shortened for answer in answers),
+        is_shortened=any(part.is_shortened for part in parts),
     )
 
 
-def _from_tile(answer: Answer, tile: Box) -> Answer:
-    if tile == WHOLE_PAGE:
-        return answer
-    return replace(answer, blocks=tuple(_block_from_tile(block, tile) for block in answer.blocks))
-
-
-def on_page(box: Box, tile: Box) -> Box:
-    left, top, right, bottom = tile
-    width, height = right - left, bottom - top
-    return (
-        left + box[0] * width,
-        top + box[1] * height,
-        left + box[2] * width,
-        top + box[3] * height,
-    )
-
-
-def without_false_running_head(block: Block, tile: Box) -> Block:
+def without_false_running_heads(blocks: Iterable[Block], tile: Box) -> tuple[Block, ...]:
     """The model takes a tile for a page, and its first line for a head that `omit` would drop."""
-    if (block.type == "header" and tile[1] > EDGE) or (
-        block.type == "footer" and tile[3] < 1 - EDGE
-    ):
-        return replace(block, type="text")
-    return block
+    is_false = {"header": tile[1] > EDGE, "footer": tile[3] < 1 - EDGE}
+    kept: list[Block] = []
+    for block in blocks:
+        if isinstance(block, Group) and is_false.get(block.type):
+            kept += (replace(inner, bbox=block.bbox) for inner in block.blocks)
+        elif isinstance(block, WrittenBlock) and is_false.get(block.type):  # TRANSITION
+            kept.append(replace(block, type="text"))
+        else:
+            kept.append(block)
+    return tuple(kept)
 
 
-def _block_from_tile(block: Block, tile: Box) -> Block:
-    placed = replace(block, bbox=on_page(block.bbox, tile) if block.bbox else None)
-    return without_false_running_head(placed, tile)
+def _from_tile(reading: Reading, tile: Box) -> Reading:
+    if tile == WHOLE_PAGE:
+        return reading
+    blocks = (replace(b, bbox=b.bbox and on_page(b.bbox, tile)) for b in reading.blocks)
+    lines = (
+        replace(
+            line,
+            bbox=on_page(line.bbox, tile),
+            words=tuple(replace(word, bbox=on_page(word.bbox, tile)) for word in line.words),
+        )
+        for line in reading.lines
+    )
+    return Reading(without_false_running_heads(blocks, tile), lines=tuple(lines))

@@ -1,82 +1,61 @@
 """A model that first finds the page's regions and then reads each from a crop."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from pagemill_core.document.blocks import Box
-from pagemill_worker.decoding.interface import PageImage, RenderedPage
-from pagemill_worker.model_client.cancellation import Cancellation
-from pagemill_worker.profiles.profile import LayoutPass, Reading, Region
-from pagemill_worker.reading import parts
-from pagemill_worker.reading.attempts import Answer, Asker, Question
+from pagemill_core.document.boxes import on_page
+from pagemill_worker.profiles.profile import LayoutPass, Reading
+from pagemill_worker.reading.attempts import ImageReader, ImageRequest, Transcription
+from pagemill_worker.reading.parts import combine, read_all, without_false_running_heads
 
 
-def read_regions(
-    asker: Asker,
-    layout: LayoutPass,
-    page: RenderedPage,
-    crop: Callable[[Sequence[Box]], list[PageImage]],
-    cancellation: Cancellation,
-) -> Answer:
-    surveys, found = _survey(asker, layout, page, cancellation)
-    if (survey := parts.combine(surveys)).retry_later:
+def read_regions(reader: ImageReader, layout: LayoutPass) -> Transcription:
+    run, tiles = reader.run, reader.rendered.images
+    layouts = read_all(
+        reader,
+        [
+            ImageRequest(
+                image=tile,
+                prompt=layout.prompt,
+                parse=partial(_parse_layout, layout),
+                max_tokens=layout.max_tokens,
+                fields=layout.request_fields,
+            )
+            for tile in tiles
+        ],
+    )
+    if (survey := combine(layouts)).retry_later:
         return survey
+    found = [
+        (replace(region, bbox=on_page(region.bbox, tile.bbox)), tile.bbox)
+        for tile, read in zip(tiles, layouts, strict=True)
+        if read.error is None
+        for region in read.reading.regions
+    ]
     with_text = [region for region, _ in found if region.has_text]
-    images = crop([region.bbox for region in with_text]) if with_text else []
-    questions = [
-        Question(
+    boxes = [region.bbox for region in with_text]
+    images = run.crop(boxes, reader.rendered.rotation, run.image_rule, layout.padding_pixels)
+    requests = [
+        ImageRequest(
             image=image,
-            prompt=asker.prompt,
+            prompt=run.prompt,
             parse=partial(layout.parse_region, region),
-            expects_text=partial(asker.shows_writing, image),
-            max_tokens=min(region.max_tokens, asker.max_tokens),
-            fields=asker.profile.request_fields,
+            max_tokens=min(region.max_tokens, run.max_tokens),
+            fields=run.profile.request_fields,
             may_be_marks=True,
         )
         for region, image in zip(with_text, images, strict=True)
     ]
-    replies = iter(parts.ask_all(asker, questions, cancellation))
-    answers = [survey]
+    replies, parts = iter(read_all(reader, requests)), [survey]
     for region, tile in found:
-        answer = (
-            next(replies) if region.has_text else Answer(layout.parse_region(region, "").blocks, 0)
+        read = (
+            next(replies) if region.has_text else Transcription(layout.parse_region(region, ""), 0)
         )
-        placed = (replace(block, bbox=region.bbox) for block in answer.blocks)
-        blocks = tuple(parts.without_false_running_head(block, tile) for block in placed)
-        answers.append(replace(answer, blocks=blocks))
-    return parts.combine(answers)
+        placed = (replace(block, bbox=region.bbox) for block in read.reading.blocks)
+        parts.append(replace(read, reading=Reading(without_false_running_heads(placed, tile))))
+    return combine(parts)
 
 
-def _survey(
-    asker: Asker, layout: LayoutPass, page: RenderedPage, cancellation: Cancellation
-) -> tuple[list[Answer], list[tuple[Region, Box]]]:
-    """How each tile's layout request fared, and the regions on the page, each with its tile."""
-    regions: dict[Box, tuple[Region, ...]] = {}
-
-    def parse(tile: Box, reply: str) -> Reading:
-        found = layout.find_regions(reply)
-        regions[tile] = found or ()
-        return Reading((), "it lists no regions" if found is None else None)
-
-    def expects_regions(image: PageImage) -> bool:
-        return not regions[image.bbox] and asker.shows_writing(image)
-
-    questions = [
-        Question(
-            image=image,
-            prompt=layout.prompt,
-            parse=partial(parse, image.bbox),
-            expects_text=partial(expects_regions, image),
-            max_tokens=layout.max_tokens,
-            fields=layout.request_fields,
-        )
-        for image in page.images
-    ]
-    answers = parts.ask_all(asker, questions, cancellation)
-    return answers, [
-        (replace(region, bbox=parts.on_page(region.bbox, image.bbox)), image.bbox)
-        for image, answer in zip(page.images, answers, strict=True)
-        if answer.error is None
-        for region in regions[image.bbox]
-    ]
+def _parse_layout(layout: LayoutPass, reply: str) -> Reading:
+    regions = layout.find_regions(reply)
+    return Reading((), "it lists no regions" if regions is None else None, regions=regions or ())

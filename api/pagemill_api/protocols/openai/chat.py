@@ -19,9 +19,10 @@ from pagemill_api.protocols.openai.chat_request import ChatFile, DocumentChat
 from pagemill_api.protocols.refusals import RouteWithErrorMember, error_member
 from pagemill_api.uploads.submission import submitting
 from pagemill_core.errors import RequestError
+from pagemill_core.exports.job_page import JobPage
+from pagemill_core.exports.markdown.document import marked_page, page_markdown
 from pagemill_core.ledger.fleet.registry import registered_models
-from pagemill_core.resources import Job, Page
-from pagemill_core.results import page_markdown
+from pagemill_core.resources import Job
 
 router = APIRouter(route_class=RouteWithErrorMember)
 
@@ -138,8 +139,8 @@ def _identity(job: Job) -> dict[str, Any]:
     return {"id": job.id, "created": int(job.created_at.timestamp()), "model": job.model}
 
 
-def _text(job: Job, page: Page) -> str:
-    return (page.markdown or "") if job.page_counts.total == 1 else page_markdown(page).decode()
+def _text(job: Job, page: JobPage) -> str:
+    return page_markdown(page) if job.page_counts.total == 1 else marked_page(page)
 
 
 def _usage(job: Job) -> ChatUsage:

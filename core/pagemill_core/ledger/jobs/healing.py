@@ -24,7 +24,7 @@ class Loss(NamedTuple):
     key: str
     """The page's `result_key`. A page that has been read anew since is left alone."""
     is_text: bool
-    """Or else only a figure."""
+    """Or else only its lines or a figure."""
 
 
 _LOSSES = """unnest(CAST(:numbers AS int[]), CAST(:keys AS text[]), CAST(:texts AS boolean[]))

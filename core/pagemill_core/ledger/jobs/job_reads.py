@@ -73,7 +73,8 @@ class StoredPage:
     revision: int
     is_lost: bool
     """The object at `result_key` is known to be."""
-    may_heal_figures: bool
+    may_heal_extras: bool
+    """Whether it is read again for lost lines or figures."""
 
 
 class Ending(NamedTuple):
@@ -268,7 +269,7 @@ def _stored_page(row: Row) -> StoredPage:
         figures=[] if is_lost else row.figures,
         revision=row.revision,
         is_lost=is_lost,
-        may_heal_figures=row.losses < MOST_LOSSES
+        may_heal_extras=row.losses < MOST_LOSSES
         and code not in (SourceLost.code, StorageFailed.code),
     )
 

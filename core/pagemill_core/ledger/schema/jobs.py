@@ -20,9 +20,6 @@ from pagemill_core.ledger.schema.columns import (
 )
 from pagemill_core.storage.sources import LARGE_SOURCE_BYTES
 
-FEW_PAGES = 8
-"""A job this small has no result objects: it is read from its pages. Part of the stored format."""
-
 LARGE_SOURCE = f"source_bytes > {LARGE_SOURCE_BYTES}"
 
 STATUS_CHECKS = {
@@ -116,9 +113,10 @@ jobs = sa.Table(
             "coalesce(stage IN ('fetch', 'split', 'recognise', 'assemble'), false)"
         ),
         lease_has_stage="lease_expires_at IS NULL OR coalesce(stage <> 'recognise', false)",
+        # Jobs of a few pages that were stored at schema 0002 have none, and are read from pages.
         success_has_result=(
             "status NOT IN ('succeeded', 'partial') OR result_key IS NOT NULL "
-            f"OR coalesce(pages_total <= {FEW_PAGES}, false)"
+            "OR coalesce(pages_total <= 8, false)"
         ),
         partial_is_mixed="status <> 'partial' OR pages_succeeded BETWEEN 1 AND pages_total - 1",
         success_is_whole="status <> 'succeeded' OR coalesce(pages_succeeded = pages_total, false)",

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from pagemill_core.exports.markdown.escape import escape_text, printable
 from pagemill_worker.profiles.parsers.compose import heading
-from pagemill_worker.profiles.parsers.escape import escape_text, printable
 from pagemill_worker.profiles.parsers.plain import plain_text
 from pagemill_worker.profiles.parsers.tables import Cell, table_markdown
 from tests.support.rendered_markdown import Rendered

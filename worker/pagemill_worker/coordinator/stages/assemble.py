@@ -6,7 +6,6 @@ from pagemill_core.errors import AllPagesFailed, OutputFailed, PagemillError, So
 from pagemill_core.ledger.jobs import stages
 from pagemill_core.ledger.jobs.job_reads import list_pages
 from pagemill_core.ledger.jobs.stages import StageClaim
-from pagemill_core.ledger.schema.jobs import FEW_PAGES
 from pagemill_core.resources import JobStatus
 from pagemill_core.results import PageLost, read_pages
 from pagemill_core.services import Services
@@ -22,9 +21,8 @@ from pagemill_worker.runtime.unrecorded_objects import discard_unrecorded
 
 
 def assemble(services: Services, claim: StageClaim, cancellation: Cancellation) -> None:
-    # A job of many pages meets any lost text as it writes its result. A small one writes none.
-    is_in_doubt = claim.healing_from or (claim.revision > 1 and claim.pages_total <= FEW_PAGES)
-    if is_in_doubt and not repair(services, claim, cancellation):
+    # Only healing needs a look at every object. Any other job meets lost text as it is written.
+    if claim.healing_from and not repair(services, claim, cancellation):
         return
     try:
         _write_and_conclude(services, claim, cancellation)
@@ -43,17 +41,15 @@ def _write_and_conclude(services: Services, claim: StageClaim, cancellation: Can
             write_output(services, claim, status, cancellation)
         except OutputFailed as failure:
             status, error = "failed", failure
-    key, checksums = None, None
-    if claim.pages_total > FEW_PAGES:
-        key = result_key(claim.job_id, claim.fence)
-        checksums = write_result_files(
-            services.storage,
-            read_pages(services.database, services.storage, claim.job_row, claim.pages_total),
-            cancellation,
-            markdown_key=key,
-            json_key=result_pages_key(key),
-        )
-    if not conclude(services, claim, status, error, key, checksums) and checksums:
+    key = result_key(claim.job_id, claim.fence)
+    checksums = write_result_files(
+        services.storage,
+        read_pages(services.database, services.storage, claim.job_row, claim.pages_total),
+        cancellation,
+        markdown_key=key,
+        json_key=result_pages_key(key),
+    )
+    if not conclude(services, claim, status, error, key, checksums):
         discard_unrecorded(services, list(checksums))
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from urllib.parse import quote
 
 from pagemill_core.errors import NoResult, OutputFailed, UrlNotAllowed
+from pagemill_core.exports.job_page import JobPage
+from pagemill_core.exports.markdown.blocks import figures_in
 from pagemill_core.ledger.fleet.deployment import current_time
 from pagemill_core.ledger.jobs import stages
 from pagemill_core.ledger.jobs.job_reads import StoredPage, read_job
 from pagemill_core.ledger.jobs.stages import StageClaim
 from pagemill_core.ledger.tenants.accounts import require_grant
-from pagemill_core.resources import JobStatus, Page
+from pagemill_core.resources import JobStatus
 from pagemill_core.results import read_figures, read_pages, stored_pages
 from pagemill_core.services import Services
 from pagemill_core.storage.bucket import Storage, StorageRefused, StorageUnavailable
@@ -21,8 +22,6 @@ from pagemill_worker.coordinator.stages.output_notes import notes_for
 from pagemill_worker.coordinator.stages.result_files import write_result_files
 from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.errors import Cancelled
-
-_FIGURE_LINK = "](figures/"
 
 
 def write_output(
@@ -35,12 +34,10 @@ def write_output(
     with database.session() as session:
         job = read_job(session, claim.job_row).job
     final = {"status": status, "finished_at": current_time(database), "eta_seconds": None}
-    figures_link = f"]({quote(stem.key.rpartition('/')[2])}.figures/"
 
-    def pages_while_the_claim_holds() -> Iterator[Page]:
+    def pages_while_the_claim_holds() -> Iterator[JobPage]:
         try:
-            for page in read_pages(database, services.storage, claim.job_row, claim.pages_total):
-                yield _relinked(page, figures_link)
+            yield from read_pages(database, services.storage, claim.job_row, claim.pages_total)
         except StorageRefused as refused:
             raise StorageUnavailable(refused.reason) from refused  # Our bucket, not the tenant's.
         # These keys hold no fence, so a coordinator that was frozen must ask before it writes.
@@ -60,6 +57,8 @@ def write_output(
             cancellation,
             markdown_key=f"{stem.key}.md",
             json_key=f"{stem.key}.json",
+            # Several documents may share a folder, so each has its own for figures.
+            link=figures_in(quote(stem.key.rpartition("/")[2]) + ".figures"),
             job=job.model_copy(update=final),
             notes=notes_for(status, claim.page_selection),
         )
@@ -85,13 +84,3 @@ def _copy_figures(storage: Storage, page: StoredPage, target: Storage, folder: s
         with suppress(NoResult):  # Lost for good, which the page's `retry_error` says.
             (image,) = read_figures(storage, page, [name])
             target.put(folder + name, image, "image/jpeg")
-
-
-def _relinked(page: Page, link: str) -> Page:
-    """Several documents may share a folder, so each has its own for figures."""
-    if not page.markdown or _FIGURE_LINK not in page.markdown:
-        return page
-    blocks = [replace(b, markdown=b.markdown.replace(_FIGURE_LINK, link)) for b in page.blocks]
-    return page.model_copy(
-        update={"markdown": page.markdown.replace(_FIGURE_LINK, link), "blocks": blocks}
-    )

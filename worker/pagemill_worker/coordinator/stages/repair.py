@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 
+from pagemill_core.document.stored import PageObject
+from pagemill_core.document.written_pages import page_as_written
 from pagemill_core.healing import is_whole, loss_of, losses_among
 from pagemill_core.ledger.jobs.healing import Loss, record_losses
 from pagemill_core.ledger.jobs.job_reads import StoredPage
 from pagemill_core.ledger.jobs.stages import StageClaim
 from pagemill_core.resources import Page
-from pagemill_core.results import PAGE_TYPE, open_result, stored_pages, stored_text
+from pagemill_core.results import open_result, stored_pages
 from pagemill_core.services import Services
 from pagemill_core.storage.bucket import Storage
+from pagemill_core.storage.checked_reads import ObjectLost
 from pagemill_core.storage.object_keys import result_pages_key
+from pagemill_core.storage.page_objects import read_lines, text_object
 from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.lifetime import despite_outages
@@ -32,12 +36,20 @@ def repair(services: Services, claim: StageClaim, cancellation: Cancellation) ->
     for copy in _pages_of_result(storage, claim) if in_result else ():
         cancellation.raise_if_cancelled()
         if (stored := in_result.get(copy.number)) and copy.markdown is not None:
-            storage.put(losses.pop(copy.number).key, stored_text(copy), PAGE_TYPE)
+            key, text = losses.pop(copy.number).key, page_as_written(copy.markdown, copy.blocks)
+            storage.put(*text_object(key, PageObject(text, _has_lines(storage, key))))
             if remaining := loss_of(storage, stored):
                 losses[copy.number] = remaining
     if losses:
         despite_outages(lambda: record_losses(database, claim, losses.values()))
     return not losses
+
+
+def _has_lines(storage: Storage, key: str) -> bool:
+    try:
+        return bool(read_lines(storage, key))
+    except ObjectLost:
+        return False
 
 
 def _pages_of_result(storage: Storage, claim: StageClaim) -> Iterator[Page]:

@@ -1,10 +1,14 @@
 """Writing pages as a markdown object and a JSON object, in one pass."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from itertools import tee, zip_longest
 
-from pagemill_core.resources import Job, Page
-from pagemill_core.results import JSON_TYPE, MARKDOWN_TYPE, json_array, json_document, page_markdown
+from pagemill_core.exports import json
+from pagemill_core.exports.job_page import JobPage
+from pagemill_core.exports.markdown import document as markdown
+from pagemill_core.exports.markdown.blocks import BESIDE_THE_JOB, FigureLink
+from pagemill_core.resources import Job
 from pagemill_core.storage.bucket import Storage, Upload
 from pagemill_core.storage.checked_reads import Checksum
 from pagemill_worker.model_client.cancellation import Cancellation
@@ -26,28 +30,31 @@ class _Summed:
 
 def write_result_files(
     storage: Storage,
-    pages: Iterable[Page],
+    pages: Iterable[JobPage],
     cancellation: Cancellation,
     *,
     markdown_key: str,
     json_key: str,
+    link: FigureLink = BESIDE_THE_JOB,
     job: Job | None = None,
     notes: Mapping[str, str] | None = None,
 ) -> dict[str, Checksum]:
     """The JSON is the array of pages, inside `job` if given. The markdown appears last."""
+    # The two writers keep step, so that few pages wait between them.
+    for_markdown, for_json = tee(pages)
+    array = json.json_array(for_json, link)
+    pieces = zip_longest(
+        markdown.markdown_document(for_markdown, link),
+        json.json_document(job, array) if job else array,
+        fillvalue=b"",
+    )
     with (
-        Upload(storage, markdown_key, MARKDOWN_TYPE, notes) as markdown_upload,
-        Upload(storage, json_key, JSON_TYPE) as json_upload,
+        Upload(storage, markdown_key, markdown.MEDIA_TYPE, notes) as markdown_upload,
+        Upload(storage, json_key, json.MEDIA_TYPE) as json_upload,
     ):
-        markdown, json = _Summed(markdown_upload), _Summed(json_upload)
-
-        def pages_written_as_markdown() -> Iterator[Page]:
-            for page in pages:
-                cancellation.raise_if_cancelled()
-                markdown.write(page_markdown(page))
-                yield page
-
-        array = json_array(pages_written_as_markdown())
-        for piece in json_document(job, array) if job else array:
-            json.write(piece)
-        return {json_key: json.finish(), markdown_key: markdown.finish()}
+        markdown_file, json_file = _Summed(markdown_upload), _Summed(json_upload)
+        for markdown_piece, json_piece in pieces:
+            cancellation.raise_if_cancelled()
+            markdown_file.write(markdown_piece)
+            json_file.write(json_piece)
+        return {json_key: json_file.finish(), markdown_key: markdown_file.finish()}

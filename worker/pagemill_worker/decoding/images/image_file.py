@@ -11,7 +11,7 @@ import pi_heif
 from PIL import Image, ImageOps
 from PIL.ExifTags import Base as Tag
 
-from pagemill_core.document.blocks import WHOLE_PAGE, Box
+from pagemill_core.document.boxes import WHOLE_PAGE, Box
 from pagemill_core.errors import RenderFailed
 from pagemill_core.storage.file_types import TIFF
 from pagemill_worker.decoding import geometry, pixels

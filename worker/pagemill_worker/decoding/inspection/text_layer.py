@@ -8,7 +8,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
 from pagemill_worker.decoding import geometry, pixels
 from pagemill_worker.decoding.interface import Size, TextLayer
 from pagemill_worker.decoding.pdf.content import Word

@@ -11,7 +11,7 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
 from pagemill_core.errors import RenderFailed
 from pagemill_worker.decoding.geometry import box_size
 from pagemill_worker.decoding.interface import Size

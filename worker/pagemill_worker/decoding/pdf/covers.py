@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pypdfium2.raw as raw
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
 
 # In points. Rules and strike-throughs are thinner.
 _LEAST_SIDE = 3

@@ -14,7 +14,7 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from pagemill_core.document.blocks import WHOLE_PAGE, Box
+from pagemill_core.document.boxes import WHOLE_PAGE, Box
 from pagemill_core.errors import CorruptDocument, PasswordRequired, RenderFailed, WrongPassword
 from pagemill_core.storage.file_types import SNIFF_BYTES, pdf_start
 from pagemill_worker.decoding import geometry, pixels

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
 
 BoxOf = Callable[[int], Box]
 """A character's left, bottom, right and top, by its index in an upright word."""

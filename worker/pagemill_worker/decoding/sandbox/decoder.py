@@ -16,7 +16,7 @@ from typing import Any, cast
 import psutil
 import structlog
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
 from pagemill_core.errors import CorruptDocument, RenderFailed, SetupError, Unavailable
 from pagemill_worker.decoding.interface import Document, ImageRule, PageImage, RenderedPage
 from pagemill_worker.decoding.sandbox import child

@@ -4,7 +4,7 @@ import contextlib
 import errno
 from collections.abc import Iterator, Sequence
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
 from pagemill_core.errors import CorruptDocument, JobError, PagemillError, RenderFailed
 from pagemill_core.storage.file_types import PDF
 from pagemill_worker.decoding import geometry, pixels

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL.Image import Image
 
-from pagemill_core.document.blocks import Block
+from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.engines.cpu.page import lay_out
 from pagemill_worker.engines.cpu.reader import Reader
 from pagemill_worker.engines.engine import BadPrompt, Finish, Prompt
@@ -38,7 +38,7 @@ class CpuEngine:
         tokens = math.ceil(min(length, room) / CHARACTERS_PER_TOKEN)
         yield Finish("length" if length > room else "stop", 0, tokens)
 
-    def read(self, image: Image, stop: threading.Event) -> list[Block]:
+    def read(self, image: Image, stop: threading.Event) -> list[WrittenBlock]:
         """Takes an RGB image. Returns nothing once `stop` is set."""
         if max(image.size) > MAX_SIDE:
             image = image.reduce(math.ceil(max(image.size) / MAX_SIDE))

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
 from pagemill_worker.layout.lines import TextLine
 from pagemill_worker.layout.wording import list_marker, word_count
 

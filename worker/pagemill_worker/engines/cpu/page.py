@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from pagemill_core.document.blocks import Block, Box
+from pagemill_core.document.boxes import Box
+from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.engines.cpu.graphics import Graphics
 from pagemill_worker.engines.cpu.lettering import mark_bold, measure
 from pagemill_worker.layout.arrange import arrange
@@ -19,7 +20,7 @@ from pagemill_worker.lines.strips import Strip, skew_of
 GRAPHICS_SIDE = 1600
 
 
-def lay_out(page: MatLike, transcripts: Sequence[Transcript]) -> list[Block]:
+def lay_out(page: MatLike, transcripts: Sequence[Transcript]) -> list[WrittenBlock]:
     grey = cv2.cvtColor(page, cv2.COLOR_BGR2GRAY)
     runs = mark_bold([run for each in transcripts for run in measure(grey, each)])
     level = _Level(grey, skew_of([each.strip for each in transcripts]))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from pagemill_core.document.blocks import Box
+from pagemill_core.document.boxes import Box
 
 _NUMBER = re.compile(r"-?[0-9]++(?:\.[0-9]++)?")
 

@@ -8,9 +8,10 @@ import re
 from collections.abc import Callable, Iterator
 from textwrap import dedent
 
-from pagemill_core.document.blocks import Block, Box
+from pagemill_core.document.boxes import Box
+from pagemill_core.document.written import WrittenBlock
+from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.profiles.parsers.compose import LANGUAGE, code_block, heading, placed
-from pagemill_worker.profiles.parsers.escape import printable
 from pagemill_worker.profiles.parsers.html_blocks import HtmlReader
 from pagemill_worker.profiles.parsers.html_tree import ATTRIBUTES, parse_html
 from pagemill_worker.profiles.parsers.inline import IMAGE, cell_spans, clean_inline, description
@@ -63,7 +64,7 @@ _BLANK_LINE = re.compile(r"[ \t]*+$", re.MULTILINE)
 _CAPTION = re.compile(r"(?i)[*_]{0,2}(?:figure|fig\.|table)[ ]?[0-9]++(?:\.[0-9]++)*+[*_]{0,2}[.:]")
 
 
-def read_markdown(source: str, locate: Locate = lambda file_name: None) -> list[Block]:
+def read_markdown(source: str, locate: Locate = lambda file_name: None) -> list[WrittenBlock]:
     return placed(_Reader(printable(source), locate).blocks())
 
 
@@ -75,7 +76,7 @@ class _Reader:
         self._open_wrappers = 0
         self._last_wrapper_end = max(source.rfind(f"</{tag}>") for tag in _WRAPPERS.split("|"))
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[WrittenBlock]:
         while self._skip_blank_lines():
             if match := self._standalone(self._position):
                 self._position = match.end()
@@ -102,14 +103,16 @@ class _Reader:
             return match if paired else None
         return match
 
-    def _read_standalone(self, match: re.Match[str]) -> Iterator[Block]:
+    def _read_standalone(self, match: re.Match[str]) -> Iterator[WrittenBlock]:
         match match.lastgroup:
             case "info":
                 yield self._code(match["fence"], match["info"].strip())
             case "title":
-                yield Block("heading", heading(len(match["hashes"]), clean_inline(match["title"])))
+                yield WrittenBlock(
+                    "heading", heading(len(match["hashes"]), clean_inline(match["title"]))
+                )
             case "rule":
-                yield Block("text", "---")
+                yield WrittenBlock("text", "---")
             case "table":
                 yield from _read_html(self._take_table(match.start()))
             case "img":
@@ -118,20 +121,20 @@ class _Reader:
                 yield self._pipe_table(match.start())
             case "note_text":
                 note = f"<sup>{match['note']}</sup>{match['note_text']}"
-                yield Block("footnote", clean_inline(note).strip())
+                yield WrittenBlock("footnote", clean_inline(note).strip())
             case "wrapper":
                 self._open_wrappers += -1 if match["wrapper"].startswith("</") else 1
             case _:
                 yield self._formula_or_figure(match)
 
-    def _formula_or_figure(self, match: re.Match[str]) -> Block:
+    def _formula_or_figure(self, match: re.Match[str]) -> WrittenBlock:
         if match["image"]:
             text = clean_inline(" ".join(description(match["alt"]).split()))
-            return Block("figure", text, self._locate(match["file"]))
+            return WrittenBlock("figure", text, self._locate(match["file"]))
         assert match.lastgroup
-        return Block("formula", display_maths(match[match.lastgroup]))
+        return WrittenBlock("formula", display_maths(match[match.lastgroup]))
 
-    def _code(self, fence: str, info: str) -> Block:
+    def _code(self, fence: str, info: str) -> WrittenBlock:
         """A fence that is never closed ends with the page."""
         start = self._position
         closing = re.compile(rf"\n[ \t]*+{fence[0]}{{{len(fence)},}}+[ \t]*+$|\Z", re.MULTILINE)
@@ -140,8 +143,8 @@ class _Reader:
         self._position = end.end()
         code = dedent(self._source[start : end.start()])
         if LANGUAGE.fullmatch(info):
-            return Block("code", code_block(code, info))
-        return Block("code", code_block(info + code))
+            return WrittenBlock("code", code_block(code, info))
+        return WrittenBlock("code", code_block(info + code))
 
     def _take_table(self, start: int) -> str:
         depth = 0
@@ -158,13 +161,13 @@ class _Reader:
                 break
         return self._source[start : self._position]
 
-    def _pipe_table(self, start: int) -> Block:
+    def _pipe_table(self, start: int) -> WrittenBlock:
         lines = _PIPE_LINES.match(self._source, start)
         assert lines
         self._position = lines.end()
-        return Block("table", table_markdown(read_pipe_rows(lines[0].strip().split("\n"))))
+        return WrittenBlock("table", table_markdown(read_pipe_rows(lines[0].strip().split("\n"))))
 
-    def _list(self) -> Block:
+    def _list(self) -> WrittenBlock:
         start = self._position
         self._take_lines(lambda: False)
         while gap := _LIST_GOES_ON.match(self._source, self._position):
@@ -173,9 +176,9 @@ class _Reader:
             self._position = gap.end()
             self._take_lines(lambda: False)
         items = _BEFORE_ITEM.split(dedent(self._source[start : self._position]))
-        return Block("list", "".join(map(clean_inline, items)).strip())
+        return WrittenBlock("list", "".join(map(clean_inline, items)).strip())
 
-    def _paragraph(self) -> Iterator[Block]:
+    def _paragraph(self) -> Iterator[WrittenBlock]:
         source, start = self._source, self._position
         self._take_lines(
             lambda: bool(
@@ -186,7 +189,9 @@ class _Reader:
         text = source[start : self._position].strip()
         if "\n" not in text and (underline := _UNDERLINE.match(source, self._position)):
             self._position = underline.end()
-            yield Block("heading", heading(1 if underline["first"] else 2, clean_inline(text)))
+            yield WrittenBlock(
+                "heading", heading(1 if underline["first"] else 2, clean_inline(text))
+            )
             return
         position = 0
         for match in _INSIDE_A_LINE.finditer(text):
@@ -213,10 +218,10 @@ class _Reader:
                 return
 
 
-def _prose(text: str) -> Block:
+def _prose(text: str) -> WrittenBlock:
     text = text.strip()
-    return Block("caption" if _CAPTION.match(text) else "text", clean_inline(text).strip())
+    return WrittenBlock("caption" if _CAPTION.match(text) else "text", clean_inline(text).strip())
 
 
-def _read_html(source: str) -> list[Block]:
+def _read_html(source: str) -> list[WrittenBlock]:
     return HtmlReader(cell_spans).blocks(parse_html(source).children)

@@ -8,8 +8,9 @@ from functools import partial
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from pagemill_core.document.blocks import Block, BlockType, Box
-from pagemill_worker.profiles.parsers.escape import escape_line_starts
+from pagemill_core.document.boxes import Box
+from pagemill_core.document.written import BlockType, WrittenBlock
+from pagemill_core.exports.markdown.escape import escape_line_starts
 from pagemill_worker.profiles.parsers.spans import Span, as_markdown
 
 _PRINTED_MARKER = re.compile(r"(?:(?P<number>[0-9]{1,9}[.)])|[-•·▪◦‣●○■–])\s+(?=\S)")
@@ -75,11 +76,13 @@ def code_block(code: str, language: str = "") -> str:
     return f"{fence}{language if LANGUAGE.fullmatch(language) else ''}\n{code}\n{fence}"
 
 
-def as_one(blocks: Iterable[Block], block_type: BlockType) -> Block:
-    return Block(block_type, "\n\n".join(block.markdown for block in blocks if block.markdown))
+def as_one(blocks: Iterable[WrittenBlock], block_type: BlockType) -> WrittenBlock:
+    return WrittenBlock(
+        block_type, "\n\n".join(block.markdown for block in blocks if block.markdown)
+    )
 
 
-def placed(blocks: Iterable[Block], bbox: Box | None = None) -> list[Block]:
+def placed(blocks: Iterable[WrittenBlock], bbox: Box | None = None) -> list[WrittenBlock]:
     """Leaves out empty blocks, figures apart, and gives the others a box if they have none."""
     return [
         block if block.bbox or not bbox else replace(block, bbox=bbox)

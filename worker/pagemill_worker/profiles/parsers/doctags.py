@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from pagemill_core.document.blocks import Block, BlockType, Box
+from pagemill_core.document.boxes import Box
+from pagemill_core.document.written import BlockType, WrittenBlock
 from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
 from pagemill_worker.profiles.parsers.compose import (
     Item,
@@ -85,7 +86,7 @@ def parse_doctags(source: str) -> Element:
     return tree.root
 
 
-def doctags_blocks(element: Element) -> list[Block]:
+def doctags_blocks(element: Element) -> list[WrittenBlock]:
     return placed(_blocks(element), _box(element))
 
 
@@ -123,14 +124,14 @@ def _box(element: Element) -> Box | None:
     return min(lefts), min(tops), max(rights), max(bottoms)
 
 
-def _blocks(element: Element) -> Iterator[Block]:
+def _blocks(element: Element) -> Iterator[WrittenBlock]:
     tag, text = element.tag, element.own_text()
     if tag in _LISTS:
-        yield Block("list", _list(element))
+        yield WrittenBlock("list", _list(element))
     elif tag == "list_item":
-        yield Block("list", item_list([_item(element, None)]))
+        yield WrittenBlock("list", item_list([_item(element, None)]))
     elif tag == "inline":
-        yield Block("text", paragraph(_spans(element)))
+        yield WrittenBlock("text", paragraph(_spans(element)))
     elif tag in _PICTURES:
         yield from _picture(element)
     elif tag in ("", "form", "key_value_region"):
@@ -144,21 +145,21 @@ def _blocks(element: Element) -> Iterator[Block]:
             yield from doctags_blocks(child)
 
 
-def _leaf(tag: str, text: str) -> Block:
+def _leaf(tag: str, text: str) -> WrittenBlock:
     if tag == "formula":
-        return Block("formula", display_maths(text))
+        return WrittenBlock("formula", display_maths(text))
     if tag == "code":
         language, code = _language_and_code(text)
-        return Block("code", code_block(code, language))
+        return WrittenBlock("code", code_block(code, language))
     if tag in ("otsl", "document_index") and OTSL_TAG.search(text):
-        return Block("table", table_markdown(read_otsl(text)))
+        return WrittenBlock("table", table_markdown(read_otsl(text)))
     spans = spans_with_maths(_CHECKBOXES.get(tag, "") + text)
     if tag in _HEADING_LEVELS:
-        return Block("heading", heading(_HEADING_LEVELS[tag], as_markdown(spans)))
-    return Block(_TYPES.get(tag, "text"), paragraph(spans))
+        return WrittenBlock("heading", heading(_HEADING_LEVELS[tag], as_markdown(spans)))
+    return WrittenBlock(_TYPES.get(tag, "text"), paragraph(spans))
 
 
-def _picture(element: Element) -> list[Block]:
+def _picture(element: Element) -> list[WrittenBlock]:
     own = _leaf("otsl", _PICTURE_CLASS.sub("", element.own_text()))
     inner = [block for child in element.elements() for block in doctags_blocks(child)]
     notes = [block for block in inner if block.type in _TYPES.values()]

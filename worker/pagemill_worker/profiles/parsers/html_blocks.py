@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from pagemill_core.document.blocks import Block
+from pagemill_core.document.written import WrittenBlock
+from pagemill_core.exports.markdown.escape import escape_text
 from pagemill_worker.profiles.parsers.compose import (
     Item,
     as_one,
@@ -16,7 +17,6 @@ from pagemill_worker.profiles.parsers.compose import (
     paragraph,
     placed,
 )
-from pagemill_worker.profiles.parsers.escape import escape_text
 from pagemill_worker.profiles.parsers.html_tree import BLOCK_TAGS, HEADING_TAGS
 from pagemill_worker.profiles.parsers.maths import display_maths, inline_maths
 from pagemill_worker.profiles.parsers.spans import STYLE_TAGS, Span, as_markdown
@@ -38,33 +38,33 @@ class HtmlReader:
     read_text: Callable[[str], list[Span]] = _literal
     """Reads what stands between the tags, where some models put `$` formulas."""
 
-    def blocks(self, nodes: Iterable[Node]) -> list[Block]:
-        blocks: list[Block] = []
+    def blocks(self, nodes: Iterable[Node]) -> list[WrittenBlock]:
+        blocks: list[WrittenBlock] = []
         for standalone, run in groupby(nodes, key=_stands_alone):
             if not standalone:
                 lines = paragraph(self._spans(run)).split("\n")
-                blocks.append(Block("text", "  \n".join(filter(None, lines))))
+                blocks.append(WrittenBlock("text", "  \n".join(filter(None, lines))))
                 continue
             for element in run:
                 assert isinstance(element, Element)
                 blocks += self._element(element)
         return placed(blocks)
 
-    def _element(self, element: Element) -> list[Block]:
+    def _element(self, element: Element) -> list[WrittenBlock]:
         match element.tag:
             case tag if tag in HEADING_TAGS:
                 title = as_markdown(self._spans(element.children))
-                return [Block("heading", heading(int(tag[1]), title))]
+                return [WrittenBlock("heading", heading(int(tag[1]), title))]
             case "ul" | "ol":
-                return [Block("list", self._list(element))]
+                return [WrittenBlock("list", self._list(element))]
             case "table":
                 return self._table(element)
             case "pre":
-                return [Block("code", code_block("".join(_verbatim(element))))]
+                return [WrittenBlock("code", code_block("".join(_verbatim(element))))]
             case "math":
-                return [Block("formula", display_maths(element.own_text()))]
+                return [WrittenBlock("formula", display_maths(element.own_text()))]
             case "img":
-                return [Block("figure", escape_text(element.attributes.get("alt", "")))]
+                return [WrittenBlock("figure", escape_text(element.attributes.get("alt", "")))]
             case "caption" | "figcaption":
                 return [as_one(self.blocks(element.children), "caption")]
         return self.blocks(element.children)
@@ -89,13 +89,13 @@ class HtmlReader:
         spans = self._spans(" " if _is(node, "ul", "ol") else node for node in children)
         return Item(spans, number, map(self._list, nested))
 
-    def _table(self, table: Element) -> list[Block]:
+    def _table(self, table: Element) -> list[WrittenBlock]:
         rows: list[list[Cell]] = [[]]
         outside: list[Node] = []
         self._collect(table, rows, outside)
         # An empty row still counts for the cells that span it, but the first is only a start.
         grid = rows if rows[0] else rows[1:]
-        return [*self.blocks(outside), Block("table", table_markdown(grid))]
+        return [*self.blocks(outside), WrittenBlock("table", table_markdown(grid))]
 
     def _collect(self, parent: Element, rows: list[list[Cell]], outside: list[Node]) -> None:
         for node in parent.children:

@@ -6,7 +6,7 @@ Safety does not rest on a renderer agreeing about where code or a formula ends: 
 
 import re
 
-from pagemill_worker.profiles.parsers.escape import OPENS_HTML, escape_character, escape_inline
+from pagemill_core.exports.markdown.escape import OPENS_HTML, escape_character, escape_inline
 from pagemill_worker.profiles.parsers.maths import (
     MATHS,
     MATHS_GROUPS,

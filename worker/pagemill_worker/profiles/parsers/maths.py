@@ -2,7 +2,7 @@
 
 import re
 
-from pagemill_worker.profiles.parsers.escape import OPENS_HTML
+from pagemill_core.exports.markdown.escape import OPENS_HTML
 from pagemill_worker.profiles.parsers.spans import Span
 
 # Each body stops at the next opening delimiter, so a failed match never rescans a reply. A pattern

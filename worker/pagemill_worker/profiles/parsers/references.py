@@ -4,7 +4,7 @@ import html
 import re
 from html.entities import html5
 
-from pagemill_worker.profiles.parsers.escape import printable
+from pagemill_core.exports.markdown.escape import printable
 
 REFERENCE = r"&(?:\#[0-9]{1,7}|\#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});"
 _REFERENCE = re.compile(REFERENCE)

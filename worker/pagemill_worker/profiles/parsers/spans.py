@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from pagemill_worker.profiles.parsers.escape import escape_inline, printable
+from pagemill_core.exports.markdown.escape import escape_inline, printable
 
 STYLE_TAGS = ("b", "strong", "i", "em", "u", "s", "del", "mark", "sup", "sub", "code")
 """The inline HTML that a page may hold, always without attributes and always closed."""

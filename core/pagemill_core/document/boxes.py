@@ -1,0 +1,25 @@
+"""Places on a page."""
+
+from collections.abc import Iterable
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, as fractions of the upright page."""
+
+WHOLE_PAGE: Box = (0.0, 0.0, 1.0, 1.0)
+
+
+def around(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def on_page(box: Box, part: Box) -> Box:
+    """For a box that is given in fractions of one part of the page."""
+    left, top, right, bottom = part
+    width, height = right - left, bottom - top
+    return (
+        left + box[0] * width,
+        top + box[1] * height,
+        left + box[2] * width,
+        top + box[3] * height,
+    )

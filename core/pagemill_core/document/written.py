@@ -1,0 +1,48 @@
+"""A block as users get it. Of a page that an earlier release stored, no more is known."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from pagemill_core.document.boxes import Box
+
+BlockType = Literal[
+    "heading",
+    "text",
+    "list",
+    "table",
+    "formula",
+    "code",
+    "figure",
+    "caption",
+    "footnote",
+    "header",
+    "footer",
+]
+
+_ONLY_WHERE_KNOWN = Field(exclude_if=lambda value: value is None)
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenCell:
+    """Rows and columns count from 0."""
+
+    row: int
+    column: int
+    rowspan: int
+    colspan: int
+    header: bool
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenBlock:
+    """A heading also has `level`, a table `cells`, and code that names one a `language`."""
+
+    type: BlockType
+    markdown: str
+    bbox: Box | None = None
+    level: Annotated[int | None, _ONLY_WHERE_KNOWN] = None
+    cells: Annotated[tuple[WrittenCell, ...] | None, _ONLY_WHERE_KNOWN] = None
+    language: Annotated[str | None, _ONLY_WHERE_KNOWN] = None

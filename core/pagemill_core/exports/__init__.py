@@ -1,0 +1,1 @@
+"""One writer for each output. Each is pure, and holds a page at a time."""

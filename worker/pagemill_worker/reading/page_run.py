@@ -1,0 +1,70 @@
+"""One page to be read, with all that its steps need."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pagemill_core.document.boxes import WHOLE_PAGE, Box
+from pagemill_core.page_options import PageOptions
+from pagemill_worker.decoding.interface import Document, ImageRule, PageImage, RenderedPage
+from pagemill_worker.decoding.sandbox.decoder import Decoder
+from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_worker.model_client.client import ModelClient
+from pagemill_worker.model_client.meter import Meter
+from pagemill_worker.profiles.profile import Profile
+
+
+@dataclass(frozen=True, slots=True)
+class PageRun:
+    profile: Profile
+    decoder: Decoder
+    client: ModelClient
+    document: Document
+    number: int
+    options: PageOptions = field(default_factory=PageOptions)
+    cancellation: Cancellation = field(default_factory=Cancellation)
+    attempts_spent: int = 0
+    """By earlier runs of this page."""
+    meter: Meter = field(default_factory=Meter)
+
+    @property
+    def prompt(self) -> str | None:
+        return (self.options.prompt if self.profile.takes_prompt else None) or self.profile.prompt
+
+    @property
+    def max_tokens(self) -> int:
+        return self.options.max_tokens or self.profile.max_tokens
+
+    @property
+    def image_rule(self) -> ImageRule:
+        rule, size = self.profile.image, self.options.image_size
+        return replace(rule, longest_side=size, dpi=None) if size else rule
+
+    def render(self, rotation: int | None = None) -> RenderedPage:
+        """Without a rotation, the page is turned upright."""
+        self.cancellation.raise_if_cancelled()
+        rule = self.profile.layout.image if self.profile.layout else self.image_rule
+        with self.meter.timing("render"):
+            return self.decoder.render(self.document, self.number, rule, rotation=rotation)
+
+    def crop(
+        self, boxes: Sequence[Box], rotation: int, rule: ImageRule, padding_pixels: int = 0
+    ) -> list[PageImage]:
+        if not boxes:
+            return []
+        self.cancellation.raise_if_cancelled()
+        with self.meter.timing("render"):
+            return self.decoder.crop(
+                self.document, self.number, rotation, boxes, rule, padding_pixels=padding_pixels
+            )
+
+    def shows_writing(self, rendered: RenderedPage, image: PageImage) -> bool:
+        if image.bbox == WHOLE_PAGE or not rendered.has_ink:
+            return rendered.has_ink
+        # A tile or a region may be bare on a written page. It is examined as a page of its own.
+        with tempfile.NamedTemporaryFile(prefix="pagemill-part-") as file:
+            file.write(image.data)
+            file.flush()
+            part = Document(Path(file.name), image.media_type)
+            return self.decoder.render(part, 1, ImageRule(), rotation=0).has_ink
