@@ -21,7 +21,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from bench.waiters import DOCUMENT, SUBMISSIONS_A_TURN, time_submissions
-from pagemill_core.broker import Broker
+from pagemill_core.broker.publisher import Broker
 from pagemill_core.ledger.jobs import stages
 from pagemill_core.ledger.pages import transitions
 from pagemill_core.ledger.pages.claims import Claimant

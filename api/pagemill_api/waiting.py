@@ -16,10 +16,10 @@ import structlog
 from anyio import to_thread
 
 from pagemill_api.event_feed import EventFeed
+from pagemill_core.broker.connection import RedisAddress
+from pagemill_core.broker.messages import JOB_CHANNEL
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger.jobs.job_reads import job_progress
-from pagemill_core.messages import JOB_CHANNEL
-from pagemill_core.redis_connection import RedisAddress
 from pagemill_core.services import Services
 
 log = structlog.get_logger()

@@ -10,7 +10,7 @@ import structlog
 from botocore.exceptions import NoCredentialsError
 
 from pagemill_core.addresses import AllowList
-from pagemill_core.broker import Broker
+from pagemill_core.broker.publisher import Broker
 from pagemill_core.disks import Disks, sync_journal
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger.fleet.deployment import check_schema, check_secret_key, deployment_id

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 import redis
 
-from pagemill_core.broker import Broker
+from pagemill_core.broker.messages import JOB_CHANNEL, JobChanged, Ticket, TopUp
+from pagemill_core.broker.publisher import Broker
 from pagemill_core.ids import new_id
-from pagemill_core.messages import JOB_CHANNEL, JobChanged, Ticket, TopUp
 from tests.support.waiting import wait_until
 
 

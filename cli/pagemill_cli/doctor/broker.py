@@ -3,8 +3,8 @@
 import redis
 
 from pagemill_cli.doctor.finding import Finding, remedy_for
+from pagemill_core.broker.connection import RedisAddress, check_server, lasting_fault
 from pagemill_core.errors import SetupError
-from pagemill_core.redis_connection import RedisAddress, check_server, lasting_fault
 from pagemill_core.settings import Settings
 
 _PASSING_FAULTS: dict[tuple[str, ...], str] = {

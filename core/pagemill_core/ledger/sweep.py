@@ -3,13 +3,19 @@
 from dataclasses import dataclass
 from typing import get_args
 
+from pagemill_core.broker.messages import (
+    BATCH_QUEUE,
+    PREVIEW_QUEUE,
+    WEBHOOK_QUEUE,
+    TopUp,
+    stage_queue,
+)
 from pagemill_core.ledger.batches import batch_controls, batch_steps
 from pagemill_core.ledger.fleet import registry
 from pagemill_core.ledger.jobs import deletion, stages, withdrawals
 from pagemill_core.ledger.pages import previews, transitions
 from pagemill_core.ledger.tenants import tallies
 from pagemill_core.ledger.webhooks import outbox
-from pagemill_core.messages import BATCH_QUEUE, PREVIEW_QUEUE, WEBHOOK_QUEUE, TopUp, stage_queue
 from pagemill_core.postgres.database import Database
 
 _LOCK = 0x7061_6765_6D69_6C6C  # "pagemill"

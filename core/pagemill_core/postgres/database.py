@@ -10,8 +10,8 @@ import psycopg
 import sqlalchemy as sa
 from psycopg.errors import ConnectionTimeout, ReadOnlySqlTransaction
 
+from pagemill_core.broker.messages import Message
 from pagemill_core.errors import Unavailable
-from pagemill_core.messages import Message
 from pagemill_core.postgres.connections import Connection, Connector
 from pagemill_core.postgres.session import Row, Session
 

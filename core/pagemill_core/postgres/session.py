@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import psycopg
 
-from pagemill_core.messages import Message
+from pagemill_core.broker.messages import Message
 from pagemill_core.postgres.connections import Connection
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from functools import partial
 
 import pytest
 
+from pagemill_core.broker.messages import Ticket, TopUp, page_queue
 from pagemill_core.ledger.fleet import registry
 from pagemill_core.ledger.jobs import stages
 from pagemill_core.ledger.pages import transitions
 from pagemill_core.ledger.pages.claims import ROTATIONS
-from pagemill_core.messages import Ticket, TopUp, page_queue
 from pagemill_core.resources import PRIORITIES, Usage
 from tests.support.ledger import LEASE, MODEL
 

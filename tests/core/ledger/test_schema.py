@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 from psycopg.errors import CheckViolation
 
+from pagemill_core.broker.messages import Ticket
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger.fleet import deployment
 from pagemill_core.ledger.schema import metadata
-from pagemill_core.messages import Ticket
 from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from pagemill_core.vault import Vault
 from tests.support.deployment import create_database

@@ -7,10 +7,10 @@ from typing import Any
 
 import structlog
 
+from pagemill_core.broker.messages import BATCH_QUEUE, PREVIEW_QUEUE, WEBHOOK_QUEUE, stage_queue
 from pagemill_core.ledger.sweep import sweep
 from pagemill_core.ledger.tenants.waiting_limit import release_held_jobs
 from pagemill_core.ledger.webhooks.clear_urls import seal_clear_urls
-from pagemill_core.messages import BATCH_QUEUE, PREVIEW_QUEUE, WEBHOOK_QUEUE, stage_queue
 from pagemill_core.services import Services
 from pagemill_worker.coordinator.batches import batch_bulkhead
 from pagemill_worker.coordinator.bulkhead import Bulkhead

@@ -10,10 +10,10 @@ from contextlib import suppress
 
 import structlog
 
+from pagemill_core.broker.messages import Ticket, page_queue
 from pagemill_core.ids import new_id
 from pagemill_core.ledger.fleet import registry
 from pagemill_core.ledger.pages.claims import Claimant
-from pagemill_core.messages import Ticket, page_queue
 from pagemill_core.postgres.database import DatabaseUnavailable
 from pagemill_core.services import Services
 from pagemill_worker.model_client.client import ModelClient

@@ -9,9 +9,9 @@ from typing import Any
 from celery import bootsteps
 from celery.worker import state as celery_state
 
-from pagemill_core.broker import celery_app
+from pagemill_core.broker.messages import TICKET_TASK
+from pagemill_core.broker.publisher import celery_app
 from pagemill_core.ids import new_id
-from pagemill_core.messages import TICKET_TASK
 from pagemill_core.postgres.database import DatabaseUnavailable
 
 

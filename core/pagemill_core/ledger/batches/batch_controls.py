@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 
 from psycopg.types.json import Jsonb
 
+from pagemill_core.broker.messages import BATCH_QUEUE, JobChanged, Ticket
 from pagemill_core.errors import InvalidState, PagemillError, Unavailable
 from pagemill_core.ledger.batches.batch_reads import no_such_batch, read_batch
 from pagemill_core.ledger.jobs.deletion import CONDEMN
@@ -14,7 +15,6 @@ from pagemill_core.ledger.jobs.job_reads import VISIBLE
 from pagemill_core.ledger.jobs.retries import Retry
 from pagemill_core.ledger.jobs.withdrawals import IS_WITHDRAWABLE, withdraw
 from pagemill_core.ledger.webhooks.outbox import enqueue_webhook
-from pagemill_core.messages import BATCH_QUEUE, JobChanged, Ticket
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.resources import JobStatus
 

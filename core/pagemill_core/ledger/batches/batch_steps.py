@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from psycopg.types.json import Jsonb
 
+from pagemill_core.broker.messages import Ticket, TopUp, stage_queue
 from pagemill_core.errors import (
     AllJobsFailed,
     AlreadyConverted,
@@ -21,7 +22,6 @@ from pagemill_core.ledger.jobs.deletion import CONDEMN
 from pagemill_core.ledger.jobs.retries import Retry, finish_cancelling, reopen_job
 from pagemill_core.ledger.jobs.stages import HELD, StageClaim
 from pagemill_core.ledger.tenants.waiting_limit import take_room
-from pagemill_core.messages import Ticket, TopUp, stage_queue
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.resources import Reason
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+from pagemill_core.broker.messages import TopUp, page_queue
 from pagemill_core.ledger.schema.pages import CLAIMABLE_OLDEST
-from pagemill_core.messages import TopUp, page_queue
 from pagemill_core.postgres.database import Database, Row, Session
 
 IS_LIVE = "last_seen_at > now() - interval '5 s'"

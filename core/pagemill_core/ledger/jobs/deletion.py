@@ -3,8 +3,8 @@
 The row in stage `purge` is the reminder that objects remain, so any step may be repeated.
 """
 
+from pagemill_core.broker.messages import JobChanged
 from pagemill_core.ledger.jobs.job_reads import VISIBLE, no_such_job
-from pagemill_core.messages import JobChanged
 from pagemill_core.postgres.database import Database
 from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.object_keys import job_folder

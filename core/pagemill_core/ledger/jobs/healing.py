@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from psycopg.types.json import Jsonb
 
+from pagemill_core.broker.messages import JobChanged, Ticket, stage_queue
 from pagemill_core.errors import StorageFailed
 from pagemill_core.ledger.fleet.registry import announce_pages
 from pagemill_core.ledger.jobs.job_moves import lock_job, move_job
@@ -12,7 +13,6 @@ from pagemill_core.ledger.jobs.job_reads import MOST_LOSSES
 from pagemill_core.ledger.jobs.retries import RECOUNT, record_page_events, reopen_batch
 from pagemill_core.ledger.jobs.stages import HELD, StageClaim
 from pagemill_core.ledger.pages.page_moves import AS_EARLIER, REOPEN
-from pagemill_core.messages import JobChanged, Ticket, stage_queue
 from pagemill_core.postgres.database import Database, Row, Session
 
 MOST_HEALINGS = 5

@@ -6,11 +6,11 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
+from pagemill_core.broker.messages import Ticket, stage_queue
 from pagemill_core.errors import IdempotencyConflict, InvalidState, Unavailable
 from pagemill_core.ledger.jobs.job_moves import CANCEL, lock_job, move_job
 from pagemill_core.ledger.jobs.withdrawals import withdraw
 from pagemill_core.ledger.pages.winding_down import wind_down
-from pagemill_core.messages import Ticket, stage_queue
 from pagemill_core.postgres.database import Database, Row
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from pagemill_core.broker.messages import JobChanged, Ticket, stage_queue
 from pagemill_core.ledger.jobs.job_reads import VISIBLE, no_such_job, read_job
 from pagemill_core.ledger.webhooks.outbox import enqueue_webhook
-from pagemill_core.messages import JobChanged, Ticket, stage_queue
 from pagemill_core.postgres.database import Row, Session
 
 EXPIRY = "now() + nullif(CAST(:retention_days AS float), 0) * interval '1 day'"

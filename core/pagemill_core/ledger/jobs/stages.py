@@ -6,11 +6,11 @@ from typing import Literal
 
 from psycopg.types.json import Jsonb
 
+from pagemill_core.broker.messages import Ticket, stage_queue
 from pagemill_core.errors import PagemillError
 from pagemill_core.ledger.fleet.registry import announce_pages
 from pagemill_core.ledger.jobs.job_moves import BECOME_FINAL, move_job
 from pagemill_core.ledger.jobs.job_reads import StoredResult
-from pagemill_core.messages import Ticket, stage_queue
 from pagemill_core.postgres.database import Database
 from pagemill_core.resources import JobStatus
 from pagemill_core.storage.checked_reads import Checksum

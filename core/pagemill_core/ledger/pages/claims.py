@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 from psycopg.errors import UniqueViolation
 
+from pagemill_core.broker.messages import Ticket, page_queue
 from pagemill_core.ledger.pages.page_moves import move_pages, page_move
 from pagemill_core.ledger.pages.winding_down import cancel_some_pages
 from pagemill_core.ledger.schema.pages import CLAIMABLE_OLDEST, CLAIMABLE_SMALLEST, SUSPECT
-from pagemill_core.messages import Ticket, page_queue
 from pagemill_core.page_options import PageOptions
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.storage.sources import StoredSource

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pagemill_core.messages import JobChanged, Ticket, stage_queue
+from pagemill_core.broker.messages import JobChanged, Ticket, stage_queue
 from pagemill_core.postgres.database import Row, Session
 from pagemill_core.resources import PageStatus
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from pagemill_core.broker.messages import PREVIEW_QUEUE, JobChanged, Ticket
 from pagemill_core.ledger.jobs.job_reads import find_page
-from pagemill_core.messages import PREVIEW_QUEUE, JobChanged, Ticket
 from pagemill_core.postgres.database import Database
 from pagemill_core.storage.sources import StoredSource
 

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from pagemill_core.broker.messages import Ticket, page_queue
 from pagemill_core.errors import Interrupted, PageError
 from pagemill_core.ledger.pages.claims import PageClaim
 from pagemill_core.ledger.pages.page_moves import end_unread, move_pages, page_move
-from pagemill_core.messages import Ticket, page_queue
 from pagemill_core.postgres.database import Database
 from pagemill_core.resources import Usage
 

@@ -4,8 +4,8 @@ The job's row is committed first and alone: locking it and then its pages would 
 finish, which locks them the other way round. The pages follow in batches that anyone may repeat.
 """
 
+from pagemill_core.broker.messages import JobChanged
 from pagemill_core.ledger.pages.page_moves import end_unread, move_pages, page_move
-from pagemill_core.messages import JobChanged
 from pagemill_core.postgres.database import Database, Session
 
 CANCELLED = {"code": "cancelled", "detail": "The new reading was cancelled."}

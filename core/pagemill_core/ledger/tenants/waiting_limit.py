@@ -6,8 +6,8 @@ the split. A tenant's row in `waiting_bounds` is locked after any batch or unfin
 
 from dataclasses import dataclass
 
+from pagemill_core.broker.messages import TopUp, stage_queue
 from pagemill_core.errors import RateLimited
-from pagemill_core.messages import TopUp, stage_queue
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.resources import Reason
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
+from pagemill_core.broker.messages import WEBHOOK_QUEUE, Ticket
 from pagemill_core.errors import InvalidState
 from pagemill_core.ids import new_id
-from pagemill_core.messages import WEBHOOK_QUEUE, Ticket
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.resources import Resource
 from pagemill_core.sealed_urls import host_of

@@ -12,15 +12,22 @@ from celery import Celery
 from kombu import Connection, Producer
 from kombu.exceptions import KombuError
 
-from pagemill_core.errors import SetupError
-from pagemill_core.ids import new_id
-from pagemill_core.messages import JOB_CHANNEL, TICKET_TASK, JobChanged, Message, Ticket, TopUp
-from pagemill_core.redis_connection import (
+from pagemill_core.broker.connection import (
     SOCKET_TIMEOUT_SECONDS,
     RedisAddress,
     check_server,
     lasting_fault,
 )
+from pagemill_core.broker.messages import (
+    JOB_CHANNEL,
+    TICKET_TASK,
+    JobChanged,
+    Message,
+    Ticket,
+    TopUp,
+)
+from pagemill_core.errors import SetupError
+from pagemill_core.ids import new_id
 
 log = structlog.get_logger()
 

@@ -1,0 +1,1 @@
+"""Celery and Redis: the wake-ups that pass between processes."""
