@@ -31,9 +31,14 @@ def front(servers):
 
 
 @pytest.fixture
-def storage(servers, front, monkeypatch):
+def other_seconds():
+    return 0.05
+
+
+@pytest.fixture
+def storage(servers, front, monkeypatch, other_seconds):
     monkeypatch.setattr(connection, "READ_SECONDS", 0.05)
-    monkeypatch.setattr(connection, "OTHER_SECONDS", 0.05)
+    monkeypatch.setattr(connection, "OTHER_SECONDS", other_seconds)
     session = boto3.Session(servers.s3.access_key, servers.s3.secret_key, region_name="us-east-1")
     return Storage(connection.S3Connection(front.url, session), "pagemill", "pagemill/frozen/")
 
@@ -45,12 +50,10 @@ def test_a_call_that_times_out_is_not_repeated(storage, front, call):
     assert len(wait_until(lambda: front.calls)) == 1
 
 
-def test_after_a_time_out_one_call_waits_for_the_store_and_the_others_do_not(
-    storage, front, monkeypatch
-):
+@pytest.mark.parametrize("other_seconds", [120])
+def test_after_a_time_out_one_call_waits_for_the_store_and_the_others_do_not(storage, front):
     with pytest.raises(StorageUnavailable):
         storage.get("a")
-    monkeypatch.setattr(connection, "OTHER_SECONDS", 120)
 
     with ThreadPoolExecutor(10) as threads:
         calls = as_completed([threads.submit(CALLS["put"], storage) for _ in range(10)])

@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import socket
+import sys
 from datetime import UTC, datetime, timedelta
 from unittest import mock
 
@@ -10,15 +12,10 @@ import pytest
 from botocore.retries.standard import ExponentialBackoff
 
 from pagemill_core.settings import Settings
-from pagemill_core.storage.bucket import (
-    PART_BYTES,
-    Storage,
-    StorageRefused,
-    StorageUnavailable,
-    Upload,
-)
+from pagemill_core.storage.bucket import Storage, StorageRefused, StorageUnavailable
 from pagemill_core.storage.checked_reads import read_checked
-from pagemill_core.storage.connection import S3Connection
+from pagemill_core.storage.connection import SMALL_BODY_BYTES, S3Connection
+from pagemill_core.storage.upload import PART_BYTES, Upload
 from tests.support.s3_front import S3Front, error
 
 TOMORROW = datetime.now(UTC) + timedelta(days=1)
@@ -163,17 +160,63 @@ def test_an_upload_that_has_just_ended_does_not_stop_the_aborting(storage, front
     assert [call.path[-1] for call in front.calls if call.method == "DELETE"] == ["a", "b"]
 
 
+def regions_signed_for(front):
+    return [call.headers["authorization"].split("/")[2] for call in front.calls]
+
+
 @pytest.mark.parametrize("default_region", [None, "eu-west-3"])
 def test_aws_region_is_signed_for_and_wins(configured, front, default_region):
     storage = configured(AWS_REGION="eu-north-1", AWS_DEFAULT_REGION=default_region)
     front.answer = lambda _: (200, "")
 
-    storage.put("by the shortcut", b"", "text/plain")
-    storage.notes("by the client")
+    storage.put("by the writing client", b"", "text/plain")
+    storage.notes("by the reading client")
 
-    assert ["/eu-north-1/s3/" in call.headers["authorization"] for call in front.calls] == [
-        True
-    ] * 2
+    assert regions_signed_for(front) == ["eu-north-1"] * 2
+
+
+def test_a_bucket_in_another_region_is_looked_for_once(configured, front):
+    storage = configured(AWS_REGION="eu-north-1")
+    storage.put("first", b"a", "text/plain")
+    storage.get("first")
+    assert regions_signed_for(front) == ["eu-north-1", "us-east-1"] * 2
+    front.calls.clear()
+
+    storage.put("second", b"b", "text/plain")
+
+    assert storage.get("second") == b"b"
+    assert regions_signed_for(front) == ["us-east-1"] * 2
+
+
+@pytest.mark.parametrize("size", [0, SMALL_BODY_BYTES, SMALL_BODY_BYTES + 1])
+@pytest.mark.parametrize("is_aws", [False, True])
+def test_only_a_large_body_waits_for_the_stores_consent(is_aws, size):
+    class Stopped(BaseException):
+        pass
+
+    def stop_before_sending(request, **_):
+        raise Stopped(request.headers)
+
+    session = boto3.Session("key", "secret", region_name="us-east-1")
+    with mock.patch.dict(os.environ, AWS_ENDPOINT_URL="https://127.0.0.1:1"):
+        s3 = S3Connection(None if is_aws else "https://127.0.0.1:1", session)
+    s3.client.meta.events.register_last("before-send.s3.PutObject", stop_before_sending)
+
+    with pytest.raises(Stopped) as stopped:
+        Storage(s3, "bucket").put("a", bytes(size), "text/plain")
+
+    assert ("Expect" in stopped.value.args[0]) == (size > SMALL_BODY_BYTES)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has the option")
+def test_headers_are_acknowledged_at_once_so_that_garage_sends_the_body(servers, configured):
+    storage = configured(PAGEMILL_S3_ENDPOINT_URL=servers.s3.url)
+    storage.put("a", b"a", "text/plain")
+
+    with mock.patch.object(socket.socket, "setsockopt") as set_option:
+        assert storage.get("a") == b"a"
+
+    set_option.assert_called_with(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
 
 def write_in_every_way(storage):

@@ -24,10 +24,11 @@ from pagemill_core.ownership.guard import StorageGuard
 from pagemill_core.ownership.keeper import SILENT_ROUNDS, Ownership
 from pagemill_core.ownership.owner_record import OWNER_KEY, read_record, write_record
 from pagemill_core.postgres.database import Database
-from pagemill_core.storage.bucket import PART_BYTES, NotOwner, Storage, Upload
+from pagemill_core.storage.bucket import NotOwner, Storage
 from pagemill_core.storage.connection import S3Connection
 from pagemill_core.storage.object_keys import source_key
 from pagemill_core.storage.sources import StoredSource
+from pagemill_core.storage.upload import PART_BYTES, Upload
 from tests.support.deployment import create_database
 from tests.support.postgres_copies import base_backup, postgres_in, restored_dump, start_from
 from tests.support.waiting import wait_until

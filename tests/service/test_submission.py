@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from pagemill_core.storage.bucket import PART_BYTES
 from pagemill_core.storage.object_keys import source_key
+from pagemill_core.storage.upload import PART_BYTES
 from tests.support.numbered_pages import expected_markdown, numbered_document
 from tests.support.tenant import problem
 

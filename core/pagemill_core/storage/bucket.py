@@ -6,11 +6,13 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any, TypedDict
+
+from botocore.exceptions import IncompleteReadError, ResponseStreamingError
 
 from pagemill_core.settings import Settings
 from pagemill_core.storage.circuit_breaker import CircuitBreaker
-from pagemill_core.storage.connection import Encryption, S3Connection
+from pagemill_core.storage.connection import S3Connection
 from pagemill_core.storage.errors import (
     DiskFull,
     NotOwner,
@@ -19,9 +21,6 @@ from pagemill_core.storage.errors import (
     StorageUnavailable,
     translated,
 )
-
-if TYPE_CHECKING:
-    from mypy_boto3_s3.type_defs import CompletedPartTypeDef
 
 __all__ = [
     "DiskFull",
@@ -32,11 +31,9 @@ __all__ = [
     "Storage",
     "StorageRefused",
     "StorageUnavailable",
-    "Upload",
 ]
 
 CHUNK_BYTES = 256 * 1024
-PART_BYTES = 8 * 1024 * 1024
 LISTING_SIZE = 1000
 
 
@@ -44,6 +41,25 @@ LISTING_SIZE = 1000
 class Download:
     size: int
     chunks: Generator[bytes, None, None]
+
+
+@dataclass(frozen=True, slots=True)
+class Encryption:
+    """The server-side encryption that each write asks for. By default, the bucket's own."""
+
+    method: str | None = None
+    kms_key_id: str | None = None
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        method = self.method or (self.kms_key_id and "aws:kms")
+        asked = {"ServerSideEncryption": method, "SSEKMSKeyId": self.kms_key_id}
+        return {name: value for name, value in asked.items() if value}
+
+
+class Address(TypedDict):
+    Bucket: str
+    Key: str
 
 
 class Guard:
@@ -83,6 +99,9 @@ class Storage:
         encryption = self.encryption if bucket == self.bucket else None
         return Storage(self._s3, bucket, "", encryption).guarded_by(self._guard)
 
+    def address(self, key: str) -> Address:
+        return Address(Bucket=self.bucket, Key=self.root + key)
+
     def check(self) -> None:
         """Raises StorageUnavailable unless a write succeeds, which is what a worker needs."""
         self.put("health", b"", "text/plain")
@@ -98,15 +117,10 @@ class Storage:
         content_type: str,
         notes: Mapping[str, str] | None = None,
     ) -> None:
-        body, place = bytes(data), (self.bucket, self.root + key)
-        headers = {"Content-Type": content_type, **self.encryption.headers}
-        with self.writing(len(body)):
-            if not notes and self._s3.shortcut("PUT", *place, body, headers) is not None:
-                return
+        with self.writing(len(data)):
             self.client.put_object(
-                Bucket=self.bucket,
-                Key=self.root + key,
-                Body=body,
+                **self.address(key),
+                Body=bytes(data),
                 ContentType=content_type,
                 Metadata=notes or {},
                 **self.encryption.parameters,
@@ -114,7 +128,7 @@ class Storage:
 
     def open(self, key: str) -> Download:
         with self.calling(may_be_missing=True):
-            reply = self._s3.reader.get_object(Bucket=self.bucket, Key=self.root + key)
+            reply = self._s3.reader.get_object(**self.address(key))
 
         def chunks() -> Generator[bytes, None, None]:
             with closing(reply["Body"]), translated():
@@ -124,21 +138,22 @@ class Storage:
 
     def get(self, key: str) -> bytes:
         """For an object that is known to be small."""
-        with self.calling():
-            data = self._s3.shortcut("GET", self.bucket, self.root + key)
-        return b"".join(self.open(key).chunks) if data is None else data
+        with self.calling(may_be_missing=True):
+            # boto3's own retries end with the headers, so a body that breaks off gets one here.
+            with suppress(IncompleteReadError, ResponseStreamingError):
+                return self._s3.reader.get_object(**self.address(key))["Body"].read()
+            return self._s3.reader.get_object(**self.address(key))["Body"].read()
 
     def notes(self, key: str) -> Mapping[str, str] | None:
         """The object's user metadata; None if there is no such object."""
-        reader, key = self._s3.reader, self.root + key
         with suppress(ObjectMissing):
             try:
                 with self.calling(may_be_missing=True):
-                    notes = reader.head_object(Bucket=self.bucket, Key=key)["Metadata"]
+                    notes = self._s3.reader.head_object(**self.address(key))["Metadata"]
             except StorageRefused:
                 # The answer to a HEAD has no body, so only a GET tells a refusal from throttling.
                 with self.calling(may_be_missing=True):
-                    reply = reader.get_object(Bucket=self.bucket, Key=key)
+                    reply = self._s3.reader.get_object(**self.address(key))
                 reply["Body"].close()
                 notes = reply["Metadata"]
             # They arrive as headers, which some stores and proxies capitalise.
@@ -150,7 +165,7 @@ class Storage:
         if not (asked := self.encryption.parameters.get("ServerSideEncryption")):
             return True
         with self.calling():
-            reply = self._s3.reader.head_object(Bucket=self.bucket, Key=self.root + key)
+            reply = self._s3.reader.head_object(**self.address(key))
         return bool(reply.get("ServerSideEncryption") == asked)
 
     def list(self, folder: str, *, after: str = "") -> Sequence[tuple[str, datetime]]:
@@ -188,7 +203,7 @@ class Storage:
                     return
         for key in keys:
             with suppress(ObjectMissing), self.calling(may_be_missing=True):
-                self.client.delete_object(Bucket=self.bucket, Key=self.root + key)
+                self.client.delete_object(**self.address(key))
 
     def delete_folder(self, folder: str) -> None:
         after = ""
@@ -226,80 +241,3 @@ class Storage:
         """Surrounds each use of the client that stores something."""
         with self._guard.writing(size), self.calling():
             yield
-
-
-class Upload:
-    """Writes an object of any size while holding one part of it. Nothing shows before `finish`."""
-
-    def __init__(
-        self, storage: Storage, key: str, content_type: str, notes: Mapping[str, str] | None = None
-    ) -> None:
-        self._storage, self._key, self._content_type = storage, key, content_type
-        self._notes = notes or {}
-        self._buffer = bytearray()
-        self._upload_id: str | None = None
-        self._parts: list[CompletedPartTypeDef] = []
-
-    def write(self, data: bytes | bytearray) -> None:
-        self._buffer += data
-        # Parts of one size, which some stores insist on.
-        while len(self._buffer) >= PART_BYTES:
-            self._send_part()
-
-    def finish(self) -> None:
-        if self._upload_id is None:
-            self._storage.put(self._key, self._buffer, self._content_type, self._notes)
-            return
-        if self._buffer:
-            self._send_part()
-        with self._storage.writing(0):
-            self._storage.client.complete_multipart_upload(
-                Bucket=self._storage.bucket,
-                Key=self._storage.root + self._key,
-                UploadId=self._upload_id,
-                MultipartUpload={"Parts": self._parts},
-            )
-        self._upload_id = None
-
-    @property
-    def has_loose_parts(self) -> bool:
-        return self._upload_id is not None
-
-    def abandon(self) -> None:
-        """Harmless after `finish`. What cannot be aborted now is left to the sweep."""
-        if self._upload_id is None:
-            return
-        upload_id, self._upload_id = self._upload_id, None
-        with suppress(StorageUnavailable), self._storage.calling():
-            self._storage.client.abort_multipart_upload(
-                Bucket=self._storage.bucket, Key=self._storage.root + self._key, UploadId=upload_id
-            )
-
-    def __enter__(self) -> "Upload":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.abandon()
-
-    def _send_part(self) -> None:
-        client, bucket = self._storage.client, self._storage.bucket
-        key, number = self._storage.root + self._key, len(self._parts) + 1
-        part, self._buffer = self._buffer, self._buffer[PART_BYTES:]
-        del part[PART_BYTES:]
-        with self._storage.writing(len(part)):
-            if self._upload_id is None:
-                self._upload_id = client.create_multipart_upload(
-                    Bucket=bucket,
-                    Key=key,
-                    ContentType=self._content_type,
-                    Metadata=self._notes,
-                    **self._storage.encryption.parameters,
-                )["UploadId"]
-            reply = client.upload_part(
-                Bucket=bucket,
-                Key=key,
-                UploadId=self._upload_id,
-                PartNumber=number,
-                Body=bytes(part),
-            )
-        self._parts.append({"PartNumber": number, "ETag": reply["ETag"]})

@@ -8,6 +8,9 @@ from botocore.exceptions import BotoCoreError, ClientError, ConnectTimeoutError,
 
 from pagemill_core.errors import Unavailable
 
+# boto3 lets urllib3's own errors through while it reads the body of some replies.
+TIME_OUTS = (ConnectTimeoutError, ReadTimeoutError, urllib3.exceptions.ReadTimeoutError)
+
 _THROTTLING_CODES = (
     "BandwidthLimitExceeded",
     "LimitExceededException",
@@ -83,8 +86,10 @@ def translated(*, may_be_missing: bool = False) -> Iterator[None]:
             or is_throttling(error)
         )
         raise (StorageUnavailable if is_passing else StorageRefused)(code) from error
+    except TIME_OUTS as error:
+        raise StorageSilent(str(error)) from error
     except (BotoCoreError, urllib3.exceptions.HTTPError) as error:
-        raise (StorageSilent if is_time_out(error) else StorageUnavailable)(str(error)) from error
+        raise StorageUnavailable(str(error)) from error
 
 
 def is_throttling(error: ClientError) -> bool:
@@ -92,12 +97,3 @@ def is_throttling(error: ClientError) -> bool:
     status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
     # KMS's arrive under several names.
     return status == 429 or code in _THROTTLING_CODES or "Throttl" in code
-
-
-def is_time_out(error: BaseException | None) -> bool:
-    # A refused connection is no time-out, though urllib3 files it under them.
-    if isinstance(error, urllib3.exceptions.NewConnectionError):
-        return False
-    return isinstance(
-        error, urllib3.exceptions.TimeoutError | ConnectTimeoutError | ReadTimeoutError
-    )

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from pagemill_core.errors import TooLarge
 from pagemill_core.postgres.database import Row
-from pagemill_core.storage.bucket import Storage, Upload
+from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.file_types import SNIFF_BYTES, sniff
+from pagemill_core.storage.upload import Upload
 
 LARGE_SOURCE_BYTES = 2_000_000
 """A larger document is read as a stream, and nodes keep their copy of it for a while.

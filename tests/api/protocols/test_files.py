@@ -13,8 +13,8 @@ from pagemill_core.ids import new_id
 from pagemill_core.ledger.fleet.deployment import current_time
 from pagemill_core.ledger.tenants import files
 from pagemill_core.ledger.tenants.keys import authenticate
-from pagemill_core.storage.bucket import PART_BYTES
 from pagemill_core.storage.sources import StoredSource
+from pagemill_core.storage.upload import PART_BYTES
 from pagemill_core.vault import Vault
 from pagemill_worker.coordinator.sweeps.file_sweep import FileSweep
 from tests.support.numbered_pages import numbered_document, text_of

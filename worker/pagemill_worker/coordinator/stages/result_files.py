@@ -9,8 +9,9 @@ from pagemill_core.exports.job_page import JobPage
 from pagemill_core.exports.markdown import document as markdown
 from pagemill_core.exports.markdown.blocks import BESIDE_THE_JOB, FigureLink
 from pagemill_core.resources import Job
-from pagemill_core.storage.bucket import Storage, Upload
+from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import Checksum
+from pagemill_core.storage.upload import Upload
 from pagemill_worker.model_client.cancellation import Cancellation
 
 
