@@ -37,6 +37,8 @@ class Item:
     blocks: tuple["Block", ...]
     number: str | None = None
     """As printed: digits, then `.` or `)`. None for a bullet. Any other label is text."""
+    bullet: Literal["-", "+", "*"] = "-"
+    """What looks like a bullet may be a plus sign, or the mark of a footnote."""
 
 
 @dataclass(frozen=True, slots=True)

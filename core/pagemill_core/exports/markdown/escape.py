@@ -42,9 +42,13 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("", _LINE_BREAK.sub("\n", text))
 
 
+def trimmed_lines(text: str) -> str:
+    """Without blank lines, or white space around a line: markdown would read them as structure."""
+    return "\n".join(filter(None, map(str.strip, text.split("\n"))))
+
+
 def escape_text(text: str) -> str:
-    """Line breaks stay; white space around each line, which markdown cannot show, goes."""
-    return escape_line_starts(escape_inline(printable(text)))
+    return escape_line_starts(escape_inline(trimmed_lines(printable(text))))
 
 
 def escape_inline(text: str) -> str:
@@ -55,8 +59,7 @@ def escape_inline(text: str) -> str:
 
 def escape_line_starts(markdown: str) -> str:
     """Keeps each line from opening a heading, a list, a quotation, a rule or a table."""
-    lines = "\n".join(line.strip() for line in markdown.strip().split("\n"))
-    return _BLOCK_MARKUP.sub(_escape_last, lines)
+    return _BLOCK_MARKUP.sub(_escape_last, markdown)
 
 
 def escape_character(character: str) -> str:

@@ -2,16 +2,19 @@
 
 import html
 import re
+import string
+import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import groupby, takewhile
-from urllib.parse import quote
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from pagemill_core.document.spans import Link, Span, Style
-from pagemill_core.exports.markdown.escape import escape_inline, printable
+from pagemill_core.exports.markdown.escape import escape_inline, printable, trimmed_lines
 from pagemill_core.exports.markdown.latex import delimited
+from pagemill_core.exports.markdown.links import html_link, is_web_address, markdown_link
 
-_TAGS: dict[Style, str] = {
+TAGS: dict[Style, str] = {
     "bold": "b",
     "italic": "i",
     "strike": "s",
@@ -22,108 +25,138 @@ _TAGS: dict[Style, str] = {
     "subscript": "sub",
 }
 _DELIMITERS: dict[Style, str] = {"bold": "**", "italic": "*", "strike": "~~"}
-_WEB_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
-_UNSAFE_IN_CODE = re.compile(r"[<`\n]|!\[|\][(:]")
+_UNSAFE_IN_CODE = re.compile(r"[<`]|!\[|\][(:]|\\\||\A\s|\s\Z")
+_ONE_EMPHASIS = re.compile(r"[^*]*+(\*++)[^*]++\1[^*]*+")
+# Delimiters are legal in an e-mail address, so its autolink can reach across spans.
+_OPENS_ADDRESS = re.compile(r"<(?=[^A-Za-z\s<>][^\s<>@]*+@)")
 
 Wrapper = Style | Link
 
 
+class _Run(NamedTuple):
+    text: str
+    kind: str
+    wrappers: tuple[Wrapper, ...]
+
+
 def inline_markdown(spans: Sequence[Span]) -> list[str]:
-    """One string for each stretch between line breaks."""
-    stretches = groupby(spans, key=lambda span: span.kind == "break")
-    written = (_write(list(run), None).strip() for is_break, run in stretches if not is_break)
-    return list(filter(None, written))
+    """One string for each stretch between line breaks. None holds a blank line."""
+    if len(spans) == 1 and spans[0].kind == "text" and not (spans[0].styles or spans[0].link):
+        written = [escape_inline(trimmed_lines(printable(spans[0].text)))]
+    else:
+        # GitHub strikes out what stands between any two tildes of a paragraph.
+        tildes = sum(span.text.count("~") + ("strike" in span.styles) for span in spans)
+        writer = _Writer(as_html=False, references="~" if tildes > 1 else "")
+        stretches = groupby(_runs(spans), key=lambda run: run.kind == "break")
+        written = [
+            trimmed_lines(writer.write(list(runs))) for is_break, runs in stretches if not is_break
+        ]
+    return [_OPENS_ADDRESS.sub("&lt;", text) for text in written if text]
 
 
 def inline_html(spans: Sequence[Span]) -> str:
+    """A line break is a newline."""
     # A price stays readable unless there is a second dollar sign to make a formula with.
     dollars = sum(2 if span.kind == "latex" else span.text.count("$") for span in spans)
-    return _write(spans, "&#36;" if dollars > 1 else "$")
+    writer = _Writer(as_html=True, references="$" if dollars > 1 else "")
+    return trimmed_lines(writer.write(list(_runs(spans))))
 
 
-def _write(spans: Sequence[Span], html_dollar: str | None) -> str:
-    pieces = list(_pieces(spans, html_dollar))
-    written = ""
-    for index, (wrapper, text) in enumerate(pieces):
-        if wrapper and (core := text.strip()):
-            lead, _, tail = text.partition(core)
-            following, next_text = pieces[index + 1] if index + 1 < len(pieces) else (None, "")
-            after = tail or ("*" if following else next_text) or " "
-            before = written[-1:] + lead or " "
-            if isinstance(wrapper, Link):
-                written = written.removesuffix("!") + "&#33;" * written.endswith("!")
-                text = lead + _link(wrapper, core, html_dollar is not None) + tail
+def _runs(spans: Sequence[Span]) -> Iterator[_Run]:
+    """Without what would be written as nothing, and so let its neighbours touch."""
+    for span in spans:
+        if text := delimited(span.text, "$") if span.kind == "latex" else printable(span.text):
+            links = (span.link,) if span.link and is_web_address(span.link.url) else ()
+            yield _Run(text, span.kind, (*span.styles, *links))
+
+
+@dataclass(frozen=True, slots=True)
+class _Writer:
+    as_html: bool
+    references: str
+    """A character that is markup here, because it has a partner somewhere in the block."""
+
+    def write(self, runs: list[_Run], around: tuple[Wrapper, ...] = ()) -> str:
+        written = [""]
+        pieces = [*self._pieces(runs, around), (None, " ")]
+        for (wrapper, text), (next_wrapper, next_text) in pairwise(pieces):
+            lead, core, tail = _padding(text)
+            if not (wrapper and core):
+                written.append(text)
+            elif isinstance(wrapper, Link):
+                if not lead and written[-1].endswith("!"):
+                    written[-1] = written[-1][:-1] + "&#33;"
+                link = html_link if self.as_html else markdown_link
+                written.append(lead + link(wrapper, core) + tail)
             else:
-                is_plain = html_dollar is None and _is_flanked(core, before[-1], after[0])
-                mark = _DELIMITERS.get(wrapper) if is_plain else None
-                tag = _TAGS[wrapper]
-                text = lead + (f"{mark}{core}{mark}" if mark else f"<{tag}>{core}</{tag}>") + tail
-        # Side by side, two formulas would read as the `$$` that opens a third.
-        written += " " * (written.endswith("$") and text.startswith("$")) + text
-    return written
+                before = (written[-1][-1:] + lead or " ")[-1]
+                after = (tail or ("<" if next_wrapper else next_text))[0]
+                written.append(lead + self._styled(wrapper, before, core, after) + tail)
+        return "".join(written)
+
+    def _pieces(
+        self, runs: list[_Run], around: tuple[Wrapper, ...]
+    ) -> Iterator[tuple[Wrapper | None, str]]:
+        """The style or link that reaches furthest goes outermost."""
+        start = bare = 0
+        while start < len(runs):
+            unopened = (each for each in runs[start].wrappers if each not in around)
+            ends = {each: _end(each, runs, start) for each in unopened}
+            if not ends:
+                start += 1
+                continue
+            yield from self._bare(runs[bare:start])
+            wrapper = max(ends, key=ends.__getitem__)
+            yield wrapper, self.write(runs[start : ends[wrapper]], (*around, wrapper))
+            start = bare = ends[wrapper]
+        yield from self._bare(runs[bare:])
+
+    def _bare(self, runs: list[_Run]) -> Iterator[tuple[None, str]]:
+        for kind, alike in groupby(runs, key=lambda run: run.kind):
+            texts = [run.text for run in alike]
+            if kind == "latex":
+                # Side by side, two formulas would read as the `$$` that opens a third.
+                yield None, " ".join(texts)
+            elif kind == "code":
+                yield None, self._code("".join(texts).replace("\n", " "))
+            else:
+                # Escaping looks at a character's neighbours, so it must see them together.
+                yield None, self._text("".join(texts))
+
+    def _text(self, text: str) -> str:
+        lead, core, tail = _padding(text)
+        core = trimmed_lines(core)
+        core = html.escape(core, quote=False) if self.as_html else escape_inline(core)
+        for character in self.references:
+            core = core.replace(character, f"&#{ord(character)};")
+        return lead + core + tail
+
+    def _code(self, code: str) -> str:
+        if self.as_html or _UNSAFE_IN_CODE.search(code):
+            return f"<code>{self._text(code)}</code>"
+        return f"`{code}`"
+
+    def _styled(self, style: Style, before: str, core: str, after: str) -> str:
+        if not self.as_html and style in _DELIMITERS and _takes_delimiters(before, core, after):
+            return _DELIMITERS[style] + core + _DELIMITERS[style]
+        return f"<{TAGS[style]}>{core}</{TAGS[style]}>"
 
 
-def _pieces(spans: Sequence[Span], html_dollar: str | None) -> Iterator[tuple[Wrapper | None, str]]:
-    """The style or link that reaches furthest goes outermost."""
-    start = 0
-    while start < len(spans):
-        wrapper, run = None, [spans[start]]
-        if wrappers := _wrappers(spans[start]):
-            runs = {each: _run_within(each, spans[start:]) for each in wrappers}
-            wrapper, run = max(runs.items(), key=lambda each: len(each[1]))
-            yield wrapper, _write([_unwrapped(span, wrapper) for span in run], html_dollar)
-        elif run[0].kind == "text":
-            # Escaping looks at a character's neighbours, so it must see them together.
-            run = list(takewhile(lambda s: s.kind == "text" and not _wrappers(s), spans[start:]))
-            yield None, _text("".join(span.text for span in run), html_dollar)
-        elif run[0].kind == "code":
-            is_plain = html_dollar is None and not _UNSAFE_IN_CODE.search(code := run[0].text)
-            yield (
-                None,
-                f"`{code}`" if is_plain else f"<code>{_text(run[0].text, html_dollar)}</code>",
-            )
-        else:
-            yield None, "\n" if run[0].kind == "break" else delimited(run[0].text, "$")
-        start += len(run)
+def _end(wrapper: Wrapper, runs: list[_Run], start: int) -> int:
+    return next((n for n in range(start, len(runs)) if wrapper not in runs[n].wrappers), len(runs))
 
 
-def _run_within(wrapper: Wrapper, spans: Sequence[Span]) -> list[Span]:
-    return list(takewhile(lambda span: wrapper in _wrappers(span), spans))
+def _padding(text: str) -> tuple[str, str, str]:
+    return text.partition(core) if (core := text.strip()) else (text, "", "")
 
 
-def _wrappers(span: Span) -> tuple[Wrapper, ...]:
-    is_linked = span.link and _WEB_ADDRESS.match(span.link.url)
-    return (*span.styles, span.link) if span.link and is_linked else span.styles
+def _takes_delimiters(before: str, core: str, after: str) -> bool:
+    """Whether CommonMark would see emphasis here, and only here."""
+    if before in "*~" or ("*" in (core[0], core[-1]) and not _ONE_EMPHASIS.fullmatch(core)):
+        return False
+    return (core[0].isalnum() or _ends_word(before)) and (core[-1].isalnum() or _ends_word(after))
 
 
-def _unwrapped(span: Span, wrapper: Wrapper) -> Span:
-    if isinstance(wrapper, Link):
-        return replace(span, link=None)
-    return replace(span, styles=tuple(style for style in span.styles if style != wrapper))
-
-
-def _text(text: str, html_dollar: str | None) -> str:
-    if html_dollar is None:
-        return escape_inline(printable(text))
-    return html.escape(printable(text), quote=False).replace("$", html_dollar)
-
-
-def _is_flanked(core: str, before: str, after: str) -> bool:
-    """Whether CommonMark takes delimiters here for emphasis."""
-    return not {before, core[0], core[-1], after} & set("*~") and all(
-        inner.isalnum() or not outer.isalnum()
-        for outer, inner in ((before, core[0]), (after, core[-1]))
-    )
-
-
-def _link(link: Link, label: str, as_html: bool) -> str:
-    url = quote(link.url, safe="%/:=&?~#+!,;@*'")
-    title = html.escape(" ".join(printable(link.title).split()))
-    if as_html:
-        return (
-            f'<a href="{html.escape(url)}"'
-            + (f' title="{title}"' if title else "")
-            + f">{label}</a>"
-        )
-    label = label.replace("[", "&#91;").replace("]", "&#93;")
-    return f'[{label}]({url} "{title}")' if title else f"[{label}]({url})"
+def _ends_word(character: str) -> bool:
+    is_punctuation = character in string.punctuation or unicodedata.category(character)[0] == "P"
+    return is_punctuation or character.isspace()

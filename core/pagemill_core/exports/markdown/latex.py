@@ -13,7 +13,9 @@ def delimited(latex: str, dollars: str) -> str:
 
     LaTeX ignores the space that keeps `<b` from being a tag and `](` from being a link.
     """
-    body = _ESCAPE_OR_DOLLARS.sub(_without_dollars, " ".join(printable(latex).split()))
+    # A backtick could open a code span that hides the end of a tag. TeX sets it as this quote.
+    body = " ".join(printable(latex).split()).replace("\\`", "\\grave ").replace("`", "‘")
+    body = _ESCAPE_OR_DOLLARS.sub(_without_dollars, body)
     body = _READ_AS_MARKUP.sub(r"\g<0> ", body).strip()
     return f"{dollars}{body}{dollars}" if body else ""
 

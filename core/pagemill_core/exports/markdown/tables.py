@@ -1,6 +1,7 @@
 """A table as a pipe table or, where that cannot hold it, as HTML."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Sequence
 
 from pagemill_core.document.blocks import Cell, Table
 from pagemill_core.exports.grid import MAX_COLSPAN
@@ -8,6 +9,10 @@ from pagemill_core.exports.markdown.inline import inline_html, inline_markdown
 
 MAX_PADDING = 8
 """A pipe table is padded to a rectangle, of at most this many positions for each real cell."""
+
+# Renderers disagree on whether the `\\|` that LaTeX's double bar would become ends a cell.
+_BARS = {"|": r"\|", r"\|": r"\Vert{}"}
+_BAR_OR_ESCAPE = re.compile(r"\\.|\|")
 
 Rows = Sequence[Sequence[Cell]]
 
@@ -26,13 +31,14 @@ def table_markdown(table: Table) -> str:
 
 
 def _pipe_table(rows: Rows, width: int) -> str:
-    grid = [
-        [_one_line(inline_markdown(cell.spans)).replace("|", r"\|") for cell in row]
-        + [""] * (width - len(row))
-        for row in rows
-    ]
+    grid = [[*map(_pipe_cell, row), *[""] * (width - len(row))] for row in rows]
     grid.insert(1, ["---"] * width)
     return "\n".join(f"| {' | '.join(row)} |" for row in grid)
+
+
+def _pipe_cell(cell: Cell) -> str:
+    text = "<br>".join(inline_markdown(cell.spans)).replace("\n", "<br>")
+    return _BAR_OR_ESCAPE.sub(lambda bar: _BARS.get(bar[0], bar[0]), text) if "|" in text else text
 
 
 def _html_table(rows: Rows) -> str:
@@ -47,8 +53,4 @@ def _html_cell(cell: Cell, rows_left: int) -> str:
     tag = "th" if cell.header else "td"
     spans = {"rowspan": min(cell.rowspan, rows_left), "colspan": min(cell.colspan, MAX_COLSPAN)}
     attributes = "".join(f' {name}="{count}"' for name, count in spans.items() if count > 1)
-    return f"<{tag}{attributes}>{_one_line([inline_html(cell.spans)])}</{tag}>"
-
-
-def _one_line(texts: Iterable[str]) -> str:
-    return "<br>".join(filter(None, (line.strip() for text in texts for line in text.split("\n"))))
+    return f"<{tag}{attributes}>{inline_html(cell.spans)}</{tag}>".replace("\n", "<br>")

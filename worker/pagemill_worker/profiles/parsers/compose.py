@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pagemill_core.document.boxes import Box
 from pagemill_core.document.written import BlockType, WrittenBlock
-from pagemill_core.exports.markdown.escape import escape_line_starts
+from pagemill_core.exports.markdown.escape import escape_line_starts, trimmed_lines
 from pagemill_worker.profiles.parsers.spans import Span, as_markdown
 
 _PRINTED_MARKER = re.compile(r"(?:(?P<number>[0-9]{1,9}[.)])|[-•·▪◦‣●○■–])\s+(?=\S)")
@@ -22,7 +22,7 @@ LANGUAGE = re.compile(r"[\w+#.-]{1,32}")
 
 
 def paragraph(spans: Iterable[Span]) -> str:
-    return escape_line_starts(as_markdown(spans))
+    return escape_line_starts(trimmed_lines(as_markdown(spans)))
 
 
 def heading(level: int, markdown: str) -> str:
@@ -48,7 +48,7 @@ def _item(text: str, item: Item, *, is_choice: bool) -> str:
     marker = "-" if item.number is None or _PRINTED_LABEL.match(text) else f"{item.number}."
     if not is_choice and (printed := _PRINTED_MARKER.match(text)):
         marker, text = printed["number"] or "-", text[printed.end() :]
-    lines = "\n".join([escape_line_starts(text), *item.nested]).split("\n")
+    lines = "\n".join([escape_line_starts(trimmed_lines(text)), *item.nested]).split("\n")
     body = ("\n" + " " * (len(marker) + 1)).join(filter(None, lines))
     return f"{marker} {body}" if body else ""
 
