@@ -1,1 +1,1 @@
-"""The speed benchmark. docs/performance.md explains the method."""
+"""The speed benchmark. bench/README.md explains the method."""

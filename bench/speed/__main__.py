@@ -1,4 +1,4 @@
-"""Measures Pagemill's speed against its targets. docs/performance.md explains the method."""
+"""Measures Pagemill's speed against its targets. bench/README.md explains the method."""
 
 import argparse
 import os

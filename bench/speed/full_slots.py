@@ -9,7 +9,7 @@ from bench.speed.simulator import Hardware
 from bench.speed.workloads import SMALL, File, count_pages
 
 PAGES_A_SLOT = 7
-# The seconds for an image have their reasons in docs/performance.md.
+# The seconds for an image have their reasons in bench/README.md.
 PREPARATION = 0.06
 ONE_GPU = Hardware(slots=32, seconds=3, preparation=PREPARATION)
 # An H100's slots, at the 5.7 pages a second that the default model's makers publish for it.

@@ -19,7 +19,7 @@ _REFUSALS: dict[tuple[str, ...], str] = {
     ("does not exist",): "Create it, or correct its name in PAGEMILL_DATABASE_URL.",
     ("pg_hba.conf",): "Admit this host in the server's pg_hba.conf.",
     ("too many", "connection slots"): "Raise max_connections, or put PgBouncer in front "
-    "(docs/operations.md).",
+    "(docs/operations.md#use-pgbouncer).",
     ("read-only",): "Point PAGEMILL_DATABASE_URL at the primary, or list every node in it.",
 }
 

@@ -21,7 +21,7 @@ CHANNEL = "conda-forge"
 DOWNLOADER = Path(__file__).with_name("download.py")
 INSTEAD = (
     "Instead, start the service with `docker compose up` or on servers of your own "
-    "(docs/local.md), and point PAGEMILL_URL at it."
+    "(docs/deployment.md), and point PAGEMILL_URL at it."
 )
 
 

@@ -94,5 +94,5 @@ def test_every_dependency_is_pinned_without_an_address():
         if (wanted := Requirement(line)).name == project["name"]:
             continue
         versions = re.findall(rf"^{canonicalize_name(wanted.name)}==(\S+)", pins, re.MULTILINE)
-        assert versions, f"regenerate constraints.txt for {wanted.name}: see docs/local.md"
+        assert versions, f"regenerate constraints.txt for {wanted.name}: see CONTRIBUTING.md"
         assert all(version in wanted.specifier for version in versions)

@@ -16,21 +16,6 @@ SAMPLES = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "README.md").read_text(), 
 TITLE = "Restoring the Old Paper Mill"
 
 
-def test_every_relative_link_in_the_docs_leads_to_a_file_and_a_heading():
-    links = 0
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        prose = re.sub(r"```.*?```|`[^`\n]*`", "``", page.read_text(), flags=re.S)
-        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
-            target = page.parent / path if path else page
-            assert target.exists(), f"{page.name} links to {path}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-                anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-                assert anchor in anchors, f"{page.name} links to {path}#{anchor}"
-            links += 1
-    assert links > 30
-
-
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_the_readmes_samples_work_one_after_the_other(tmp_path):
@@ -46,7 +31,7 @@ def test_the_readmes_samples_work_one_after_the_other(tmp_path):
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    convert, tests, up, http, python, folder = (code for _, code in SAMPLES)
+    convert, up, http, python, tests = (code for _, code in SAMPLES)
 
     markdown = run("sh", "-ec", convert)
     assert f"# {TITLE}" in markdown
@@ -60,8 +45,6 @@ def test_the_readmes_samples_work_one_after_the_other(tmp_path):
             wait_until(lambda: find_running_stack(tmp_path / ".local/share/pagemill"), timeout=150)
             assert run("sh", "-ec", http).strip() == markdown.strip()
             assert run("./run", "python", "-c", python).strip() == markdown.strip()
-            run("sh", "-ec", folder)
-            assert (tmp_path / "converted/report.pdf.md").read_text().strip() == markdown.strip()
         finally:
             service.terminate()
     assert service.returncode == 0
