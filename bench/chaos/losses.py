@@ -25,16 +25,16 @@ class Losses:
         return {owner_of(key)[0] for key in self.keys if kind in key}
 
     def inflict(self, deployment: Deployment, ways: Collection[str]) -> None:
-        """On a new and any other object of each kind, and on a small job's source with a page."""
+        """On a new and any other object of each kind, and on every copy of one page's text."""
         keys = [key for key in _oldest_first(deployment) if key not in self.keys]
         victims = set()
         for kind in KINDS:
             if of_kind := [key for key in keys if kind in key]:
                 victims |= {self.chance.choice(of_kind), self.chance.choice(of_kind[-_NEWEST:])}
-        with_result = {owner_of(key)[0] for key in keys if "/result-" in key}
-        if pages := [k for k in keys if "/pages/" in k and owner_of(k)[0] not in with_result]:
+        if pages := [key for key in keys if "/pages/" in key]:
             page = self.chance.choice(pages)
-            victims |= {page, *(key for key in keys if f"{owner_of(page)[0]}/source-" in key)}
+            copies = [f"{owner_of(page)[0]}{kind}" for kind in ("/source-", "/result-")]
+            victims |= {page, *(key for key in keys if any(part in key for part in copies))}
         for key in sorted(victims):
             self.keys.add(key)
             # The service may have removed it since, as the work of a claim that it had lost.

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.damage import lose
+from tests.support.damage import lose_text
 from tests.support.numbered_pages import numbered_document
 from tests.support.waiting import wait_until
 
@@ -12,7 +12,7 @@ def test_a_cancel_leaves_the_rest_readable_and_a_retry_mends_it(deploy, shared_m
     with service.new_tenant() as tenant:
         job_id = tenant.convert(numbered_document(10))["id"]
         service.worker.kill()
-        lose(service, job_id, "/pages/2-")
+        lose_text(service, job_id, 2)
         service.storage.delete([key for key in service.objects(job_id) if "/result" in key])
         assert tenant.post(f"/v1/jobs/{job_id}/retry").ok
         wait_until(lambda: tenant.job(job_id)["page_counts"]["pending"])

@@ -8,7 +8,8 @@ import pytest
 from requests.exceptions import ChunkedEncodingError
 
 from pagemill_worker.profiles.catalogue import load_catalogue
-from tests.support.damage import DAMAGES, lose, lose_source
+from tests.support.damage import DAMAGES, lose, lose_source, lose_text
+from tests.support.documents import PROSE, text_pdf
 from tests.support.model_server import Hold, ScriptedServer
 from tests.support.numbered_pages import (
     except_pages,
@@ -57,7 +58,7 @@ def test_a_lost_page_is_read_again_from_its_source(service, tenant, model, how):
     text = long_text()
     model.script = except_pages({2: text})
     job_id = tenant.convert(numbered_document(2))["id"]
-    lose(service, job_id, "/pages/2-", how=how)
+    lose_text(service, job_id, 2, how=how)
 
     reply = healed(tenant, f"/v1/jobs/{job_id}/markdown")
 
@@ -68,14 +69,14 @@ def test_a_lost_page_is_read_again_from_its_source(service, tenant, model, how):
 @pytest.mark.parametrize("route", ["json", "pages/2"])
 def test_any_route_leads_to_healing(service, tenant, route):
     job_id = tenant.convert(numbered_document(2))["id"]
-    lose(service, job_id, "/pages/2-")
+    lose_text(service, job_id, 2)
 
     assert text_of(2) in healed(tenant, f"/v1/jobs/{job_id}/{route}").text
 
 
 def test_a_healing_is_a_revision_with_its_events_webhook_and_usage(service, tenant, model, peer):
     before = tenant.convert(numbered_document(2), webhook_url=peer.url, temperature=0.7)
-    lose(service, before["id"], "/pages/1-")
+    lose_text(service, before["id"], 1)
 
     healed(tenant, f"/v1/jobs/{before['id']}/markdown")
 
@@ -133,6 +134,18 @@ def test_a_long_result_that_goes_bad_on_the_way_is_broken_off_and_healed(
     assert healed(tenant, f"/v1/jobs/{job_id}/json").json()["pages"] == pages
 
 
+def test_lost_lines_are_found_again(service, tenant):
+    job_id = tenant.convert(text_pdf([PROSE]), text_layer="auto")["id"]
+    path = f"/v1/jobs/{job_id}/pages/1/lines"
+    before = tenant.read(path)
+    assert before["lines"]
+
+    for lost in ("lines.json.gz", "page.json.gz"):
+        lose(service, job_id, lost, how="short")
+        assert healed(tenant, path).json() == before
+        tenant.wait(job_id)
+
+
 def test_a_lost_page_is_taken_from_the_result_that_holds_it(service, tenant, model):
     job_id = tenant.convert(unique_document(MANY))["id"]
     before = [tenant.page(job_id, number) for number in (1, MANY)]
@@ -161,7 +174,7 @@ def test_a_page_that_is_lost_while_its_job_runs_is_read_again(service, tenant, m
 
 def test_a_plain_retry_of_a_succeeded_job_heals_it(service, tenant, model):
     job_id = tenant.convert(numbered_document(2))["id"]
-    lose(service, job_id, "/pages/2-")
+    lose_text(service, job_id, 2)
 
     assert tenant.post(f"/v1/jobs/{job_id}/retry").status_code == 202
 
@@ -172,7 +185,7 @@ def test_a_plain_retry_of_a_succeeded_job_heals_it(service, tenant, model):
 @pytest.mark.parametrize("how", EVERY_DAMAGE)
 def test_without_its_source_a_job_names_the_page_that_it_lost(service, tenant, how):
     job_id = tenant.convert(unique_document(2))["id"]
-    lose(service, job_id, "/pages/2-")
+    lose_text(service, job_id, 2)
     lose_source(service, job_id, how)
 
     reply = healed(tenant, f"/v1/jobs/{job_id}/markdown")
@@ -200,7 +213,7 @@ def test_a_page_that_is_lost_time_and_again_fails_until_it_is_retried(service, t
     job_id = tenant.convert(numbered_document(1))["id"]
 
     for _ in range(4):
-        lose(service, job_id, "/pages/1-")
+        lose_text(service, job_id, 1)
         reply = healed(tenant, f"/v1/jobs/{job_id}/markdown")
         tenant.wait(job_id)
 
@@ -244,7 +257,7 @@ def test_a_batch_shows_a_loss_and_its_delivered_output_is_left_alone(service, te
     order = {"prefix": f"{folder.url}in/", "output": f"{folder.url}out/"}
     batch_id = tenant.post("/v1/batches?wait=100", json=order).json()["id"]
     (job,) = tenant.read("/v1/jobs", batch=batch_id)["items"]
-    lose(service, job["id"], "/pages/2-")
+    lose_text(service, job["id"], 2)
     lose_source(service, job["id"])
 
     healed(tenant, f"/v1/jobs/{job['id']}/markdown")

@@ -54,6 +54,12 @@ def lose(deployment, job_id, *parts, how="missing"):
         DAMAGES[how](deployment, key_of(deployment, job_id, part))
 
 
+def lose_text(deployment, job_id, number, how="missing"):
+    """Of one page of a final job, with the result that holds a copy of it."""
+    lose(deployment, job_id, f"/pages/{number}-", how=how)
+    deployment.storage.delete([key for key in deployment.objects(job_id) if "/result-" in key])
+
+
 def lose_source(deployment, job_id, how="missing"):
     """With the node's copy of it."""
     job = deployment.database.one("SELECT source_digest FROM jobs WHERE public_id = :id", id=job_id)

@@ -35,7 +35,7 @@ def job(ledger):
     """Three pages that succeeded, in a batch that has an hour left."""
     database = ledger.database
     tenant_id = accounts.ensure_tenant(database, "acme")
-    order = job_controls.Order(public_id=new_id("batch"), tenant_id=tenant_id, model=MODEL)
+    order = job_controls.JobSpec(public_id=new_id("batch"), tenant_id=tenant_id, model=MODEL)
     batch_controls.create_batch(database, order, prefix=None, inputs=[])
     row = ledger.add_job(3)
     database.rows("UPDATE jobs SET batch_id = (SELECT id FROM batches)")
