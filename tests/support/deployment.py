@@ -41,14 +41,14 @@ def create_database(servers):
 class Process:
     """One `pagemill` command, in a process group of its own with its decoding children."""
 
-    def __init__(self, arguments, environment, log_path):
-        self.arguments, self.environment, self.log_path = arguments, environment, log_path
+    def __init__(self, command, environment, log_path):
+        self.command, self.environment, self.log_path = command, environment, log_path
         self.start()
 
     def start(self):
         with self.log_path.open("ab") as log:
             self.popen = subprocess.Popen(
-                [sys.executable, "-m", "pagemill_cli", *self.arguments],
+                self.command,
                 env=self.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -115,8 +115,15 @@ class Deployment:
         self.redis = redis.Redis.from_url(self.env["PAGEMILL_REDIS_URL"])
         self.redis.flushdb()
         self.database = Database(self.env["PAGEMILL_DATABASE_URL"])
+        self._profiles_file = settings.get("profiles_file")
+        self.migrate()
+
+    def migrate(self):
         deployment.migrate(self.database)
-        register_profiles(self.database, load_catalogue(settings.get("profiles_file")).values())
+        register_profiles(self.database, load_catalogue(self._profiles_file).values())
+
+    def command(self, *arguments):
+        return [sys.executable, "-m", "pagemill_cli", *map(str, arguments)]
 
     def __enter__(self):
         return self
@@ -149,14 +156,14 @@ class Deployment:
     def spawn(self, *arguments, **settings):
         self.directory.mkdir(parents=True, exist_ok=True)
         log_path = self.directory / f"{arguments[0]}-{next(self._numbers)}.log"
-        process = Process(list(map(str, arguments)), self.env | _variables(**settings), log_path)
+        process = Process(self.command(*arguments), self.env | _variables(**settings), log_path)
         self.processes.append(process)
         return process
 
     def run(self, *arguments, **settings):
         """Runs a command to its end."""
         return subprocess.run(
-            [sys.executable, "-m", "pagemill_cli", *map(str, arguments)],
+            self.command(*arguments),
             env=self.env | _variables(**settings),
             capture_output=True,
             text=True,
