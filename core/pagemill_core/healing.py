@@ -12,7 +12,8 @@ import structlog
 from pagemill_core import results
 from pagemill_core.errors import Healing, NoResult
 from pagemill_core.ledger.jobs.healing import MOST_HEALINGS, Loss, heal_afresh, report_loss
-from pagemill_core.ledger.jobs.job_reads import StoredJob, StoredPage, StoredResult
+from pagemill_core.ledger.jobs.job_reads import StoredJob, StoredResult
+from pagemill_core.ledger.pages.page_reads import StoredPage
 from pagemill_core.postgres.database import Database
 from pagemill_core.results import PageLost
 from pagemill_core.services import Services

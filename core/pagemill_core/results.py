@@ -10,7 +10,8 @@ from pagemill_core.document.stored import PageObject
 from pagemill_core.errors import NoResult
 from pagemill_core.exports.job_page import JobPage
 from pagemill_core.ledger.jobs.healing import Loss
-from pagemill_core.ledger.jobs.job_reads import StoredPage, StoredResult, last_endings, list_pages
+from pagemill_core.ledger.jobs.job_reads import StoredResult
+from pagemill_core.ledger.pages.page_reads import StoredPage, last_endings, list_pages
 from pagemill_core.postgres.database import Database
 from pagemill_core.resources import Reason
 from pagemill_core.storage import page_objects

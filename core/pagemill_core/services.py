@@ -13,7 +13,8 @@ from pagemill_core.addresses import AllowList
 from pagemill_core.broker.publisher import Broker
 from pagemill_core.disks import Disks, sync_journal
 from pagemill_core.errors import SetupError
-from pagemill_core.ledger.fleet.deployment import check_schema, check_secret_key, deployment_id
+from pagemill_core.ledger.fleet.deployment import check_secret_key, deployment_id
+from pagemill_core.ledger.migration import check_schema
 from pagemill_core.ownership.guard import StorageGuard
 from pagemill_core.ownership.keeper import Ownership
 from pagemill_core.postgres.database import Database, DatabaseUnavailable

@@ -14,6 +14,7 @@ import pytest
 
 from pagemill_cli.stack.ownership import take_bucket
 from pagemill_core.disks import Disks
+from pagemill_core.ledger import migration
 from pagemill_core.ledger.fleet import deployment
 from pagemill_core.ledger.fleet.ownership import read_facts, timeline
 from pagemill_core.ledger.orphans import orphan_cutoff
@@ -80,7 +81,7 @@ def start(s3):
 
         def start(url, bucket="pagemill"):
             database = stack.enter_context(closing(Database(url)))
-            deployment.migrate(database)
+            migration.migrate(database)
             root = f"pagemill/{deployment.deployment_id(database)}/"
             process = Process(url, database, Storage(s3, bucket, root))
             process.round()
@@ -100,7 +101,7 @@ def template(tmp_path_factory):
     with postgres_in(path / "server") as postgres:
         postgres.start()
         with closing(Database(postgres.url)) as database:
-            deployment.migrate(database)
+            migration.migrate(database)
         return base_backup(postgres, path / "backup")
 
 
@@ -328,7 +329,7 @@ def released(servers, s3):
     """A database at the last schema without ownership, in service on a bucket with one job."""
     url = create_database(servers)
     with closing(Database(url)) as database:
-        deployment.migrate(database, "0002")
+        migration.migrate(database, "0002")
         bucket = Storage(s3, "pagemill", f"pagemill/{deployment.deployment_id(database)}/")
         bucket.put(source_key("job_old", 0), b"a", "text/plain")
         last_sweep = database.one("UPDATE deployment SET swept_at = now() RETURNING *").swept_at

@@ -69,7 +69,7 @@ def test_a_frozen_backend_is_given_up_while_a_long_statement_runs_on(own):
         with (
             pytest.raises(DatabaseUnavailable),
             database.session() as session,
-            frozen(session.connection.info.backend_pid),
+            frozen(session.driver.info.backend_pid),
         ):
             session.one("SELECT 1")
 

@@ -15,6 +15,7 @@ import psycopg
 import redis
 import requests
 
+from pagemill_core.ledger import migration
 from pagemill_core.ledger.fleet import deployment, registry
 from pagemill_core.ledger.tenants import accounts, keys
 from pagemill_core.ports import free_port
@@ -119,7 +120,7 @@ class Deployment:
         self.migrate()
 
     def migrate(self):
-        deployment.migrate(self.database)
+        migration.migrate(self.database)
         register_profiles(self.database, load_catalogue(self._profiles_file).values())
 
     def command(self, *arguments):

@@ -3,9 +3,9 @@
 from contextlib import closing
 
 from pagemill_core.ids import new_id
-from pagemill_core.ledger.fleet import deployment
+from pagemill_core.ledger import migration
 from pagemill_core.ledger.jobs import job_controls, job_reads, stages
-from pagemill_core.ledger.pages import transitions
+from pagemill_core.ledger.pages import leases, page_reads, transitions
 from pagemill_core.ledger.pages.claims import Claimant
 from pagemill_core.ledger.tenants import accounts
 from pagemill_core.postgres.database import Database
@@ -19,7 +19,7 @@ LEASE = 3600
 def migrated_database(servers):
     url = create_database(servers)
     with closing(Database(url)) as database:
-        deployment.migrate(database)
+        migration.migrate(database)
         database.rows(f"ALTER DATABASE {url.rpartition('/')[2]} SET synchronous_commit = off")
     return url
 
@@ -80,14 +80,14 @@ class Ledger:
             number=claim.number,
             fence=claim.fence,
         )
-        return transitions.expire_leases(self.database)
+        return leases.expire_leases(self.database)
 
     def job(self, row):
         with self.database.session() as session:
             return job_reads.read_job(session, row).job
 
     def pages(self, row):
-        return job_reads.list_pages(self.database, row, after=0, limit=100_000)
+        return page_reads.list_pages(self.database, row, after=0, limit=100_000)
 
     def events(self, row):
         return self.database.rows("SELECT * FROM events WHERE job_id = :id ORDER BY number", id=row)

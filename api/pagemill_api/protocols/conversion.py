@@ -23,6 +23,7 @@ from pagemill_core.exports.job_page import JobPage
 from pagemill_core.healing import reporting_losses
 from pagemill_core.ledger.jobs import job_controls, job_reads
 from pagemill_core.ledger.jobs.job_reads import StoredJob
+from pagemill_core.ledger.pages import page_reads
 from pagemill_core.ledger.tenants.keys import Caller
 from pagemill_core.resources import Job
 from pagemill_core.storage.bucket import ObjectMissing
@@ -99,7 +100,7 @@ class Conversion:
         self._owns_job = False
 
     def figure(self, number: int, name: str) -> bytes | None:
-        stored = job_reads.find_page(self._database, self._stored.row, number)
+        stored = page_reads.find_page(self._database, self._stored.row, number)
         if not (stored.result_key and name in stored.figures):
             return None
         with reporting_losses(self._database, self._stored):
@@ -140,7 +141,7 @@ class Conversion:
         progress = job_reads.job_progress(self._database, [self._job_id]).get(self._job_id)
         self._waiter.seen_event = progress.last_event if progress else 0
         self._stored = stored = self._read_job()
-        ahead = job_reads.list_pages(
+        ahead = page_reads.list_pages(
             self._database, stored.row, after=after, limit=_PAGES_AT_A_LOOK
         )
         if ready := list(takewhile(lambda page: page.summary.status == "succeeded", ahead)):

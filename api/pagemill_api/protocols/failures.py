@@ -1,7 +1,8 @@
 """Why a job gave no whole document, for protocols that have no place for a failed page."""
 
 from pagemill_core.errors import ConversionFailed
-from pagemill_core.ledger.jobs.job_reads import StoredJob, list_pages
+from pagemill_core.ledger.jobs.job_reads import StoredJob
+from pagemill_core.ledger.pages.page_reads import list_pages
 from pagemill_core.postgres.database import Database
 from pagemill_core.resources import Job, PageSummary, Reason
 

@@ -150,7 +150,7 @@ async def retry_batch(
 @router.delete("/{batch_id}", status_code=204)
 def delete_batch(context: AppContext, stored: OwnBatch) -> None:
     """Remove the batch and its jobs. What was written to `output` stays."""
-    batch_controls.condemn_batch(context.services.database, stored.row)
+    batch_controls.delete_batch(context.services.database, stored.row)
 
 
 async def _final_batch(context: Context, caller: Caller, batch_id: str, seconds: float) -> Batch:

@@ -109,7 +109,7 @@ async def retry_job(
 def delete_job(context: AppContext, stored: OwnJob) -> None:
     """Remove the job, its objects and its cached pages."""
     services = context.services
-    deletion.condemn_job(services.database, stored.row)
+    deletion.delete_job(services.database, stored.row)
     # The job is gone for good either way: a coordinator finishes what an outage stops here.
     with suppress(Unavailable):
         deletion.purge_job(services.database, services.storage, stored.row, stored.job.id)

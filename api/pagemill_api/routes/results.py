@@ -20,9 +20,8 @@ from pagemill_core.errors import NoResult, NotFound, NotReady, Unavailable
 from pagemill_core.exports import json
 from pagemill_core.exports.markdown import document as markdown
 from pagemill_core.healing import reported
-from pagemill_core.ledger.jobs import job_reads
 from pagemill_core.ledger.jobs.job_reads import StoredJob
-from pagemill_core.ledger.pages import previews
+from pagemill_core.ledger.pages import page_reads, previews
 from pagemill_core.resources import Job, Page, PageLines, PageStatus, PageSummary
 from pagemill_core.storage.checked_reads import ObjectLost, read_jpeg
 from pagemill_core.storage.object_keys import result_pages_key
@@ -109,7 +108,7 @@ def list_pages(
     cursor: Cursor = None,
 ) -> Listing[PageSummary]:
     """The pages in order, without their text."""
-    pages = job_reads.list_pages(
+    pages = page_reads.list_pages(
         context.services.database,
         stored.row,
         after=int(cursor or 0),
@@ -126,7 +125,7 @@ async def get_page(
     """One page with its text, also while the job runs."""
 
     def read(stored: StoredJob) -> Page:
-        page = job_reads.find_page(context.services.database, stored.row, number)
+        page = page_reads.find_page(context.services.database, stored.row, number)
         return json.page_resource(results.read_page(context.services.storage, page))
 
     return await read_healed(context, caller, stored, read)
@@ -139,7 +138,7 @@ async def get_page_lines(
     """The lines and words of one page, with their boxes and confidences."""
 
     def read(stored: StoredJob) -> PageLines:
-        page = job_reads.find_page(context.services.database, stored.row, number)
+        page = page_reads.find_page(context.services.database, stored.row, number)
         if page.result_key is None and page.summary.status in ("pending", "running"):
             raise NotReady(f"Page {number} has not been read yet. Wait for the job with ?wait=.")
         lines = results.read_lines(context.services.storage, page)
@@ -176,7 +175,7 @@ async def get_figure(
     match = re.fullmatch(r"p([0-9]{1,9})-[0-9]+\.jpg", name)
 
     def read(stored: StoredJob) -> Response:
-        page = match and job_reads.find_page(context.services.database, stored.row, int(match[1]))
+        page = match and page_reads.find_page(context.services.database, stored.row, int(match[1]))
         if page and page.is_lost and page.summary.status in ("pending", "running"):
             raise still_healing(stored.job)
         if not (page and name in page.figures):
@@ -195,7 +194,7 @@ def _require_result(context: Context, stored: StoredJob) -> int:
         or stored.result
         or (
             job.revision > 1
-            and job_reads.had_pages_before_retry(context.services.database, stored.row)
+            and page_reads.had_pages_before_retry(context.services.database, stored.row)
         )
     ):
         raise NotReady(

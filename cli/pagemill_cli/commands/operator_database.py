@@ -28,7 +28,7 @@ def adopt_local_stack() -> None:
 @contextmanager
 def operator_database() -> Iterator["Database"]:
     from pagemill_core.errors import SetupError
-    from pagemill_core.ledger.fleet.deployment import check_schema
+    from pagemill_core.ledger.migration import check_schema
     from pagemill_core.postgres.database import Database
     from pagemill_core.settings import DatabaseSettings, load_settings
 

@@ -96,7 +96,7 @@ def worker(
 
 def migrate() -> None:
     """Bring the database's schema and its list of models up to date."""
-    from pagemill_core.ledger.fleet import deployment
+    from pagemill_core.ledger import migration
     from pagemill_core.postgres.database import Database
     from pagemill_core.settings import DatabaseSettings, load_settings
     from pagemill_worker.profiles.catalogue import load_catalogue
@@ -105,9 +105,9 @@ def migrate() -> None:
     settings = load_settings(DatabaseSettings)
     catalogue = load_catalogue(settings.profiles_file)
     with closing(Database(settings.database_url)) as database:
-        deployment.migrate(database)
+        migration.migrate(database)
         register_profiles(database, catalogue.values())
-        typer.echo(f"The schema is at {deployment.check_schema(database)}.", err=True)
+        typer.echo(f"The schema is at {migration.check_schema(database)}.", err=True)
 
 
 def _start(process: str) -> "Settings":

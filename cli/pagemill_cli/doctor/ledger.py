@@ -4,8 +4,9 @@ import psycopg
 
 from pagemill_cli.doctor.finding import Finding, remedy_for
 from pagemill_core.errors import SetupError
-from pagemill_core.ledger.fleet.deployment import check_schema, check_secret_key
+from pagemill_core.ledger.fleet.deployment import check_secret_key
 from pagemill_core.ledger.fleet.registry import list_workers, model_loads
+from pagemill_core.ledger.migration import check_schema
 from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from pagemill_core.settings import Settings
 from pagemill_core.vault import Vault

@@ -1,4 +1,1 @@
-"""Every state change of a job, a page or a webhook. docs/design.md gives the rules.
-
-A transition is one guarded UPDATE that also writes its event. Pages are locked before their job.
-"""
+"""Every state change of a job, a page or a webhook. core/README.md has the rules."""

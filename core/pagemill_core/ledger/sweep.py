@@ -10,16 +10,27 @@ from pagemill_core.broker.messages import (
     TopUp,
     stage_queue,
 )
-from pagemill_core.ledger.batches import batch_controls, batch_steps
+from pagemill_core.ledger.batches import batch_controls
 from pagemill_core.ledger.fleet import registry
 from pagemill_core.ledger.jobs import deletion, stages, withdrawals
-from pagemill_core.ledger.pages import previews, transitions
+from pagemill_core.ledger.pages import leases, tickets
 from pagemill_core.ledger.tenants import tallies
 from pagemill_core.ledger.webhooks import outbox
 from pagemill_core.postgres.database import Database
 
 _LOCK = 0x7061_6765_6D69_6C6C  # "pagemill"
-_TICKETS_PER_QUEUE = 16
+
+_LEVELS = """-- The work that is due for each of the coordinators' queues, up to 16 tickets.
+    SELECT queue, count(*) FROM (
+        SELECT queue
+        FROM unnest(CAST(:stages AS text[]), CAST(:queues AS text[])) AS s (name, queue),
+            LATERAL (SELECT FROM jobs WHERE stage = name AND stage_due_at <= now()
+                       AND lease_expires_at IS NULL LIMIT 16) AS waiting
+        UNION ALL (SELECT :webhooks FROM webhooks
+                   WHERE due_at <= now() AND lease_expires_at IS NULL LIMIT 16)
+        UNION ALL (SELECT :batches FROM batches WHERE due_at <= now() LIMIT 16)
+        UNION ALL (SELECT :previews FROM previews WHERE due_at <= now() LIMIT 16)
+    ) AS due GROUP BY queue"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,18 +49,18 @@ def sweep(database: Database, *, lease_seconds: float, is_owner: bool = True) ->
         expired = Expired()
         if _has_been_steady(database, lease_seconds):
             expired = Expired(
-                transitions.expire_leases(database),
+                leases.expire_leases(database),
                 stages.expire_leases(database),
                 outbox.expire_leases(database),
             )
-        transitions.release_backed_off(database)
+        leases.release_backed_off(database)
         withdrawals.end_unserved_healings(database)
         if is_owner:
-            deletion.condemn_expired_jobs(database)
-            batch_controls.condemn_expired_batches(database)
+            deletion.delete_expired_jobs(database)
+            batch_controls.delete_expired_batches(database)
         registry.forget_lost_workers(database)
         tallies.fold_tallies(database)
-        registry.top_up_page_queues(database)
+        tickets.top_up_page_queues(database)
         _top_up_coordinator_queues(database)
     return expired
 
@@ -68,14 +79,9 @@ def _has_been_steady(database: Database, lease_seconds: float) -> bool:
 
 
 def _top_up_coordinator_queues(database: Database) -> None:
-    levels = {
-        stage_queue(stage): stages.count_due(database, stage, at_most=_TICKETS_PER_QUEUE)
-        for stage in get_args(stages.Stage)
-    }
-    levels[WEBHOOK_QUEUE] = outbox.count_due(database, at_most=_TICKETS_PER_QUEUE)
-    levels[BATCH_QUEUE] = batch_steps.count_due(database, at_most=_TICKETS_PER_QUEUE)
-    levels[PREVIEW_QUEUE] = previews.count_due(database, at_most=_TICKETS_PER_QUEUE)
+    names = list(get_args(stages.Stage))
+    others = {"webhooks": WEBHOOK_QUEUE, "batches": BATCH_QUEUE, "previews": PREVIEW_QUEUE}
     with database.session() as session:
-        for queue, level in levels.items():
-            if level:
-                session.announce(TopUp(queue, level))
+        levels = session.rows(_LEVELS, stages=names, queues=[*map(stage_queue, names)], **others)
+        for queue, level in levels:
+            session.announce(TopUp(queue, level))

@@ -16,6 +16,7 @@ import psycopg
 from psycopg.abc import ConnDict, PQGen
 from psycopg.conninfo import conninfo_attempts, conninfo_to_dict
 from psycopg.errors import ConnectionTimeout, ReadOnlySqlTransaction
+from psycopg.types.json import JsonbDumper
 
 from pagemill_core.errors import SetupError
 
@@ -126,6 +127,7 @@ class Connector:
         is_direct = backend == connection.info.backend_pid
         if is_direct:
             connection.prepare_threshold = 1
+        connection.adapters.register_dumper(dict, JsonbDumper)
         connection.is_at_work = partial(self._is_at_work, node, backend if is_direct else None)
         return connection
 

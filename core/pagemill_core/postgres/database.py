@@ -2,9 +2,11 @@
 
 import select
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from typing import Any, cast
+from contextlib import contextmanager
+from functools import lru_cache, partial
+from typing import Any, TypeAlias, cast
 
 import psycopg
 import sqlalchemy as sa
@@ -13,9 +15,10 @@ from psycopg.errors import ConnectionTimeout, ReadOnlySqlTransaction
 from pagemill_core.broker.messages import Message
 from pagemill_core.errors import Unavailable
 from pagemill_core.postgres.connections import Connection, Connector
-from pagemill_core.postgres.session import Row, Session
 
-__all__ = ["Database", "DatabaseUnavailable", "Row", "Session"]
+Row: TypeAlias = sa.Row[*tuple[Any, ...]]
+Statement: TypeAlias = str | sa.Executable
+"""SQL with `:name` parameters, or a statement of SQLAlchemy Core."""
 
 # A process that freezes inside a transaction must not hold its locks for long.
 _BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '4s'"
@@ -23,13 +26,13 @@ _REFRESH_SECONDS = 5
 _PASSING = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
-    sa.exc.OperationalError,
     sa.exc.TimeoutError,
     psycopg.errors.IdleInTransactionSessionTimeout,
     ReadOnlySqlTransaction,
     # A prepared statement meets a column that a migration has just added.
     psycopg.errors.FeatureNotSupported,
 )
+_text = lru_cache(512)(sa.text)
 
 
 class DatabaseUnavailable(Unavailable):
@@ -38,7 +41,39 @@ class DatabaseUnavailable(Unavailable):
         super().__init__("The database is not answering. Try again shortly.", reason)
 
 
-class Database:
+class _Queries(ABC):
+    @abstractmethod
+    def rows(self, statement: Statement, /, **values: Any) -> Sequence[Row]: ...
+
+    def row(self, statement: Statement, /, **values: Any) -> Row | None:
+        return next(iter(self.rows(statement, **values)), None)
+
+    def one(self, statement: Statement, /, **values: Any) -> Row:
+        (row,) = self.rows(statement, **values)
+        return row
+
+
+class Session(_Queries):
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection
+        self.driver = cast(Connection, connection.connection.dbapi_connection)
+        self.messages: list[Message] = []
+
+    def rows(self, statement: Statement, /, **values: Any) -> Sequence[Row]:
+        """Raises psycopg's errors, which have a class for each SQLSTATE."""
+        try:
+            result = self.connection.execute(
+                _text(statement) if isinstance(statement, str) else statement, values
+            )
+        except sa.exc.DBAPIError as error:
+            raise cast(psycopg.Error, error.orig) from None
+        return result.all() if result.returns_rows else []
+
+    def announce(self, message: Message) -> None:
+        self.messages.append(message)
+
+
+class Database(_Queries):
     def __init__(
         self,
         url: str,
@@ -48,76 +83,72 @@ class Database:
         self._publish = publish
         self._connector = Connector(url)
         self._doubted_at = 0.0
-        self._pool = sa.QueuePool(
-            cast(Any, self._connector.connect),
-            pool_size=connections,
-            max_overflow=0,
-            timeout=10,
-            use_lifo=True,
-        )
-        sa.event.listen(self._pool, "checkout", self._replace_if_stale)
-        self.engine = sa.create_engine(
+        create_engine = partial(
+            sa.create_engine,
             "postgresql+psycopg://",
-            creator=self._patient_connection,
             isolation_level="AUTOCOMMIT",
-            poolclass=sa.NullPool,
+            skip_autocommit_rollback=True,
+            hide_parameters=True,
             use_native_hstore=False,
         )
-        """For changes to the schema. Its statements may take as long as they like."""
+        self._engine = create_engine(
+            creator=self._connector.connect,
+            pool_size=connections,
+            max_overflow=0,
+            pool_timeout=10,
+            pool_use_lifo=True,
+        )
+        sa.event.listen(self._engine.pool, "checkout", self._replace_if_stale)
+        self.schema_engine = create_engine(creator=self._patient_connection, poolclass=sa.NullPool)
+        """Its statements may take as long as they like."""
 
     @contextmanager
     def session(self) -> Iterator[Session]:
         """Each statement commits by itself, in one round trip."""
         session = None
         try:
-            with closing(self._pool.connect()) as pooled:
-                connection = cast(Connection, pooled.dbapi_connection)
-                session = Session(connection, pooled.info.setdefault("cursors", {}))
+            with self._engine.connect() as connection:
+                session = Session(connection)
                 try:
                     yield session
                 finally:
-                    if connection.closed:
-                        pooled.invalidate()
-        except _PASSING as error:
-            if isinstance(error, ReadOnlySqlTransaction | ConnectionTimeout):
+                    if session.driver.closed:
+                        connection.invalidate()
+        except (*_PASSING, sa.exc.DBAPIError) as error:
+            cause = getattr(error, "orig", error)
+            if isinstance(cause, ReadOnlySqlTransaction | ConnectionTimeout):
                 # The pool's other connections lead to the same node.
                 self._doubted_at = time.monotonic()
-            raise DatabaseUnavailable(error) from error
+            raise DatabaseUnavailable(cause) from cause
         finally:
             if session and session.messages and self._publish:
                 self._publish(session.messages)
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
+        """Begun on the driver, where its time limit costs no round trip of its own."""
         with self.session() as outer:
-            inner = Session(outer.connection, outer.cursors)
-            outer.connection.execute(_BEGIN, prepare=False)
+            inner = Session(outer.connection)
             try:
+                outer.driver.execute(_BEGIN, prepare=False)
                 yield inner
             except BaseException:
-                _roll_back(outer.connection)
+                _roll_back(outer.driver)
                 raise
-            outer.connection.commit()
+            outer.driver.commit()
             outer.messages = inner.messages
 
-    def rows(self, sql: str, /, **values: Any) -> Sequence[Row]:
+    def rows(self, statement: Statement, /, **values: Any) -> Sequence[Row]:
         with self.session() as session:
-            return session.rows(sql, **values)
-
-    def row(self, sql: str, /, **values: Any) -> Row | None:
-        return next(iter(self.rows(sql, **values)), None)
-
-    def one(self, sql: str, /, **values: Any) -> Row:
-        (row,) = self.rows(sql, **values)
-        return row
+            return session.rows(statement, **values)
 
     def require_writable(self) -> None:
         with self.session() as session:
-            session.connection.require_writable()
+            session.driver.require_writable()
 
     def close(self) -> None:
         self._connector.close()
-        self._pool.dispose()
+        self._engine.pool.dispose()
 
     def _patient_connection(self) -> Connection:
         connection = self._connector.connect()
@@ -141,7 +172,7 @@ class Database:
 
 
 def _roll_back(connection: Connection) -> None:
-    """The pool would do it too, but logs a traceback if the connection has been lost."""
+    """A lost connection must not hide the error that ended the transaction."""
     try:
         connection.rollback()
     except psycopg.Error:

@@ -1,11 +1,11 @@
-"""What a request reads does not grow with the finished jobs. `bench.history` has the times."""
+"""What is read grows with neither finished jobs nor waiting pages. `bench.history` has times."""
 
 from contextlib import closing
 
 import pytest
 
+from pagemill_core.ledger import migration
 from pagemill_core.ledger.batches.batch_reads import find_batch
-from pagemill_core.ledger.fleet import deployment
 from pagemill_core.ledger.jobs import deletion, job_reads
 from pagemill_core.ledger.tenants import accounts
 from pagemill_core.ledger.tenants.tallies import fold_tallies
@@ -13,7 +13,7 @@ from pagemill_core.ledger.tenants.usage import usage_by_model
 from pagemill_core.postgres.database import Database
 from tests.support.deployment import create_database
 from tests.support.history import add_batch, add_finished_jobs
-from tests.support.ledger import migrated_database
+from tests.support.ledger import Ledger, migrated_database
 
 HISTORY = 3000
 
@@ -35,13 +35,14 @@ def history(servers):
         yield database, {"small": small, "large": large}
 
 
-def jobs_read_by(database, request):
+def read_by(database, request, table="jobs"):
     def so_far():
         database.rows("SELECT pg_stat_force_next_flush()")
         return database.one(
-            """SELECT seq_tup_read + idx_tup_fetch AS jobs FROM pg_stat_user_tables
-               WHERE relname = 'jobs'"""
-        ).jobs
+            """SELECT seq_tup_read + idx_tup_fetch AS read FROM pg_stat_user_tables
+               WHERE relname = :table""",
+            table=table,
+        ).read
 
     before = so_far()
     return request(), so_far() - before
@@ -71,7 +72,7 @@ def test_a_listing_reads_only_the_jobs_that_it_shows(history, tenant, filters, l
     database, tenant_ids = history
     chosen = dict.fromkeys(("status", "reference", "batch", "before")) | filters
 
-    listed, read = jobs_read_by(
+    listed, read = read_by(
         database, lambda: job_reads.list_jobs(database, tenant_ids[tenant], limit=10, **chosen)
     )
 
@@ -83,7 +84,7 @@ def test_a_listing_reads_only_the_jobs_that_it_shows(history, tenant, filters, l
 def test_usage_reads_no_finished_job(history):
     database, tenant_ids = history
 
-    (used,), read = jobs_read_by(
+    (used,), read = read_by(
         database,
         lambda: usage_by_model(database, tenant_id=tenant_ids["large"], since=None, until=None),
     )
@@ -95,7 +96,7 @@ def test_usage_reads_no_finished_job(history):
 def test_a_batchs_counts_read_no_finished_job(history):
     database, tenant_ids = history
 
-    stored, read = jobs_read_by(
+    stored, read = read_by(
         database, lambda: find_batch(database, tenant_ids["large"], "batch_common")
     )
 
@@ -103,9 +104,28 @@ def test_a_batchs_counts_read_no_finished_job(history):
     assert read <= 20
 
 
+@pytest.mark.parametrize("statistics", ["SELECT 1", "ANALYZE"], ids=["missing", "fresh"])
+def test_a_claim_and_a_finish_read_no_other_waiting_page(servers, statistics):
+    with Ledger(migrated_database(servers)) as ledger:
+        for tenant in ("one", "other"):
+            ledger.add_job(HISTORY, tenant)
+        # The pool hands out its latest connection, so this is the only one.
+        ledger.database.rows(statistics)
+        ledger.database.rows("SET plan_cache_mode = force_generic_plan")
+        claimant = ledger.claimant()
+
+        def two_laps():
+            return [ledger.finish(claimant.claim()) for _ in range(5)]
+
+        finished, read = read_by(ledger.database, two_laps, "pages")
+
+    assert all(finished)
+    assert 5 <= read <= 50
+
+
 def test_what_was_used_before_the_upgrade_still_counts_and_outlasts_its_jobs(servers):
     with closing(Database(create_database(servers))) as database:
-        deployment.migrate(database, "0002")
+        migration.migrate(database, "0002")
         tenant_id = database.one("INSERT INTO tenants (name) VALUES ('acme') RETURNING id").id
         add_finished_jobs(database, tenant_id, 4, batch=add_batch(database, tenant_id, "batch_1"))
         database.rows(
@@ -114,8 +134,8 @@ def test_what_was_used_before_the_upgrade_still_counts_and_outlasts_its_jobs(ser
             tenant=tenant_id,
         )
 
-        deployment.migrate(database)
-        deletion.condemn_job(database, 1)
+        migration.migrate(database)
+        deletion.delete_job(database, 1)
         fold_tallies(database)
 
         (used,) = usage_by_model(database, tenant_id=None, since=None, until=None)

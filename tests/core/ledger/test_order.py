@@ -9,7 +9,7 @@ import pytest
 from pagemill_core.broker.messages import Ticket, TopUp, page_queue
 from pagemill_core.ledger.fleet import registry
 from pagemill_core.ledger.jobs import stages
-from pagemill_core.ledger.pages import transitions
+from pagemill_core.ledger.pages import leases, tickets, transitions
 from pagemill_core.ledger.pages.claims import ROTATIONS
 from pagemill_core.resources import PRIORITIES, Usage
 from tests.support.ledger import LEASE, MODEL
@@ -116,7 +116,7 @@ def test_a_page_that_backs_off_is_not_claimed_until_it_is_released(ledger):
         )
     assert claimant.claim() is None
 
-    transitions.release_backed_off(ledger.database)
+    leases.release_backed_off(ledger.database)
 
     again, nothing = take(claimant, 2)
     assert (again.number, again.attempts, nothing) == (2, 1, None)
@@ -134,7 +134,7 @@ def test_a_claim_publishes_one_successor_and_an_empty_one_none(ledger):
 def test_tickets_are_topped_up_to_the_lesser_of_the_backlog_and_twice_the_slots(ledger):
     def levels():
         ledger.messages.clear()
-        registry.top_up_page_queues(ledger.database)
+        tickets.top_up_page_queues(ledger.database)
         return [message.level for message in ledger.messages if isinstance(message, TopUp)]
 
     ledger.add_job(5)

@@ -5,7 +5,7 @@ import pytest
 from pagemill_core.errors import Truncated
 from pagemill_core.ledger.jobs import deletion, job_controls, stages
 from pagemill_core.ledger.jobs.retries import Retry, retry_job
-from pagemill_core.ledger.pages import transitions
+from pagemill_core.ledger.pages import leases
 from pagemill_core.ledger.tenants.tallies import fold_tallies
 from pagemill_core.ledger.tenants.usage import usage_by_model
 from pagemill_core.resources import Usage
@@ -60,9 +60,7 @@ def fail(ledger, job):
 
 
 def lose_every_worker(ledger, job):
-    ledger.database.rows(
-        f"UPDATE pages SET interruptions = {transitions.INTERRUPTIONS_TO_FAIL - 1}"
-    )
+    ledger.database.rows(f"UPDATE pages SET interruptions = {leases.INTERRUPTIONS_TO_FAIL - 1}")
     for _ in range(3):
         ledger.expire(ledger.claimant(model=OTHER).claim())
 
@@ -108,6 +106,6 @@ def test_each_model_counts_its_own_tokens_and_the_pages_that_it_holds(ledger, jo
 
     retry_job(ledger.database, job, Retry(MODEL, {}, "1"))
     read(ledger, MODEL, 5)
-    deletion.condemn_job(ledger.database, job)
+    deletion.delete_job(ledger.database, job)
     fold_tallies(ledger.database)
     assert usage(ledger) == {MODEL: (1, 3, 0, 35), OTHER: (0, 0, 0, 300)}

@@ -2,16 +2,19 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger.fleet import deployment
-from pagemill_core.ledger.jobs import job_controls, retries, stages
+from pagemill_core.ledger.jobs import job_controls, reopening
+from pagemill_core.ledger.jobs.healing import Loss, record_losses, report_loss
 from pagemill_core.ledger.jobs.retries import Retry, retry_job
 from pagemill_core.ledger.orphans import orphans_among
-from pagemill_core.ledger.pages import transitions
+from pagemill_core.ledger.pages import leases, transitions
 from pagemill_core.ledger.sweep import sweep
 from pagemill_core.ledger.tenants import accounts
 from pagemill_core.storage import object_keys
@@ -46,10 +49,10 @@ def test_a_renewed_lease_does_not_expire(ledger):
     kept, dropped = ledger.claimant().claim(), ledger.claimant().claim()
     ledger.database.rows("UPDATE pages SET lease_expires_at = now() - interval '1 s'")
 
-    assert transitions.renew(ledger.database, [kept], LEASE) == [kept]
+    assert leases.renew(ledger.database, [kept], LEASE) == [kept]
 
-    assert transitions.expire_leases(ledger.database) == 1
-    assert transitions.renew(ledger.database, [kept, dropped], LEASE) == [kept]
+    assert leases.expire_leases(ledger.database) == 1
+    assert leases.renew(ledger.database, [kept, dropped], LEASE) == [kept]
 
 
 def test_no_lease_expires_until_one_lease_after_an_outage(ledger):
@@ -127,7 +130,7 @@ def test_a_suspect_with_a_strike_gets_the_sidecar_to_itself(ledger):
 
 
 def test_a_retry_never_waits_for_a_page_that_a_late_claim_has_locked(ledger, monkeypatch):
-    monkeypatch.setattr(retries, "_TRIES_AT_THE_PAGES", 2)
+    monkeypatch.setattr(reopening, "_TRIES_AT_THE_PAGES", 2)
     job = ledger.add_job(3)
     job_controls.cancel_job(ledger.database, job, retention_days=1)
 
@@ -140,6 +143,33 @@ def test_a_retry_never_waits_for_a_page_that_a_late_claim_has_locked(ledger, mon
     assert ledger.job(job).page_counts.pending == 3
 
 
+@pytest.mark.parametrize("is_assembling", [False, True])
+def test_a_healing_lets_go_of_the_job_for_a_late_claim_that_has_its_page(
+    ledger, monkeypatch, is_assembling
+):
+    job = ledger.add_job(1 if is_assembling else 2)
+    ledger.finish(ledger.claimant().claim())
+    loss = Loss(1, ledger.pages(job)[0].result_key, is_text=True)
+    assembly = ledger.claim_stage("assemble")
+
+    with ExitStack() as stack:
+        late = stack.enter_context(ledger.database.transaction())
+        late.rows("SELECT FROM pages WHERE job_id = :job AND number = 1 FOR UPDATE", job=job)
+
+        def take_the_job_and_commit(_):
+            late.rows("SELECT FROM jobs WHERE id = :job FOR NO KEY UPDATE NOWAIT", job=job)
+            stack.close()
+
+        monkeypatch.setattr(reopening, "time", SimpleNamespace(sleep=take_the_job_and_commit))
+        if is_assembling:
+            record_losses(ledger.database, assembly, [loss])
+        else:
+            report_loss(ledger.database, job, 1, loss)
+        assert late.connection.closed
+
+    assert ledger.pages(job)[0].summary.status == "pending"
+
+
 def test_cancel_and_retry_race_with_busy_workers_without_deadlock(ledger):
     job, stop = ledger.add_job(400), threading.Event()
 
@@ -147,7 +177,7 @@ def test_cancel_and_retry_race_with_busy_workers_without_deadlock(ledger):
         claimant = ledger.claimant(f"sidecar-{number}")
         while not stop.is_set():
             if claim := claimant.claim():
-                transitions.renew(ledger.database, [claim], 2 * LEASE)
+                leases.renew(ledger.database, [claim], 2 * LEASE)
                 transitions.hand_back(ledger.database, claim) if claim.fence % 2 else ledger.finish(
                     claim
                 )
@@ -212,4 +242,4 @@ def test_an_upload_that_the_sweep_may_have_taken_is_not_recorded(ledger):
     with pytest.raises(Unavailable):
         job_controls.create_job(ledger.database, new, deadline=deadline)
 
-    assert stages.count_due(ledger.database, "split", at_most=1) == 0
+    assert ledger.claim_stage("split") is None

@@ -3,12 +3,15 @@
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from psycopg.errors import CheckViolation
 
+import pagemill_migrations
 from pagemill_core.broker.messages import Ticket
 from pagemill_core.errors import SetupError
+from pagemill_core.ledger import migration
 from pagemill_core.ledger.fleet import deployment
 from pagemill_core.ledger.schema import metadata
 from pagemill_core.postgres.database import Database, DatabaseUnavailable
@@ -33,7 +36,9 @@ def empty(servers):
 def test_the_migrations_yield_exactly_the_declared_schema(servers, ledger_url):
     declared_url = create_database(servers)
     with closing(Database(declared_url)) as declared:
-        metadata.create_all(declared.engine)
+        metadata.create_all(declared.schema_engine)
+        for routines in sorted(Path(pagemill_migrations.__path__[0]).glob("versions/*.sql")):
+            declared.rows(routines.read_text())
 
     migrated = dumped(ledger_url)
 
@@ -43,22 +48,22 @@ def test_the_migrations_yield_exactly_the_declared_schema(servers, ledger_url):
 
 def test_migrations_that_start_together_or_run_again_do_no_harm(empty):
     with pytest.raises(SetupError, match="pagemill migrate"):
-        deployment.check_schema(empty)
+        migration.check_schema(empty)
 
     with ThreadPoolExecutor(2) as threads:
-        list(threads.map(deployment.migrate, [empty] * 3))
+        list(threads.map(migration.migrate, [empty] * 3))
 
-    assert deployment.check_schema(empty)
+    assert migration.check_schema(empty)
     assert deployment.deployment_id(empty)
 
 
 def test_a_newer_schema_is_served_but_never_migrated(empty):
-    deployment.migrate(empty)
+    migration.migrate(empty)
     empty.rows("UPDATE alembic_version SET version_num = '9999'")
 
-    assert deployment.check_schema(empty) == "9999"
+    assert migration.check_schema(empty) == "9999"
     with pytest.raises(SetupError, match="newer"):
-        deployment.migrate(empty)
+        migration.migrate(empty)
 
 
 def test_a_process_with_another_secret_key_is_stopped(ledger):
@@ -125,7 +130,7 @@ def test_a_connection_lost_in_a_transaction_is_replaced_quietly(ledger, caplog, 
     def lose_connection():
         with database.transaction() as session:
             session.rows("SET LOCAL idle_in_transaction_session_timeout = '200ms'")
-            pid = session.connection.info.backend_pid
+            pid = session.driver.info.backend_pid
             database.rows(loss, pid=pid)
             is_there = "SELECT 1 FROM pg_stat_activity WHERE pid = :pid"
             wait_until(lambda: not database.row(is_there, pid=pid))

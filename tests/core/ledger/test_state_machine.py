@@ -18,7 +18,7 @@ from hypothesis.stateful import (
 from pagemill_core.errors import AllPagesFailed, InvalidState, Truncated
 from pagemill_core.ledger.jobs import deletion, job_controls, stages
 from pagemill_core.ledger.jobs.retries import Retry, retry_job
-from pagemill_core.ledger.pages import transitions
+from pagemill_core.ledger.pages import leases, transitions
 from pagemill_core.ledger.tenants.usage import usage_by_model
 from pagemill_core.resources import Usage
 from pagemill_core.storage.object_keys import page_key
@@ -167,7 +167,7 @@ class LedgerMachine(RuleBasedStateMachine):
             moved = transitions.back_off(
                 self.database, claim, attempts=1, reason="", usage=Usage(), delay=0
             )
-            transitions.release_backed_off(self.database)
+            leases.release_backed_off(self.database)
         else:
             moved = getattr(transitions, how)(self.database, claim)
         assert bool(moved) == bool(page)
@@ -258,7 +258,7 @@ class LedgerMachine(RuleBasedStateMachine):
         row = pick(self.jobs, choice)
         job_id = self.ledger.job(row).id
         self.deleted.append(self.jobs.pop(row))
-        deletion.condemn_job(self.database, row)
+        deletion.delete_job(self.database, row)
         if purged:
             deletion.purge_job(self.database, self.storage, row, job_id)
 
@@ -273,7 +273,7 @@ class LedgerMachine(RuleBasedStateMachine):
     @invariant()
     def only_current_claims_are_renewed(self):
         current = [claim for claim in self.claims if self.held_page(claim)]
-        assert transitions.renew(self.database, self.claims, LEASE) == current
+        assert leases.renew(self.database, self.claims, LEASE) == current
 
     @invariant()
     def rows_counters_events_and_webhooks_match_the_model(self):

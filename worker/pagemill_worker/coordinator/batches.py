@@ -75,7 +75,7 @@ def _work(services: Services, claim: BatchClaim, _: Cancellation) -> None:
             if isinstance(outage, StorageUnavailable):
                 detail = outage.detail.removesuffix(" Try again shortly.")
                 pause = Pause(PAUSE_SECONDS, Reason(code="storage_unavailable", detail=detail))
-    despite_outages(lambda: batch_steps.come_back(services.database, claim, pause))
+    despite_outages(lambda: batch_steps.reschedule(services.database, claim, pause))
 
 
 def _step(services: Services, claim: BatchClaim) -> Pause:

@@ -8,7 +8,7 @@ from functools import partial
 import structlog
 
 from pagemill_core.errors import InternalError, PageError, SourceLost, StorageFailed, Unavailable
-from pagemill_core.ledger.pages import transitions
+from pagemill_core.ledger.pages import leases, transitions
 from pagemill_core.ledger.pages.claims import Claimant, PageClaim
 from pagemill_core.ledger.pages.transitions import PageRecord
 from pagemill_core.resources import Usage
@@ -54,9 +54,7 @@ class PageTask:
         self._documents, self._readiness = documents, readiness
         self._model, self._fingerprint = profile.name, profile.fingerprint()
         self.leases: Leases[PageClaim] = Leases(
-            partial(
-                transitions.renew, self._database, lease_seconds=services.settings.lease_seconds
-            )
+            partial(leases.renew, self._database, lease_seconds=services.settings.lease_seconds)
         )
         self.pages_finished = 0
 

@@ -1,24 +1,29 @@
 """What a user does to a batch. A batch is locked before its jobs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
-
-from psycopg.types.json import Jsonb
+from dataclasses import dataclass, field
 
 from pagemill_core.broker.messages import BATCH_QUEUE, JobChanged, Ticket
 from pagemill_core.errors import InvalidState, PagemillError, Unavailable
 from pagemill_core.ledger.batches.batch_reads import no_such_batch, read_batch
-from pagemill_core.ledger.jobs.deletion import CONDEMN
-from pagemill_core.ledger.jobs.job_controls import JobSpec, find_replayed
-from pagemill_core.ledger.jobs.job_moves import CANCEL, EXPIRY, move_job
-from pagemill_core.ledger.jobs.job_reads import VISIBLE
+from pagemill_core.ledger.jobs.deletion import MARK_DELETED
+from pagemill_core.ledger.jobs.job_controls import CANCEL_JOBS, JobSpec, find_replayed
+from pagemill_core.ledger.jobs.job_moves import move_job
 from pagemill_core.ledger.jobs.retries import Retry
-from pagemill_core.ledger.jobs.withdrawals import IS_WITHDRAWABLE, withdraw
+from pagemill_core.ledger.jobs.withdrawals import withdraw
+from pagemill_core.ledger.schema.jobs import jobs
 from pagemill_core.ledger.webhooks.outbox import enqueue_webhook
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.resources import JobStatus
 
-_COLUMNS = [column.name for column in fields(JobSpec)]
+_CREATE = """-- Records a batch, unless its key is in use.
+    INSERT INTO batches (public_id, tenant_id, model, options, priority, use_cache, page_selection,
+        password, reference, metadata, webhook_url, output, idempotency_key, request_digest,
+        trace_parent, page_model, page_options, prefix, listing_cursor)
+    VALUES (:public_id, :tenant_id, :model, :options, :priority, :use_cache, :page_selection,
+        :password, :reference, :metadata, :webhook_url, :output, :idempotency_key, :request_digest,
+        :trace_parent, :model, :options, :prefix, :at)
+    ON CONFLICT (tenant_id, idempotency_key) DO NOTHING RETURNING id"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,16 +37,7 @@ def create_batch(
 ) -> str:
     """Returns the batch's id, which is an earlier batch's if this request replays that one."""
     with database.transaction() as session:
-        created = session.row(
-            f"""INSERT INTO batches
-                    ({", ".join(_COLUMNS)}, page_model, page_options, prefix, listing_cursor)
-                VALUES ({", ".join(f":{name}" for name in _COLUMNS)},
-                        :model, :options, :prefix, :at)
-                ON CONFLICT (tenant_id, idempotency_key) DO NOTHING RETURNING id""",
-            prefix=prefix,
-            at="" if prefix else None,
-            **spec.columns(),
-        )
+        created = session.row(_CREATE, prefix=prefix, at="" if prefix else None, **spec.values())
         if created:
             add_inputs(session, created.id, inputs)
             session.announce(Ticket(BATCH_QUEUE))
@@ -79,18 +75,22 @@ def end_batch(
     But not those that are only being read again or healed: `withdraw_jobs` follows the commit.
     """
     row = session.one(
-        f"""UPDATE batches SET status = :status, fence = fence + 1, due_at = NULL,
-                finished_at = now(), expires_at = coalesce(expires_at, {EXPIRY}),
-                error_code = :code, error_detail = :detail
-            WHERE id = :id AND finished_at IS NULL RETURNING *""",
+        """UPDATE batches SET status = :status, fence = fence + 1, due_at = NULL,
+               finished_at = now(), error_code = :code, error_detail = :detail, expires_at =
+                   coalesce(expires_at, now() + nullif(:retention_days, 0) * interval '1 day')
+           WHERE id = :id AND finished_at IS NULL RETURNING *""",
         id=batch_row,
         status=status,
         retention_days=retention_days,
         code=error and error.code,
         detail=error and error.sentence,
     )
-    guard = f"batch_id = :id AND finished_at IS NULL AND NOT {IS_WITHDRAWABLE}"
-    move_job(session, change=CANCEL, guard=guard, id=batch_row, retention_days=retention_days)
+    cancelled = session.rows(
+        """SELECT id FROM jobs WHERE batch_id = :id AND finished_at IS NULL
+             AND NOT is_withdrawable(jobs) FOR NO KEY UPDATE""",
+        id=batch_row,
+    )
+    move_job(session, CANCEL_JOBS, ids=[job.id for job in cancelled], retention_days=retention_days)
     session.announce(JobChanged(row.public_id, is_final=True))
     if row.webhook_url:
         enqueue_webhook(session, "batch", row, read_batch(session, batch_row))
@@ -99,7 +99,8 @@ def end_batch(
 def withdraw_jobs(database: Database, batch_row: int) -> None:
     """Outside any transaction, because a page must be locked before its job."""
     for job in database.rows(
-        f"SELECT id FROM jobs WHERE batch_id = :id AND finished_at IS NULL AND {IS_WITHDRAWABLE}",
+        """SELECT id FROM jobs
+           WHERE batch_id = :id AND finished_at IS NULL AND is_withdrawable(jobs)""",
         id=batch_row,
     ):
         withdraw(database, job.id)
@@ -134,28 +135,28 @@ def retry_batch(database: Database, batch_row: int, retry: Retry) -> None:
                WHERE id = :id""",
             id=batch_row,
             model=retry.model,
-            options=Jsonb(retry.options),
+            options=retry.options,
             password=retry.password,
         )
         session.announce(Ticket(BATCH_QUEUE))
 
 
-def condemn_batch(database: Database, batch_row: int) -> None:
+def delete_batch(database: Database, batch_row: int) -> None:
     """It and its jobs vanish at once. Coordinators purge the jobs, and then drop the batch."""
     with database.transaction() as session:
         _lock(session, batch_row)
-        _condemn(session, batch_row)
+        _mark_deleted(session, batch_row)
 
 
-def condemn_expired_batches(database: Database) -> None:
+def delete_expired_batches(database: Database) -> None:
     with database.transaction() as session:
         if expired := session.row(
             "SELECT id FROM batches WHERE expires_at < now() LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED"
         ):
-            _condemn(session, expired.id)
+            _mark_deleted(session, expired.id)
 
 
-def _condemn(session: Session, batch_row: int) -> None:
+def _mark_deleted(session: Session, batch_row: int) -> None:
     batch = session.one(
         """UPDATE batches SET is_deleted = true, fence = fence + 1, due_at = now(),
                               expires_at = NULL, idempotency_key = NULL
@@ -163,7 +164,7 @@ def _condemn(session: Session, batch_row: int) -> None:
         id=batch_row,
     )
     session.rows("DELETE FROM webhooks WHERE batch_id = :id", id=batch_row)
-    session.rows(f"{CONDEMN} WHERE batch_id = :id AND {VISIBLE}", id=batch_row)
+    session.rows(MARK_DELETED.where(jobs.c.batch_id == batch_row))
     session.announce(JobChanged(batch.public_id, is_final=True))
 
 

@@ -5,16 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
+import sqlalchemy as sa
+
 from pagemill_core.errors import NotFound
-from pagemill_core.ledger.jobs.job_reads import (
-    STAFFING,
-    error_of,
-    no_coordinator,
-    no_worker,
-    storage_shut,
-)
-from pagemill_core.ledger.listings import newest_first
-from pagemill_core.ledger.tenants.tallies import JOBS_OF_BATCH
+from pagemill_core.ledger.jobs.job_reads import error_of
+from pagemill_core.ledger.jobs.waiting_for import no_coordinator, no_worker, readiness, storage_shut
+from pagemill_core.ledger.listings import Query, newest_first
+from pagemill_core.ledger.schema.batches import batches
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.resources import (
     PRIORITIES,
@@ -26,17 +23,42 @@ from pagemill_core.resources import (
     Usage,
 )
 
-_JOB_COUNTS = ", ".join(
-    f"coalesce(sum(jobs) FILTER (WHERE status = '{status}'), 0)::bigint AS jobs_{status}"
-    for status in get_args(JobStatus)
+_SUMMED = (
+    *(f"pages_{name}" for name in PageCounts.model_fields),
+    *Usage.model_fields,
+    "jobs_left",
 )
-_SUMS = (*(f"pages_{name}" for name in PageCounts.model_fields), *Usage.model_fields, "jobs_left")
-_BATCHES = f"""
-    SELECT j.*, sums.*, {STAFFING} FROM batches j, LATERAL (
-        SELECT coalesce(sum(jobs), 0)::bigint AS jobs_total, {_JOB_COUNTS},
-               {", ".join(f"coalesce(sum({column}), 0)::float AS {column}" for column in _SUMS)}
-        FROM ({JOBS_OF_BATCH}) AS of_batch
-    ) AS sums WHERE NOT is_deleted"""
+_JOBS_OF_BATCH = sa.text(
+    """-- A row stands for `jobs` of the batch's jobs, and `jobs_left` is the work that they lack.
+    SELECT status, jobs, pages_total, 0 AS pages_pending, 0 AS pages_running, pages_succeeded,
+           pages_failed, pages_total - pages_succeeded - pages_failed AS pages_cancelled,
+           pages_warned, prompt_tokens, completion_tokens, inference_seconds, 0 AS jobs_left
+    FROM batch_tallies WHERE batch_id = batches.id
+    UNION ALL
+    SELECT status, 1, pages_total, pages_pending, pages_running, pages_succeeded, pages_failed,
+           pages_cancelled, pages_warned, prompt_tokens, completion_tokens, inference_seconds,
+           coalesce((pages_pending + pages_running)::float / pages_total, 1)
+    FROM jobs WHERE tenant_id = batches.tenant_id AND batch_id = batches.id AND finished_at IS NULL
+    """
+)
+
+
+def _select_batches() -> Query:
+    counts = _JOBS_OF_BATCH.columns(*map(sa.column, ("status", "jobs", *_SUMMED))).subquery().c
+    jobs = sa.func.sum(counts.jobs)
+    totals = {
+        "jobs_total": jobs,
+        **{f"jobs_{s}": jobs.filter(counts.status == s) for s in get_args(JobStatus)},
+        **{name: sa.func.sum(counts[name]) for name in _SUMMED},
+    }
+    sums = sa.select(
+        *(sa.func.coalesce(total, 0).cast(sa.Double).label(name) for name, total in totals.items())
+    ).lateral()
+    query = sa.select(batches, sums, *readiness(batches)).join_from(batches, sums, sa.true())
+    return query.where(~batches.c.is_deleted)
+
+
+_BATCHES = _select_batches()
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,13 +77,11 @@ def no_such_batch() -> NotFound:
 
 
 def read_batch(session: Session, batch_row: int) -> Batch:
-    return _stored(session.one(f"{_BATCHES} AND id = :id", id=batch_row)).batch
+    return _stored(session.one(_BATCHES.where(batches.c.id == batch_row))).batch
 
 
 def find_batch(database: Database, tenant_id: int, batch_id: str) -> StoredBatch:
-    row = database.row(
-        f"{_BATCHES} AND public_id = :id AND tenant_id = :tenant", id=batch_id, tenant=tenant_id
-    )
+    row = database.row(_BATCHES.filter_by(public_id=batch_id, tenant_id=tenant_id))
     if row is None:
         raise no_such_batch()
     return _stored(row)
@@ -70,15 +90,8 @@ def find_batch(database: Database, tenant_id: int, batch_id: str) -> StoredBatch
 def list_batches(
     database: Database, tenant_id: int, *, status: str | None, before: int | None, limit: int
 ) -> list[StoredBatch]:
-    columns = ["tenant_id", "status"] if status else ["tenant_id"]
-    rows = database.rows(
-        f"{_BATCHES} AND {newest_first(*columns)}",
-        tenant_id=tenant_id,
-        status=status,
-        before=before,
-        limit=limit,
-    )
-    return [_stored(row) for row in rows]
+    query = newest_first(_BATCHES, batches, before, tenant_id=tenant_id, status=status)
+    return [_stored(row) for row in database.rows(query.limit(limit))]
 
 
 def list_skips(database: Database, batch_row: int, *, after: int, limit: int) -> Sequence[Row]:

@@ -4,8 +4,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from psycopg.types.json import Jsonb
-
 from pagemill_core.broker.messages import Ticket, TopUp, stage_queue
 from pagemill_core.errors import (
     AllJobsFailed,
@@ -18,12 +16,48 @@ from pagemill_core.errors import (
 from pagemill_core.ids import new_id
 from pagemill_core.ledger.batches.batch_controls import Input, add_inputs, end_batch, withdraw_jobs
 from pagemill_core.ledger.batches.batch_reads import read_batch
-from pagemill_core.ledger.jobs.deletion import CONDEMN
+from pagemill_core.ledger.jobs.deletion import MARK_DELETED
 from pagemill_core.ledger.jobs.retries import Retry, finish_cancelling, reopen_job
-from pagemill_core.ledger.jobs.stages import HELD, StageClaim
+from pagemill_core.ledger.jobs.stages import StageClaim
+from pagemill_core.ledger.schema.jobs import jobs
 from pagemill_core.ledger.tenants.waiting_limit import take_room
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.resources import Reason
+
+_ADMIT = """-- Turns waiting inputs into jobs or skips, in their order.
+    WITH taken AS (
+        DELETE FROM batch_inputs WHERE batch_id = :id AND id = ANY(:inputs) RETURNING *
+    ), created AS (
+        INSERT INTO jobs (public_id, tenant_id, batch_id, stage, last_event, filename,
+            source_url, output, reference, metadata, priority, model, options,
+            page_model, page_options, use_cache, page_selection, password)
+        SELECT job.public_id, b.tenant_id, b.id, 'fetch', 1, t.name, t.source_url,
+            job.output, b.reference, b.metadata, b.priority, b.page_model,
+            b.page_options, b.page_model, b.page_options, b.use_cache, b.page_selection,
+            b.password
+        FROM unnest(CAST(:admitted AS bigint[]), CAST(:job_ids AS text[]),
+                    CAST(:outputs AS text[])) AS job (input, public_id, output)
+        JOIN taken t ON t.id = job.input JOIN batches b ON b.id = :id
+        ORDER BY t.id RETURNING id
+    ), recorded AS (
+        INSERT INTO events (job_id, number, type) SELECT id, 1, 'job.queued' FROM created
+    ), skipped AS (
+        INSERT INTO batch_skips (batch_id, name, code, detail)
+        SELECT :id, t.name, skip.code, skip.detail
+        FROM unnest(CAST(:skipped AS bigint[]), CAST(:codes AS text[]),
+                    CAST(:details AS text[])) AS skip (input, code, detail)
+        JOIN taken t ON t.id = skip.input ORDER BY t.id RETURNING id
+    )
+    UPDATE batches SET inputs_waiting = inputs_waiting - (SELECT count(*) FROM taken),
+                       inputs_skipped = inputs_skipped + (SELECT count(*) FROM skipped)
+    WHERE id = :id"""
+
+_SKIP = """-- Notes one more skipped input.
+    WITH skipped AS (
+        INSERT INTO batch_skips (batch_id, name, code, detail)
+        VALUES (:batch_id, :filename, :code, :detail)
+    )
+    UPDATE batches SET inputs_skipped = inputs_skipped + 1 WHERE id = :batch_id"""
 
 
 class BatchLost(Exception):
@@ -95,7 +129,7 @@ def renew(
     return [c for c in claims if database.row(sql, id=c.row, fence=c.fence, lease=lease_seconds)]
 
 
-def come_back(database: Database, claim: BatchClaim, pause: Pause) -> None:
+def reschedule(database: Database, claim: BatchClaim, pause: Pause) -> None:
     """Ends the claim."""
     database.rows(
         """UPDATE batches SET fence = fence + 1, due_at = now() + make_interval(secs => :delay),
@@ -104,7 +138,7 @@ def come_back(database: Database, claim: BatchClaim, pause: Pause) -> None:
         id=claim.row,
         fence=claim.fence,
         delay=pause.seconds,
-        reason=Jsonb(pause.reason.model_dump()) if pause.reason else None,
+        reason=pause.reason.model_dump() if pause.reason else None,
         failures=int(pause.is_listing_failure),
     )
 
@@ -150,32 +184,7 @@ def admit(
     """Both are keyed by the input's id; those in `outputs` become jobs."""
     with _holding(database, claim) as session:
         session.rows(
-            """WITH taken AS (
-                   DELETE FROM batch_inputs WHERE batch_id = :id AND id = ANY(:inputs) RETURNING *
-               ), created AS (
-                   INSERT INTO jobs (public_id, tenant_id, batch_id, stage, last_event, filename,
-                       source_url, output, reference, metadata, priority, model, options,
-                       page_model, page_options, use_cache, page_selection, password)
-                   SELECT job.public_id, b.tenant_id, b.id, 'fetch', 1, t.name, t.source_url,
-                       job.output, b.reference, b.metadata, b.priority, b.page_model,
-                       b.page_options, b.page_model, b.page_options, b.use_cache, b.page_selection,
-                       b.password
-                   FROM unnest(CAST(:admitted AS bigint[]), CAST(:job_ids AS text[]),
-                               CAST(:outputs AS text[])) AS job (input, public_id, output)
-                   JOIN taken t ON t.id = job.input JOIN batches b ON b.id = :id
-                   ORDER BY t.id RETURNING id
-               ), recorded AS (
-                   INSERT INTO events (job_id, number, type) SELECT id, 1, 'job.queued' FROM created
-               ), skipped AS (
-                   INSERT INTO batch_skips (batch_id, name, code, detail)
-                   SELECT :id, t.name, skip.code, skip.detail
-                   FROM unnest(CAST(:skipped AS bigint[]), CAST(:codes AS text[]),
-                               CAST(:details AS text[])) AS skip (input, code, detail)
-                   JOIN taken t ON t.id = skip.input ORDER BY t.id RETURNING id
-               )
-               UPDATE batches SET inputs_waiting = inputs_waiting - (SELECT count(*) FROM taken),
-                                  inputs_skipped = inputs_skipped + (SELECT count(*) FROM skipped)
-               WHERE id = :id""",
+            _ADMIT,
             id=claim.row,
             inputs=[*outputs, *skips],
             admitted=list(outputs),
@@ -192,27 +201,18 @@ def skip_job(database: Database, claim: StageClaim, error: PagemillError) -> Non
     """The download showed that the input is no document: a skip takes its job's place."""
     with database.transaction() as session:
         session.rows("SELECT 1 FROM batches WHERE id = :id FOR NO KEY UPDATE", id=claim.batch_row)
-        session.rows(
-            f"""WITH job AS ({CONDEMN} WHERE {HELD} AND finished_at IS NULL RETURNING *),
-                skipped AS (
-                    INSERT INTO batch_skips (batch_id, name, code, detail)
-                    SELECT batch_id, filename, :code, :detail FROM job
-                )
-                UPDATE batches SET inputs_skipped = inputs_skipped + 1
-                WHERE id = (SELECT batch_id FROM job)""",
-            id=claim.job_row,
-            fence=claim.fence,
-            code=error.code,
-            detail=error.sentence,
-        )
-        session.announce(Ticket(stage_queue("purge")))
+        held = MARK_DELETED.filter_by(id=claim.job_row, fence=claim.fence, finished_at=None)
+        leased = held.where(jobs.c.lease_expires_at.is_not(None))
+        if job := session.row(leased.returning(jobs.c.batch_id, jobs.c.filename)):
+            session.rows(_SKIP, code=error.code, detail=error.sentence, **job._asdict())
+            session.announce(Ticket(stage_queue("purge")))
 
 
 def retry_some_jobs(
     database: Database, claim: BatchClaim, *, limit: int, max_waiting_pages: int
 ) -> bool:
     """False if it stopped at a job whose pages do not fit under the waiting limit."""
-    jobs = database.rows(
+    retried = database.rows(
         """SELECT id, tenant_id, coalesce(pages_total - pages_succeeded, 0) AS pages
            FROM jobs WHERE batch_id = :id AND id > :after
              AND status IN ('partial', 'failed', 'cancelled') AND stage IS DISTINCT FROM 'purge'
@@ -222,7 +222,7 @@ def retry_some_jobs(
         limit=limit,
     )
     move_cursor = "UPDATE batches SET retry_cursor = :at WHERE id = :id"
-    for job in jobs:
+    for job in retried:
         if not finish_cancelling(database, job.id):
             return True
         with _holding(database, claim) as session:
@@ -232,7 +232,7 @@ def retry_some_jobs(
             with suppress(InvalidState, NotFound):
                 reopen_job(session, job.id, claim.retry)
             session.rows(move_cursor, id=claim.row, at=job.id)
-    if len(jobs) < limit:
+    if len(retried) < limit:
         with _holding(database, claim) as session:
             session.rows(move_cursor, id=claim.row, at=None)
     return True
@@ -241,10 +241,10 @@ def retry_some_jobs(
 def conclude_batch(database: Database, claim: BatchClaim, *, retention_days: float) -> None:
     """Once no input waits. Does nothing if a job is at work after all."""
     with _holding(database, claim) as session:
-        jobs = read_batch(session, claim.row).job_counts
-        if jobs.queued or jobs.running:
+        counts = read_batch(session, claim.row).job_counts
+        if counts.queued or counts.running:
             return
-        if not jobs.total and not session.row(
+        if not counts.total and not session.row(
             "SELECT 1 FROM batch_skips WHERE batch_id = :id AND code = :code LIMIT 1",
             id=claim.row,
             code=AlreadyConverted.code,
@@ -253,9 +253,9 @@ def conclude_batch(database: Database, claim: BatchClaim, *, retention_days: flo
                 "No input is a document. Check the prefix, and the skipped inputs."
             )
             end_batch(session, claim.row, "failed", retention_days=retention_days, error=nothing)
-        elif jobs.succeeded == jobs.total:
+        elif counts.succeeded == counts.total:
             end_batch(session, claim.row, "succeeded", retention_days=retention_days)
-        elif jobs.succeeded or jobs.partial:
+        elif counts.succeeded or counts.partial:
             end_batch(session, claim.row, "partial", retention_days=retention_days)
         else:
             error = AllJobsFailed("No job succeeded. GET /v1/jobs?batch=ID gives each one's error.")
@@ -276,10 +276,6 @@ def drop_if_purged(database: Database, claim: BatchClaim) -> None:
              AND NOT EXISTS (SELECT FROM jobs WHERE batch_id = :id)""",
         id=claim.row,
     )
-
-
-def count_due(database: Database, *, at_most: int) -> int:
-    return len(database.rows("SELECT 1 FROM batches WHERE due_at <= now() LIMIT :n", n=at_most))
 
 
 @contextmanager

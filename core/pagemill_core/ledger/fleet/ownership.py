@@ -1,32 +1,28 @@
-"""The database's half of the proof that it owns the bucket. `succession` has the rules."""
+"""The database's half of the proof that it owns the bucket. `succession` has the rules.
+
+The bucket must never hear of a commit that a crash could take back, so a statement whose result
+goes there sets `synchronous_commit` for itself.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
 import psycopg
+import sqlalchemy as sa
 
+from pagemill_core.ledger.schema.batches import batches
+from pagemill_core.ledger.schema.files import files
+from pagemill_core.ledger.schema.jobs import jobs
 from pagemill_core.postgres.connections import parse_url
 from pagemill_core.postgres.database import Database, Session
 
 Standing = Literal["undecided", "owner", "restarted", "promoted", "copy"]
 """`restarted` and `promoted` become the owner unless the old one answers their challenge."""
 
-STORAGE_IS_SHUT = """(
-    SELECT bucket_standing IN ('copy', 'promoted') OR coalesce(disk_full_until > now(), false)
-    FROM deployment)"""
-"""SQL for whether all work waits, because nothing may be written to the bucket."""
-
 RESTORE_GRACE = timedelta(days=7)
 # A start after so long cannot be told from the restore of a whole machine.
 _LONG_STOP = timedelta(days=1)
-
-# One run of one database: a dump gets other OIDs, and a snapshot starts at another time.
-_INSTANCE = """concat(
-    (SELECT oid FROM pg_database WHERE datname = current_database()), '/',
-    'deployment'::regclass::oid, '@', extract(epoch FROM pg_postmaster_start_time()))"""
-# The bucket must never hear of a commit that a crash could take back.
-_DURABLY = "set_config('synchronous_commit', 'local', true)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,13 +45,13 @@ class Facts:
 
 def read_facts(database: Database) -> Facts:
     row = database.one(
-        f"""SELECT now(), {_INSTANCE} AS instance, bucket_standing AS standing, owner_instance,
-                owner_since AS since, owner_confirmed_at AS confirmed_at,
-                owner_addresses AS addresses, challenged_record, swept_at,
-                concat((SELECT max(id) FROM jobs), '/', (SELECT max(id) FROM files)) AS newest_work,
-                EXISTS (SELECT FROM workers WHERE in_flight > 0) AS is_reading_pages,
-                coalesce(disk_full_until > now(), false) AS is_disk_full
-            FROM deployment"""
+        """SELECT now(), database_instance() AS instance, bucket_standing AS standing,
+               owner_instance, owner_since AS since, owner_confirmed_at AS confirmed_at,
+               owner_addresses AS addresses, challenged_record, swept_at,
+               concat((SELECT max(id) FROM jobs), '/', (SELECT max(id) FROM files)) AS newest_work,
+               EXISTS (SELECT FROM workers WHERE in_flight > 0) AS is_reading_pages,
+               coalesce(disk_full_until > now(), false) AS is_disk_full
+           FROM deployment"""
     )
     return Facts(**row._asdict())
 
@@ -66,7 +62,7 @@ def timeline(database: Database) -> int | None:
         try:
             row = session.one("SELECT pg_walfile_name(pg_current_wal_lsn()) AS file")
         except psycopg.DatabaseError:
-            if session.connection.closed:
+            if session.driver.closed:
                 raise
             return None
     return int(row.file[:8], 16)
@@ -78,21 +74,21 @@ def take_over(
     """Begins a term that outranks the one begun at `after`, if this still is that instance."""
     with database.transaction() as session:
         before = session.row(
-            f"""SELECT owner_confirmed_at < now() - :long_stop AS was_long_stopped, restored_at
-                FROM deployment WHERE {_INSTANCE} = :instance FOR UPDATE""",
+            """SELECT owner_confirmed_at < now() - :long_stop AS was_long_stopped, restored_at
+               FROM deployment WHERE database_instance() = :instance FOR UPDATE""",
             long_stop=_LONG_STOP,
             instance=instance,
         )
         if before is None:
             return
         session.rows(
-            f"""UPDATE deployment SET bucket_standing = 'owner', owner_instance = :instance,
-                    owner_since = greatest(now(), owner_since, CAST(:after AS timestamptz))
-                        + interval '1 microsecond',
-                    owner_confirmed_at = greatest(now(), owner_confirmed_at),
-                    owner_addresses = CASE WHEN :is_restore THEN '{{}}' ELSE owner_addresses END,
-                    challenged_record = NULL
-                RETURNING {_DURABLY}""",
+            """UPDATE deployment SET bucket_standing = 'owner', owner_instance = :instance,
+                   owner_since = greatest(now(), owner_since, CAST(:after AS timestamptz))
+                       + interval '1 microsecond',
+                   owner_confirmed_at = greatest(now(), owner_confirmed_at),
+                   owner_addresses = CASE WHEN :is_restore THEN '{}' ELSE owner_addresses END,
+                   challenged_record = NULL
+               RETURNING set_config('synchronous_commit', 'local', true)""",
             instance=instance,
             after=after,
             is_restore=is_restore,
@@ -104,14 +100,14 @@ def take_over(
 def _spare_expired(session: Session, *, except_spared_at: datetime | None) -> None:
     """But not again at every start of a service that seldom runs."""
     spared_until = except_spared_at and except_spared_at + RESTORE_GRACE
-    for table in ("batches", "jobs", "files"):
+    for table in (batches, jobs, files):
+        expiry, now = table.c.expires_at, sa.func.now()
         # A file that was deleted expires at its creation.
+        spare = table.update().where(expiry <= now, expiry != table.c.created_at)
         session.rows(
-            f"""UPDATE {table} SET expires_at = now() + make_interval(secs => :grace)
-                WHERE expires_at <= now() AND expires_at <> created_at
-                  AND expires_at IS DISTINCT FROM CAST(:spared_until AS timestamptz)""",
-            grace=RESTORE_GRACE.total_seconds(),
-            spared_until=spared_until,
+            spare.where(expiry.is_distinct_from(spared_until)).values(
+                expires_at=now + RESTORE_GRACE
+            )
         )
     session.rows("UPDATE deployment SET restored_at = now()")
 
@@ -119,11 +115,12 @@ def _spare_expired(session: Session, *, except_spared_at: datetime | None) -> No
 def confirm(database: Database, instance: str, address: str) -> tuple[datetime, datetime] | None:
     """The term's beginning and the present; None if another instance has answered."""
     row = database.row(
-        f"""UPDATE deployment SET bucket_standing = 'owner',
-                owner_confirmed_at = greatest(now(), owner_confirmed_at + interval '1 microsecond'),
-                owner_addresses = array_remove(owner_addresses, :address) || CAST(:address AS text)
-            WHERE owner_instance = :instance AND {_INSTANCE} = :instance
-            RETURNING owner_since, owner_confirmed_at, {_DURABLY}""",
+        """UPDATE deployment SET bucket_standing = 'owner',
+               owner_confirmed_at = greatest(now(), owner_confirmed_at + interval '1 microsecond'),
+               owner_addresses = array_remove(owner_addresses, :address) || CAST(:address AS text)
+           WHERE owner_instance = :instance AND database_instance() = :instance
+           RETURNING owner_since, owner_confirmed_at,
+                     set_config('synchronous_commit', 'local', true)""",
         instance=instance,
         address=address,
     )

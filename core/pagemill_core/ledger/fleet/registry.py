@@ -1,14 +1,10 @@
-"""The registered models, the workers that serve them, and the tickets that keep those busy."""
+"""The registered models, and the workers that serve them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from pagemill_core.broker.messages import TopUp, page_queue
-from pagemill_core.ledger.schema.pages import CLAIMABLE_OLDEST
-from pagemill_core.postgres.database import Database, Row, Session
-
-IS_LIVE = "last_seen_at > now() - interval '5 s'"
+from pagemill_core.postgres.database import Database, Row
 
 WorkerState = Literal["waiting", "ready", "draining"]
 
@@ -66,17 +62,17 @@ def registered_models(database: Database) -> dict[str, RegisteredModel]:
 
 def report_worker(database: Database, report: WorkerReport) -> WorkerAssignment:
     row = database.one(
-        f"""WITH me AS (
-                INSERT INTO workers
-                    (id, name, model, sidecar, state, slots, in_flight, pages_per_second)
-                VALUES (:id, :name, :model, :sidecar, :state, :slots, :in_flight, :pages_per_second)
-                ON CONFLICT (id) DO UPDATE SET state = :state, slots = :slots, last_seen_at = now(),
-                    in_flight = :in_flight, pages_per_second = :pages_per_second
-                RETURNING drain_requested
-            )
-            SELECT (SELECT drain_requested FROM me), count(*) FILTER (WHERE id < :id), count(*) + 1
-            FROM workers
-            WHERE sidecar = :sidecar AND id <> :id AND state <> 'draining' AND {IS_LIVE}""",
+        """WITH me AS (
+               INSERT INTO workers
+                   (id, name, model, sidecar, state, slots, in_flight, pages_per_second)
+               VALUES (:id, :name, :model, :sidecar, :state, :slots, :in_flight, :pages_per_second)
+               ON CONFLICT (id) DO UPDATE SET state = :state, slots = :slots, last_seen_at = now(),
+                   in_flight = :in_flight, pages_per_second = :pages_per_second
+               RETURNING drain_requested
+           )
+           SELECT (SELECT drain_requested FROM me), count(*) FILTER (WHERE id < :id), count(*) + 1
+           FROM workers WHERE sidecar = :sidecar AND id <> :id
+             AND state <> 'draining' AND is_live(last_seen_at)""",
         **asdict(report),
     )
     return WorkerAssignment(*row)
@@ -92,9 +88,9 @@ def forget_lost_workers(database: Database) -> None:
 
 def list_workers(database: Database) -> Sequence[Row]:
     return database.rows(
-        f"""SELECT id, name, model, CASE WHEN {IS_LIVE} THEN state ELSE 'lost' END AS state, slots,
-                   in_flight, pages_per_second, sidecar, started_at, last_seen_at
-            FROM workers ORDER BY model, name, started_at"""
+        """SELECT id, name, model, CASE WHEN is_live(last_seen_at) THEN state ELSE 'lost' END
+                  AS state, slots, in_flight, pages_per_second, sidecar, started_at, last_seen_at
+           FROM workers ORDER BY model, name, started_at"""
     )
 
 
@@ -107,44 +103,22 @@ def request_drain(database: Database, worker_ids: Iterable[str]) -> None:
 def model_loads(database: Database) -> Sequence[Row]:
     """Each model with its workers and its unfinished pages."""
     return database.rows(
-        f"""SELECT m.*, coalesce(workers, 0) AS workers, coalesce(slots, 0) AS slots,
-                   coalesce(in_flight, 0) AS slots_in_use,
-                   coalesce(waiting_pages, 0) AS waiting_pages,
-                   coalesce(running_pages, 0) AS running_pages,
-                   coalesce(extract(epoch FROM now() - waiting_since), 0)::float
-                       AS oldest_waiting_seconds
-            FROM models m
-            LEFT JOIN (
-                SELECT model, count(*) AS workers, sum(slots) AS slots, sum(in_flight) AS in_flight
-                FROM workers WHERE {IS_LIVE} AND state = 'ready' GROUP BY model
-            ) AS fleet ON fleet.model = m.name
-            LEFT JOIN (
-                SELECT page_model, sum(pages_pending) AS waiting_pages,
-                       sum(pages_running) AS running_pages,
-                       min(stage_due_at) FILTER (WHERE pages_pending > 0) AS waiting_since
-                FROM jobs WHERE stage = 'recognise' GROUP BY page_model
-            ) AS work ON work.page_model = m.name
-            ORDER BY m.name"""
+        """SELECT m.*, coalesce(workers, 0) AS workers, coalesce(slots, 0) AS slots,
+                  coalesce(in_flight, 0) AS slots_in_use,
+                  coalesce(waiting_pages, 0) AS waiting_pages,
+                  coalesce(running_pages, 0) AS running_pages,
+                  coalesce(extract(epoch FROM now() - waiting_since), 0)::float
+                      AS oldest_waiting_seconds
+           FROM models m
+           LEFT JOIN (
+               SELECT model, count(*) AS workers, sum(slots) AS slots, sum(in_flight) AS in_flight
+               FROM workers WHERE is_live(last_seen_at) AND state = 'ready' GROUP BY model
+           ) AS fleet ON fleet.model = m.name
+           LEFT JOIN (
+               SELECT page_model, sum(pages_pending) AS waiting_pages,
+                      sum(pages_running) AS running_pages,
+                      min(stage_due_at) FILTER (WHERE pages_pending > 0) AS waiting_since
+               FROM jobs WHERE stage = 'recognise' GROUP BY page_model
+           ) AS work ON work.page_model = m.name
+           ORDER BY m.name"""
     )
-
-
-def announce_pages(session: Session, model: str, count: int) -> None:
-    """New pages are claimable. Each claim publishes a successor, so a few tickets suffice."""
-    if count:
-        session.announce(TopUp(page_queue(model), min(count, 16)))
-
-
-def top_up_page_queues(database: Database) -> None:
-    """Brings each queue to the lesser of its claimable pages and twice its live slots."""
-    with database.session() as session:
-        for queue in session.rows(
-            f"""SELECT model, (
-                    SELECT count(*) FROM (
-                        SELECT FROM pages WHERE model = fleet.model AND {CLAIMABLE_OLDEST}
-                        ORDER BY tenant_id, priority, job_id, number LIMIT 2 * fleet.slots
-                    ) AS claimable) AS level
-                FROM (SELECT model, sum(slots) AS slots FROM workers
-                      WHERE {IS_LIVE} AND state = 'ready' GROUP BY model) AS fleet"""
-        ):
-            if queue.level:
-                session.announce(TopUp(page_queue(queue.model), queue.level))

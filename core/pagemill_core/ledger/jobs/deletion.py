@@ -3,37 +3,48 @@
 The row in stage `purge` is the reminder that objects remain, so any step may be repeated.
 """
 
+import sqlalchemy as sa
+
 from pagemill_core.broker.messages import JobChanged
-from pagemill_core.ledger.jobs.job_reads import VISIBLE, no_such_job
+from pagemill_core.ledger.jobs.job_reads import IS_VISIBLE, no_such_job
+from pagemill_core.ledger.schema.jobs import jobs
 from pagemill_core.postgres.database import Database
 from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.object_keys import job_folder
 
 # An unfinished job is cancelled on the way, which stops its workers. It sends no webhook.
-CONDEMN = """UPDATE jobs SET stage = 'purge', stage_due_at = now(), fence = fence + 1,
-    status = CASE WHEN finished_at IS NULL THEN 'cancelled' ELSE status END,
-    finished_at = coalesce(finished_at, now()), lease_expires_at = NULL, expires_at = NULL,
-    idempotency_key = NULL"""
+MARK_DELETED = (
+    jobs.update()
+    .where(IS_VISIBLE)
+    .values(
+        stage="purge",
+        stage_due_at=sa.func.now(),
+        fence=jobs.c.fence + 1,
+        status=sa.case((jobs.c.finished_at.is_(None), "cancelled"), else_=jobs.c.status),
+        finished_at=sa.func.coalesce(jobs.c.finished_at, sa.func.now()),
+        lease_expires_at=None,
+        expires_at=None,
+        idempotency_key=None,
+    )
+)
 
 
-def condemn_job(database: Database, job_row: int) -> None:
+def delete_job(database: Database, job_row: int) -> None:
     with database.session() as session:
-        row = session.row(f"{CONDEMN} WHERE id = :id AND {VISIBLE} RETURNING public_id", id=job_row)
+        row = session.row(MARK_DELETED.where(jobs.c.id == job_row).returning(jobs.c.public_id))
         if row is None:
             raise no_such_job()
         session.announce(JobChanged(row.public_id, is_final=True))
 
 
-def condemn_expired_jobs(database: Database) -> None:
-    database.rows(
-        f"""{CONDEMN} WHERE id IN (
-                SELECT id FROM jobs WHERE expires_at < now()
-                LIMIT 1000 FOR NO KEY UPDATE SKIP LOCKED)"""
-    )
+def delete_expired_jobs(database: Database) -> None:
+    expired = sa.select(jobs.c.id).where(jobs.c.expires_at < sa.func.now()).limit(1000)
+    unlocked = expired.with_for_update(key_share=True, skip_locked=True)
+    database.rows(MARK_DELETED.where(jobs.c.id.in_(unlocked)))
 
 
 def purge_job(database: Database, storage: Storage, job_row: int, job_id: str) -> None:
-    """For a condemned job only."""
+    """For a deleted job only."""
     # In order, so that two purges of one job queue up rather than deadlock.
     database.rows(
         """DELETE FROM pages WHERE job_id = :job AND number IN (

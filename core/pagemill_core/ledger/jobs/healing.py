@@ -1,22 +1,28 @@
 """Reopening a job whose objects are lost. Both the job's and each page's turns are counted."""
 
-from collections.abc import Collection
-from typing import NamedTuple
-
-from psycopg.types.json import Jsonb
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from pagemill_core.broker.messages import JobChanged, Ticket, stage_queue
-from pagemill_core.errors import StorageFailed
-from pagemill_core.ledger.fleet.registry import announce_pages
-from pagemill_core.ledger.jobs.job_moves import lock_job, move_job
-from pagemill_core.ledger.jobs.job_reads import MOST_LOSSES
-from pagemill_core.ledger.jobs.retries import RECOUNT, record_page_events, reopen_batch
-from pagemill_core.ledger.jobs.stages import HELD, StageClaim
-from pagemill_core.ledger.pages.page_moves import AS_EARLIER, REOPEN
+from pagemill_core.errors import NotFound, StorageFailed
+from pagemill_core.ledger.jobs.job_moves import move_job
+from pagemill_core.ledger.jobs.reopening import (
+    lock_job_and_pages,
+    record_page_changes,
+    reopen_batch,
+)
+from pagemill_core.ledger.jobs.stages import StageClaim
+from pagemill_core.ledger.pages.page_reads import MOST_LOSSES
+from pagemill_core.ledger.pages.tickets import announce_pages
 from pagemill_core.postgres.database import Database, Row, Session
 
 MOST_HEALINGS = 5
 HEALING_CANCELLED = "Storage lost this page, and reading it again was cancelled. Retry the job."
+_LOST_TOO_OFTEN = (
+    f"Storage lost this page's text {MOST_LOSSES + 1} times. "
+    "The operator should look at the store; then retry the job."
+)
 
 
 class Loss(NamedTuple):
@@ -27,47 +33,53 @@ class Loss(NamedTuple):
     """Or else only its lines or a figure."""
 
 
-_LOSSES = """unnest(CAST(:numbers AS int[]), CAST(:keys AS text[]), CAST(:texts AS boolean[]))
-    AS loss (page, key, is_text)"""
-_IS_HIT = "p.job_id = :job AND p.number = loss.page AND p.result_key = loss.key"
-_OPTIONS = """coalesce(p.options, (
-    SELECT CASE WHEN j.model = p.model THEN j.options ELSE j.options - 'prompt' END
-    FROM jobs j WHERE j.id = :job))"""
-
 # A page that had not succeeded loses only what was saved of it. One that is lost too often fails,
 # as does any once the healing is cancelled; if only a figure is lost then, it keeps its text.
-_WRITE_OFF = f"""
-    WITH salvage AS (
-        UPDATE pages p SET lost_key = result_key, method = NULL FROM {_LOSSES}
-        WHERE {_IS_HIT} AND status IN ('failed', 'cancelled') AND is_text
+_WRITE_OFF = """-- Settles the losses that are not healed, and returns all that hit succeeded pages.
+    WITH hit AS (
+        SELECT number AS page, model, options, is_text, status = 'succeeded' AS had_succeeded,
+               :is_cancelled OR (is_text AND losses >= :most) AS is_given_up
+        FROM unnest(CAST(:numbers AS int[]), CAST(:keys AS text[]), CAST(:texts AS boolean[]))
+            AS loss (number, result_key, is_text)
+        JOIN pages USING (number, result_key) WHERE job_id = :job AND finished_at IS NOT NULL
+    ), salvage AS (
+        UPDATE pages SET lost_key = result_key, method = NULL FROM hit
+        WHERE job_id = :job AND number = page AND NOT had_succeeded AND is_text
     ), cropped AS (
-        UPDATE pages p SET losses = {MOST_LOSSES} FROM {_LOSSES}
-        WHERE {_IS_HIT} AND status IN ('failed', 'cancelled') AND NOT is_text
+        UPDATE pages SET losses = :most FROM hit
+        WHERE job_id = :job AND number = page AND NOT had_succeeded AND NOT is_text
     ), kept AS (
-        UPDATE pages p SET retry_error_code = '{StorageFailed.code}', retry_error_detail = :detail,
+        UPDATE pages SET retry_error_code = :code, retry_error_detail = :detail,
             revision = :revision
-        FROM {_LOSSES} WHERE {_IS_HIT} AND status = 'succeeded' AND NOT is_text AND :is_cancelled
+        FROM hit
+        WHERE job_id = :job AND number = page AND had_succeeded AND is_given_up AND NOT is_text
+    ), failed AS (
+        UPDATE pages SET lost_key = result_key, method = NULL, status = 'failed', warnings = '{}',
+            cache_key = NULL, error_code = :code, error_detail = :detail, retry_error_code = NULL,
+            retry_error_detail = NULL
+        FROM hit WHERE job_id = :job AND number = page AND had_succeeded AND is_given_up AND is_text
     )
-    UPDATE pages p SET lost_key = result_key, method = NULL, status = 'failed', warnings = '{{}}',
-        cache_key = NULL, error_code = '{StorageFailed.code}', error_detail = :detail,
-        retry_error_code = NULL, retry_error_detail = NULL
-    FROM {_LOSSES} WHERE {_IS_HIT} AND status = 'succeeded' AND is_text
-        AND (losses >= {MOST_LOSSES} OR :is_cancelled)
-    RETURNING number"""
-_FIRST_READER = f"""
-    SELECT model, {_OPTIONS} AS options FROM pages p, {_LOSSES}
-    WHERE {_IS_HIT} AND status = 'succeeded' ORDER BY number LIMIT 1"""
+    SELECT * FROM hit WHERE had_succeeded ORDER BY page"""
+
 # A page that lacks only a figure keeps its text, unless the new reading succeeds.
-_READ_AGAIN = f"""
-    UPDATE pages p SET {REOPEN}, revision = :revision, losses = losses + 1,
-        job_size = cardinality(CAST(:numbers AS int[])),
-        earlier = CASE WHEN NOT is_text THEN {AS_EARLIER} END,
+_READ_AGAIN = """-- Makes these succeeded pages wait again.
+    UPDATE pages p SET status = 'pending', attempts = 0, interruptions = 0, strikes = 0,
+        warnings = '{}', error_code = NULL, error_detail = NULL, retry_error_code = NULL,
+        retry_error_detail = NULL, finished_at = NULL, cache_key = NULL, revision = :revision,
+        losses = losses + 1, job_size = :job_size,
+        earlier = CASE WHEN NOT is_text THEN earlier_reading(p) END,
         lost_key = CASE WHEN is_text THEN result_key END,
         method = CASE WHEN NOT is_text THEN method END
-    FROM {_LOSSES}
-    WHERE {_IS_HIT} AND status = 'succeeded' AND model = :model AND {_OPTIONS} = :options
-        AND NOT :is_cancelled
-    RETURNING number"""
+    FROM unnest(CAST(:numbers AS int[]), CAST(:texts AS boolean[])) AS loss (page, is_text)
+    WHERE job_id = :job AND number = page"""
+
+# A loss must not prolong the keeping of a document, so the job and its batch keep their expiry.
+_REOPEN_JOB = """-- Sends a final job back to its assembly.
+    UPDATE jobs SET status = 'queued', healing_from = status, healings = :healings,
+        revision = revision + 1, fence = fence + 1, stage = 'assemble', stage_due_at = now(),
+        finished_at = NULL, error_code = NULL, error_detail = NULL, pages_in_revision = 0,
+        is_healing_cancelled = false, unserved_since = NULL, last_event = last_event + 1
+    WHERE id = :id RETURNING *, record_job_move(jobs)"""
 
 
 def report_loss(database: Database, job_row: int, revision: int, loss: Loss | None) -> bool:
@@ -77,7 +89,8 @@ def report_loss(database: Database, job_row: int, revision: int, loss: Loss | No
     there, but need not make a reader wait for that.
     """
     with database.transaction() as session:
-        job = _lock(session, job_row)
+        _lock_batch(session, job_row)
+        job = lock_job_and_pages(session, job_row, [loss.number] if loss else [])
         if job.stage == "recognise" and loss:
             _reopen_pages(session, job, [loss])
         elif job.stage is None and job.revision == revision:
@@ -90,7 +103,8 @@ def report_loss(database: Database, job_row: int, revision: int, loss: Loss | No
 def heal_afresh(database: Database, job_row: int) -> None:
     """For the user's retry, which gives the job and its pages all their turns again."""
     with database.transaction() as session:
-        if (job := _lock(session, job_row)).stage is None:
+        _lock_batch(session, job_row)
+        if (job := lock_job_and_pages(session, job_row)).stage is None:
             session.rows(
                 """UPDATE pages SET losses = 0, retry_error_code = NULL, retry_error_detail = NULL
                    WHERE job_id = :id AND losses > 0""",
@@ -101,77 +115,77 @@ def heal_afresh(database: Database, job_row: int) -> None:
 
 def record_losses(database: Database, claim: StageClaim, losses: Collection[Loss]) -> None:
     """For an assembly, whose claim this ends. It is due again once the pages have been read."""
-    with database.transaction() as session:
-        if job := session.row(
-            f"SELECT * FROM jobs WHERE {HELD} AND stage = 'assemble' FOR NO KEY UPDATE",
-            id=claim.job_row,
-            fence=claim.fence,
-        ):
+    with suppress(NotFound), database.transaction() as session:
+        job = lock_job_and_pages(session, claim.job_row, [loss.number for loss in losses])
+        if job.fence == claim.fence and job.lease_expires_at and job.stage == "assemble":
             _reopen_pages(session, job, losses)
 
 
-def _lock(session: Session, job_row: int) -> Row:
+def _lock_batch(session: Session, job_row: int) -> None:
     session.rows(
         """SELECT 1 FROM batches WHERE id = (SELECT batch_id FROM jobs WHERE id = :job)
            FOR NO KEY UPDATE""",
         job=job_row,
     )
-    return lock_job(session, job_row)
 
 
 def _reopen_job(session: Session, job: Row, healings: int) -> None:
-    """It and its batch keep their expiry: a loss must not prolong the keeping of a document."""
     reopen_batch(session, job.id, statuses=("running", "succeeded", "partial"), keeps_expiry=True)
-    move_job(
-        session,
-        change="""status = 'queued', healing_from = status, healings = :healings,
-            revision = revision + 1, fence = fence + 1, stage = 'assemble', stage_due_at = now(),
-            finished_at = NULL, error_code = NULL, error_detail = NULL, pages_in_revision = 0,
-            is_healing_cancelled = false, unserved_since = NULL""",
-        guard="id = :id",
-        id=job.id,
-        healings=healings,
-    )
+    move_job(session, _REOPEN_JOB, id=job.id, healings=healings)
 
 
 def _reopen_pages(session: Session, job: Row, losses: Collection[Loss]) -> None:
-    """The job is locked before these pages, for once: they are final, so no worker wants them.
-
-    Each is read as it was before. A job's waiting pages share one model and one set of options, so
-    those that were read otherwise are left to the next assembly.
+    """Each is read as it was before. A job's waiting pages share one model and one set of options,
+    so those that were read otherwise are left to the next assembly.
     """
-    numbers, keys, texts = map(list, zip(*losses, strict=True))
-    chosen = {"job": job.id, "numbers": numbers, "keys": keys, "texts": texts}
-    is_cancelled = bool(job.healing_from) and job.is_healing_cancelled
-    turn = {"revision": job.revision, "is_cancelled": is_cancelled}
-    detail = (
-        HEALING_CANCELLED
-        if is_cancelled
-        else (
-            f"Storage lost this page's text {MOST_LOSSES + 1} times. "
-            "The operator should look at the store; then retry the job."
-        )
-    )
-    failed = sorted(row.number for row in session.rows(_WRITE_OFF, detail=detail, **turn, **chosen))
+    hits = _write_off(session, job, losses)
+    healable = [hit for hit in hits if not hit.is_given_up]
     model, options = job.page_model, job.page_options
-    if job.stage == "assemble":
-        model, options = session.row(_FIRST_READER, **chosen) or (model, options)
-    reader = {"model": model, "options": Jsonb(options)}
-    reopened = session.rows(_READ_AGAIN, **turn, **reader, **chosen)
+    if job.stage == "assemble" and healable:
+        model, options = _reader_of(healable[0], job)
+    reopened = [hit for hit in healable if _reader_of(hit, job) == (model, options)]
+    numbers, texts = [hit.page for hit in reopened], [hit.is_text for hit in reopened]
+    turn = {"job": job.id, "revision": job.revision, "job_size": len(losses)}
+    session.rows(_READ_AGAIN, numbers=numbers, texts=texts, **turn)
     stage = "recognise" if reopened else job.stage
     session.rows(
-        f"""UPDATE jobs SET stage = :stage, lease_expires_at = NULL, page_model = :model,
-                page_options = :options, pages_pending = pages_pending + :count,
-                pages_in_revision = pages_in_revision + :count, {RECOUNT}
-            WHERE id = :id""",
+        """UPDATE jobs SET stage = :stage, lease_expires_at = NULL, page_model = :model,
+               page_options = :options, pages_in_revision = pages_in_revision + :count
+           WHERE id = :id""",
         id=job.id,
         stage=stage,
+        model=model,
+        options=options,
         count=len(reopened),
-        **reader,
     )
-    record_page_events(session, job.id, failed, "page.failed", StorageFailed.code)
-    record_page_events(session, job.id, sorted(r.number for r in reopened), "page.pending", "lost")
+    failed = [hit.page for hit in hits if hit.is_given_up and hit.is_text]
+    record_page_changes(session, job.id, failed + numbers, "lost")
     announce_pages(session, model, len(reopened))
     session.announce(JobChanged(job.public_id, is_final=False))
     if stage == "assemble":
         session.announce(Ticket(stage_queue(stage)))
+
+
+def _write_off(session: Session, job: Row, losses: Collection[Loss]) -> Sequence[Row]:
+    numbers, keys, texts = map(list, zip(*losses, strict=True))
+    is_cancelled = bool(job.healing_from) and job.is_healing_cancelled
+    return session.rows(
+        _WRITE_OFF,
+        job=job.id,
+        revision=job.revision,
+        numbers=numbers,
+        keys=keys,
+        texts=texts,
+        most=MOST_LOSSES,
+        is_cancelled=is_cancelled,
+        code=StorageFailed.code,
+        detail=HEALING_CANCELLED if is_cancelled else _LOST_TOO_OFTEN,
+    )
+
+
+def _reader_of(page: Row, job: Row) -> tuple[str, dict[str, Any]]:
+    """A page without options was read with its job's, but a prompt is for the job's model only."""
+    if page.options is not None:
+        return page.model, page.options
+    is_own = page.model == job.model
+    return page.model, {name: v for name, v in job.options.items() if is_own or name != "prompt"}

@@ -4,13 +4,15 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
-from psycopg.types.json import Jsonb
+import sqlalchemy as sa
 
 from pagemill_core.broker.messages import Ticket, stage_queue
 from pagemill_core.errors import IdempotencyConflict, InvalidState, Unavailable
-from pagemill_core.ledger.jobs.job_moves import CANCEL, lock_job, move_job
+from pagemill_core.ledger.jobs.job_moves import lock_job, move_job
 from pagemill_core.ledger.jobs.withdrawals import withdraw
 from pagemill_core.ledger.pages.winding_down import wind_down
+from pagemill_core.ledger.schema.batches import batches
+from pagemill_core.ledger.schema.jobs import jobs
 from pagemill_core.postgres.database import Database, Row
 
 
@@ -35,9 +37,6 @@ class JobSpec:
     request_digest: bytes | None = None
     trace_parent: str | None = None
 
-    def columns(self) -> dict[str, Any]:
-        return self.values() | {"options": Jsonb(self.options)}
-
     def values(self) -> dict[str, Any]:
         return {column.name: getattr(self, column.name) for column in fields(self)}
 
@@ -52,17 +51,29 @@ class NewJob(JobSpec):
     media_type: str | None = None
 
 
-_COLUMNS = [column.name for column in fields(NewJob)]
-_CREATE = f"""
+_CREATE = """-- Records a job and its first event, unless its key is in use or its deadline is past.
     WITH created AS (
-        INSERT INTO jobs ({", ".join(_COLUMNS)}, page_model, page_options, stage, last_event)
-        SELECT {", ".join(f":{name}" for name in _COLUMNS)}, :model, :options, :stage, 1
+        INSERT INTO jobs (public_id, tenant_id, model, options, priority, use_cache, page_selection,
+            password, reference, metadata, webhook_url, output, idempotency_key, request_digest,
+            trace_parent, filename, source_url, source_key, source_digest, source_bytes, media_type,
+            page_model, page_options, stage, last_event)
+        SELECT :public_id, :tenant_id, :model, :options, :priority, :use_cache, :page_selection,
+            :password, :reference, :metadata, :webhook_url, :output, :idempotency_key,
+            :request_digest, :trace_parent, :filename, :source_url, :source_key, :source_digest,
+            :source_bytes, :media_type, :model, :options, :stage, 1
         WHERE coalesce(now() < :deadline, true)
         ON CONFLICT (tenant_id, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING
         RETURNING id
     )
     INSERT INTO events (job_id, number, type) SELECT id, 1, 'job.queued' FROM created
     RETURNING job_id"""
+
+CANCEL_JOBS = """-- Ends those of the jobs that are unfinished. Their pages follow in `wind_down`.
+    UPDATE jobs SET status = 'cancelled', stage = 'wind_down', stage_due_at = now(),
+        fence = fence + 1, result_key = NULL, finished_at = now(), lease_expires_at = NULL,
+        stage_failures = 0, last_event = last_event + 1, expires_at = CASE WHEN batch_id IS NULL
+            THEN coalesce(expires_at, now() + nullif(:retention_days, 0) * interval '1 day') END
+    WHERE id = ANY(:ids) AND finished_at IS NULL RETURNING *, record_job_move(jobs)"""
 
 
 def create_job(database: Database, new: NewJob, *, deadline: datetime | None = None) -> str:
@@ -72,7 +83,7 @@ def create_job(database: Database, new: NewJob, *, deadline: datetime | None = N
     """
     stage = "split" if new.source_key else "fetch"
     with database.session() as session:
-        if session.row(_CREATE, stage=stage, deadline=deadline, **new.columns()):
+        if session.row(_CREATE, stage=stage, deadline=deadline, **new.values()):
             session.announce(Ticket(stage_queue(stage)))
             return new.public_id
     if earlier := find_replayed(database, new):
@@ -81,11 +92,11 @@ def create_job(database: Database, new: NewJob, *, deadline: datetime | None = N
 
 
 def is_key_used(database: Database, tenant_id: int, idempotency_key: str | None) -> bool:
-    return _holder_of(database, "jobs", tenant_id, idempotency_key) is not None
+    return _holder_of(database, jobs, tenant_id, idempotency_key) is not None
 
 
 def find_replayed(database: Database, new: JobSpec) -> str | None:
-    table = "jobs" if isinstance(new, NewJob) else "batches"
+    table = jobs if isinstance(new, NewJob) else batches
     row = _holder_of(database, table, new.tenant_id, new.idempotency_key)
     if row and row.request_digest != new.request_digest:
         raise IdempotencyConflict(
@@ -96,29 +107,20 @@ def find_replayed(database: Database, new: JobSpec) -> str | None:
 
 
 def _holder_of(
-    database: Database, table: str, tenant_id: int, idempotency_key: str | None
+    database: Database, table: sa.Table, tenant_id: int, idempotency_key: str | None
 ) -> Row | None:
     if idempotency_key is None:
         return None
-    return database.row(
-        f"""SELECT public_id, request_digest FROM {table}
-           WHERE tenant_id = :tenant AND idempotency_key = :key""",
-        tenant=tenant_id,
-        key=idempotency_key,
-    )
+    holders = sa.select(table.c.public_id, table.c.request_digest)
+    return database.row(holders.filter_by(tenant_id=tenant_id, idempotency_key=idempotency_key))
 
 
 def cancel_job(database: Database, job_row: int, *, retention_days: float) -> None:
     if withdraw(database, job_row):
         return
     with database.transaction() as session:
-        job = move_job(
-            session,
-            change=CANCEL,
-            guard="id = :id AND finished_at IS NULL",
-            id=job_row,
-            retention_days=retention_days,
-        ) or lock_job(session, job_row)
+        job = move_job(session, CANCEL_JOBS, ids=[job_row], retention_days=retention_days)
+        job = job or lock_job(session, job_row)
     if job.status != "cancelled":
         raise InvalidState(f"The job has already ended as {job.status}; nothing is left to cancel.")
     if job.stage == "wind_down":

@@ -6,10 +6,6 @@ from pagemill_core.resources import Reason
 # Longer than one more try takes to fail, so that the reason does not flicker.
 _SHOWN_SECONDS = 30
 
-# Of the job `j`.
-CURRENT_SETBACK = """CASE WHEN j.setback->>'stage' = j.stage
-    AND CAST(j.setback->>'until' AS timestamptz) > now() THEN j.setback END"""
-
 
 def record_setback(database: Database, job_row: int, reason: Reason, *, delay: float = 0) -> None:
     """`delay` is the time until the next try."""

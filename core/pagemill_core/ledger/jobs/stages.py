@@ -1,25 +1,20 @@
 """A coordinator's steps on a job. Each is leased and fenced, so it may safely run twice."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Literal
-
-from psycopg.types.json import Jsonb
 
 from pagemill_core.broker.messages import Ticket, stage_queue
 from pagemill_core.errors import PagemillError
-from pagemill_core.ledger.fleet.registry import announce_pages
-from pagemill_core.ledger.jobs.job_moves import BECOME_FINAL, move_job
+from pagemill_core.ledger.jobs.job_moves import move_job
 from pagemill_core.ledger.jobs.job_reads import StoredResult
+from pagemill_core.ledger.pages.tickets import announce_pages
 from pagemill_core.postgres.database import Database
 from pagemill_core.resources import JobStatus
 from pagemill_core.storage.checked_reads import Checksum
 from pagemill_core.storage.sources import StoredSource
 
 Stage = Literal["fetch", "split", "assemble", "wind_down", "purge"]
-
-HELD = "id = :id AND fence = :fence AND lease_expires_at IS NOT NULL"
-_NEXT_STAGE = "stage_due_at = now(), stage_failures = 0, lease_expires_at = NULL"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,21 +42,50 @@ class StageClaim:
     """How the job had ended, if a lost object has reopened it."""
 
 
-def _first_due(passed_over: str) -> str:
-    return f"""SELECT id FROM (
+_CLAIM = """-- Leases the first job that is due for a stage; of an absent tenant, if there is one.
+    WITH of_absent AS (
         SELECT id FROM jobs
         WHERE stage = :stage AND stage_due_at <= now() AND lease_expires_at IS NULL
-          AND tenant_id <> ALL(CAST({passed_over} AS bigint[]))
-        ORDER BY priority, stage_due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED) AS first"""
-
-
-_CLAIM = f"""
+          AND tenant_id <> ALL(CAST(:present AS bigint[]))
+        ORDER BY priority, stage_due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+    ), of_any AS (
+        SELECT id FROM jobs
+        WHERE stage = :stage AND stage_due_at <= now() AND lease_expires_at IS NULL
+          AND tenant_id <> ALL(CAST(:at_limit AS bigint[]))
+        ORDER BY priority, stage_due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+    )
     UPDATE jobs SET fence = fence + 1, lease_expires_at = now() + make_interval(secs => :lease)
-    WHERE id = ({_first_due(":present")} UNION ALL {_first_due(":at_limit")} LIMIT 1)
+    WHERE id = (TABLE of_absent UNION ALL TABLE of_any LIMIT 1)
     RETURNING id, public_id, fence, tenant_id, batch_id, revision, stage_failures, source_key,
         source_digest, source_bytes, media_type, source_url, password, page_selection, output,
         pages_total, pages_succeeded, webhook_url IS NOT NULL AS has_webhook, trace_parent,
         result_key, result_checksums, healing_from"""
+
+_SPLIT = """-- Creates the pages of a job that the claim still holds, from runs of their numbers.
+    WITH job AS (
+        UPDATE jobs SET stage = 'recognise', stage_due_at = now(), stage_failures = 0,
+            lease_expires_at = NULL, pages_total = :total, pages_pending = :total,
+            pages_in_revision = :total
+        WHERE id = :id AND fence = :fence AND lease_expires_at IS NOT NULL AND stage = 'split'
+        RETURNING *
+    ), created AS (
+        INSERT INTO pages (job_id, number, tenant_id, model, priority, job_size, revision, options)
+        SELECT id, generate_series(first, last), tenant_id, page_model, priority, pages_total,
+               revision, nullif(page_options, options)
+        FROM job, unnest(CAST(:firsts AS int[]), CAST(:lasts AS int[])) AS runs (first, last)
+    )
+    SELECT page_model FROM job"""
+
+# A batch's jobs last as long as the batch. A healed job keeps its expiry; a retry has cleared it.
+_CONCLUDE = """-- Gives its final status to a job that the claim still holds.
+    UPDATE jobs SET status = :status, stage = NULL, result_key = :result_key,
+        result_checksums = :checksums, healing_from = NULL, setback = NULL, error_code = :code,
+        error_detail = :detail, finished_at = now(), lease_expires_at = NULL, stage_failures = 0,
+        last_event = last_event + 1, expires_at = CASE WHEN batch_id IS NULL
+            THEN coalesce(expires_at, now() + nullif(:retention_days, 0) * interval '1 day') END
+    WHERE id = :id AND fence = :fence AND lease_expires_at IS NOT NULL AND finished_at IS NULL
+    RETURNING id, public_id, tenant_id, status, revision, stage, finished_at, webhook_url,
+              trace_parent, record_job_move(jobs)"""
 
 
 def claim_stage(
@@ -103,16 +127,14 @@ def claim_stage(
 def record_source(database: Database, claim: StageClaim, source: StoredSource) -> bool:
     with database.session() as session:
         row = session.row(
-            f"""UPDATE jobs SET stage = 'split', {_NEXT_STAGE}, source_url = NULL,
-                    source_key = :key, source_digest = :digest, source_bytes = :size,
-                    media_type = :media_type
-                WHERE {HELD} AND stage = 'fetch' RETURNING id""",
+            """UPDATE jobs SET stage = 'split', stage_due_at = now(), stage_failures = 0,
+                   lease_expires_at = NULL, source_url = NULL, source_key = :key,
+                   source_digest = :digest, source_bytes = :size, media_type = :media_type
+               WHERE id = :id AND fence = :fence AND lease_expires_at IS NOT NULL
+                 AND stage = 'fetch' RETURNING id""",
             id=claim.job_row,
             fence=claim.fence,
-            key=source.key,
-            digest=source.digest,
-            size=source.size,
-            media_type=source.media_type,
+            **asdict(source),
         )
         if row:
             session.announce(Ticket(stage_queue("split")))
@@ -121,26 +143,10 @@ def record_source(database: Database, claim: StageClaim, source: StoredSource) -
 
 def record_split(database: Database, claim: StageClaim, runs: Collection[range]) -> bool:
     total = sum(map(len, runs))
+    firsts, lasts = [run[0] for run in runs], [run[-1] for run in runs]
     with database.session() as session:
         job = session.row(
-            f"""WITH job AS (
-                    UPDATE jobs SET stage = 'recognise', {_NEXT_STAGE}, pages_total = :total,
-                                    pages_pending = :total, pages_in_revision = :total
-                    WHERE {HELD} AND stage = 'split' RETURNING *
-                ), created AS (
-                    INSERT INTO pages
-                        (job_id, number, tenant_id, model, priority, job_size, revision, options)
-                    SELECT id, generate_series(first, last), tenant_id, page_model, priority,
-                           pages_total, revision, nullif(page_options, options)
-                    FROM job,
-                         unnest(CAST(:firsts AS int[]), CAST(:lasts AS int[])) AS runs (first, last)
-                )
-                SELECT page_model FROM job""",
-            id=claim.job_row,
-            fence=claim.fence,
-            total=total,
-            firsts=[run[0] for run in runs],
-            lasts=[run[-1] for run in runs],
+            _SPLIT, id=claim.job_row, fence=claim.fence, total=total, firsts=firsts, lasts=lasts
         )
         if job:
             announce_pages(session, job.page_model, total)
@@ -161,15 +167,12 @@ def conclude(
     with (database.transaction if claim.has_webhook else database.session)() as session:
         row = move_job(
             session,
-            change=f"""status = :status, stage = NULL, result_key = :result_key,
-                       result_checksums = :checksums, healing_from = NULL, setback = NULL,
-                       error_code = :code, error_detail = :detail, {BECOME_FINAL}""",
-            guard=f"{HELD} AND finished_at IS NULL",
+            _CONCLUDE,
             id=claim.job_row,
             fence=claim.fence,
             status=status,
             result_key=result_key,
-            checksums=Jsonb(checksums) if checksums else None,
+            checksums=dict(checksums) if checksums else None,
             code=error and error.code,
             detail=error and error.sentence,
             retention_days=retention_days,
@@ -179,9 +182,9 @@ def conclude(
 
 def postpone(database: Database, claim: StageClaim, *, delay: float, is_failure: bool) -> None:
     database.rows(
-        f"""UPDATE jobs SET lease_expires_at = NULL, stage_failures = stage_failures + :failures,
-                            stage_due_at = now() + make_interval(secs => :delay)
-            WHERE {HELD}""",
+        """UPDATE jobs SET lease_expires_at = NULL, stage_failures = stage_failures + :failures,
+                           stage_due_at = now() + make_interval(secs => :delay)
+           WHERE id = :id AND fence = :fence AND lease_expires_at IS NOT NULL""",
         id=claim.job_row,
         fence=claim.fence,
         delay=delay,
@@ -221,17 +224,5 @@ def expire_leases(database: Database) -> int:
             """UPDATE jobs SET lease_expires_at = NULL WHERE id IN (
                    SELECT id FROM jobs WHERE lease_expires_at < now() FOR NO KEY UPDATE SKIP LOCKED)
                RETURNING id"""
-        )
-    )
-
-
-def count_due(database: Database, stage: Stage, *, at_most: int) -> int:
-    return len(
-        database.rows(
-            """SELECT 1 FROM jobs
-               WHERE stage = :stage AND stage_due_at <= now() AND lease_expires_at IS NULL
-               LIMIT :limit""",
-            stage=stage,
-            limit=at_most,
         )
     )

@@ -11,9 +11,8 @@ from dataclasses import dataclass, field
 from psycopg.errors import UniqueViolation
 
 from pagemill_core.broker.messages import Ticket, page_queue
-from pagemill_core.ledger.pages.page_moves import move_pages, page_move
+from pagemill_core.ledger.pages.page_moves import move_pages
 from pagemill_core.ledger.pages.winding_down import cancel_some_pages
-from pagemill_core.ledger.schema.pages import CLAIMABLE_OLDEST, CLAIMABLE_SMALLEST, SUSPECT
 from pagemill_core.page_options import PageOptions
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.storage.sources import StoredSource
@@ -38,43 +37,46 @@ class PageClaim:
     trace_parent: str | None
 
 
-_OLDEST = (CLAIMABLE_OLDEST, "priority, job_id, number")
-_SMALLEST = (CLAIMABLE_SMALLEST, "priority, job_size, job_id, number")
 ROTATIONS = 3
 """So many claims of one worker can be on their way at once."""
 
-
-def _claim(this_lap: tuple[str, str], next_lap: tuple[str, str]) -> str:
-    def first(lap: tuple[str, str], tenants: str) -> str:
-        claimable, order = lap
-        return f"""
-        SELECT * FROM (
-            SELECT job_id, number FROM pages
-            WHERE model = :model AND {tenants} AND {claimable}
-              AND NOT ({SUSPECT} AND (SELECT has_suspect FROM here))
-            ORDER BY tenant_id, {order} LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-        ) AS first"""
-
-    return page_move(
-        was="pending",
-        chosen=f"""
-        WITH here AS (
-            SELECT count(*) > 0 AS has_suspect, coalesce(bool_or(strikes > 0), false) AS on_trial
-            FROM pages WHERE sidecar = :sidecar AND status = 'running' AND {SUSPECT}
-        )
-        SELECT * FROM (
-            {first(this_lap, "tenant_id > :after")} UNION ALL {first(next_lap, "true")}
-        ) AS laps WHERE NOT (SELECT on_trial FROM here) LIMIT 1""",
-        change="""status = 'running', fence = p.fence + 1, worker = :worker, sidecar = :sidecar,
-                  lease_expires_at = now() + make_interval(secs => :lease)""",
-        returning=f""", m.job_id, m.number, m.fence, m.tenant_id, m.attempts, m.strikes,
-            m.{SUSPECT} AS is_suspect, j.use_cache AND m.revision = 1 AS may_use_cache,
-            j.status AS job_status, j.revision, j.source_key, j.source_digest, j.source_bytes,
-            j.media_type, j.password, j.page_options, j.trace_parent""",
+# Each branch spells out the condition of its partial index, and so does `here`.
+_CLAIM = """-- Takes a page of the tenant that follows `after` on this lap, or begins the next lap.
+    WITH here AS (
+        -- A page is a suspect after two interruptions, and on trial after a strike.
+        SELECT count(*) > 0 AS has_suspect, coalesce(bool_or(strikes > 0), false) AS on_trial
+        FROM pages WHERE sidecar = :sidecar AND status = 'running' AND interruptions >= 2
+    ), oldest AS (
+        SELECT job_id, number FROM pages
+        WHERE :lap = 0 AND tenant_id > :after
+          AND model = :model AND status = 'pending' AND retry_at IS NULL AND number > 0
+          AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
+        ORDER BY tenant_id, priority, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+    ), smallest AS (
+        SELECT job_id, number FROM pages
+        WHERE tenant_id > CASE WHEN :lap = 1 THEN :after ELSE 0 END
+          AND model = :model AND status = 'pending' AND retry_at IS NULL AND job_size > 0
+          AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
+        ORDER BY tenant_id, priority, job_size, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+    ), oldest_of_next_lap AS (
+        SELECT job_id, number FROM pages
+        WHERE :lap = 1
+          AND model = :model AND status = 'pending' AND retry_at IS NULL AND number > 0
+          AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
+        ORDER BY tenant_id, priority, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+    ), moved AS (
+        UPDATE pages p SET status = 'running', fence = fence + 1, worker = :worker,
+            sidecar = :sidecar, lease_expires_at = now() + make_interval(secs => :lease)
+        WHERE (job_id, number) = (
+            SELECT * FROM (TABLE oldest UNION ALL TABLE smallest UNION ALL TABLE oldest_of_next_lap)
+            AS laps WHERE NOT (SELECT on_trial FROM here) LIMIT 1)
+        RETURNING p
     )
-
-
-_CLAIMS = (_claim(_OLDEST, _SMALLEST), _claim(_SMALLEST, _OLDEST))
+    SELECT (p).number, (p).fence, (p).attempts, (p).strikes, (p).interruptions >= 2 AS is_suspect,
+           j.use_cache AND (p).revision = 1 AS may_use_cache, j.id, j.public_id, j.tenant_id,
+           j.status, j.stage, j.revision, j.source_key, j.source_digest, j.source_bytes,
+           j.media_type, j.password, j.page_options, j.trace_parent
+    FROM moved, record_page_moves(ARRAY(TABLE moved), 'pending') AS j"""
 
 
 @dataclass(slots=True)
@@ -98,8 +100,12 @@ class Claimant:
     ) -> None:
         self._database = database
         self._model = model
-        self._values = {"model": model, "worker": worker, "sidecar": sidecar}
-        self._lease_seconds = lease_seconds
+        self._values = {
+            "model": model,
+            "worker": worker,
+            "sidecar": sidecar,
+            "lease": lease_seconds,
+        }
         self._rotations: queue.LifoQueue[_Rotation] = queue.LifoQueue()
         for _ in range(ROTATIONS):
             self._rotations.put(_Rotation())
@@ -109,10 +115,10 @@ class Claimant:
         try:
             with self._database.session() as session:
                 while row := self._take_turn(session, rotation):
-                    if row.job_status != "cancelled":
+                    if row.status != "cancelled":
                         session.announce(Ticket(page_queue(self._model)))
                         return _page_claim(row)
-                    cancel_some_pages(session, row.job_id, row.revision)
+                    cancel_some_pages(session, row.id, row.revision)
             return None
         finally:
             self._rotations.put(rotation)
@@ -127,13 +133,12 @@ class Claimant:
         return company is None
 
     def _take_turn(self, session: Session, rotation: _Rotation) -> Row | None:
-        statement = _CLAIMS[rotation.lap]
-        values = {"after": rotation.last_tenant, "lease": self._lease_seconds, **self._values}
+        values = {"lap": rotation.lap, "after": rotation.last_tenant, **self._values}
         try:
-            moved = move_pages(session, statement, **values)
+            moved = move_pages(session, _CLAIM, **values)
         except UniqueViolation:
             # Another claim gave the sidecar a suspect in the same instant; now we can see it.
-            moved = move_pages(session, statement, **values)
+            moved = move_pages(session, _CLAIM, **values)
         if not moved:
             return None
         rotation.move_to(moved[0].tenant_id)
@@ -142,7 +147,7 @@ class Claimant:
 
 def _page_claim(row: Row) -> PageClaim:
     return PageClaim(
-        job_row=row.job_id,
+        job_row=row.id,
         job_id=row.public_id,
         number=row.number,
         fence=row.fence,

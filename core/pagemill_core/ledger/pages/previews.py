@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from pagemill_core.broker.messages import PREVIEW_QUEUE, JobChanged, Ticket
-from pagemill_core.ledger.jobs.job_reads import find_page
+from pagemill_core.ledger.pages.page_reads import find_page
 from pagemill_core.postgres.database import Database
 from pagemill_core.storage.sources import StoredSource
 
@@ -128,7 +128,3 @@ def record_preview(
         )
         session.announce(JobChanged(watched_id(claim.job_id, claim.number), is_final=True))
     return row is not None
-
-
-def count_due(database: Database, *, at_most: int) -> int:
-    return len(database.rows("SELECT 1 FROM previews WHERE due_at <= now() LIMIT :n", n=at_most))

@@ -5,27 +5,21 @@ finish, which locks them the other way round. The pages follow in batches that a
 """
 
 from pagemill_core.broker.messages import JobChanged
-from pagemill_core.ledger.pages.page_moves import end_unread, move_pages, page_move
+from pagemill_core.ledger.pages.page_moves import move_pages
 from pagemill_core.postgres.database import Database, Session
 
 CANCELLED = {"code": "cancelled", "detail": "The new reading was cancelled."}
 
 # The revision keeps a late batch away from pages that a retry has reopened since.
-_BATCHES = [
-    page_move(
-        was=status,
-        chosen=f"""SELECT job_id, number FROM pages
-                   WHERE job_id = :job AND status = '{status}' AND revision <= :revision
-                   ORDER BY number LIMIT 2000 FOR NO KEY UPDATE""",
-        change=end_unread("cancelled"),
-    )
-    for status in ("pending", "running")
-]
+_CANCEL_PAGES = """-- Cancels some of a job's unread pages.
+    SELECT public_id, stage FROM end_readings(ARRAY(
+        SELECT pages FROM pages
+        WHERE job_id = :job AND status IN ('pending', 'running') AND revision <= :revision
+        ORDER BY number LIMIT 2000 FOR NO KEY UPDATE), 'cancelled', :code, :detail)"""
 
 
-def cancel_some_pages(session: Session, job_row: int, revision: int) -> int:
-    values = {"job": job_row, "revision": revision, **CANCELLED}
-    return sum(len(move_pages(session, statement, **values)) for statement in _BATCHES)
+def cancel_some_pages(session: Session, job_row: int, revision: int) -> bool:
+    return bool(move_pages(session, _CANCEL_PAGES, job=job_row, revision=revision, **CANCELLED))
 
 
 def wind_down(database: Database, job_row: int, revision: int) -> bool:

@@ -1,4 +1,7 @@
-"""The declared schema. Its constraints make impossible states unstorable."""
+"""The declared schema. Its constraints make impossible states unstorable.
+
+Functions and triggers are in the `.sql` files of `pagemill_migrations`.
+"""
 
 from pagemill_core.ledger.schema import (
     batches,

@@ -23,7 +23,7 @@ deployment = sa.Table(
     moment_now("steady_since"),
     moment_now("orphan_sweep_due_at"),
     required("orphan_sweep_cursor", Text, "''"),
-    # See ledger/ownership.py.
+    # See ledger/fleet/ownership.py.
     required("bucket_standing", Text, "'undecided'"),
     Column("owner_instance", Text),
     moment("owner_since"),

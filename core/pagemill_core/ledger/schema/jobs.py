@@ -20,8 +20,6 @@ from pagemill_core.ledger.schema.columns import (
 )
 from pagemill_core.storage.sources import LARGE_SOURCE_BYTES
 
-LARGE_SOURCE = f"source_bytes > {LARGE_SOURCE_BYTES}"
-
 STATUS_CHECKS = {
     "status_is_known": (
         "status IN ('queued', 'running', 'succeeded', 'partial', 'failed', 'cancelled')"
@@ -144,7 +142,6 @@ jobs = sa.Table(
     partial_index(
         "jobs_by_batch_and_status", "batch_id", "status", "id", where="batch_id IS NOT NULL"
     ),
-    partial_index("jobs_by_large_source", "source_digest", where=LARGE_SOURCE),
     partial_index(
         "jobs_by_idempotency_key",
         "tenant_id",
@@ -158,6 +155,10 @@ jobs = sa.Table(
     partial_index("jobs_by_expiry", "expires_at", where="expires_at IS NOT NULL"),
     postgresql_with={"fillfactor": 70},
 )
+
+# A partial index serves only a statement that spells its condition out, with no parameter.
+HAS_LARGE_SOURCE = jobs.c.source_bytes > sa.literal(LARGE_SOURCE_BYTES, literal_execute=True)
+sa.Index("jobs_by_large_source", jobs.c.source_digest, postgresql_where=HAS_LARGE_SOURCE)
 
 events = sa.Table(
     "events",

@@ -15,12 +15,6 @@ from pagemill_core.ledger.schema.columns import (
     usage_counters,
 )
 
-# The last term of each is always true. It leaves a claim exactly one index to use: on stale
-# statistics the planner could otherwise take the other one and sort the whole backlog.
-CLAIMABLE_OLDEST = "status = 'pending' AND retry_at IS NULL AND number > 0"
-CLAIMABLE_SMALLEST = "status = 'pending' AND retry_at IS NULL AND job_size > 0"
-SUSPECT = "interruptions >= 2"
-
 pages = sa.Table(
     "pages",
     metadata,
@@ -75,22 +69,24 @@ pages = sa.Table(
         only_success_warns="warnings = '{}' OR status = 'succeeded'",
         cached_is_clean="cache_key IS NULL OR (status = 'succeeded' AND warnings = '{}')",
     ),
+    # The last term of these two is always true. It leaves a claim exactly one index to use: on
+    # stale statistics the planner could otherwise take the other one and sort the whole backlog.
     partial_index(
         "pages_oldest_first",
         *("model", "tenant_id", "priority", "job_id", "number"),
-        where=CLAIMABLE_OLDEST,
+        where="status = 'pending' AND retry_at IS NULL AND number > 0",
     ),
     partial_index(
         "pages_smallest_first",
         *("model", "tenant_id", "priority", "job_size", "job_id", "number"),
-        where=CLAIMABLE_SMALLEST,
+        where="status = 'pending' AND retry_at IS NULL AND job_size > 0",
     ),
     partial_index("pages_backing_off", "retry_at", where="retry_at IS NOT NULL"),
     partial_index("pages_running", "sidecar", where="lease_expires_at IS NOT NULL"),
     partial_index(
         "pages_one_suspect_per_sidecar",
         "sidecar",
-        where=f"status = 'running' AND {SUSPECT}",
+        where="status = 'running' AND interruptions >= 2",
         unique=True,
     ),
     partial_index(

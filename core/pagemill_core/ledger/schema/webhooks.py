@@ -62,12 +62,10 @@ webhook_attempts = sa.Table(
     sa.Index("webhook_attempts_of_webhook", "webhook_id"),
 )
 
-URL_COLUMNS = ((jobs, "webhook_url"), (batches, "webhook_url"), (webhooks, "url"))
-
-
-def is_clear(column: str) -> str:
-    return f"NOT starts_with({column}, '{SEALED}')"
-
-
-for table, column in URL_COLUMNS:
-    sa.Index(f"{table}_with_clear_url", table.c.id, postgresql_where=sa.text(is_clear(column)))
+# Each column of webhook URLs, and whether it holds one that is not sealed yet.
+IS_CLEAR = {
+    url: ~sa.func.starts_with(url, sa.literal(SEALED, literal_execute=True))
+    for url in (jobs.c.webhook_url, batches.c.webhook_url, webhooks.c.url)
+}
+for url, is_clear in IS_CLEAR.items():
+    sa.Index(f"{url.table}_with_clear_url", url.table.c.id, postgresql_where=is_clear)

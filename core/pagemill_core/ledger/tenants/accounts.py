@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Sequence
 
 from pagemill_core.errors import InvalidOption, NotFound, UrlNotAllowed
+from pagemill_core.ledger.schema.tenants import grants
 from pagemill_core.postgres.database import Database, Row
 from pagemill_core.storage.s3_urls import S3Url
 from pagemill_core.vault import Vault
@@ -74,12 +75,9 @@ def grant(database: Database, tenant_name: str, prefix: S3Url, *, writable: bool
 
 
 def ungrant(database: Database, tenant_name: str, prefix: S3Url, *, only_write: bool) -> None:
-    change = "UPDATE grants SET writable = false" if only_write else "DELETE FROM grants"
-    if not database.row(
-        f"{change} WHERE tenant_id = :tenant AND prefix = :prefix RETURNING prefix",
-        tenant=find_tenant(database, tenant_name),
-        prefix=str(prefix.as_folder()),
-    ):
+    change = grants.update().values(writable=False) if only_write else grants.delete()
+    which = {"tenant_id": find_tenant(database, tenant_name), "prefix": str(prefix.as_folder())}
+    if not database.row(change.filter_by(**which).returning(grants.c.prefix)):
         raise NotFound(f"{tenant_name} has no grant for {prefix}. See `pagemill tenants list`.")
 
 

@@ -8,7 +8,11 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
+import sqlalchemy as sa
+
 from pagemill_core.errors import NotFound, Unavailable
+from pagemill_core.ledger.listings import newest_first
+from pagemill_core.ledger.schema.files import files
 from pagemill_core.postgres.database import Database, Row
 from pagemill_core.storage.bucket import LISTING_SIZE, Storage
 from pagemill_core.storage.sources import StoredSource
@@ -17,7 +21,6 @@ FILES = "files/"
 FILE_ID = r"file_[0-9a-f]{24}"
 
 _KEY = re.compile(rf"{FILES}({FILE_ID})/document")
-_VISIBLE = "expires_at > now()"
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +74,7 @@ def record_file(
 
 def find_file(database: Database, tenant_id: int, file_id: str) -> StoredFile:
     row = re.fullmatch(FILE_ID, file_id) and database.row(
-        f"SELECT * FROM files WHERE public_id = :id AND tenant_id = :tenant AND {_VISIBLE}",
+        "SELECT * FROM files WHERE public_id = :id AND tenant_id = :tenant AND expires_at > now()",
         id=file_id,
         tenant=tenant_id,
     )
@@ -91,19 +94,13 @@ def list_files(
 ) -> tuple[list[StoredFile], int]:
     """Newest first, and how many there are without `skip` and `limit`."""
     # If `after` is gone, as when a client deletes what it lists, the list starts from the top.
-    # `listings` explains the ANY.
-    chosen = f"""FROM files WHERE tenant_id = ANY(ARRAY[CAST(:tenant AS bigint)]) AND {_VISIBLE}
-        AND purpose = coalesce(:purpose, purpose)
-        AND id < coalesce((SELECT id FROM files WHERE public_id = :after AND tenant_id = :tenant),
-                          {2**63 - 1})"""
-    values = {"tenant": tenant_id, "purpose": purpose, "after": after}
-    rows = database.rows(
-        f"SELECT * {chosen} ORDER BY tenant_id DESC, id DESC OFFSET :skip LIMIT :limit",
-        skip=skip,
-        limit=limit,
-        **values,
-    )
-    total = database.one(f"SELECT count(*) AS total {chosen}", **values).total
+    find = "SELECT id FROM files WHERE public_id = :id AND tenant_id = :tenant"
+    last = database.row(find, id=after, tenant=tenant_id) if after else None
+    visible = files.select().where(files.c.expires_at > sa.func.now())
+    chosen = visible.filter_by(purpose=purpose) if purpose is not None else visible
+    query = newest_first(chosen, files, last.id if last else None, tenant_id=tenant_id)
+    rows = database.rows(query.offset(sa.literal(skip, sa.BigInteger)).limit(limit))
+    (total,) = database.one(query.with_only_columns(sa.func.count()).order_by(None))
     return [_stored_file(row) for row in rows], total
 
 
@@ -113,7 +110,7 @@ def expire_file(database: Database, file_id: str) -> None:
 
 def expired_files(database: Database) -> list[str]:
     rows = database.rows(
-        f"SELECT public_id FROM files WHERE expires_at <= now() LIMIT {LISTING_SIZE}"
+        "SELECT public_id FROM files WHERE expires_at <= now() LIMIT :limit", limit=LISTING_SIZE
     )
     return [row.public_id for row in rows]
 

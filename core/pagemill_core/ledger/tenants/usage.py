@@ -3,8 +3,20 @@
 from collections.abc import Sequence
 from datetime import date
 
-from pagemill_core.ledger.tenants.tallies import USAGE_SUMS
+import sqlalchemy as sa
+
+from pagemill_core.ledger.schema.jobs import jobs
+from pagemill_core.ledger.schema.tallies import usage_tallies
+from pagemill_core.ledger.schema.tenants import tenants
 from pagemill_core.postgres.database import Database, Row
+
+_COUNTS = ("pages_succeeded", "pages_failed", "prompt_tokens", "completion_tokens")
+_COLUMNS = ("tenant_id", "model", "inference_seconds", *_COUNTS)
+_DAY = sa.func.timezone("UTC", jobs.c.created_at).cast(sa.Date)
+_USED = sa.union_all(
+    sa.select(*usage_tallies.c[*_COLUMNS, "day", "jobs"]),
+    sa.select(*jobs.c[_COLUMNS], _DAY, sa.literal(1)).where(jobs.c.finished_at.is_(None)),
+).subquery()
 
 
 def usage_by_model(
@@ -15,26 +27,16 @@ def usage_by_model(
     The job itself counts for the model of its submission, a page for the model whose reading it
     holds, and tokens for the model that spent them.
     """
-    return database.rows(
-        f"""SELECT * FROM (
-                SELECT t.name AS tenant, model, sum(jobs)::bigint AS jobs,
-                       sum(pages_succeeded)::bigint AS pages_succeeded,
-                       sum(pages_failed)::bigint AS pages_failed,
-                       sum(prompt_tokens)::bigint AS prompt_tokens,
-                       sum(completion_tokens)::bigint AS completion_tokens,
-                       round(sum(inference_seconds)::numeric, 6)::float AS inference_seconds
-                FROM (
-                    SELECT tenant_id, day, model, {", ".join(USAGE_SUMS)} FROM usage_tallies
-                    UNION ALL
-                    SELECT tenant_id, (created_at AT TIME ZONE 'UTC')::date, model, 1,
-                           pages_succeeded, pages_failed, prompt_tokens, completion_tokens,
-                           inference_seconds
-                    FROM jobs WHERE finished_at IS NULL
-                ) AS used JOIN tenants t ON t.id = tenant_id
-                WHERE day BETWEEN :since AND :until {"AND tenant_id = :tenant" if tenant_id else ""}
-                GROUP BY 1, 2
-            ) AS sums WHERE greatest({", ".join(USAGE_SUMS)}) > 0 ORDER BY 1, 2""",
-        tenant=tenant_id,
-        since=since or date.min,
-        until=until or date.max,
+    used = _USED.c
+    sums = [sa.func.sum(used[n]).cast(sa.BigInteger).label(n) for n in ("jobs", *_COUNTS)]
+    seconds = sa.func.round(sa.func.sum(used.inference_seconds).cast(sa.Numeric), 6)
+    sums.append(seconds.cast(sa.Double).label("inference_seconds"))
+    query = (
+        sa.select(tenants.c.name.label("tenant"), used.model, *sums)
+        .join_from(_USED, tenants, tenants.c.id == used.tenant_id)
+        .where(used.day.between(since or date.min, until or date.max))
+        .group_by(tenants.c.name, used.model)
+        .having(sa.func.greatest(*sums) > 0)
+        .order_by(tenants.c.name, used.model)
     )
+    return database.rows(query.where(used.tenant_id == tenant_id) if tenant_id else query)

@@ -11,10 +11,28 @@ from pagemill_core.errors import RateLimited
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.resources import Reason
 
-_UNFINISHED = """
+_WAITING_WORK = """-- A tenant's unfinished jobs, their waiting pages, and those held in batches.
+    SELECT count(*) AS jobs,
+           coalesce(sum(CASE WHEN pages_total IS NOT NULL THEN pages_pending
+                             WHEN r.is_held AND batch_id IS NOT NULL THEN 0
+                             ELSE coalesce(r.pages, 1) END), 0) AS pages,
+           coalesce(sum(r.pages) FILTER (WHERE r.is_held AND batch_id IS NOT NULL), 0)
+               AS held_in_batches
     FROM jobs j LEFT JOIN page_reservations r ON r.job_id = j.id AND j.stage = 'split'
     WHERE j.tenant_id = :tenant AND j.finished_at IS NULL"""
-_RELEASED_AT_ONCE = 500
+
+_ADMITTED_PAGES = """-- The pages that a tenant's other jobs have waiting or reserved.
+    SELECT coalesce(sum(pages), 0), coalesce(sum(pages) FILTER (WHERE batch_id IS NOT NULL), 0)
+    FROM (SELECT batch_id, CASE WHEN NOT r.is_held THEN r.pages ELSE pages_pending END AS pages
+          FROM jobs j LEFT JOIN page_reservations r ON r.job_id = j.id AND j.stage = 'split'
+          WHERE j.tenant_id = :tenant AND j.finished_at IS NULL AND j.id <> :except_job) AS waiting
+"""
+
+_HELD_JOBS = """-- Locks the first of a tenant's jobs that are held before their split.
+    SELECT j.id, r.pages, batch_id IS NOT NULL AS is_in_batch
+    FROM jobs j JOIN page_reservations r ON r.job_id = j.id AND j.stage = 'split'
+    WHERE j.tenant_id = :tenant AND j.finished_at IS NULL AND r.is_held AND lease_expires_at IS NULL
+    ORDER BY priority, j.id LIMIT 500 FOR NO KEY UPDATE OF j SKIP LOCKED"""
 
 
 def held_back(what: str) -> Reason:
@@ -35,16 +53,7 @@ def waiting_work(database: Database, tenant_id: int) -> Row:
 
     What batches have held back is apart, in `held_in_batches`: it must not shut single jobs out.
     """
-    return database.one(
-        f"""SELECT count(*) AS jobs,
-                   coalesce(sum(CASE WHEN pages_total IS NOT NULL THEN pages_pending
-                                     WHEN r.is_held AND batch_id IS NOT NULL THEN 0
-                                     ELSE coalesce(r.pages, 1) END), 0) AS pages,
-                   coalesce(sum(r.pages) FILTER (WHERE r.is_held AND batch_id IS NOT NULL), 0)
-                       AS held_in_batches
-            {_UNFINISHED}""",
-        tenant=tenant_id,
-    )
+    return database.one(_WAITING_WORK, tenant=tenant_id)
 
 
 def reserve_pages(database: Database, job_row: int, fence: int, pages: int, *, limit: int) -> bool:
@@ -112,12 +121,7 @@ def release_held_jobs(database: Database, *, limit: int) -> None:
 
 
 def _release(session: Session, tenant_id: int, limit: int) -> None:
-    held = session.rows(
-        f"""SELECT j.id, r.pages, batch_id IS NOT NULL AS is_in_batch {_UNFINISHED}
-              AND r.is_held AND lease_expires_at IS NULL
-            ORDER BY priority, j.id LIMIT {_RELEASED_AT_ONCE} FOR NO KEY UPDATE OF j SKIP LOCKED""",
-        tenant=tenant_id,
-    )
+    held = session.rows(_HELD_JOBS, tenant=tenant_id)
     room = _lock_room(session, tenant_id, limit)
     released = [job.id for job in held if room.take(job.pages, is_in_batch=job.is_in_batch)]
     _record(session, tenant_id, room)
@@ -158,16 +162,7 @@ def _lock_room(session: Session, tenant_id: int, limit: int, *, except_job: int 
         tenant=tenant_id,
     )
     # A statement of its own, to see all that was let in while it waited for the lock.
-    row = session.one(
-        f"""SELECT coalesce(sum(pages), 0) AS pages,
-                   coalesce(sum(pages) FILTER (WHERE batch_id IS NOT NULL), 0) AS pages_in_batches
-            FROM (SELECT batch_id, CASE WHEN NOT r.is_held THEN r.pages ELSE pages_pending END
-                      AS pages
-                  {_UNFINISHED} AND j.id <> :except_job) AS waiting""",
-        tenant=tenant_id,
-        except_job=except_job,
-    )
-    return _Room(limit, row.pages, row.pages_in_batches)
+    return _Room(limit, *session.one(_ADMITTED_PAGES, tenant=tenant_id, except_job=except_job))
 
 
 def _record(session: Session, tenant_id: int, room: _Room) -> None:

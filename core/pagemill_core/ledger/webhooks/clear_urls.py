@@ -1,6 +1,8 @@
 """Sealing the webhook URLs that were stored in the clear. A migration cannot: it has no key."""
 
-from pagemill_core.ledger.schema.webhooks import URL_COLUMNS, is_clear
+import sqlalchemy as sa
+
+from pagemill_core.ledger.schema.webhooks import IS_CLEAR
 from pagemill_core.postgres.database import Database
 from pagemill_core.sealed_urls import seal_url
 from pagemill_core.vault import Vault
@@ -10,18 +12,12 @@ _AT_ONCE = 500
 
 def seal_clear_urls(database: Database, vault: Vault) -> None:
     """Some of them. With none left, it reads three empty indexes."""
-    for table, column in URL_COLUMNS:
-        rows = database.rows(
-            f"""SELECT id, {column} AS url FROM {table} WHERE {is_clear(column)}
-                ORDER BY id LIMIT {_AT_ONCE}"""
-        )
-        if rows:
-            database.rows(
-                f"""UPDATE {table} SET {column} = sealed.url
-                    FROM unnest(CAST(:ids AS bigint[]), CAST(:urls AS text[])) AS sealed (row, url)
-                    WHERE id = sealed.row AND id IN (
-                        SELECT id FROM {table} WHERE id = ANY(:ids) FOR NO KEY UPDATE SKIP LOCKED)
-                """,
-                ids=[row.id for row in rows],
-                urls=[seal_url(vault, row.url) if row.url else None for row in rows],
-            )
+    for url, is_clear in IS_CLEAR.items():
+        table, row_id = url.table, url.table.c.id
+        some = sa.select(row_id, url).where(is_clear).order_by(row_id).limit(_AT_ONCE)
+        if rows := database.rows(some):
+            sealed = {row: seal_url(vault, clear) if clear else None for row, clear in rows}
+            chosen = sa.select(row_id).where(row_id.in_(sealed))
+            unlocked = chosen.with_for_update(key_share=True, skip_locked=True)
+            change = table.update().values({url: sa.case(sealed, value=row_id)})
+            database.rows(change.where(row_id.in_(unlocked)))

@@ -14,10 +14,32 @@ from pagemill_core.sealed_urls import host_of
 
 Subject = Literal["job", "batch"]
 
-_DUE = "due_at <= now() AND lease_expires_at IS NULL"
 # Deliveries wait only for those of the same tenant, though many tenants may share a host.
-_LANE_OF_PATH = "tenant_id || ' ' || split_part(url, '#', 1)"
-_LANE_OF_HOST = "tenant_id || ' ' || host"
+_CLAIM = """-- Leases the webhook that has been due longest, of those whose lanes are not busy.
+    UPDATE webhooks SET fence = fence + 1, lease_expires_at = now() + make_interval(secs => :lease)
+    WHERE id = (
+        SELECT id FROM webhooks WHERE due_at <= now() AND lease_expires_at IS NULL
+          AND tenant_id || ' ' || split_part(url, '#', 1) <> ALL(CAST(:lanes AS text[]))
+          AND tenant_id || ' ' || host <> ALL(CAST(:lanes AS text[]))
+          AND tenant_id <> ALL(CAST(:tenants AS bigint[]))
+        ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
+    RETURNING id, public_id, fence, tenant_id, url AS sealed_url, payload, failures, trace_parent,
+              tenant_id || ' ' || split_part(url, '#', 1) AS lane_of_path,
+              tenant_id || ' ' || host AS lane_of_host"""
+
+_ATTEMPTS = """-- The delivery log of a job or of a batch.
+    SELECT * FROM (
+        SELECT a.id, w.public_id AS webhook_id, w.type, w.revision, w.url, a.status_code,
+               CASE WHEN a.error IS NOT NULL THEN json_build_object('detail', a.error, 'code',
+                   CASE WHEN a.status_code IS NULL THEN 'unreachable' ELSE 'http_status' END)
+               END AS error,
+               a.error IS NULL AS succeeded, a.seconds, a.at AS attempted_at,
+               row_number() OVER tries AS attempt,
+               CASE WHEN lead(a.id) OVER tries IS NULL THEN w.due_at END AS next_attempt_at
+        FROM webhooks w JOIN webhook_attempts a ON a.webhook_id = w.id
+        WHERE w.job_id = :job OR w.batch_id = :batch
+        WINDOW tries AS (PARTITION BY w.id ORDER BY a.id)
+    ) AS log WHERE id > :after ORDER BY id LIMIT :limit"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,18 +67,18 @@ def enqueue_webhook(session: Session, subject: Subject, row: Row, resource: Reso
     data = resource.model_dump(mode="json")
     event = {"type": f"{subject}.{row.status}", "timestamp": data["finished_at"], "data": data}
     session.rows(
-        f"""INSERT INTO webhooks (public_id, tenant_id, {subject}_id, revision, type, url, host,
-                                  payload, trace_parent)
-            VALUES (:id, :tenant, :row, :revision, :type, :url, :host, :payload, :trace_parent)""",
+        """INSERT INTO webhooks (public_id, tenant_id, job_id, batch_id, revision, type, url, host,
+                                 payload, trace_parent)
+           VALUES (:id, :tenant, :job, :batch, :revision, :type, :url, :host, :payload, :trace)""",
         id=new_id("msg"),
         tenant=row.tenant_id,
-        row=row.id,
         revision=row.revision,
         type=event["type"],
         url=row.webhook_url,
         host=host_of(row.webhook_url),
         payload=json.dumps(event, separators=(",", ":")),
-        trace_parent=row.trace_parent,
+        trace=row.trace_parent,
+        **_of(subject, row.id),
     )
     session.announce(Ticket(WEBHOOK_QUEUE))
 
@@ -68,25 +90,9 @@ def claim_webhook(
     busy_lanes: Collection[str] = (),
     busy_tenants: Collection[int] = (),
 ) -> WebhookClaim | None:
-    row = database.row(
-        f"""UPDATE webhooks SET fence = fence + 1,
-                                lease_expires_at = now() + make_interval(secs => :lease)
-            WHERE id = (
-                SELECT id FROM webhooks
-                WHERE {_DUE} AND {_LANE_OF_PATH} <> ALL(CAST(:lanes AS text[]))
-                  AND {_LANE_OF_HOST} <> ALL(CAST(:lanes AS text[]))
-                  AND tenant_id <> ALL(CAST(:tenants AS bigint[]))
-                ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
-            RETURNING id, public_id, fence, tenant_id, url AS sealed_url, payload, failures,
-                      {_LANE_OF_PATH} AS lane_of_path, {_LANE_OF_HOST} AS lane_of_host,
-                      trace_parent""",
-        lease=lease_seconds,
-        lanes=list(busy_lanes),
-        tenants=list(busy_tenants),
-    )
-    if row is None:
-        return None
-    return WebhookClaim(**row._asdict())
+    lanes, tenants = list(busy_lanes), list(busy_tenants)
+    row = database.row(_CLAIM, lease=lease_seconds, lanes=lanes, tenants=tenants)
+    return WebhookClaim(**row._asdict()) if row else None
 
 
 def record_attempt(
@@ -150,19 +156,15 @@ def expire_leases(database: Database) -> int:
     )
 
 
-def count_due(database: Database, *, at_most: int) -> int:
-    return len(database.rows(f"SELECT 1 FROM webhooks WHERE {_DUE} LIMIT :limit", limit=at_most))
-
-
 def send_again(database: Database, subject: Subject, subject_row: int) -> Row:
     """Restarts the schedule of the latest webhook, under the same `webhook-id`."""
     with database.session() as session:
         row = session.row(
-            f"""UPDATE webhooks SET status = 'pending', due_at = now(), failures = 0,
+            """UPDATE webhooks SET status = 'pending', due_at = now(), failures = 0,
                                    fence = fence + 1, lease_expires_at = NULL
-               WHERE id = (SELECT max(id) FROM webhooks WHERE {subject}_id = :row)
+               WHERE id = (SELECT max(id) FROM webhooks WHERE job_id = :job OR batch_id = :batch)
                RETURNING public_id AS webhook_id, type, revision""",
-            row=subject_row,
+            **_of(subject, subject_row),
         )
         if row is None:
             raise InvalidState(
@@ -175,20 +177,8 @@ def send_again(database: Database, subject: Subject, subject_row: int) -> Row:
 def list_attempts(
     database: Database, subject: Subject, subject_row: int, *, after: int, limit: int
 ) -> Sequence[Row]:
-    return database.rows(
-        f"""SELECT * FROM (
-               SELECT a.id, w.public_id AS webhook_id, w.type, w.revision, w.url, a.status_code,
-                      CASE WHEN a.error IS NOT NULL THEN json_build_object(
-                          'detail', a.error, 'code',
-                          CASE WHEN a.status_code IS NULL THEN 'unreachable' ELSE 'http_status' END)
-                      END AS error,
-                      a.error IS NULL AS succeeded, a.seconds, a.at AS attempted_at,
-                      row_number() OVER tries AS attempt,
-                      CASE WHEN lead(a.id) OVER tries IS NULL THEN w.due_at END AS next_attempt_at
-               FROM webhooks w JOIN webhook_attempts a ON a.webhook_id = w.id
-               WHERE w.{subject}_id = :row WINDOW tries AS (PARTITION BY w.id ORDER BY a.id)
-           ) AS log WHERE id > :after ORDER BY id LIMIT :limit""",
-        row=subject_row,
-        after=after,
-        limit=limit,
-    )
+    return database.rows(_ATTEMPTS, after=after, limit=limit, **_of(subject, subject_row))
+
+
+def _of(subject: Subject, subject_row: int) -> dict[str, int | None]:
+    return {"job": None, "batch": None, subject: subject_row}

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from pagemill_core.errors import AllPagesFailed, OutputFailed, PagemillError, SourceLost
 from pagemill_core.ledger.jobs import stages
-from pagemill_core.ledger.jobs.job_reads import list_pages
 from pagemill_core.ledger.jobs.stages import StageClaim
+from pagemill_core.ledger.pages.page_reads import list_pages
 from pagemill_core.resources import JobStatus
 from pagemill_core.results import PageLost, read_pages
 from pagemill_core.services import Services

@@ -9,8 +9,9 @@ from pagemill_core.exports.job_page import JobPage
 from pagemill_core.exports.markdown.blocks import figures_in
 from pagemill_core.ledger.fleet.deployment import current_time
 from pagemill_core.ledger.jobs import stages
-from pagemill_core.ledger.jobs.job_reads import StoredPage, read_job
+from pagemill_core.ledger.jobs.job_reads import read_job
 from pagemill_core.ledger.jobs.stages import StageClaim
+from pagemill_core.ledger.pages.page_reads import StoredPage
 from pagemill_core.ledger.tenants.accounts import require_grant
 from pagemill_core.resources import JobStatus
 from pagemill_core.results import read_figures, read_pages, stored_pages

@@ -6,8 +6,8 @@ from pagemill_core.document.stored import PageObject
 from pagemill_core.document.written_pages import page_as_written
 from pagemill_core.healing import is_whole, loss_of, losses_among
 from pagemill_core.ledger.jobs.healing import Loss, record_losses
-from pagemill_core.ledger.jobs.job_reads import StoredPage
 from pagemill_core.ledger.jobs.stages import StageClaim
+from pagemill_core.ledger.pages.page_reads import StoredPage
 from pagemill_core.resources import Page
 from pagemill_core.results import open_result, stored_pages
 from pagemill_core.services import Services

@@ -1,0 +1,71 @@
+"""Why a job or a batch is not going on: the columns that tell, and the reasons given to users."""
+
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from pagemill_core.ledger.schema.fleet import deployment, workers
+from pagemill_core.postgres.database import Row
+from pagemill_core.resources import Reason
+
+
+def readiness(work: sa.Table) -> list[sa.Label[Any]]:
+    """For `jobs` or `batches`. The functions below take a row that has these columns."""
+    now = sa.func.now()
+    is_ready = sa.select(sa.func.bool_or(workers.c.state == "ready")).where(
+        workers.c.model == work.c.page_model,
+        work.c.finished_at.is_(None),
+        workers.c.state != "draining",
+        sa.func.is_live(workers.c.last_seen_at),
+    )
+    is_swept = deployment.c.swept_at > now - timedelta(seconds=10)
+    standing = deployment.c.bucket_standing
+    is_shut = sa.or_(standing == "copy", standing == "promoted", deployment.c.disk_full_until > now)
+    return [
+        is_ready.label("is_ready"),
+        sa.select(is_swept).label("has_coordinator"),
+        sa.select(is_shut).label("is_storage_shut"),
+    ]
+
+
+def job_waiting_for(row: Row) -> Reason | None:
+    if shut := storage_shut(row):
+        return shut
+    setback = Reason.model_validate(row.setback) if row.is_set_back else None
+    if row.stage == "assemble":
+        return no_coordinator(row) or setback
+    if row.stage == "recognise":
+        # Workers come first here; but only a coordinator frees stuck pages, and ends the job.
+        return no_worker(row) or no_coordinator(row) or setback
+    return no_coordinator(row) or setback or no_worker(row)
+
+
+def storage_shut(row: Row) -> Reason | None:
+    if row.finished_at or not row.is_storage_shut:
+        return None
+    return Reason(
+        code="storage_unavailable",
+        detail="Storage takes nothing: its disk is full, or the bucket is another database's. "
+        "The operator should run `pagemill doctor`.",
+    )
+
+
+def no_coordinator(row: Row) -> Reason | None:
+    if row.finished_at or row.has_coordinator:
+        return None
+    return Reason(code="no_coordinator", detail="No coordinator is running.")
+
+
+def no_worker(row: Row) -> Reason | None:
+    if row.finished_at or row.is_ready:
+        return None
+    if row.is_ready is None:
+        if row.pages_running and not row.pages_pending:
+            return None
+        return Reason(code="no_worker", detail=f"No worker serves the model {row.page_model}.")
+    return Reason(
+        code="worker_not_ready",
+        detail=f"The workers for {row.page_model} are waiting for the model to load, "
+        "or for their model server or storage to come back.",
+    )
