@@ -31,7 +31,7 @@ from pagemill_worker.decoding.interface import Document, ImageRule, TextLayer
 from pagemill_worker.decoding.sandbox.decoder import Decoder
 from pagemill_worker.layout.arrange import arrange
 from pagemill_worker.layout.lines import TextLine
-from pagemill_worker.profiles.parsers.commonmark import read_markdown
+from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
 
 PLANTED_PER_PAGE = 5
 LEAST_PARAGRAPH_LETTERS = 80

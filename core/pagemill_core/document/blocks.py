@@ -44,6 +44,8 @@ class Item:
 @dataclass(frozen=True, slots=True)
 class List(_Placed):
     items: tuple[Item, ...]
+    loose: bool = False
+    """Whether the items stand apart, as paragraphs do."""
     _: KW_ONLY
     type: Literal["list"] = "list"
 

@@ -70,8 +70,9 @@ def pages(*kinds):
 
     def around(blocks):
         numbers, bullets = st.sampled_from([None, "1.", "12)"]), st.sampled_from("-+*")
+        items = st.builds(Item, several(blocks), numbers, bullets)
         return st.one_of(
-            st.builds(List, several(st.builds(Item, several(blocks), numbers, bullets))),
+            st.builds(List, several(items), st.booleans()),
             st.builds(Group, st.sampled_from(["quotation", "footer"]), several(blocks)),
             st.builds(Figure, several(blocks)),
         )

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pagemill_core.exports.markdown.blocks import block_markdown, blocks_markdown
 from pagemill_worker.profiles.catalogue import load_catalogue
-from pagemill_worker.profiles.parsers.plain import plain_text
-from pagemill_worker.profiles.parsers.spans import STYLE_TAGS
 from pagemill_worker.profiles.profile import Region
 from tests.support.rendered_markdown import Rendered
 from tests.worker.profiles.sample_replies import SAMPLES
@@ -52,7 +51,7 @@ MARKUP = [
 ]
 WORD = re.compile(r"Word[0-9]+é")
 SAFE_TAGS = {
-    *STYLE_TAGS,
+    *("b", "strong", "i", "em", "u", "s", "mark", "small", "sup", "sub", "code"),
     *("p", "br", "hr", "a", "pre", "blockquote", "ul", "ol", "li"),
     *("table", "thead", "tbody", "tr", "th", "td", "h1", "h2", "h3", "h4", "h5", "h6"),
 }
@@ -67,13 +66,13 @@ def replies(draw):
 
 
 def markdown_of(reading):
-    return "\n\n".join(block.markdown for block in reading.blocks)
+    return blocks_markdown(reading.blocks)
 
 
 def assert_whole(reply, reading):
     assert sorted(WORD.findall(markdown_of(reading))) == sorted(WORD.findall(reply))
     for block in reading.on_image((1000, 1000)).blocks:
-        assert block.markdown or block.type == "figure"
+        assert block_markdown(block) or block.type == "figure"
         if block.bbox:
             left, top, right, bottom = block.bbox
             assert 0 <= left < right <= 1
@@ -93,8 +92,7 @@ def assert_harmless(markdown):
         assert name != "href" or value.startswith(("https://", "mailto:"))
     # A fence's language is the one word that is kept without being shown.
     visible = re.sub(r"(?m)^`{3,}+[^`\n]*$", "", markdown)
-    for seen in (page.text, plain_text(markdown)):
-        assert sorted(WORD.findall(seen)) == sorted(WORD.findall(visible))
+    assert sorted(WORD.findall(page.text)) == sorted(WORD.findall(visible))
 
 
 @settings(max_examples=200, deadline=None)

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from pagemill_core.exports.json import written_block
 from pagemill_worker.profiles.catalogue import load_catalogue
 from tests.worker.profiles.sample_replies import FRONT_MATTER, PAGE, SAMPLES
 
@@ -14,9 +15,13 @@ def read(name, reply, prompt=None):
     return CATALOGUE[name].parse(reply, prompt or CATALOGUE[name].prompt)
 
 
+def written(reading):
+    return list(map(written_block, reading.blocks))
+
+
 def blocks(reading):
     assert reading.fault is None
-    return [(block.type, block.markdown) for block in reading.blocks]
+    return [(block.type, block.markdown) for block in written(reading)]
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -33,7 +38,7 @@ def test_an_empty_reply_is_an_empty_page(name):
 def test_a_reply_in_another_format_is_a_fault_that_keeps_the_text(name):
     reading = read(name, "Just words.")
     assert reading.fault
-    assert [block.markdown for block in reading.blocks] == ["Just words."]
+    assert [block.markdown for block in written(reading)] == ["Just words."]
 
 
 def test_doctags_recorded_from_llama_cpp_are_read_with_their_boxes():
@@ -49,7 +54,7 @@ def test_doctags_recorded_from_llama_cpp_are_read_with_their_boxes():
 def test_doctags_recorded_without_special_tokens_name_the_remedy():
     reading = read("granite-docling", "<loc_59><loc_86><loc_189><loc_158>Quarterly Report\n")
     assert "--special" in reading.fault
-    assert reading.blocks[0].markdown == "Quarterly Report"
+    assert written(reading)[0].markdown == "Quarterly Report"
 
 
 @pytest.mark.parametrize(
@@ -88,7 +93,7 @@ def test_doctags_elements_become_blocks(reply, expected):
         ("Blank-Page", "", []),
         ("Code-Block", "<pre>if a &lt; b:<br>  c</pre>", [("code", "```\nif a < b:\n  c\n```")]),
         ("Form", '<input type="checkbox" checked/> <input value="Oslo">', [("text", "☑ Oslo")]),
-        ("Text", "<p># $5<br>or <i>$6</i></p>", [("text", "\\# \\$5  \nor <i>\\$6</i>")]),
+        ("Text", "<p># $5<br>or <i>$6</i></p>", [("text", "\\# \\$5  \nor *\\$6*")]),
         ("Text", "<ul><li>○ No<li>● Yes</ul>", [("list", "- ○ No\n- ● Yes")]),
         ("Text", '<ol type="a"><li>x<li value="5">y</ol>', [("list", "- a. x\n- e. y")]),
         ("Text", '<ol type="I" start="4"><li>x</ol>', [("list", "- IV. x")]),
@@ -157,7 +162,7 @@ def test_olmocr_turns_are_converted_to_clockwise(valid, correction, clockwise):
 def test_olmocr_broken_front_matter_is_a_fault_that_keeps_the_body(damage):
     reading = read("olmocr-2", FRONT_MATTER.replace(*damage) + "Pears.")
     assert reading.fault
-    assert [block.markdown for block in reading.blocks] == ["Pears."]
+    assert [block.markdown for block in written(reading)] == ["Pears."]
 
 
 def test_olmocr_figures_are_placed_once_the_image_size_is_known():
@@ -215,7 +220,7 @@ def test_lightonocr_3_gives_each_region_its_box_and_tells_heads_and_feet():
         "![caption](520,610,950,630) Yield\n\n![image](520,640,950,800)\n\n"
         "![footnote](50,910,950,930) Estimated.\n\n![page_number](490,960,510,980) 7",
     )
-    assert [(block.type, block.markdown, block.bbox) for block in reading.blocks] == [
+    assert [(block.type, block.markdown, block.bbox) for block in written(reading)] == [
         ("header", "7", (0.9, 0.02, 0.95, 0.04)),
         ("header", "Annual report", (0.05, 0.02, 0.4, 0.04)),
         ("heading", "## 1. Scope", (0.05, 0.08, 0.3, 0.1)),

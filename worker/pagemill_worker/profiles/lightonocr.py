@@ -9,14 +9,14 @@ import re
 from dataclasses import dataclass, replace
 from textwrap import dedent
 
-from pagemill_core.document.boxes import Box
-from pagemill_core.document.written import BlockType, WrittenBlock
+from pagemill_core.document.blocks import Block, Heading
+from pagemill_core.document.boxes import Box, around
 from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
-from pagemill_worker.profiles.parsers.commonmark import read_markdown
-from pagemill_worker.profiles.parsers.compose import as_one, code_block, heading, placed
-from pagemill_worker.profiles.parsers.maths import display_maths
+from pagemill_worker.profiles.parsers.compose import Part, as_one, code, placed
+from pagemill_worker.profiles.parsers.markdown_blocks import read_inline, read_markdown
+from pagemill_worker.profiles.parsers.maths import formula
 from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Profile, Reading
 
 _SCALE = 1000
@@ -28,7 +28,7 @@ _INLINE_FORMULA = re.compile(r"\\?\$([^$]+?)\\?\$")
 _DELIMITED_FORMULA = re.compile(r"\$|^\\[\[(]")
 
 _HEADING_LEVELS = {"title": 1, "section": 2}
-_ONE_BLOCK: dict[str, BlockType] = {
+_ONE_BLOCK: dict[str, Part] = {
     **dict.fromkeys(("header", "page_header", "header_image"), "header"),
     **dict.fromkeys(("footer", "page_footer", "footer_image", "page_number"), "footer"),
     **dict.fromkeys(("footnote", "page_footnote"), "footnote"),
@@ -64,7 +64,8 @@ def _regions(fields: list[str]) -> list[_Region]:
         region = _Region(label, to_box(numbers_in(corners), _SCALE, _SCALE), dedent(text).strip())
         if runs_on and regions and label == (last := regions[-1]).label:
             last.text = _joined(last, region.text)
-            last.bbox = _around(last.bbox, region.bbox)
+            boxes = list(filter(None, (last.bbox, region.bbox)))
+            last.bbox = around(boxes) if boxes else None
         else:
             regions.append(region)
     return regions
@@ -81,22 +82,15 @@ def _joined(region: _Region, more: str) -> str:
     return text + more if text.endswith("-") else f"{text} {more}"
 
 
-def _around(first: Box | None, second: Box | None) -> Box | None:
-    if not (first and second):
-        return first or second
-    lefts, tops, rights, bottoms = zip(first, second, strict=True)
-    return min(lefts), min(tops), max(rights), max(bottoms)
-
-
-def _blocks(region: _Region) -> list[WrittenBlock]:
+def _blocks(region: _Region) -> list[Block]:
     """The model may leave out the markup that a label implies."""
     label, text = region.label, region.text
     if label == "code" and not text.startswith(("```", "~~~")):
-        return [WrittenBlock("code", code_block(text))]
+        return [code(text)]
     if label == "formula" and (inline := _INLINE_FORMULA.fullmatch(text)):
-        return [WrittenBlock("formula", display_maths(inline[1]))]
+        return [formula(inline[1])]
     if label == "formula" and not _DELIMITED_FORMULA.search(text):
-        return [WrittenBlock("formula", display_maths(text))]
+        return [formula(text)]
     blocks = read_markdown(text)
     if label == "page_number" and region.bbox and region.bbox[3] < 0.5:
         return [as_one(blocks, "header")]
@@ -104,7 +98,7 @@ def _blocks(region: _Region) -> list[WrittenBlock]:
         return [as_one(blocks, _ONE_BLOCK[label])]
     # "1. Scope" reads as a list.
     if label in _HEADING_LEVELS and [block.type for block in blocks] in (["text"], ["list"]):
-        return [WrittenBlock("heading", heading(_HEADING_LEVELS[label], blocks[0].markdown))]
+        return [Heading(_HEADING_LEVELS[label], read_inline(text))]
     return blocks
 
 

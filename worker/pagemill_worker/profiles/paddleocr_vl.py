@@ -3,19 +3,19 @@
 import json
 import re
 
-from pagemill_core.document.written import WrittenBlock
+from pagemill_core.document.blocks import Block, Paragraph
 from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
-from pagemill_worker.profiles.parsers.compose import paragraph, placed
+from pagemill_worker.profiles.parsers.compose import placed, tidy
+from pagemill_worker.profiles.parsers.markdown_blocks import read_inline
 from pagemill_worker.profiles.parsers.maths import (
     DISPLAY_GROUPS,
     DISPLAY_MATHS,
-    display_maths,
+    formula,
     spans_with_maths,
 )
 from pagemill_worker.profiles.parsers.otsl import OTSL_TAG, read_otsl
 from pagemill_worker.profiles.parsers.pipe_rows import read_pipe_rows
-from pagemill_worker.profiles.parsers.tables import table_markdown
 from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Gguf, Profile, Reading
 
 _PIXELS = {"min_pixels": 112_896, "max_pixels": 1_003_520}
@@ -27,13 +27,11 @@ def parse(reply: str, prompt: str | None) -> Reading:
     text, task = printable(reply).strip(), (prompt or "").strip().lower()
     fault = None
     if first_tag := OTSL_TAG.search(text):
-        table = WrittenBlock("table", table_markdown(read_otsl(text[first_tag.start() :])))
-        blocks = [*_prose(text[: first_tag.start()]), table]
+        blocks = [*_prose(text[: first_tag.start()]), read_otsl(text[first_tag.start() :])]
     elif task.startswith("formula") and not _DELIMITER.search(text):
-        blocks = [WrittenBlock("formula", display_maths(text))]
+        blocks = [formula(text)]
     elif task.startswith("chart") and "|" in text:
-        rows = read_pipe_rows([line for line in text.split("\n") if line.strip()])
-        blocks = [WrittenBlock("table", table_markdown(rows))]
+        blocks = [read_pipe_rows([line for line in text.split("\n") if line.strip()], read_inline)]
     else:
         blocks = _prose(text)
         if text and task.startswith("table"):
@@ -41,7 +39,7 @@ def parse(reply: str, prompt: str | None) -> Reading:
     return Reading(tuple(placed(blocks)), fault)
 
 
-def _prose(text: str) -> list[WrittenBlock]:
+def _prose(text: str) -> list[Block]:
     """The model writes plain text, so a `#` or a `*` is the page's own."""
     blocks, position = [], 0
     for match in _BREAK.finditer(text):
@@ -49,12 +47,12 @@ def _prose(text: str) -> list[WrittenBlock]:
             blocks.append(_paragraph(text[position : match.start()]))
             position = match.end()
         if match.lastgroup in DISPLAY_GROUPS:
-            blocks.append(WrittenBlock("formula", display_maths(match[match.lastgroup])))
+            blocks.append(formula(match[match.lastgroup]))
     return [*blocks, _paragraph(text[position:])]
 
 
-def _paragraph(text: str) -> WrittenBlock:
-    return WrittenBlock("text", paragraph(spans_with_maths(text)))
+def _paragraph(text: str) -> Block:
+    return Paragraph(tidy(spans_with_maths(text)))
 
 
 PROFILE = Profile(

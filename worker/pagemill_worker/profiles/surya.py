@@ -1,19 +1,19 @@
 """Surya 2: labelled HTML regions, for a whole page at once or for one region at a time."""
 
 import json
-import re
 from dataclasses import replace
 
+from pagemill_core.document.blocks import Block, Formula, Heading, Paragraph
 from pagemill_core.document.boxes import Box
-from pagemill_core.document.written import BlockType, WrittenBlock
+from pagemill_core.document.spans import Span
 from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
-from pagemill_worker.profiles.parsers.compose import as_one, heading, placed
+from pagemill_worker.profiles.parsers.compose import Part, as_one, placed
 from pagemill_worker.profiles.parsers.fences import without_fence
-from pagemill_worker.profiles.parsers.html_blocks import HtmlReader
+from pagemill_worker.profiles.parsers.html_blocks import html_blocks
 from pagemill_worker.profiles.parsers.html_tree import parse_html
-from pagemill_worker.profiles.parsers.tree import Element
+from pagemill_worker.profiles.parsers.tree import Element, Node
 from pagemill_worker.profiles.profile import Gguf, LayoutPass, Profile, Reading, Region
 
 _SCALE = 1000
@@ -23,7 +23,7 @@ _MAX_PIXELS = 6_291_456
 
 _BLANK = "Blank-Page"
 _PICTURES = ("Image", "Figure", "Diagram")
-_ONE_BLOCK: dict[str, BlockType] = {
+_ONE_BLOCK: dict[str, Part] = {
     "Caption": "caption",
     "Footnote": "footnote",
     "Page-Header": "header",
@@ -35,23 +35,22 @@ _LABELS = (
     *("Section-Header", "Text", "List-Group", "Table", "Equation-Block", "Code-Block", "Form"),
     *("Complex-Block", "Chemical-Block", "Table-Of-Contents", "Bibliography", _BLANK),
 )
-_LONE_FORMULA = re.compile(r"\$(?:[^$\\]|\\.)++\$")
 
 
 def parse(reply: str, prompt: str | None) -> Reading:
-    blocks: list[WrittenBlock] = []
-    loose: list[Element | str] = []
+    blocks: list[Block] = []
+    loose: list[Node] = []
     labelled = False
     for node in _fragment(reply):
         if isinstance(node, Element) and "data-label" in node.attributes:
             labelled = True
             bbox = _box(node.attributes.get("data-bbox", ""))
-            blocks += HtmlReader().blocks(loose)
+            blocks += html_blocks(loose)
             blocks += _region_blocks(node.attributes["data-label"], bbox, [node])
             loose = []
         else:
             loose.append(node)
-    blocks += HtmlReader().blocks(loose)
+    blocks += html_blocks(loose)
     fault = "it holds no labelled regions" if blocks and not labelled else None
     return Reading(tuple(blocks), fault)
 
@@ -81,7 +80,7 @@ def _region(entry: dict[str, str]) -> Region:
     return Region(label, bbox, max_tokens, has_text=label not in _PICTURES or count > 0)
 
 
-def _fragment(reply: str) -> list[Element | str]:
+def _fragment(reply: str) -> list[Node]:
     return parse_html(without_fence(printable(reply), ("html",))).children
 
 
@@ -89,18 +88,19 @@ def _box(corners: str) -> Box | None:
     return to_box(numbers_in(corners), _SCALE, _SCALE)
 
 
-def _region_blocks(label: str, bbox: Box | None, nodes: list[Element | str]) -> list[WrittenBlock]:
-    blocks = HtmlReader().blocks(nodes)
+def _region_blocks(label: str, bbox: Box | None, nodes: list[Node]) -> list[Block]:
+    blocks = html_blocks(nodes)
     if label in _ONE_BLOCK:
         return placed([as_one(blocks, _ONE_BLOCK[label])], bbox)
     return placed((_as_labelled(label, block) for block in blocks), bbox)
 
 
-def _as_labelled(label: str, block: WrittenBlock) -> WrittenBlock:
-    if block.type == "text" and label == "Section-Header":
-        return WrittenBlock("heading", heading(2, block.markdown))
-    if label == "Equation-Block" and _LONE_FORMULA.fullmatch(block.markdown):
-        return WrittenBlock("formula", f"${block.markdown}$")
+def _as_labelled(label: str, block: Block) -> Block:
+    match label, block:
+        case "Section-Header", Paragraph(spans):
+            return Heading(2, spans)
+        case "Equation-Block", Paragraph([Span(latex, "latex")]):
+            return Formula(latex)
     return block
 
 

@@ -52,7 +52,7 @@ def blocks_markdown(
 def block_markdown(block: Block, link: FigureLink = BESIDE_THE_JOB, depth: int = 0) -> str:
     match block:
         case Paragraph():
-            return "  \n".join(map(escape_line_starts, inline_markdown(block.spans)))
+            return escape_line_starts("  \n".join(inline_markdown(block.spans)))
         case Heading():
             words = " ".join(inline_markdown(block.spans)).split()
             if words and not words[-1].strip("#"):
@@ -61,7 +61,8 @@ def block_markdown(block: Block, link: FigureLink = BESIDE_THE_JOB, depth: int =
         case List() | Group(type="quotation") if depth == MAX_DEPTH:
             return escape_text(block_text(block))
         case List():
-            return "\n".join(filter(None, (_item(item, link, depth + 1) for item in block.items)))
+            items = filter(None, (_item(item, link, depth + 1) for item in block.items))
+            return ("\n\n" if block.loose else "\n").join(items)
         case Table():
             return table_markdown(block)
         case Code():

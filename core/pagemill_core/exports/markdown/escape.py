@@ -31,7 +31,7 @@ _INLINE_MARKUP = re.compile(
 _BLOCK_MARKUP = re.compile(
     r"""
     ^(?: \#(?=\#{0,5}(?:\s|$)) | [>|] | [-+*](?=\s|$) | [-=:](?=[-=:| \t]*+$)
-       | [0-9]{1,9}[.)](?=\s|$) )
+       | (?:\A[0-9]{1,9}|0{0,8}1)[.)](?=\s|$) )    # only a 1 interrupts a paragraph
     """,
     re.VERBOSE | re.MULTILINE,
 )

@@ -1,1 +1,1 @@
-"""The formats that models answer in, and the one markdown that they all become."""
+"""The formats that models answer in, each read into typed blocks."""

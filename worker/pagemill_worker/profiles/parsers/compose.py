@@ -1,91 +1,101 @@
-"""Writes headings, paragraphs, lists and code, so that every model's look the same."""
+"""Puts spans and blocks together, so that every model's page has the same shape."""
 
-import html
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
-from string import ascii_lowercase
-from typing import NamedTuple
+from itertools import groupby
+from typing import Literal
 
+from pagemill_core.document.blocks import (
+    Block,
+    Code,
+    Figure,
+    Group,
+    Item,
+    List,
+    Paragraph,
+    Role,
+    Rule,
+    Table,
+)
 from pagemill_core.document.boxes import Box
-from pagemill_core.document.written import BlockType, WrittenBlock
-from pagemill_core.exports.markdown.escape import escape_line_starts, trimmed_lines
-from pagemill_worker.profiles.parsers.spans import Span, as_markdown
+from pagemill_core.document.choices import is_choice
+from pagemill_core.document.spans import Span, Spans
+from pagemill_core.exports.markdown.blocks import LANGUAGE
+from pagemill_core.exports.text import block_text, blocks_text
 
-_PRINTED_MARKER = re.compile(r"(?:(?P<number>[0-9]{1,9}[.)])|[-•·▪◦‣●○■–])\s+(?=\S)")
-_PRINTED_LABEL = re.compile(r"[(\[]?\w{1,4}[.)\]]\s")
-_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
-_ROMAN = ["x" * (number // 10) + _UNITS[number % 10] for number in range(1, 40)]
-_PAGE_MARKER = re.compile(r"<!--\s*+page", re.IGNORECASE)
-LANGUAGE = re.compile(r"[\w+#.-]{1,32}")
+Part = Role | Literal["figure"]
 
-
-def paragraph(spans: Iterable[Span]) -> str:
-    return escape_line_starts(trimmed_lines(as_markdown(spans)))
+PRINTED_LABEL = re.compile(r"[(\[]?\w{1,4}[.)\]]\s")
+_PRINTED_MARKER = re.compile(r"(?:(?P<number>[0-9]{1,9}[.)])|[-•·▪◦‣●○■–])(?=\s++\S)")
 
 
-def heading(level: int, markdown: str) -> str:
-    words = markdown.split()
-    return " ".join(["#" * min(level, 6), *words]) if words else ""
+def tidy(spans: Iterable[Span]) -> Spans:
+    """With like neighbours joined, and no white space at either end."""
+    joined: list[Span] = []
+    for (kind, styles, link), run in groupby(spans, key=lambda s: (s.kind, s.styles, s.link)):
+        alike = list(run)
+        if len(alike) > 1 and kind in ("text", "code"):
+            alike = [Span("".join(span.text for span in alike), kind, styles, link)]
+        joined += (span for span in alike if span.text)
+    filled = [index for index, span in enumerate(joined) if not span.text.isspace()]
+    if not filled:
+        return ()
+    for edge, strip in ((filled[0], str.lstrip), (filled[-1], str.rstrip)):
+        if (text := strip(joined[edge].text)) != joined[edge].text:
+            joined[edge] = replace(joined[edge], text=text)
+    return tuple(joined[filled[0] : filled[-1] + 1])
 
 
-class Item(NamedTuple):
-    spans: list[Span]
-    number: int | None
-    nested: Iterable[str] = ()
+def code(text: str, language: str = "") -> Code:
+    return Code(text.strip("\n").rstrip(), language if LANGUAGE.fullmatch(language) else None)
 
 
-def item_list(items: Sequence[Item]) -> str:
-    texts = [as_markdown(item.spans).strip() for item in items]
-    # Among hollow bullets, a filled one is the answer that was chosen.
-    is_choice = {"○", "●"} <= {text[:1] for text in texts}
-    return "\n".join(filter(None, map(partial(_item, is_choice=is_choice), texts, items)))
+def labelled(label: Iterable[Span], blocks: Sequence[Block]) -> tuple[Block, ...]:
+    if blocks and isinstance(blocks[0], Paragraph):
+        return Paragraph(tidy((*label, Span(" "), *blocks[0].spans))), *blocks[1:]
+    return Paragraph(tidy(label)), *blocks
 
 
-def _item(text: str, item: Item, *, is_choice: bool) -> str:
+def printed_list(items: Iterable[Item]) -> List:
     """The number or bullet printed on the page wins over the one that the list would give."""
-    marker = "-" if item.number is None or _PRINTED_LABEL.match(text) else f"{item.number}."
-    if not is_choice and (printed := _PRINTED_MARKER.match(text)):
-        marker, text = printed["number"] or "-", text[printed.end() :]
-    lines = "\n".join([escape_line_starts(trimmed_lines(text)), *item.nested]).split("\n")
-    body = ("\n" + " " * (len(marker) + 1)).join(filter(None, lines))
-    return f"{marker} {body}" if body else ""
+    filled = [item for item in items if item.blocks]
+    keeps_marks = is_choice(blocks_text(item.blocks[:1])[:1] for item in filled)
+    return List(tuple(_as_printed(item, keeps_marks) for item in filled))
 
 
-def lettered(item: Item, style: str) -> Item:
-    """For HTML's `type`. Markdown counts only in digits, so the label becomes part of the text."""
-    number = item.number or 0
-    labels: Sequence[str] = {"a": ascii_lowercase, "i": _ROMAN}.get(style.lower(), ())
-    if not 0 < number <= len(labels):
+def _as_printed(item: Item, keeps_marks: bool) -> Item:
+    first, *rest = item.blocks
+    if not isinstance(first, Paragraph) or (opening := first.spans[0]).kind != "text":
         return item
-    if not (text := as_markdown(item.spans).strip()) or _PRINTED_LABEL.match(text):
-        return item
-    label = labels[number - 1].upper() if style.isupper() else labels[number - 1]
-    return Item([Span("text", f"{label}. "), *item.spans], None, item.nested)
+    text = block_text(first)
+    if not keeps_marks and (marker := _PRINTED_MARKER.match(text)):
+        spans = tidy((replace(opening, text=opening.text[marker.end() :]), *first.spans[1:]))
+        if opening.text.startswith(marker[0]):
+            return Item((Paragraph(spans), *rest), marker["number"])
+    return Item(item.blocks) if PRINTED_LABEL.match(text) else item
 
 
-def code_block(code: str, language: str = "") -> str:
-    code = code.strip("\n").rstrip()
-    if not code:
-        return ""
-    # A fence would show a page marker faithfully, but a program that splits pages would obey it.
-    if _PAGE_MARKER.search(code):
-        return f"<pre><code>{html.escape(code, quote=False)}</code></pre>"
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{fence}{language if LANGUAGE.fullmatch(language) else ''}\n{code}\n{fence}"
+def as_one(blocks: Iterable[Block], part: Part) -> Block:
+    inner: list[Block] = []
+    for block in placed(blocks):
+        if isinstance(block, Group | Figure) and block.type == part:
+            inner += block.blocks
+        else:
+            inner.append(block)
+    return Figure(tuple(inner)) if part == "figure" else Group(part, tuple(inner))
 
 
-def as_one(blocks: Iterable[WrittenBlock], block_type: BlockType) -> WrittenBlock:
-    return WrittenBlock(
-        block_type, "\n\n".join(block.markdown for block in blocks if block.markdown)
-    )
-
-
-def placed(blocks: Iterable[WrittenBlock], bbox: Box | None = None) -> list[WrittenBlock]:
+def placed(blocks: Iterable[Block], bbox: Box | None = None) -> list[Block]:
     """Leaves out empty blocks, figures apart, and gives the others a box if they have none."""
     return [
         block if block.bbox or not bbox else replace(block, bbox=bbox)
         for block in blocks
-        if block.markdown or block.type == "figure"
+        if _shows(block)
     ]
+
+
+def _shows(block: Block) -> bool:
+    if isinstance(block, Table):
+        return any(block.rows)
+    return isinstance(block, Figure | Rule) or bool(block_text(block).strip())

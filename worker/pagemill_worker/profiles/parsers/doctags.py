@@ -3,22 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from pagemill_core.document.boxes import Box
-from pagemill_core.document.written import BlockType, WrittenBlock
+from pagemill_core.document.blocks import Block, Heading, Item, List, Paragraph, Role
+from pagemill_core.document.boxes import Box, around
+from pagemill_core.document.spans import Span
 from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
-from pagemill_worker.profiles.parsers.compose import (
-    Item,
-    as_one,
-    code_block,
-    heading,
-    item_list,
-    paragraph,
-    placed,
-)
-from pagemill_worker.profiles.parsers.maths import display_maths, inline_maths, spans_with_maths
+from pagemill_worker.profiles.parsers.compose import as_one, code, placed, printed_list, tidy
+from pagemill_worker.profiles.parsers.maths import formula, inline_formula, spans_with_maths
 from pagemill_worker.profiles.parsers.otsl import OTSL_TAG, OTSL_TAGS, read_otsl
-from pagemill_worker.profiles.parsers.spans import Span, as_markdown
-from pagemill_worker.profiles.parsers.tables import table_markdown
 from pagemill_worker.profiles.parsers.tree import Element, TreeBuilder
 
 SCALE = 500
@@ -26,7 +17,7 @@ UNTAGGED = "untagged"
 """Stands for an element of which only the location arrived."""
 
 _HEADING_LEVELS = {"title": 1} | {f"section_header_level_{n}": n + 1 for n in range(7)}
-_TYPES: dict[str, BlockType] = {
+_ROLES: dict[str, Role] = {
     "caption": "caption",
     "footnote": "footnote",
     "page_header": "header",
@@ -41,7 +32,7 @@ _CONTAINERS = (
     *("otsl", "document_index", "code", "list_item", "form", "key_value_region"),
 )
 _LEAVES = (
-    *(*_HEADING_LEVELS, *_TYPES, *_CHECKBOXES),
+    *(*_HEADING_LEVELS, *_ROLES, *_CHECKBOXES),
     *("text", "paragraph", "reference", "handwritten_text", "formula", "smiles"),
 )
 _ELEMENTS = (*_CONTAINERS, *_LEAVES)
@@ -86,7 +77,7 @@ def parse_doctags(source: str) -> Element:
     return tree.root
 
 
-def doctags_blocks(element: Element) -> list[WrittenBlock]:
+def doctags_blocks(element: Element) -> list[Block]:
     return placed(_blocks(element), _box(element))
 
 
@@ -118,20 +109,17 @@ def _box(element: Element) -> Box | None:
     if "location" in element.attributes:
         return to_box(numbers_in(element.attributes["location"])[:4], SCALE, SCALE)
     boxes = list(filter(None, map(_box, element.elements()))) if element.tag in _GROUPS else []
-    if not boxes:
-        return None
-    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-    return min(lefts), min(tops), max(rights), max(bottoms)
+    return around(boxes) if boxes else None
 
 
-def _blocks(element: Element) -> Iterator[WrittenBlock]:
+def _blocks(element: Element) -> Iterator[Block]:
     tag, text = element.tag, element.own_text()
     if tag in _LISTS:
-        yield WrittenBlock("list", _list(element))
+        yield _list(element)
     elif tag == "list_item":
-        yield WrittenBlock("list", item_list([_item(element, None)]))
+        yield printed_list([_item(element, None)])
     elif tag == "inline":
-        yield WrittenBlock("text", paragraph(_spans(element)))
+        yield Paragraph(tidy(_spans(element)))
     elif tag in _PICTURES:
         yield from _picture(element)
     elif tag in ("", "form", "key_value_region"):
@@ -145,29 +133,28 @@ def _blocks(element: Element) -> Iterator[WrittenBlock]:
             yield from doctags_blocks(child)
 
 
-def _leaf(tag: str, text: str) -> WrittenBlock:
+def _leaf(tag: str, text: str) -> Block:
     if tag == "formula":
-        return WrittenBlock("formula", display_maths(text))
+        return formula(text)
     if tag == "code":
-        language, code = _language_and_code(text)
-        return WrittenBlock("code", code_block(code, language))
+        return code(*_code_and_language(text))
     if tag in ("otsl", "document_index") and OTSL_TAG.search(text):
-        return WrittenBlock("table", table_markdown(read_otsl(text)))
-    spans = spans_with_maths(_CHECKBOXES.get(tag, "") + text)
+        return read_otsl(text)
+    spans = tidy(spans_with_maths(_CHECKBOXES.get(tag, "") + text))
     if tag in _HEADING_LEVELS:
-        return WrittenBlock("heading", heading(_HEADING_LEVELS[tag], as_markdown(spans)))
-    return WrittenBlock(_TYPES.get(tag, "text"), paragraph(spans))
+        return Heading(_HEADING_LEVELS[tag], spans)
+    return as_one([Paragraph(spans)], _ROLES[tag]) if tag in _ROLES else Paragraph(spans)
 
 
-def _picture(element: Element) -> list[WrittenBlock]:
+def _picture(element: Element) -> list[Block]:
     own = _leaf("otsl", _PICTURE_CLASS.sub("", element.own_text()))
     inner = [block for child in element.elements() for block in doctags_blocks(child)]
-    notes = [block for block in inner if block.type in _TYPES.values()]
-    content = [block for block in inner if block.type not in _TYPES.values()]
+    notes = [block for block in inner if block.type in _ROLES.values()]
+    content = [block for block in inner if block.type not in _ROLES.values()]
     return [as_one([own, *content], "figure"), *notes]
 
 
-def _list(element: Element) -> str:
+def _list(element: Element) -> List:
     entries: list[Element] = []
     for child in element.children:
         if isinstance(child, str):
@@ -177,28 +164,29 @@ def _list(element: Element) -> str:
         else:
             entries.append(child if child.tag == "list_item" else Element("list_item", {}, [child]))
     ordered = element.tag == "ordered_list"
-    return item_list([_item(entry, n if ordered else None) for n, entry in enumerate(entries, 1)])
+    return printed_list(_item(e, f"{n}." if ordered else None) for n, e in enumerate(entries, 1))
 
 
-def _item(element: Element, number: int | None) -> Item:
+def _item(element: Element, number: str | None) -> Item:
     nested = (_list(child) for child in element.elements() if child.tag in _LISTS)
-    return Item(_spans(element, leave_out=_LISTS), number, nested)
+    return Item(tuple(placed([Paragraph(tidy(_spans(element, _LISTS))), *nested])), number)
 
 
 def _spans(element: Element, leave_out: tuple[str, ...] = ()) -> list[Span]:
     """An element and all that it holds, as one run of text."""
     text = OTSL_TAG.sub(" ", element.own_text())
     if element.tag == "formula":
-        spans = [Span("markup", inline_maths(text))]
+        spans = [inline_formula(text)]
+    elif element.tag == "code":
+        spans = [Span(_code_and_language(text)[0].strip(), "code")]
     else:
-        text = _language_and_code(text)[1] if element.tag == "code" else text
         spans = spans_with_maths(_CHECKBOXES.get(element.tag, "") + text.strip())
     for child in element.elements():
         if child.tag not in leave_out:
-            spans += [Span("text", " "), *_spans(child)]
+            spans += [Span(" "), *_spans(child)]
     return spans
 
 
-def _language_and_code(text: str) -> tuple[str, str]:
+def _code_and_language(text: str) -> tuple[str, str]:
     named = _LANGUAGE.match(text)
-    return (named[1].lower().replace("unknown", ""), text[named.end() :]) if named else ("", text)
+    return (text[named.end() :], named[1].lower().replace("unknown", "")) if named else (text, "")

@@ -1,153 +1,160 @@
-"""A tree of HTML to blocks. No tag or attribute is copied: everything is written afresh."""
+"""A tree of HTML to blocks."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import groupby
+from string import ascii_lowercase
 
-from pagemill_core.document.written import WrittenBlock
-from pagemill_core.exports.markdown.escape import escape_text
-from pagemill_worker.profiles.parsers.compose import (
+from pagemill_core.document.blocks import (
+    Block,
+    Cell,
+    Figure,
+    Group,
+    Heading,
     Item,
-    as_one,
-    code_block,
-    heading,
-    item_list,
-    lettered,
-    paragraph,
-    placed,
+    Paragraph,
+    Rule,
+    Table,
 )
-from pagemill_worker.profiles.parsers.html_tree import BLOCK_TAGS, HEADING_TAGS
-from pagemill_worker.profiles.parsers.maths import display_maths, inline_maths
-from pagemill_worker.profiles.parsers.spans import STYLE_TAGS, Span, as_markdown
-from pagemill_worker.profiles.parsers.tables import Cell, table_markdown
-from pagemill_worker.profiles.parsers.tree import Element
+from pagemill_core.document.boxes import Box
+from pagemill_core.document.spans import LINE_BREAK, Link, Span, Spans
+from pagemill_core.exports.markdown.links import is_web_address
+from pagemill_core.exports.text import blocks_text
+from pagemill_worker.profiles.parsers.compose import (
+    PRINTED_LABEL,
+    as_one,
+    code,
+    labelled,
+    placed,
+    printed_list,
+    tidy,
+)
+from pagemill_worker.profiles.parsers.html_tree import BLOCK_TAGS, CODE_TAGS, HEADING_TAGS, STYLES
+from pagemill_worker.profiles.parsers.maths import formula, inline_formula
+from pagemill_worker.profiles.parsers.tree import Element, Node
 
-Node = Element | str
+Locate = Callable[[str], Box | None]
+"""Finds a figure's box in the file name that the model made up for it."""
 
-_WHITE_SPACE = re.compile(r"[ \t\n]+")
-_LINE_BREAK = Span("text", "\n")
+_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+_ROMAN = ["x" * (number // 10) + _UNITS[number % 10] for number in range(1, 40)]
+_LABELS = {"a": list(ascii_lowercase), "i": _ROMAN}
+_PLAIN = Span("")
 
 
-def _literal(text: str) -> list[Span]:
-    return [Span("text", text)]
+def html_blocks(nodes: Iterable[Node], locate: Locate | None = None) -> list[Block]:
+    """Only a figure that stands in no other block is located."""
+    blocks: list[Block] = []
+    for standalone, run in groupby(nodes, key=_stands_alone):
+        if not standalone:
+            blocks.append(Paragraph(html_spans(run)))
+            continue
+        for element in run:
+            assert isinstance(element, Element)
+            blocks += _element(element, locate)
+    return placed(blocks)
 
 
-@dataclass(frozen=True, slots=True)
-class HtmlReader:
-    read_text: Callable[[str], list[Span]] = _literal
-    """Reads what stands between the tags, where some models put `$` formulas."""
+def html_spans(nodes: Iterable[Node]) -> Spans:
+    return tidy(_spans(nodes, _PLAIN))
 
-    def blocks(self, nodes: Iterable[Node]) -> list[WrittenBlock]:
-        blocks: list[WrittenBlock] = []
-        for standalone, run in groupby(nodes, key=_stands_alone):
-            if not standalone:
-                lines = paragraph(self._spans(run)).split("\n")
-                blocks.append(WrittenBlock("text", "  \n".join(filter(None, lines))))
-                continue
-            for element in run:
-                assert isinstance(element, Element)
-                blocks += self._element(element)
-        return placed(blocks)
 
-    def _element(self, element: Element) -> list[WrittenBlock]:
-        match element.tag:
-            case tag if tag in HEADING_TAGS:
-                title = as_markdown(self._spans(element.children))
-                return [WrittenBlock("heading", heading(int(tag[1]), title))]
-            case "ul" | "ol":
-                return [WrittenBlock("list", self._list(element))]
-            case "table":
-                return self._table(element)
-            case "pre":
-                return [WrittenBlock("code", code_block("".join(_verbatim(element))))]
-            case "math":
-                return [WrittenBlock("formula", display_maths(element.own_text()))]
-            case "img":
-                return [WrittenBlock("figure", escape_text(element.attributes.get("alt", "")))]
-            case "caption" | "figcaption":
-                return [as_one(self.blocks(element.children), "caption")]
-        return self.blocks(element.children)
+def _element(element: Element, locate: Locate | None) -> list[Block]:
+    children = element.children
+    match element.tag:
+        case tag if tag in HEADING_TAGS:
+            return [Heading(int(tag[1]), html_spans(children))]
+        case "ul" | "ol":
+            return [printed_list(_items(element))]
+        case "table":
+            return _table(element)
+        case "pre":
+            classes = (child.attributes.get("class", "") for child in element.elements())
+            language = next(classes, "").partition("language-")[2].partition(" ")[0]
+            return [code("".join(_verbatim(element)), language)]
+        case "math":
+            return [formula(element.own_text())]
+        case "hr":
+            return [Rule()]
+        case "img":
+            bbox = locate(element.attributes.get("src", "")) if locate else None
+            return [Figure(tuple(html_blocks(children)), bbox=bbox)]
+        case "caption" | "figcaption":
+            return [as_one(html_blocks(children), "caption")]
+        case "blockquote":
+            return [Group("quotation", tuple(html_blocks(children)))]
+    return html_blocks(children, locate)
 
-    def _list(self, element: Element) -> str:
-        number = _count(element, "start")
-        items: list[Item] = []
-        for is_item, run in groupby(element.children, key=lambda node: _is(node, "li")):
-            if not is_item:
-                items.append(self._item(list(run), None))
-                continue
-            for li in run:
-                assert isinstance(li, Element)
-                number = _count(li, "value", number)
-                item = self._item(li.children, number if element.tag == "ol" else None)
-                items.append(lettered(item, element.attributes.get("type", "")))
-                number += 1
-        return item_list(items)
 
-    def _item(self, children: list[Node], number: int | None) -> Item:
-        nested = [node for node in children if isinstance(node, Element) and _is(node, "ul", "ol")]
-        spans = self._spans(" " if _is(node, "ul", "ol") else node for node in children)
-        return Item(spans, number, map(self._list, nested))
+def _items(element: Element) -> Iterator[Item]:
+    number, style = _count(element, "start"), element.attributes.get("type", "")
+    for is_item, run in groupby(element.children, key=lambda node: _is(node, "li")):
+        if not is_item:
+            yield Item(tuple(html_blocks(run)))
+            continue
+        for li in run:
+            assert isinstance(li, Element)
+            number = _count(li, "value", number)
+            # A list in the middle of an item does not cut its sentence in two.
+            text = (" " if _is(node, "ul", "ol") else node for node in li.children)
+            blocks = html_blocks([*text, *(n for n in li.children if _is(n, "ul", "ol"))])
+            yield _numbered(blocks, number, style) if element.tag == "ol" else Item(tuple(blocks))
+            number += 1
 
-    def _table(self, table: Element) -> list[WrittenBlock]:
-        rows: list[list[Cell]] = [[]]
-        outside: list[Node] = []
-        self._collect(table, rows, outside)
-        # An empty row still counts for the cells that span it, but the first is only a start.
-        grid = rows if rows[0] else rows[1:]
-        return [*self.blocks(outside), WrittenBlock("table", table_markdown(grid))]
 
-    def _collect(self, parent: Element, rows: list[list[Cell]], outside: list[Node]) -> None:
+def _numbered(blocks: list[Block], number: int, style: str) -> Item:
+    """An item counts only in digits, so a letter becomes part of its text."""
+    labels, text = _LABELS.get(style.lower(), []), blocks_text(blocks[:1])
+    if not text or not 0 < number <= len(labels) or PRINTED_LABEL.match(text):
+        return Item(tuple(blocks), f"{number}.")
+    label = labels[number - 1].upper() if style.isupper() else labels[number - 1]
+    return Item(labelled([Span(f"{label}.")], blocks))
+
+
+def _table(table: Element) -> list[Block]:
+    rows: list[list[Cell]] = [[]]
+    outside: list[Node] = []
+
+    def collect(parent: Element, is_head: bool) -> None:
         for node in parent.children:
             if isinstance(node, Element) and node.tag in ("td", "th"):
-                spans = tuple(self._spans(node.children))
-                size = _count(node, "rowspan"), _count(node, "colspan")
-                rows[-1].append(Cell(spans, *size, header=node.tag == "th"))
+                size = max(1, _count(node, "rowspan")), max(1, _count(node, "colspan"))
+                rows[-1].append(Cell(html_spans(node.children), *size, is_head or node.tag == "th"))
             elif isinstance(node, Element) and node.tag in ("thead", "tbody", "tfoot", "tr"):
                 if node.tag == "tr":
                     rows.append([])
-                self._collect(node, rows, outside)
+                collect(node, is_head if node.tag == "tr" else node.tag == "thead")
             else:
-                outside += (node, " ")
+                outside.extend((node, " "))
 
-    def _spans(self, nodes: Iterable[Node]) -> list[Span]:
-        spans: list[Span] = []
-        for node in nodes:
-            if isinstance(node, str):
-                spans += self.read_text(_WHITE_SPACE.sub(" ", node))
-            else:
-                spans += self._inline(node)
-        return spans
-
-    def _inline(self, element: Element) -> list[Span]:
-        tag, attributes = element.tag, element.attributes
-        match tag:
-            case "br":
-                return [_LINE_BREAK]
-            case "math":
-                return [Span("markup", inline_maths(element.own_text()))]
-            case "img":
-                return [Span("text", f" {attributes.get('alt', '')} ")]
-            case "input" if attributes.get("type") in ("checkbox", "radio"):
-                return [Span("text", "☑" if "checked" in attributes else "☐")]
-            case "input":
-                return [Span("text", attributes.get("value", ""))]
-        spans = self._spans(element.children)
-        if tag in ("td", "th"):
-            return [*spans, Span("text", " ")]
-        if tag in BLOCK_TAGS:
-            return [_LINE_BREAK, *spans, _LINE_BREAK]
-        return _styled(tag, spans) if tag in STYLE_TAGS else spans
+    collect(table, is_head=False)
+    # An empty row still counts for the cells that span it, but the first is only a start.
+    return [*html_blocks(outside), Table(tuple(map(tuple, rows if rows[0] else rows[1:])))]
 
 
-def _styled(tag: str, spans: list[Span]) -> list[Span]:
-    """Line breaks at the edges go outside: a tag alone on its line would open an HTML block."""
-    filled = [index for index, span in enumerate(spans) if span.content.strip()]
-    if not filled:
-        return spans
-    start, end = filled[0], filled[-1] + 1
-    opening, closing = Span("markup", f"<{tag}>"), Span("markup", f"</{tag}>")
-    return [*spans[:start], opening, *spans[start:end], closing, *spans[end:]]
+def _spans(nodes: Iterable[Node], look: Span) -> Iterator[Span]:
+    """`look` has the kind, the styles and the link that the elements around give to text."""
+    for node in nodes:
+        if isinstance(node, str):
+            yield Span(node, look.kind, look.styles, look.link)
+        elif node.tag == "br":
+            yield LINE_BREAK
+        elif node.tag == "math":
+            yield replace(inline_formula(node.own_text()), styles=look.styles, link=look.link)
+        elif node.tag in ("img", "td", "th"):
+            yield from _spans((" ", *node.children, " "), look)
+        elif node.tag in BLOCK_TAGS:
+            yield from (LINE_BREAK, *_spans(node.children, look), LINE_BREAK)
+        else:
+            yield from _spans(node.children, _look_inside(node, look))
+
+
+def _look_inside(element: Element, look: Span) -> Span:
+    if (style := STYLES.get(element.tag)) and style not in look.styles:
+        return Span("", look.kind, (*look.styles, style), look.link)
+    if element.tag == "a" and is_web_address(url := element.attributes.get("href", "")):
+        return replace(look, link=Link(url, element.attributes.get("title", "")))
+    return replace(look, kind="code") if element.tag in CODE_TAGS else look
 
 
 def _is(node: Node, *tags: str) -> bool:
@@ -168,8 +175,7 @@ def _count(element: Element, attribute: str, default: int = 1) -> int:
 
 
 def _verbatim(element: Element) -> Iterator[str]:
-    yield "\n" if element.tag == "br" else element.attributes.get("alt", "")
     for child in element.children:
         yield from (child,) if isinstance(child, str) else _verbatim(child)
-    if element.tag in BLOCK_TAGS:
+    if element.tag in BLOCK_TAGS or element.tag == "br":
         yield "\n"

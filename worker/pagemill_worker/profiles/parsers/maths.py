@@ -1,9 +1,9 @@
-"""Formulas, whichever delimiters they come in, to `$…$` and `$$…$$` on one line."""
+"""Finds formulas, whichever delimiters they come in, and tells them from prices."""
 
 import re
 
-from pagemill_core.exports.markdown.escape import OPENS_HTML
-from pagemill_worker.profiles.parsers.spans import Span
+from pagemill_core.document.blocks import Formula
+from pagemill_core.document.spans import Span
 
 # Each body stops at the next opening delimiter, so a failed match never rescans a reply. A pattern
 # that includes these must itself consume backslash escapes, for the same reason.
@@ -17,6 +17,7 @@ _WORD = r"(?!(?:log|exp|sin|cos|tan|mod|max|min|lim)[ ])(?:[a-z]{3,}+|or|to)"
 _NOT_PROSE = rf"(?!{_NO_LATEX}(?:{_CLOSES_A_BRACKET}|[^$(]*?[ ]{_WORD}[ ]))"
 # No price starts so, and a digit may therefore follow it, as in `1.2$\pm$0.3`.
 _SURELY_LATEX = r"(?=\\[A-Za-z]|\^|_(?!_)|[<>=~+-]\$)"
+_ENVIRONMENT = r"(?:equation|align|gather|multline)\*?"
 
 DISPLAY_MATHS = rf"""
       \$\$(?!{_NO_LATEX}{_CLOSES_A_BRACKET})
@@ -24,6 +25,8 @@ DISPLAY_MATHS = rf"""
     | \\\[(?![\d\s,–-]*+\\\])                                   # not the citation \[12\]
       (?![^\W\d_]{{3}}(?:[^\W_]|[ ,.])*+\\\])                   # nor \[sic\]
       \s*+(?P<brackets>(?:[^\\\n]|\\[^\[\]]|{_NOT_BLANK_LINE})++)\s*+\\\]
+    | (?P<environment>\\begin\{{(?P<name>{_ENVIRONMENT})\}}
+      (?:[^\\]++|\\(?!(?:begin|end)\{{{_ENVIRONMENT}\}}))*+\\end\{{(?P=name)\}})
 """
 MATHS = rf"""{DISPLAY_MATHS}
     | \\\((?P<parentheses>(?:[^\\\n]|\\[^()]|{_NOT_BLANK_LINE})++)\\\)
@@ -31,26 +34,23 @@ MATHS = rf"""{DISPLAY_MATHS}
     | \$(?!\s){_NOT_PROSE}
       (?P<tight>{_BETWEEN_DOLLARS})(?<!\s)\$(?!\d)              # not the prices $5 and $6
     | \$(?=[ ]){_LOOKS_LIKE_LATEX}(?P<spaced>{_BETWEEN_DOLLARS})(?<=[ ])\$(?![ ]?\d)
-    | \\\$(?!\s){_LOOKS_LIKE_LATEX}(?P<escaped>(?:[^$\\\n]|\\[^$\n])++)(?<!\s)\\\$(?![A-Za-z0-9])
+    | \\?\$(?!\s){_LOOKS_LIKE_LATEX}                            # either dollar may be escaped
+      (?P<escaped>(?:[^$\\\n]|\\[^$\n])++)(?<!\s)\\?\$(?![A-Za-z0-9])
 """
-"""A verbose pattern. The group that matched is one of `MATHS_GROUPS`, and holds the LaTeX."""
+"""A verbose pattern. The last group that matched holds the LaTeX."""
 
-DISPLAY_GROUPS = ("display", "brackets")
-MATHS_GROUPS = (*DISPLAY_GROUPS, "parentheses", "sure", "tight", "spaced", "escaped")
+DISPLAY_GROUPS = ("display", "brackets", "environment")
 
 _MATHS_OR_ESCAPE = re.compile(rf"(?=[$\\])(?:{MATHS} | \\(?P<dollar>\$) | \\\\)", re.VERBOSE)
-_ESCAPE_OR_DOLLARS = re.compile(r"\\.|\\\Z|\$((?:[^$\\]|\\.)++)\$|\$")
-_READ_AS_MARKUP = re.compile(rf"{OPENS_HTML}|!(?=\[)|\](?=[(:])")
 
 
-def inline_maths(latex: str) -> str:
-    body = _contained(latex)
-    return f"${body}$" if body else ""
+def formula(latex: str) -> Formula:
+    return Formula(inline_formula(latex).text)
 
 
-def display_maths(latex: str) -> str:
-    body = _contained(latex)
-    return f"$${body}$$" if body else ""
+def inline_formula(latex: str) -> Span:
+    """A lone backslash is the start of a command that was cut off."""
+    return Span("" if latex.strip() == "\\" else latex.strip(), "latex")
 
 
 def spans_with_maths(text: str) -> list[Span]:
@@ -58,25 +58,8 @@ def spans_with_maths(text: str) -> list[Span]:
     spans, position = [], 0
     for match in _MATHS_OR_ESCAPE.finditer(text):
         if match.lastgroup:
-            spans.append(Span("text", text[position : match.start()]))
             found = match[match.lastgroup]
-            spans.append(
-                Span("text", found) if match["dollar"] else Span("markup", inline_maths(found))
-            )
+            spans.append(Span(text[position : match.start()]))
+            spans.append(Span(found) if match["dollar"] else inline_formula(found))
             position = match.end()
-    return [*spans, Span("text", text[position:])]
-
-
-def _contained(latex: str) -> str:
-    """LaTeX that ends with its delimiters, and is harmless where formulas are not rendered.
-
-    LaTeX ignores the space that keeps `<b` from being a tag and `](` from being a link.
-    """
-    body = _ESCAPE_OR_DOLLARS.sub(_without_dollars, " ".join(latex.split()))
-    return _READ_AS_MARKUP.sub(r"\g<0> ", body).strip()
-
-
-def _without_dollars(match: re.Match[str]) -> str:
-    if match[1]:
-        return rf"\({match[1]}\)"
-    return {"$": r"\$", "\\": ""}.get(match[0], match[0])
+    return [*spans, Span(text[position:])]

@@ -1,10 +1,11 @@
-"""OTSL, which lists a table's grid positions row by row, to rows of cells."""
+"""OTSL, which lists a table's grid positions row by row, to a table."""
 
 import re
 from typing import NamedTuple
 
+from pagemill_core.document.blocks import Cell, Table
+from pagemill_worker.profiles.parsers.compose import tidy
 from pagemill_worker.profiles.parsers.maths import spans_with_maths
-from pagemill_worker.profiles.parsers.tables import Cell
 
 OTSL_TAGS = ("fcel", "ecel", "lcel", "ucel", "xcel", "ched", "rhed", "srow", "nl")
 OTSL_TAG = re.compile(f"<({'|'.join(OTSL_TAGS)})>")
@@ -17,7 +18,7 @@ class _Position(NamedTuple):
     text: str
 
 
-def read_otsl(source: str) -> list[list[Cell]]:
+def read_otsl(source: str) -> Table:
     """Text where no cell was opened gets one, and an extension of nothing is an empty cell."""
     grid = _grid(source)
     covered: set[tuple[int, int]] = set()
@@ -33,9 +34,9 @@ def read_otsl(source: str) -> list[list[Cell]]:
             while bottom < len(grid) and _extends_down(grid[bottom][left:right], right - left):
                 bottom += 1
             covered.update((y, x) for y in range(top, bottom) for x in range(left, right))
-            spans = tuple(spans_with_maths(text))
+            spans = tidy(spans_with_maths(text))
             rows[top].append(Cell(spans, bottom - top, right - left, header=tag in _HEADERS))
-    return rows
+    return Table(tuple(map(tuple, rows)))
 
 
 def _grid(source: str) -> list[list[_Position]]:

@@ -1,26 +1,28 @@
-"""The lines of a model's pipe table to rows of cells."""
+"""The lines of a model's pipe table, which need be neither headed nor of one width."""
 
 import re
+from collections.abc import Callable
 from itertools import pairwise
 
-from pagemill_worker.profiles.parsers.inline import clean_inline
+from pagemill_core.document.blocks import Cell, Table
+from pagemill_core.document.spans import Spans
 from pagemill_worker.profiles.parsers.maths import MATHS
-from pagemill_worker.profiles.parsers.spans import Span
-from pagemill_worker.profiles.parsers.tables import Cell
 
-DELIMITER_ROW = r"[ \t]*+(?=[^\n|]*+\|)\|?(?:[ \t]*+:?-++:?[ \t]*+(?:\||$))++[ \t]*+$"
-
-_DELIMITER_ROW = re.compile(DELIMITER_ROW)
+_DELIMITER_ROW = re.compile(r"[ \t]*+(?=[^|]*+\|)\|?(?:[ \t]*+:?-++:?[ \t]*+(?:\||$))++[ \t]*+$")
 _BAR = re.compile(r"\\.|\|")
 _BAR_OUTSIDE_MATHS = re.compile(rf"{MATHS} | \\. | \|", re.VERBOSE)
 
 
-def read_pipe_rows(lines: list[str]) -> list[list[Cell]]:
+def opens_table(line: str, following: str) -> bool:
+    is_fenced_by_bars = len(line) > 1 and line[0] == line[-1] == following[0] == "|"
+    return is_fenced_by_bars or ("|" in line and bool(_DELIMITER_ROW.match(following)))
+
+
+def read_pipe_rows(lines: list[str], read_cell: Callable[[str], Spans]) -> Table:
     """Keeps the cells beyond the head's width, which a renderer would drop."""
+    has_head = len(lines) > 1 and bool(_DELIMITER_ROW.match(lines[1]))
     rows: list[list[str]] = []
-    for index, line in enumerate(lines):
-        if index == 1 and _DELIMITER_ROW.match(line):
-            continue
+    for line in [lines[0], *lines[1 + has_head :]]:
         cells = _split(line, _BAR)
         # `$|x|$` is one cell, but `5$|6$` are two: only the head's width can tell.
         if not rows or len(cells) > len(rows[0]):
@@ -28,7 +30,12 @@ def read_pipe_rows(lines: list[str]) -> list[list[Cell]]:
             width = len(rows[0]) if rows else len(_split(lines[min(1, len(lines) - 1)], _BAR))
             cells = fewer if len(fewer) >= width else cells
         rows.append(cells)
-    return [[Cell((Span("markup", clean_inline(cell)),)) for cell in row] for row in rows]
+    return Table(
+        tuple(
+            tuple(Cell(read_cell(text), header=has_head and index == 0) for text in row)
+            for index, row in enumerate(rows)
+        )
+    )
 
 
 def _split(line: str, bars: re.Pattern[str]) -> list[str]:

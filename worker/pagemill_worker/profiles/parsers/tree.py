@@ -20,6 +20,9 @@ class Element:
         return "".join(child for child in self.children if isinstance(child, str))
 
 
+Node = Element | str
+
+
 class TreeBuilder:
     def __init__(self) -> None:
         self.root = Element("")
@@ -29,7 +32,10 @@ class TreeBuilder:
     def current(self) -> Element:
         return self._open[-1]
 
-    def add(self, child: Element | str) -> None:
+    def is_open(self, tag: str) -> bool:
+        return any(element.tag == tag for element in self._open)
+
+    def add(self, child: Node) -> None:
         if child:
             self.current.children.append(child)
 

@@ -1,13 +1,14 @@
 import pytest
 
-from pagemill_worker.profiles.parsers.commonmark import read_markdown
+from pagemill_core.exports.json import written_block
+from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
 
 TABLE = "| a | b |\n| --- | --- |\n| 1 | 2 |"
 HTML_ROWS = "<tr><th>a</th><th>b</th></tr><tr><td>1</td><td>2</td></tr>"
 
 
 def blocks(source):
-    return [(block.type, block.markdown) for block in read_markdown(source)]
+    return [(block.type, block.markdown) for block in map(written_block, read_markdown(source))]
 
 
 @pytest.mark.parametrize(
@@ -17,7 +18,7 @@ def blocks(source):
         ("text", "**Bold**, `code`, H<sub>2</sub>O and [a link](https://example.org/a_b).\nMore."),
         ("text", "> Quoted\n> twice"),
         ("text", "It began in\n1984. Then it ended."),
-        ("list", "- one\n  - nested\n\n- two\ncontinued"),
+        ("list", "- one\n  - nested\n\n- two\n  continued"),
         ("table", TABLE),
         ("formula", r"$$\begin{aligned} a &= b \\[2pt] c &< d \end{aligned}$$"),
         ("code", "```html\n<script>\n\n# $x$\n```"),
