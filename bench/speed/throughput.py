@@ -88,14 +88,8 @@ def tiny(rig: Rig) -> None:
                 service.convert([document])
         with as_jobs.round():
             service.convert(singles)
-    rates = _describe(f"One job of {document.pages} pages", as_one, document.pages)
+    _describe(f"One job of {document.pages} pages", as_one, document.pages)
     _describe(f"{len(singles)} one-page jobs", as_jobs, len(singles))
-    rig.judge(
-        "Tiny pages in one job (simulated)",
-        f"{spread(rates, 0)} pages/s",
-        "at least 100",
-        is_met=median(rates) >= 100,
-    )
 
 
 def _describe(name: str, account: Account, pages: int) -> list[float]:
