@@ -1,5 +1,7 @@
 """The application: its routes, its errors and its OpenAPI document."""
 
+import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -26,7 +28,9 @@ THREADS = 200
 
 class _Application(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        document = super().openapi()
+        # Inside, `Block` and `Cell` name the typed page's classes. Users know only these.
+        text = re.sub(r"\bWritten(Block|Cell)\b", r"\1", json.dumps(super().openapi()))
+        document: dict[str, Any] = json.loads(text)
         document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
         return document
 

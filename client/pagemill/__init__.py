@@ -7,13 +7,16 @@ from pagemill.errors import ApiError, Error, InvalidWebhook, JobFailed, StillRun
 from pagemill.options import JobOptions, RetryOptions
 
 if TYPE_CHECKING:
+    from pagemill.async_client import AsyncClient
     from pagemill.client import Client
-    from pagemill.resources import Batch, Document, Event, Job, Model, Page, Webhook
+    from pagemill.resources import Batch, Block, Document, Event, Job, Line, Model, Page, Webhook
     from pagemill.webhooks import verify_webhook
 
 __all__ = [
     "ApiError",
+    "AsyncClient",
     "Batch",
+    "Block",
     "Client",
     "Document",
     "Error",
@@ -22,6 +25,7 @@ __all__ = [
     "Job",
     "JobFailed",
     "JobOptions",
+    "Line",
     "Model",
     "Page",
     "RetryOptions",
@@ -37,8 +41,8 @@ if not TYPE_CHECKING:
         # On first use, since every command imports this package and most need none of these.
         if name not in __all__:
             raise AttributeError(f"module 'pagemill' has no attribute {name!r}")
-        home = {"Client": "client", "verify_webhook": "webhooks"}.get(name, "resources")
-        return getattr(import_module(f"pagemill.{home}"), name)
+        homes = {"AsyncClient": "async_client", "Client": "client", "verify_webhook": "webhooks"}
+        return getattr(import_module(f"pagemill.{homes.get(name, 'resources')}"), name)
 
     def __dir__():
         return __all__

@@ -1,7 +1,8 @@
 """Which service to use, and with which key."""
 
 import os
-from urllib.parse import urlsplit
+
+import httpx2
 
 from pagemill.as_typed import trimmed
 from pagemill.discovery import Address, find_running_stack
@@ -25,9 +26,20 @@ def find_address(url: str | None = None, key: str | None = None) -> Address | No
     return Address(url, key)
 
 
+def require_address(url: str | None, key: str | None) -> Address:
+    if address := find_address(url, key):
+        return address
+    raise Error(
+        "setup",
+        "No Pagemill is running on this machine. Start one with `pagemill up`, "
+        "or set PAGEMILL_URL and PAGEMILL_API_KEY.",
+    )
+
+
 def _is_http(url: str) -> bool:
     try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
+        parts = httpx2.URL(url)
+    except (ValueError, httpx2.InvalidURL):
         return False
+    has_port = parts.port is None or 0 < parts.port < 65536
+    return parts.scheme in ("http", "https") and bool(parts.raw_host) and has_port

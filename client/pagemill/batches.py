@@ -1,21 +1,21 @@
 """`client.batches`."""
 
-import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Unpack
 
 from pagemill.as_typed import trimmed
+from pagemill.blocking import Blocking, blocking, blocking_iterator
 from pagemill.options import JobOptions, RetryOptions, as_sent
 from pagemill.resources import Batch, SkippedInput
-from pagemill.transport import Transport, segment
+from pagemill.transport import Transport, idempotency_header, segment
 from pagemill.waiting import wait_until_final
 
 
-class Batches:
+class AsyncBatches:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def submit(
+    async def submit(
         self,
         inputs: str | Iterable[str],
         *,
@@ -24,15 +24,13 @@ class Batches:
     ) -> Batch:
         """Converts everything under an `s3://` prefix, or a list of URLs."""
         what = {"prefix": inputs} if isinstance(inputs, str) else {"urls": [*inputs]}
-        headers = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
-        body = as_sent(options) | what
-        reply = self._transport.json("POST", "/v1/batches", json=body, headers=headers)
-        return Batch.model_validate(reply)
+        body, headers = as_sent(options) | what, idempotency_header(idempotency_key)
+        return await self._transport.fetch(Batch, "POST", "/v1/batches", body=body, headers=headers)
 
-    def get(self, batch: Batch | str, *, wait: float = 0) -> Batch:
-        return Batch.model_validate(self._transport.json("GET", _path(batch), wait=wait))
+    async def get(self, batch: Batch | str, *, wait: float = 0) -> Batch:
+        return await self._transport.fetch(Batch, "GET", _path(batch), wait=wait)
 
-    def wait(
+    async def wait(
         self,
         batch: Batch | str,
         *,
@@ -40,27 +38,39 @@ class Batches:
         on_progress: Callable[[Batch], object] | None = None,
     ) -> Batch:
         """Returns the batch when it has ended, however it did."""
-        return wait_until_final(lambda seconds: self.get(batch, wait=seconds), timeout, on_progress)
+        return await wait_until_final(lambda wait: self.get(batch, wait=wait), timeout, on_progress)
 
-    def list(self, *, status: str | None = None, limit: int | None = None) -> Iterator[Batch]:
+    def list(self, *, status: str | None = None, limit: int | None = None) -> AsyncIterator[Batch]:
         """Newest first."""
-        return map(
-            Batch.model_validate, self._transport.listing("/v1/batches", limit, status=status)
-        )
+        return self._transport.listing(Batch, "/v1/batches", limit, status=status)
 
-    def skipped(self, batch: Batch | str) -> Iterator[SkippedInput]:
+    def skipped(self, batch: Batch | str) -> AsyncIterator[SkippedInput]:
         """The inputs that were not converted, each with the reason."""
-        return map(SkippedInput.model_validate, self._transport.listing(f"{_path(batch)}/skipped"))
+        return self._transport.listing(SkippedInput, f"{_path(batch)}/skipped")
 
-    def cancel(self, batch: Batch | str) -> Batch:
-        return Batch.model_validate(self._transport.json("POST", f"{_path(batch)}/cancel"))
+    async def cancel(self, batch: Batch | str) -> Batch:
+        return await self._transport.fetch(Batch, "POST", f"{_path(batch)}/cancel")
 
-    def retry(self, batch: Batch | str, **options: Unpack[RetryOptions]) -> Batch:
+    async def retry(self, batch: Batch | str, **options: Unpack[RetryOptions]) -> Batch:
         """Takes up again whatever did not succeed."""
-        return Batch.model_validate(self._transport.reopen(_path(batch), as_sent(options)))
+        return Batch.model_validate(await self._transport.reopen(_path(batch), as_sent(options)))
 
-    def delete(self, batch: Batch | str) -> None:
-        self._transport.delete(_path(batch))
+    async def delete(self, batch: Batch | str) -> None:
+        await self._transport.delete(_path(batch))
+
+
+class Batches(Blocking[AsyncBatches]):
+    def __init__(self, batches: AsyncBatches) -> None:
+        self._async = batches
+
+    submit = blocking(AsyncBatches.submit)
+    get = blocking(AsyncBatches.get)
+    wait = blocking(AsyncBatches.wait)
+    list = blocking_iterator(AsyncBatches.list)
+    skipped = blocking_iterator(AsyncBatches.skipped)
+    cancel = blocking(AsyncBatches.cancel)
+    retry = blocking(AsyncBatches.retry)
+    delete = blocking(AsyncBatches.delete)
 
 
 def _path(batch: Batch | str) -> str:

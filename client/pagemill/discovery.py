@@ -1,16 +1,12 @@
-"""How a client finds the stack that runs on this machine. Loads no server code."""
+"""How a client finds the stack that runs on this machine."""
 
 import json
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
-
-from pagemill.locks import lock, try_lock
 
 NOTICE_FILE = Path("run", "address.json")
 
@@ -41,30 +37,12 @@ def find_running_stack(data_dir: Path | None = None) -> Address | None:
 
 def read_notice(directory: Path) -> Notice | None:
     """A notice counts only while its author holds the lock on it, so none is ever stale."""
-    if sys.platform == "win32":
-        return None
-    try:
-        with (directory / NOTICE_FILE).open() as file:
-            if try_lock(file, shared=True):
-                return None
-            fields = json.load(file)
-    except OSError:
-        return None
-    return Notice(Address(fields["url"], fields["key"]), fields["temporary_for"])
+    with suppress(OSError, ImportError), (directory / NOTICE_FILE).open() as file:
+        import fcntl  # A system that lacks it runs no stack.
 
-
-@contextmanager
-def posted(directory: Path, notice: Notice) -> Iterator[None]:
-    path = directory / NOTICE_FILE
-    draft = path.with_suffix(".new")
-    draft.touch(mode=0o600)
-    with draft.open("w") as file:
-        lock(file)
-        address = notice.address
-        fields = {"url": address.url, "key": address.key, "temporary_for": notice.temporary_for}
-        print(json.dumps(fields), file=file, flush=True)
-        draft.replace(path)
         try:
-            yield
-        finally:
-            path.unlink(missing_ok=True)
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            fields = json.load(file)
+            return Notice(Address(fields["url"], fields["key"]), fields["temporary_for"])
+    return None

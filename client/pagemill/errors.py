@@ -58,9 +58,3 @@ class StillRunning(Error, TimeoutError):
 class InvalidWebhook(Error):
     def __init__(self, detail: str) -> None:
         super().__init__("invalid_webhook", detail)
-
-
-def is_about_every_request(error: Exception) -> bool:
-    """Whether any other document would meet the same error, so that a bulk run had better stop."""
-    codes = ("unauthorized", "invalid_option", "unreachable", "unavailable", "bad_response")
-    return isinstance(error, Error) and error.code in codes and not error.detail.startswith("url:")

@@ -1,48 +1,38 @@
 """A job's server-sent events, across broken connections."""
 
 import json
-import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterator
 
-import requests
+import httpx2
 
-from pagemill.resources import Event
-from pagemill.transport import Transport
+from pagemill.resources import Event, Job
+from pagemill.transport import Transport, not_pagemill
 
 RECONNECT_SECONDS = 0.5
 
 
-def follow(
-    transport: Transport, path: str, after: int, is_final: Callable[[], bool]
-) -> Iterator[Event]:
-    def connect() -> requests.Response:
-        return transport.send("GET", path, headers={"Last-Event-ID": str(after)}, stream=True)
+async def follow(transport: Transport, job_path: str, after: int) -> AsyncIterator[Event]:
+    async def connect() -> httpx2.Response:
+        headers = {"Last-Event-ID": str(after)}
+        return await transport.send("GET", f"{job_path}/events", headers=headers, stream=True)
 
     # A service that shuts down also ends its streams in good order. So the end is certain only
     # when a stream on a job that was final beforehand has nothing to add.
     while True:
-        was_final, seen = is_final(), after
-        with transport.persist(connect) as reply, suppress(requests.RequestException):
-            for event in _parse(reply.iter_content(chunk_size=None)):
-                after = event.id
-                yield event
+        was_final, seen = (await transport.fetch(Job, "GET", job_path)).is_final, after
+        reply = await transport.persist(connect)
+        try:
+            async for sent in transport.connections.events(reply):
+                if sent.data and sent.id:
+                    after = int(sent.id)
+                    yield Event.model_validate(json.loads(sent.data) | {"id": after})
             if was_final and after == seen:
                 return
+        except httpx2.SSEError:
+            raise not_pagemill("not a stream of events") from None
+        except httpx2.RequestError:
+            pass
+        finally:
+            await transport.connections.release(reply)
         if after == seen:
-            time.sleep(RECONNECT_SECONDS)
-
-
-def _parse(chunks: Iterator[bytes]) -> Iterator[Event]:
-    unfinished = b""
-    fields: dict[bytes, bytes] = {}
-    for chunk in chunks:
-        *lines, unfinished = (unfinished + chunk).split(b"\n")
-        for line in lines:
-            if line.strip():
-                name, _, value = line.partition(b":")
-                fields[name] = value
-                continue
-            if b"data" in fields and b"id" in fields:
-                yield Event.model_validate(json.loads(fields[b"data"]) | {"id": int(fields[b"id"])})
-            fields.clear()
+            await transport.connections.sleep(RECONNECT_SECONDS)

@@ -1,43 +1,30 @@
 """Reading a job may reopen it: the service makes again what it finds lost from storage."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import Self
 
 from pagemill.errors import ApiError
 from pagemill.resources import Job
 
-if TYPE_CHECKING:
-    from pagemill.client import Client
 
-Outcome = TypeVar("Outcome")
+class HealingCheck:
+    """A `with` block that reads a final job's results. Ask `is_current` before using them."""
 
-
-class Reopened(Exception):
     def __init__(self, job: Job) -> None:
-        self.job = job
+        self._revision = job.revision
+        self._refusal: ApiError | None = None
 
+    def __enter__(self) -> Self:
+        return self
 
-def collect_unchanged(client: "Client", job: Job, collect: Callable[[Job], Outcome]) -> Outcome:
-    """Raises Reopened unless `job`, which is final, still describes what was collected."""
-    try:
-        outcome = collect(job)
-    except ApiError as error:
-        if error.code not in ("healing", "no_result"):
-            raise
-        if (latest := client.job(job)).revision == job.revision and error.code == "no_result":
-            raise
-        raise Reopened(latest) from None
-    if (latest := client.job(job)).revision != job.revision:
-        raise Reopened(latest)
-    return outcome
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if isinstance(error, ApiError) and error.code in ("healing", "no_result"):
+            self._refusal = error
+        return self._refusal is not None
 
-
-def collect_settled(
-    client: "Client", job: Job, collect: Callable[[Job], Outcome], wait: Callable[[Job], Job]
-) -> Outcome:
-    """Waits out each healing. The service ends them after a few."""
-    while True:
-        try:
-            return collect_unchanged(client, job, collect)
-        except Reopened as reopened:
-            job = wait(reopened.job)
+    def is_current(self, latest: Job) -> bool:
+        """False if the job is being healed. Raises the refusal of a result that is lost."""
+        if latest.revision != self._revision:
+            return False
+        if self._refusal and self._refusal.code == "no_result":
+            raise self._refusal
+        return self._refusal is None

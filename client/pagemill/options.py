@@ -38,9 +38,3 @@ def as_sent(options: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(given.get("metadata"), Mapping):
         given["metadata"] = dict(given["metadata"])
     return given
-
-
-def shaping_the_text(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of the options that can change the markdown."""
-    incidental = ("password", "priority", "webhook_url", "reference", "metadata", "cache")
-    return {name: value for name, value in as_sent(options).items() if name not in incidental}

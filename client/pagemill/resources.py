@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 FINAL = frozenset({"succeeded", "partial", "failed", "cancelled"})
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, as fractions of the upright page."""
+
+_ONLY_WHERE_KNOWN = Field(exclude_if=lambda value: value is None)
 
 
 class Resource(BaseModel):
@@ -101,10 +106,46 @@ class SkippedInput(Resource):
     detail: str
 
 
+class Cell(Resource):
+    """Rows and columns count from 0."""
+
+    row: int
+    column: int
+    rowspan: int
+    colspan: int
+    header: bool
+    text: str
+
+
 class Block(Resource):
+    """A heading also has `level`, a table `cells`, and code that names one a `language`."""
+
     type: str
     markdown: str
-    bbox: tuple[float, float, float, float] | None = None
+    bbox: Box | None = None
+    level: Annotated[int | None, _ONLY_WHERE_KNOWN] = None
+    cells: Annotated[list[Cell] | None, _ONLY_WHERE_KNOWN] = None
+    language: Annotated[str | None, _ONLY_WHERE_KNOWN] = None
+
+
+class Word(Resource):
+    text: str
+    bbox: Box
+    confidence: float | None = None
+    """From 0 to 1. None for a PDF's own text."""
+
+
+class Line(Resource):
+    text: str
+    bbox: Box
+    words: list[Word]
+    source: str
+    """`text_layer` or `line_reader`."""
+    confidence: float | None = None
+    bold: bool | None = None
+    """None where the source does not tell."""
+    latex: str | None = None
+    """Where the line is a displayed equation."""
 
 
 class PageSummary(Resource):

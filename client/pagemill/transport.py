@@ -1,19 +1,27 @@
-"""HTTP to the service: the key, errors by their codes, and patience."""
+"""HTTP to the service: the key, errors by their codes, and retries."""
 
+import json
+import os
 import random
 import time
-from collections.abc import Callable, Iterator
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from email.utils import parsedate_to_datetime
+from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
-import requests
-from requests.adapters import HTTPAdapter
+import httpx2
 
+from pagemill.connections import Connections
 from pagemill.discovery import Address
+from pagemill.downloads import replacing
 from pagemill.errors import ApiError, Error, Unreachable
+from pagemill.resources import Resource
+from pagemill.uploads import Form
 
 Result = TypeVar("Result")
+SomeResource = TypeVar("SomeResource", bound=Resource)
 
 PASSING_STATUSES = frozenset({408, 429, 502, 503, 504})
 # A service that has never answered is more likely misspelt than restarting.
@@ -29,99 +37,128 @@ def segment(text: str) -> str:
     return quote(text, safe="")
 
 
+def idempotency_header(key: str | None) -> dict[str, bytes]:
+    key = (key or "").strip() or str(uuid.uuid4())
+    if set(key) & set("\0\n\v\f\r"):
+        raise ValueError("`idempotency_key` must be one line of text.")
+    return {"Idempotency-Key": key.encode("latin-1", "backslashreplace")}
+
+
 class Transport:
-    def __init__(self, address: Address, *, timeout: float, retry_seconds: float) -> None:
-        self.address = address
+    def __init__(
+        self, address: Address, connections: Connections, timeout: float, retry_seconds: float
+    ) -> None:
+        self._address, self.connections = address, connections
         self._timeout, self._retry_seconds = timeout, retry_seconds
         self._has_answered = False
-        self._session = session = requests.Session()
-        # As `auth`, because an entry in ~/.netrc would replace a plain header.
-        session.auth = self._authorise
-        session.mount(address.url, HTTPAdapter(pool_maxsize=64))
-        parts = urlsplit(address.url)
-        # No proxy can reach this machine's loopback.
-        is_local = parts.scheme == "http" and parts.hostname in ("127.0.0.1", "::1", "localhost")
-        session.trust_env = not is_local
 
-    def close(self) -> None:
-        self._session.close()
+    async def fetch(
+        self, kind: type[SomeResource], method: str, path: str, **request: Any
+    ) -> SomeResource:
+        return kind.model_validate(await self.json(method, path, **request))
 
-    def json(self, method: str, path: str, **request: Any) -> Any:
+    async def json(self, method: str, path: str, **request: Any) -> Any:
         """For requests that do no harm when they arrive twice."""
-        return self.persist(lambda: self.send(method, path, **request).json())
+        return _parsed(await self.persist(lambda: self.send(method, path, **request)))
 
-    def content(self, path: str) -> bytes:
-        return self.persist(lambda: self.send("GET", path).content)
+    async def content(self, path: str) -> bytes:
+        return (await self.persist(lambda: self.send("GET", path))).content
 
-    def listing(self, path: str, limit: int | None = None, **filters: str | None) -> Iterator[Any]:
+    async def download(self, path: str, target: Path) -> None:
+        async def attempt() -> None:
+            reply = await self.send("GET", path, stream=True)
+            try:
+                async with self.connections.entered(replacing(target)) as file:
+                    await self.connections.copy(reply, file)
+            finally:
+                await self.connections.release(reply)
+
+        await self.persist(attempt)
+
+    async def listing(
+        self, kind: type[SomeResource], path: str, limit: int | None = None, **filters: str | None
+    ) -> AsyncIterator[SomeResource]:
         cursor, left = None, float("inf") if limit is None else limit
         while left > 0:
-            size = int(min(left, LONGEST_LISTING))
-            reply = self.json("GET", path, params={**filters, "limit": size, "cursor": cursor})
-            yield from reply["items"]
+            query = {**filters, "limit": int(min(left, LONGEST_LISTING)), "cursor": cursor}
+            given = {name: value for name, value in query.items() if value is not None}
+            reply = await self.json("GET", f"{path}?{urlencode(given, doseq=True)}")
+            for item in reply["items"]:
+                yield kind.model_validate(item)
             left -= len(reply["items"])
             if not (cursor := reply["next_cursor"]):
                 return
 
-    def reopen(self, path: str, options: dict[str, Any]) -> Any:
+    async def reopen(self, path: str, options: dict[str, Any]) -> Any:
         """Retries the job or batch once, however many attempts that takes."""
         revision = None
 
-        def attempt() -> Any:
+        async def attempt() -> Any:
             nonlocal revision
-            current = self.send("GET", path).json()
+            current = _parsed(await self.send("GET", path))
             if revision not in (None, current["revision"]):
                 return current  # The last attempt arrived, although its reply did not.
             revision = current["revision"]
-            return self.send("POST", f"{path}/retry", json=options).json()
+            return _parsed(await self.send("POST", f"{path}/retry", body=options))
 
-        return self.persist(attempt)
+        return await self.persist(attempt)
 
-    def delete(self, path: str) -> None:
+    async def delete(self, path: str) -> None:
         attempts = 0
 
-        def attempt() -> None:
+        async def attempt() -> None:
             nonlocal attempts
             attempts += 1
             try:
-                self.send("DELETE", path)
+                await self.send("DELETE", path)
             except ApiError as error:
                 # An attempt whose reply was lost may have done it.
                 if attempts == 1 or error.status != 404:
                     raise
 
-        self.persist(attempt)
+        await self.persist(attempt)
 
-    def send(self, method: str, path: str, *, wait: float = 0, **request: Any) -> requests.Response:
+    async def send(
+        self,
+        method: str,
+        path: str,
+        *,
+        body: Form | dict[str, Any] | None = None,
+        headers: Mapping[str, Any] = {},
+        wait: float = 0,
+        stream: bool = False,
+    ) -> httpx2.Response:
         """One attempt; call it within `persist`."""
-        if wait:
-            request["params"] = {"wait": round(wait, 3)}
-        reply = self._session.request(
+        content: Any = None
+        if isinstance(body, Form):
+            content, headers = self.connections.body(body.chunks()), {**headers, **body.headers}
+        elif body is not None:
+            content, headers = json.dumps(body), {**headers, "Content-Type": "application/json"}
+        request = self.connections.pool.build_request(
             method,
-            self.address.url + path,
+            self._address.url + path + (f"?wait={round(wait, 3)}" if wait else ""),
+            content=content,
+            headers={**headers, "Authorization": f"Bearer {self._address.key}"},
             timeout=self._timeout + wait,
-            allow_redirects=False,
-            **request,
         )
+        reply = await self.connections.send(request, stream=stream)
         self._has_answered = True
-        if reply.status_code >= 300:
+        if not reply.is_success:
             raise _refusal(reply)
         return reply
 
-    def persist(self, attempt: Callable[[], Result]) -> Result:
+    async def persist(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
         """Repeats the attempt while the service is away or busy, for `retry_seconds`."""
         pause, first_failure = 0.1, None
         while True:
             failure: Error
             try:
-                return attempt()
+                return await attempt()
             except ApiError as error:
                 if error.status not in PASSING_STATUSES:
                     raise
                 failure, least = error, error.retry_after or 0
-            except requests.JSONDecodeError:
-                raise Error("bad_response", _NOT_PAGEMILL.format(what="not JSON")) from None
-            except requests.RequestException as error:
+            except httpx2.RequestError as error:
                 failure, least = self._unreachable(error), 0
             first_failure = first_failure or time.monotonic()
             patience = self._retry_seconds
@@ -130,34 +167,47 @@ class Transport:
             delay = least + pause * random.uniform(0.5, 1)
             if time.monotonic() + delay > first_failure + patience:
                 raise failure
-            time.sleep(delay)
+            await self.connections.sleep(delay)
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
-    def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = f"Bearer {self.address.key}"
-        return request
-
-    def _unreachable(self, error: BaseException) -> Unreachable:
-        while (cause := error.__cause__ or error.__context__) is not None:
-            error = cause
-        host = urlsplit(self.address.url).netloc.rpartition("@")[2]
+    def _unreachable(self, error: httpx2.RequestError) -> Unreachable:
+        host = urlsplit(self._address.url).netloc.rpartition("@")[2]
         return Unreachable(
-            f"Pagemill does not answer at {host} ({getattr(error, 'strerror', None) or error}). "
+            f"Pagemill does not answer at {host} ({_reason(error)}). "
             "Check the URL, and that the service is running."
         )
 
 
-_NOT_PAGEMILL = "The reply ({what}) is not Pagemill's. Check the URL, and any proxy on the way."
+def not_pagemill(what: str) -> Error:
+    detail = f"The reply ({what}) is not Pagemill's. Check the URL, and any proxy on the way."
+    return Error("bad_response", detail)
 
 
-def _refusal(reply: requests.Response) -> ApiError:
+def _reason(error: BaseException) -> str:
+    """The system's own words where it has any: asyncio's errors often have none."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, ConnectionError) and cause.errno:
+            return os.strerror(cause.errno)
+        cause = cause.__cause__ or cause.__context__
+    return str(error) or type(error).__name__
+
+
+def _parsed(reply: httpx2.Response) -> Any:
+    try:
+        return reply.json()
+    except ValueError:
+        raise not_pagemill("not JSON") from None
+
+
+def _refusal(reply: httpx2.Response) -> ApiError:
     status = reply.status_code
     try:
         problem = reply.json()
         code, detail = str(problem["code"]), str(problem["detail"])
     except (ValueError, KeyError, TypeError):
-        place = f", to {reply.headers['Location']}" if reply.is_redirect else ""
-        code, detail = "bad_response", _NOT_PAGEMILL.format(what=f"{status} {reply.reason}{place}")
+        place = f", to {reply.headers['Location']}" if reply.has_redirect_location else ""
+        code, detail = not_pagemill(f"{status} {reply.reason_phrase}{place}").args
         if status == 413:
             code, detail = "too_large", "A proxy on the way to Pagemill refuses a body this large."
     return ApiError(code, detail, status, _seconds(reply.headers.get("Retry-After", "")))

@@ -1,5 +1,6 @@
 """A document as a multipart body that streams from its file, as often as it is sent."""
 
+import inspect
 import io
 import json
 import os
@@ -38,6 +39,8 @@ def opened(source: Source) -> Iterator[IO[bytes]]:
             file = io.BytesIO(source)
         elif isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
             raise TypeError("A document is a path, a URL, bytes, or a file opened with 'rb'.")
+        elif inspect.iscoroutinefunction(source.read):
+            raise TypeError("An async file cannot be sent. Give its path, its bytes or its `file`.")
         else:
             file = source
         if not (hasattr(file, "seekable") and file.seekable()):
@@ -61,7 +64,6 @@ class Form:
         file.seek(0, os.SEEK_END)
         self._size = file.tell() - self._start
         boundary = secrets.token_hex(16)
-        self.content_type = f"multipart/form-data; boundary={boundary}"
         opening = f"--{boundary}\r\nContent-Disposition: form-data; name="
         head = "".join(
             f'{opening}"{quote(option)}"\r\n\r\n'
@@ -71,11 +73,12 @@ class Form:
         filename = f"; filename*=UTF-8''{quote(name, safe='', errors='replace')}" if name else ""
         self._head = f'{head}{opening}"file"{filename}\r\n\r\n'.encode(errors="replace")
         self._tail = f"\r\n--{boundary}--\r\n".encode()
+        self.headers = {
+            "Content-Type": f"multipart/form-data; boundary={boundary}",
+            "Content-Length": str(len(self._head) + self._size + len(self._tail)),
+        }
 
-    def __len__(self) -> int:
-        return len(self._head) + self._size + len(self._tail)
-
-    def __iter__(self) -> Iterator[bytes]:
+    def chunks(self) -> Iterator[bytes]:
         yield self._head
         self._file.seek(self._start)
         left = self._size
@@ -83,7 +86,6 @@ class Form:
             try:
                 chunk = self._file.read(min(left, CHUNK_BYTES))
             except OSError as error:
-                # As an OSError it would pass for a fault of the network, and be retried.
                 raise Error("unreadable", f"The file cannot be read: {error}.") from error
             if not chunk:
                 raise Error("unreadable", "The file shrank while it was being sent.")

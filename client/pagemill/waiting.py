@@ -1,8 +1,9 @@
 """Waiting for a job or a batch to end, by long polling."""
 
+import inspect
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from pagemill.errors import StillRunning
@@ -15,8 +16,8 @@ PROGRESS_SECONDS = 1
 QUIET_SECONDS = 25
 
 
-def wait_until_final(
-    read: Callable[[float], SomeWork],
+async def wait_until_final(
+    read: Callable[[float], Awaitable[SomeWork]],
     timeout: float | None,
     on_progress: Callable[[SomeWork], object] | None,
 ) -> SomeWork:
@@ -24,9 +25,9 @@ def wait_until_final(
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     seconds = PROGRESS_SECONDS if on_progress else QUIET_SECONDS
     while True:
-        work = read(max(0, min(seconds, deadline - time.monotonic())))
-        if on_progress:
-            on_progress(work)
+        work = await read(max(0, min(seconds, deadline - time.monotonic())))
+        if on_progress and inspect.iscoroutine(reporting := on_progress(work)):
+            await reporting
         if work.is_final:
             return work
         if timeout is not None and time.monotonic() >= deadline:

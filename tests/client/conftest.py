@@ -1,13 +1,12 @@
+import asyncio
 import os
-import sys
-from dataclasses import dataclass
+from contextlib import ExitStack
 
 import pytest
 
 import pagemill
-from pagemill_cli.commands import main
-from tests.client.hub import MockHub
-from tests.client.relay import Relay
+from tests.client.driven import Driven
+from tests.support.relay import Relay
 
 
 @pytest.fixture(autouse=True)
@@ -34,50 +33,22 @@ def relay(service):
         yield relay
 
 
-@pytest.fixture
-def hub(monkeypatch, tmp_path):
-    """The only Hub that the libraries know of, with their caches out of the user's way."""
-    with MockHub() as hub:
-        monkeypatch.setenv("HF_TOKEN", "hf_test")
-        monkeypatch.setenv("HF_ENDPOINT", hub.url)
-        template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
-        for name, value in {
-            "huggingface_hub.constants.ENDPOINT": hub.url,
-            "huggingface_hub.hf_api.api.endpoint": hub.url,
-            "huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE": template,
-            "huggingface_hub.constants.HF_HUB_CACHE": str(tmp_path / ".hub"),
-            "huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY": True,
-            "huggingface_hub.constants.HF_HUB_DISABLE_XET": True,
-            "huggingface_hub.constants.HF_HUB_OFFLINE": False,
-            "datasets.config.HF_ENDPOINT": hub.url,
-            "datasets.config.HF_DATASETS_CACHE": tmp_path / ".datasets",
-            "datasets.config.DOWNLOADED_DATASETS_PATH": tmp_path / ".datasets/downloads",
-            "datasets.config.EXTRACTED_DATASETS_PATH": tmp_path / ".datasets/extracted",
-            "datasets.config.HF_HUB_OFFLINE": False,
-            # It would ask the viewer, which has a host of its own.
-            "datasets.config.USE_PARQUET_EXPORT": False,
-            "datasets.config.HF_UPDATE_DOWNLOAD_COUNTS": False,
-        }.items():
-            monkeypatch.setattr(name, value)
-        yield hub
+@pytest.fixture(params=["blocking", "async"])
+def connect(request):
+    """Makes a Client in one run of the test, and an AsyncClient in the other."""
+    with asyncio.Runner() as runner, ExitStack() as stack:
 
+        def connect(*arguments, **keywords):
+            if request.param == "blocking":
+                client = pagemill.Client(*arguments, **keywords)
+            else:
+                client = Driven(pagemill.AsyncClient(*arguments, **keywords), runner)
+            stack.callback(client.close)
+            return client
 
-@dataclass
-class Finished:
-    status: int
-    out: str
-    err: str
+        yield connect
 
 
 @pytest.fixture
-def command(capsys, monkeypatch):
-    """Runs `pagemill ARGUMENTS` in this process."""
-
-    def command(*arguments):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["pagemill", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return Finished(stop.value.code, *capsys.readouterr())
-
-    return command
+def either_client(connect, tenant):
+    return connect(tenant.url, tenant.key)

@@ -8,22 +8,28 @@ import pytest
 
 import pagemill
 from pagemill_core.ports import free_port
-from tests.client.relay import answer, lose_the_reply, rewrite
 from tests.support.numbered_pages import numbered_document
+from tests.support.relay import answer, lose_the_reply, rewrite
 
 
 @pytest.fixture
-def relayed(relay, tenant):
-    with pagemill.Client(relay.url, tenant.key) as client:
-        client.models()
-        yield client
+def relayed(connect, relay, tenant):
+    client = connect(relay.url, tenant.key)
+    client.models()
+    return client
 
 
 @pytest.fixture
 def pauses(monkeypatch):
     """Passes the client's pauses in no time."""
     pauses = []
-    clock = SimpleNamespace(sleep=pauses.append, monotonic=lambda: 1 + sum(pauses), time=time.time)
+
+    async def sleep(connections, seconds):
+        pauses.append(seconds)
+
+    for kind in ("AsyncConnections", "BlockingConnections"):
+        monkeypatch.setattr(f"pagemill.connections.{kind}.sleep", sleep)
+    clock = SimpleNamespace(monotonic=lambda: 1 + sum(pauses), time=time.time)
     monkeypatch.setattr("pagemill.transport.time", clock)
     return pauses
 
@@ -59,9 +65,9 @@ def test_it_gives_up_with_the_last_error_when_its_patience_ends(relayed, relay, 
     assert (raised.value.code, raised.value.retry_after, len(pauses)) == ("a_new_code", 50, 2)
 
 
-def test_an_address_that_never_answered_is_soon_given_up(pauses):
+def test_an_address_that_never_answered_is_soon_given_up(connect, pauses):
     with pytest.raises(pagemill.Unreachable, match="Connection refused"):
-        pagemill.Client(f"http://127.0.0.1:{free_port()}", "key").models()
+        connect(f"http://127.0.0.1:{free_port()}", "key").models()
 
     assert sum(pauses) <= 2
 
@@ -83,6 +89,16 @@ def test_a_cut_event_stream_resumes_without_a_gap_or_a_repeat(relayed, relay, te
     events = [(event.id, event.type) for event in relayed.events(job)]
 
     assert events == [(event["id"], event["type"]) for event in tenant.events(job.id)]
+
+
+def test_a_stream_that_is_refused_or_is_not_the_services_is_named_so(relayed, relay):
+    job = relayed.submit(numbered_document(1))
+    refusal = json.dumps({"code": "a_new_code", "detail": "No."}).encode()
+    relay.faults = {f"GET /v1/jobs/{job.id}/events": [answer(403, refusal), answer(200, b"<html>")]}
+
+    for code in ("a_new_code", "bad_response"):
+        with pytest.raises(pagemill.Error, match=code):
+            list(relayed.events(job))
 
 
 def test_fields_and_statuses_of_a_newer_service_are_kept(relayed, relay):

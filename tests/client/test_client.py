@@ -1,10 +1,9 @@
-"""`pagemill.Client` against the running service."""
+"""The clients against the running service."""
 
+import asyncio
 import io
 import os
 import pickle
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -12,11 +11,13 @@ import pytest
 
 import pagemill
 from pagemill import resources
-from pagemill.discovery import NOTICE_FILE, Address, Notice, data_path, posted
+from pagemill.discovery import NOTICE_FILE, Address, Notice, data_path
 from pagemill.uploads import CHUNK_BYTES, Form
 from pagemill_cli.stack.directory import DataDirectory
-from tests.client.files import write
+from pagemill_cli.stack.service import posted
+from tests.support.damage import lose_source, lose_text
 from tests.support.documents import text_pdf
+from tests.support.files import write
 from tests.support.model_server import CutOff, Hold
 from tests.support.numbered_pages import (
     except_pages,
@@ -26,27 +27,10 @@ from tests.support.numbered_pages import (
     text_of,
 )
 
-
-def test_importing_it_and_asking_for_help_load_no_server_code():
-    program = """
-import sys, pagemill, pagemill_cli.commands
-assert not {"requests", "pydantic"} & set(sys.modules)
-for arguments in (["--help"], ["convert", "--help"], ["dataset", "--help"], ["--version"]):
-    pagemill_cli.commands.app(arguments, standalone_mode=False)
-for name in pagemill.__all__:
-    getattr(pagemill, name)
-print(*{name.partition(".")[0] for name in sys.modules}, file=sys.stderr)
-"""
-    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-
-    assert ran.returncode == 0, ran.stderr
-    assert "pagemill 0." in ran.stdout
-    loaded = set(ran.stderr.split())
-    assert {name for name in loaded if name.startswith("pagemill")} == {"pagemill"}
-    assert not loaded & {"boto3", "celery", "datasets", "fastapi", "numpy", "PIL", "sqlalchemy"}
+SENTENCE = "The mill stood by the river for sixty years, and then it was restored."
 
 
-def test_a_document_may_be_a_path_bytes_a_file_a_pipe_or_a_url(client, peer):
+def test_a_document_may_be_a_path_bytes_a_file_a_pipe_or_a_url(either_client, peer):
     content, name = numbered_document(1), 'a "書類"; b%20.tif'
     write({name: content})
     peer.routes["/scan.tif"] = content
@@ -61,7 +45,7 @@ def test_a_document_may_be_a_path_bytes_a_file_a_pipe_or_a_url(client, peer):
     threading.Thread(target=fill_the_pipe).start()
     with Path(name).open("rb") as file, os.fdopen(reading, "rb") as pipe:
         sources = [name, Path(name), file, content, embedded, pipe, f"{peer.url}/scan.tif"]
-        documents = [client.convert(source) for source in sources]
+        documents = [either_client.convert(source) for source in sources]
         assert not file.closed
 
     assert {str(document) for document in documents} == {expected_markdown([1])}
@@ -72,13 +56,52 @@ def test_an_upload_is_read_piece_by_piece_and_can_be_sent_again():
     file = io.BytesIO(bytes(5 * CHUNK_BYTES))
     form = Form(file, "a.pdf", {})
 
-    positions = [file.tell() for _ in form]
+    positions = [file.tell() for _ in form.chunks()]
 
     assert positions[1:6] == [CHUNK_BYTES * count for count in range(1, 6)]
-    assert sum(map(len, form)) == len(form)
+    assert sum(map(len, form.chunks())) == int(form.headers["Content-Length"])
     file.truncate(10)
     with pytest.raises(pagemill.Error, match="shrank"):
-        list(form)
+        list(form.chunks())
+
+
+def test_an_async_file_and_a_key_of_two_lines_are_refused_before_anything_is_sent(connect, peer):
+    class Upload:
+        async def read(self): ...
+
+    client = connect(peer.url, "key")
+
+    with pytest.raises(TypeError, match="async file"):
+        client.submit(Upload())
+    with pytest.raises(ValueError, match="one line"):
+        client.submit(b"%PDF-", idempotency_key="a\nb")
+    assert peer.calls == []
+
+
+def test_a_key_in_any_script_names_one_job(client):
+    keys = ["書類 é", "書類 é\n", "書架 é"]
+
+    first, same, other = (client.submit(numbered_document(1), idempotency_key=k).id for k in keys)
+
+    assert first == same != other
+
+
+def test_blocks_and_lines_are_typed_and_dump_as_they_were_sent(either_client, tenant, model):
+    client = either_client
+    model.script = lambda request: "## Mill\n\n| a |\n| - |\n| 1 |\n\n```c\nx\n```"
+    job = client.convert(numbered_document(1)).job
+    layered = client.convert(text_pdf([SENTENCE]), text_layer="auto").job
+
+    heading, table, code = blocks = client.page(job, 1).blocks
+    lines = client.lines(layered, 1)
+
+    assert (heading.level, table.cells[1].text, code.language) == (2, "1", "c")
+    sent = tenant.read(f"/v1/jobs/{job.id}/pages/1")["blocks"]
+    assert [block.model_dump(mode="json") for block in blocks] == sent
+    assert " ".join(line.text for line in lines) == SENTENCE
+    sent = tenant.read(f"/v1/jobs/{layered.id}/pages/1/lines")["lines"]
+    assert [line.model_dump(mode="json", exclude_unset=True) for line in lines] == sent
+    assert {line.source for line in lines} == {"text_layer"}
 
 
 def test_options_of_every_kind_reach_the_job(client, model):
@@ -105,9 +128,9 @@ def test_options_of_every_kind_reach_the_job(client, model):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_an_error_carries_its_code(client, document, options, kind, code):
+def test_an_error_carries_its_code(either_client, document, options, kind, code):
     with pytest.raises(kind) as raised:
-        client.convert(document, **options)
+        either_client.convert(document, **options)
 
     copy = pickle.loads(pickle.dumps(raised.value))
     assert (type(copy), copy.code, str(copy)) == (kind, code, str(raised.value))
@@ -128,8 +151,8 @@ def test_a_missing_page_is_an_error_unless_allowed_and_a_retry_mends_it(client, 
     assert pages == {1: "succeeded", 2: "succeeded"}
 
 
-def test_pages_arrive_as_they_finish(client, model):
-    release = threading.Event()
+def test_pages_arrive_as_they_finish(either_client, model):
+    client, release = either_client, threading.Event()
     model.script = except_pages({1: Hold(release, text_of(1))})
     job = client.submit(numbered_document(2))
 
@@ -147,6 +170,27 @@ def test_pages_arrive_as_they_finish(client, model):
 def test_following_a_document_that_never_opens_raises(client):
     with pytest.raises(pagemill.JobFailed, match="corrupt_document"):
         list(client.iter_pages(client.submit(b"%PDF-1.7\nbroken")))
+
+
+def test_the_client_takes_a_pasted_address_key_url_and_id(tenant, peer):
+    peer.routes["/a.tif"] = numbered_document(1)
+
+    with pagemill.Client(f"\ufeff{tenant.url}/\r\n", f"{tenant.key}\u200b") as client:
+        job = client.convert(f"\ufeff {peer.url}/a.tif\r\n", priority="High").job
+
+        assert client.markdown(f"{job.id}\r\n") == expected_markdown([1])
+
+
+def test_a_document_that_lost_a_page_as_it_was_read_does_not_pass_for_whole(client, service):
+    def lose_a_page(job):
+        if job.is_final and job.revision == 1:
+            lose_text(service, job.id, 2)
+            lose_source(service, job.id)
+
+    write({"a.tif": numbered_document(2) + os.urandom(16)})
+
+    with pytest.raises(pagemill.JobFailed, match="partial"):
+        client.convert("a.tif", on_progress=lose_a_page)
 
 
 def test_jobs_are_listed_cancelled_and_deleted(client, monkeypatch):
@@ -204,8 +248,10 @@ def test_its_types_have_every_field_and_option_of_the_service(tenant):
     schemas = openapi["components"]["schemas"]
     body = openapi["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]["application/json"]
 
-    for name in ("Job", "Batch", "Page", "Model", "PageCounts", "JobCounts", "Usage", "Block"):
-        assert set(schemas[name]["properties"]) <= set(getattr(resources, name).model_fields), name
+    same = ("Job", "Batch", "Page", "Model", "PageCounts", "JobCounts", "Usage", "Line", "Word")
+    for name in (*same, "Block", "Cell"):
+        own = getattr(resources, name)
+        assert set(schemas[name]["properties"]) <= set(own.model_fields), name
     options = set(body["schema"]["properties"]) - {"url", "base64"}
     assert options == set(pagemill.JobOptions.__annotations__)
 
@@ -219,17 +265,25 @@ def test_the_local_stack_is_found_and_its_key_goes_nowhere_else():
         assert pagemill.Client().api_key == pagemill.Client("http://127.0.0.1:1/").api_key == "key"
         with pytest.raises(pagemill.Error, match="PAGEMILL_API_KEY"):
             pagemill.Client("http://127.0.0.1:2")
-        with pytest.raises(pagemill.Error, match="must look like"):
-            pagemill.Client("localhost:8080", "key")
+        for url in ("localhost:8080", "http://localhost:99999", "http://[::1", "http://"):
+            with pytest.raises(pagemill.Error, match="must look like"):
+                pagemill.Client(url, "key")
 
 
 @pytest.mark.parametrize("asked", [{"model": "cpu"}, {"backend": "vllm"}, {"server": "http://x"}])
 def test_a_local_client_does_not_take_a_running_service_for_another(tenant, asked):
+    async def local_url(*arguments, **keywords):
+        async with pagemill.AsyncClient.local(*arguments, **keywords) as client:
+            return client.url
+
     with (
         DataDirectory.claim(data_path()),
         posted(data_path(), Notice(Address(tenant.url, tenant.key), temporary_for=None)),
     ):
         with pagemill.Client.local("lightonocr-2") as same:
             assert same.url == tenant.url
+        assert asyncio.run(local_url("lightonocr-2")) == tenant.url
+        with pytest.raises(pagemill.Error, match="pagemill up"):
+            asyncio.run(local_url(**asked))
         with pytest.raises(pagemill.Error, match="pagemill up"), pagemill.Client.local(**asked):
             pass

@@ -1,14 +1,12 @@
-"""The samples in docs/client.md, and the list in docs/commands.md."""
+"""The samples in docs/client.md."""
 
 import re
 from pathlib import Path
 
 import pytest
-import typer
 
-from pagemill_cli.commands import app
-from tests.client.files import write
 from tests.support.documents import text_pdf
+from tests.support.files import write
 from tests.support.numbered_pages import expected_markdown, numbered_document
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -48,9 +46,3 @@ def test_the_sample_that_starts_a_stack_runs(capsys):
     exec(sample, {})
 
     assert "The mill stood by the river." in capsys.readouterr().out
-
-
-def test_every_command_is_documented():
-    overview = (DOCS / "commands.md").read_text().partition("\n## ")[0]
-
-    assert set(typer.main.get_command(app).commands) <= set(re.findall(r"`(\w+)", overview))

@@ -1,42 +1,20 @@
-"""Installed with pip, away from the checkout, on a machine without libGL."""
+"""Installed away from the checkout, on a machine without libGL."""
 
 import os
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from tests.install.conftest import ROOT, run
+
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
-ROOT = Path(__file__).parents[2]
 DESKTOP_LIBRARIES = ("libGL.so.1", "libglib-2.0.so.0", "libX11.so.6", "libxcb.so.1")
 
 
-def run(*command, **options):
-    ran = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert ran.returncode == 0, ran.stdout + ran.stderr
-    return ran.stdout
-
-
-def built_wheel(folder):
-    """By way of the source distribution, as a release is."""
-    run(sys.executable, "-m", "build", "--outdir", folder / "dist", ROOT)
-    (wheel,) = (folder / "dist").glob("*.whl")
-    return wheel
-
-
-def git_url(folder):
-    if not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    return f"git+{ROOT.as_uri()}"
-
-
-@pytest.mark.parametrize("package", [built_wheel, git_url])
-def test_convert_works_after_pip_install(package, tmp_path):
-    venv, broken = tmp_path / "venv", tmp_path / "broken"
-    run(sys.executable, "-m", "venv", venv)
-    run(venv / "bin/pip", "install", "--quiet", "--no-compile", package(tmp_path), cwd=tmp_path)
+def test_convert_works_after_pip_install(install, venv, tmp_path):
+    install("pagemill", "")
+    broken = tmp_path / "broken"
     # The loader stops at the first file of the name that it wants, even if that is no library.
     broken.mkdir()
     for library in DESKTOP_LIBRARIES:
@@ -61,3 +39,7 @@ def test_convert_works_after_pip_install(package, tmp_path):
     libraries = [path for path in venv.rglob("*.so*") if path.is_file()]
     assert libraries
     assert [path for path in libraries if b"\0libGL.so.1\0" in path.read_bytes()] == []
+
+    # An application may bring the SDK too, which writes over the same files.
+    install("pagemill-client", "client")
+    assert "pagemill 0." in run(venv / "bin/pagemill", "--version", cwd=tmp_path)

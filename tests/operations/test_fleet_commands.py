@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from pagemill.discovery import Address, Notice, posted
+from pagemill.discovery import Address, Notice
 from pagemill_cli.stack.environment import as_env_file
+from pagemill_cli.stack.service import posted
 from pagemill_core.errors import NotFound, SetupError
 from pagemill_core.ledger.fleet import registry
 from tests.support.deployment import Deployment

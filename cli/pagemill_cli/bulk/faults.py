@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from pagemill.client import Client
-from pagemill.errors import JobFailed
+from pagemill.errors import Error, JobFailed
 from pagemill.resources import Job, PageSummary
 
 
@@ -34,3 +34,9 @@ def _ranges(numbers: Iterable[int]) -> str:
     groups = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     runs = ([number for _, number in group] for _, group in groups)
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def is_about_every_request(error: Exception) -> bool:
+    """Whether any other document would meet the same error, so that a bulk run had better stop."""
+    codes = ("unauthorized", "invalid_option", "unreachable", "unavailable", "bad_response")
+    return isinstance(error, Error) and error.code in codes and not error.detail.startswith("url:")

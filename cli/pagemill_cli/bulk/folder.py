@@ -13,10 +13,12 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
 from pagemill.client import Client
+from pagemill.downloads import replacing
 from pagemill.errors import ApiError, Error
-from pagemill.options import JobOptions, shaping_the_text
+from pagemill.options import JobOptions
 from pagemill.resources import Job
 from pagemill_cli.bulk.inputs import Input
+from pagemill_cli.bulk.resuming import shaping_the_text
 
 JOURNAL = ".pagemill.jsonl"
 SUFFIXES = (".md", ".figures")
@@ -74,11 +76,14 @@ class OutputFolder:
     def save(self, client: Client, document: Input, job: Job) -> None:
         """The markdown goes after its figures, and the journal's line after the markdown."""
         stem = self._path / document.name
-        markdown = client.markdown(job)
         try:
             if self._options.get("figures"):
+                markdown = client.markdown(job)
                 markdown = _FIGURE_LINK.sub(lambda m: _save_figure(client, job, stem, m), markdown)
-            _write(Path(f"{stem}.md"), markdown.encode())
+                with replacing(Path(f"{stem}.md")) as file:
+                    file.write(markdown.encode())
+            else:
+                client.download(job, f"{stem}.md")
             recipe = self._recipe(document) if job.status == "succeeded" else None
             entry = _Entry(document.name, document.origin, document.version, recipe)
             with (self._path / JOURNAL).open("a") as journal:
@@ -140,19 +145,6 @@ def _save_figure(client: Client, job: Job, stem: Path, link: re.Match[str]) -> s
         if error.code != "not_found":
             raise
         return link[0]  # The document's own text looks like such a link.
-    _write(Path(f"{stem}.figures", link[1]), image)
+    with replacing(Path(f"{stem}.figures", link[1])) as file:
+        file.write(image)
     return f"]({quote(os.fsencode(stem.name))}.figures/{link[1]})"
-
-
-def _write(path: Path, content: bytes) -> None:
-    """Whole or not at all. The draft's name is fixed, so the next run replaces one left behind."""
-    draft = path.with_name(f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.draft")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -7,6 +7,8 @@ what was submitted, whenever and however the first run ended.
 import hashlib
 import hmac
 import json
+from collections.abc import Mapping
+from typing import Any
 
 from pagemill.client import Client
 from pagemill.errors import ApiError
@@ -63,6 +65,12 @@ def reopened(client: Client, job: Job) -> Job:
         if error.code != "invalid_state":
             raise
         return client.job(job)  # Another run was quicker.
+
+
+def shaping_the_text(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the options that can change the markdown."""
+    incidental = ("password", "priority", "webhook_url", "reference", "metadata", "cache")
+    return {name: value for name, value in as_sent(options).items() if name not in incidental}
 
 
 def _key(client: Client, document: str, options: JobOptions, model: str) -> str:

@@ -16,11 +16,12 @@ from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 from pagemill.client import Client
-from pagemill.errors import ApiError, Error, is_about_every_request
-from pagemill.healing import Reopened, collect_unchanged
+from pagemill.errors import ApiError, Error
+from pagemill.healing import HealingCheck
 from pagemill.options import JobOptions
 from pagemill.resources import Job, Model
 from pagemill.uploads import Source
+from pagemill_cli.bulk.faults import is_about_every_request
 from pagemill_cli.bulk.resuming import has_lost_source, reopened, submit_or_resume
 from pagemill_cli.bulk.tally import Tally
 
@@ -181,20 +182,21 @@ class Run(Generic[SomeItem, Outcome]):
             if flight.item.name not in self._sent_again and has_lost_source(self._client, job):
                 return partial(self._send_again, flight)
             return self._collect_or_retry(flight, job)
-        except Reopened as healing:
-            return partial(self._update, flight, healing.job)
         except Error as error:
             return partial(self._end, flight.item, job, error)
 
     def _collect_or_retry(self, flight: _Flight[SomeItem], job: Job) -> Next:
         try:
-            outcome = collect_unchanged(self._client, job, partial(self._collect, flight.item))
+            with HealingCheck(job) as check:
+                outcome = self._collect(flight.item, job)
+            if not check.is_current(latest := self._client.job(job)):
+                return partial(self._update, flight, latest)
         except ApiError as error:
             # The service has given up healing it, until it is retried.
             if error.code != "no_result" or job.status != "succeeded" or flight.was_retried:
                 raise
             flight.was_retried = True
-            raise Reopened(reopened(self._client, job)) from None
+            return partial(self._update, flight, reopened(self._client, job))
         return partial(self._end, flight.item, job, outcome)
 
     def _update(self, flight: _Flight[SomeItem], job: Job) -> None:

@@ -7,9 +7,10 @@ from importlib.metadata import version
 from typing import Any
 
 from pagemill.errors import Error
-from pagemill.options import JobOptions, shaping_the_text
+from pagemill.options import JobOptions
 from pagemill.resources import Job
 from pagemill_cli.bulk.faults import faults_of
+from pagemill_cli.bulk.resuming import shaping_the_text
 from pagemill_cli.bulk.run import Run
 from pagemill_cli.bulk.tally import Tally
 from pagemill_cli.commands.progress import Progress, count, say

@@ -10,10 +10,10 @@ import typer
 
 from pagemill.as_typed import trimmed
 from pagemill.client import Client
-from pagemill.errors import Error, JobFailed, is_about_every_request
+from pagemill.errors import Error, JobFailed
 from pagemill.options import JobOptions, RetryOptions
 from pagemill.resources import Batch, Job, Work
-from pagemill_cli.bulk.faults import faults_of
+from pagemill_cli.bulk.faults import faults_of, is_about_every_request
 from pagemill_cli.bulk.folder import with_distinct_names
 from pagemill_cli.bulk.inputs import Input
 from pagemill_cli.bulk.tally import BatchTally, Tally

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, TextIO
 
-from pagemill.locks import try_lock
+from pagemill_cli.stack.locks import try_lock
 from pagemill_core.errors import SetupError
 from pagemill_core.ports import free_port, is_free
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import platformdirs
 
-from pagemill.locks import lock
+from pagemill_cli.stack.locks import lock
 from pagemill_core.errors import SetupError
 
 # A data directory opens under no other major version.

@@ -1,16 +1,18 @@
 """The two ways to run a stack: in the foreground, or for the length of one call."""
 
+import json
 import sys
 import threading
 import time
+from asyncio import CancelledError
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from pagemill.discovery import Address, Notice, data_path, posted, read_notice
-from pagemill.locks import lock, try_lock
+from pagemill.discovery import NOTICE_FILE, Address, Notice, data_path, read_notice
 from pagemill_cli.stack.directory import DataDirectory
+from pagemill_cli.stack.locks import lock, try_lock
 from pagemill_cli.stack.programs import require_supported_platform
 from pagemill_cli.stack.stack import Plan, Stack
 from pagemill_core.errors import SetupError
@@ -85,6 +87,24 @@ def running_stack(
             yield address
 
 
+@contextmanager
+def posted(directory: Path, notice: Notice) -> Iterator[None]:
+    """Lets clients find the stack, with `read_notice`."""
+    path = directory / NOTICE_FILE
+    draft = path.with_suffix(".new")
+    draft.touch(mode=0o600)
+    with draft.open("w") as file:
+        lock(file)
+        address = notice.address
+        fields = {"url": address.url, "key": address.key, "temporary_for": notice.temporary_for}
+        print(json.dumps(fields), file=file, flush=True)
+        draft.replace(path)
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+
 def _claim_alone(path: Path) -> DataDirectory:
     deadline = time.monotonic() + RELEASE_SECONDS
     while (directory := DataDirectory.claim(path)) is None:
@@ -129,7 +149,7 @@ def _seeing_guests_out(path: Path, say: Callable[[str], None]) -> Iterator[None]
     is_interrupted = False
     try:
         yield
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, CancelledError):
         is_interrupted = True
         raise
     finally:

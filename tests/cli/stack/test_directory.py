@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from pagemill.discovery import Address, Notice, find_running_stack, posted
+from pagemill.discovery import Address, Notice, find_running_stack
 from pagemill_cli.stack.directory import DataDirectory
 from pagemill_cli.stack.environment import as_env_file, child_environment, stack_settings
+from pagemill_cli.stack.service import posted
 from pagemill_core.errors import SetupError
 
 ADDRESS = Address("http://127.0.0.1:1", "pm_key")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.client.files import write
+from tests.support.files import write
 from tests.support.model_server import CutOff
 from tests.support.numbered_pages import (
     except_pages,

@@ -39,7 +39,8 @@ def answer(status, body=b"", **headers):
 def rewrite(change):
     def fault(handler, forward):
         reply = forward()
-        handler.answer(reply.status_code, change(reply.content), {})
+        kind = {"Content_Type": reply.headers.get("Content-Type", "")}
+        handler.answer(reply.status_code, change(reply.content), kind)
 
     return fault
 

@@ -15,8 +15,7 @@ import pytest
 
 import pagemill
 from pagemill_worker.profiles.catalogue import load_catalogue
-from tests.client.files import pages_read, texts_in, visible_files, write
-from tests.client.relay import answer, rewrite
+from tests.support.files import pages_read, texts_in, visible_files, write
 from tests.support.model_server import CutOff, Hold, ScriptedServer
 from tests.support.numbered_pages import (
     except_pages,
@@ -25,6 +24,7 @@ from tests.support.numbered_pages import (
     read_number,
     text_of,
 )
+from tests.support.relay import answer, rewrite
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("client")

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.client.dataset_files import load, pages
-from tests.client.files import write
-from tests.client.hub import REPOSITORY
+from tests.cli.commands.dataset_files import load, pages
+from tests.cli.commands.hub import REPOSITORY
+from tests.support.files import write
 from tests.support.numbered_pages import text_of
 
 pytestmark = pytest.mark.usefixtures("hub")

@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from tests.client.files import pages_read, texts_in, write
 from tests.support.documents import image_file, text_picture
+from tests.support.files import pages_read, texts_in, write
 from tests.support.model_server import Hold, ScriptedServer
 from tests.support.numbered_pages import (
     except_pages,

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from types import SimpleNamespace
 
+from pagemill.downloads import replacing
 from pagemill_cli.bulk.folder import OutputFolder
 from pagemill_cli.bulk.inputs import find_inputs
-from tests.client.files import texts_in, write
+from tests.support.files import texts_in, write
 
 
 def convert(*arguments):
@@ -14,9 +15,14 @@ def convert(*arguments):
     folder = OutputFolder(Path("out"), {})
     inputs = folder.place(find_inputs(arguments, folder.holds))
     inputs = [document for document in inputs if not folder.is_up_to_date(document)]
+
+    def download(job, path):
+        with replacing(Path(path)) as file:
+            file.write(job.text.encode())
+
     for document in inputs:
-        service = SimpleNamespace(markdown=lambda job, text=document.label: text)
-        folder.save(service, document, SimpleNamespace(status="succeeded"))
+        job = SimpleNamespace(status="succeeded", text=document.label)
+        folder.save(SimpleNamespace(download=download), document, job)
     return [document.label for document in inputs]
 
 

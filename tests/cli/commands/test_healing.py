@@ -1,12 +1,11 @@
-"""The client and `convert` against a service that has lost objects."""
+"""`pagemill convert` against a service that has lost objects."""
 
 import os
 
 import pytest
 
-import pagemill
-from tests.client.files import pages_read, write
-from tests.support.damage import lose, lose_source
+from tests.support.damage import lose_source, lose_text
+from tests.support.files import pages_read, write
 from tests.support.numbered_pages import expected_markdown, numbered_document
 
 pytestmark = pytest.mark.usefixtures("client")
@@ -17,7 +16,7 @@ def test_convert_gets_a_lost_page_back_in_one_run(command, client, service, mode
     write({"a.tif": numbered_document(2) + os.urandom(16)})
     assert command("convert", "a.tif").status == 0
     (job,) = client.jobs()
-    lose(service, job.id, "/pages/2-")
+    lose_text(service, job.id, 2)
     if not has_source:
         lose_source(service, job.id)
 
@@ -29,25 +28,13 @@ def test_convert_gets_a_lost_page_back_in_one_run(command, client, service, mode
     assert len(list(client.jobs())) == (1 if has_source else 2)
 
 
-def test_a_document_that_lost_a_page_as_it_was_read_does_not_pass_for_whole(client, service):
-    def lose_a_page(job):
-        if job.is_final and job.revision == 1:
-            lose(service, job.id, "/pages/2-")
-            lose_source(service, job.id)
-
-    write({"a.tif": numbered_document(2) + os.urandom(16)})
-
-    with pytest.raises(pagemill.JobFailed, match="partial"):
-        client.convert("a.tif", on_progress=lose_a_page)
-
-
 @pytest.mark.slow
 def test_convert_retries_a_job_that_the_service_has_given_up_healing(command, client, service):
     write({"a.tif": numbered_document(1)})
     assert command("convert", "a.tif").status == 0
     (job,) = client.jobs()
     service.database.rows("UPDATE jobs SET healings = 100 WHERE public_id = :id", id=job.id)
-    lose(service, job.id, "/pages/1-")
+    lose_text(service, job.id, 1)
 
     ran = command("convert", "a.tif")
 

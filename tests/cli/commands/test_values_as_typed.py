@@ -1,23 +1,14 @@
-"""The client and the command take values as people type and paste them."""
+"""The command takes values as people type and paste them."""
 
 import json
 
 import pytest
 
 import pagemill
-from tests.client.files import write
+from tests.support.files import write
 from tests.support.numbered_pages import expected_markdown, numbered_document
 
 PAGE = numbered_document(1)
-
-
-def test_the_client_takes_a_pasted_address_key_url_and_id(tenant, peer):
-    peer.routes["/a.tif"] = PAGE
-
-    with pagemill.Client(f"\ufeff{tenant.url}/\r\n", f"{tenant.key}\u200b") as client:
-        job = client.convert(f"\ufeff {peer.url}/a.tif\r\n", priority="High").job
-
-        assert client.markdown(f"{job.id}\r\n") == expected_markdown([1])
 
 
 def test_an_empty_filter_does_not_list_every_job(client, command):

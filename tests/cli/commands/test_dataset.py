@@ -6,9 +6,9 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from tests.client.dataset_files import load, pages
-from tests.client.files import pages_read, visible_files, write
-from tests.client.hub import REPOSITORY
+from tests.cli.commands.dataset_files import load, pages
+from tests.cli.commands.hub import REPOSITORY
+from tests.support.files import pages_read, visible_files, write
 from tests.support.model_server import CutOff
 from tests.support.numbered_pages import except_pages, numbered_document, text_of
 

@@ -1,0 +1,197 @@
+"""`pagemill.AsyncClient`, which also does the work of `pagemill.Client`."""
+
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Literal, Self, Unpack
+
+from pagemill.address import require_address
+from pagemill.as_typed import trimmed
+from pagemill.batches import AsyncBatches
+from pagemill.connections import AsyncConnections, Connections
+from pagemill.errors import JobFailed
+from pagemill.events import follow
+from pagemill.healing import HealingCheck
+from pagemill.options import JobOptions, RetryOptions, as_sent
+from pagemill.resources import FINAL, Document, Event, Job, Line, Model, Page, PageSummary
+from pagemill.transport import Transport, idempotency_header, segment
+from pagemill.uploads import Form, Source, is_url, name_of, opened
+from pagemill.waiting import wait_until_final
+
+
+class AsyncClient:
+    """`Client` for asyncio, which tasks may share. Cancelling a call leaves its job running."""
+
+    _connections: type[Connections] = AsyncConnections
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 60,
+        retry_seconds: float = 120,
+    ) -> None:
+        address = require_address(url, api_key)
+        self.url, self.api_key = address.url, address.key
+        self._transport = Transport(address, self._connections(self.url), timeout, retry_seconds)
+        self.batches = AsyncBatches(self._transport)
+
+    @classmethod
+    @asynccontextmanager
+    async def local(
+        cls, model: str | None = None, *, backend: str | None = None, server: str | None = None
+    ) -> AsyncIterator[Self]:
+        """`Client.local`, for an `async with` block."""
+        from pagemill.client import Client
+
+        async with (
+            AsyncConnections.entered(Client.local(model, backend=backend, server=server)) as local,
+            cls(local.url, local.api_key, retry_seconds=30) as client,
+        ):
+            yield client
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._transport.connections.close()
+
+    async def convert(
+        self,
+        source: Source,
+        *,
+        allow_partial: bool = False,
+        timeout: float | None = None,
+        on_progress: Callable[[Job], object] | None = None,
+        idempotency_key: str | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Document:
+        """Submits, waits and downloads. Raises `JobFailed` unless every page succeeded."""
+        job = await self.submit(source, idempotency_key=idempotency_key, **options)
+        # Once more for each healing. The service ends them after a few.
+        while True:
+            job = await self.wait(job, timeout=timeout, on_progress=on_progress)
+            if job.status != "succeeded" and not (allow_partial and job.status == "partial"):
+                raise JobFailed(job)
+            with HealingCheck(job) as check:
+                markdown = await self.markdown(job)
+            if check.is_current(await self.job(job)):
+                return Document(markdown, job)
+
+    async def submit(
+        self, source: Source, *, idempotency_key: str | None = None, **options: Unpack[JobOptions]
+    ) -> Job:
+        """Returns as soon as the job is recorded. However often it is sent, it makes one job."""
+        headers, given = idempotency_header(idempotency_key), as_sent(options)
+        if is_url(source):
+            body = given | {"url": source}
+            return await self._transport.fetch(Job, "POST", "/v1/jobs", body=body, headers=headers)
+        async with self._transport.connections.entered(opened(source)) as file:
+            form = Form(file, name_of(source), given)
+            return await self._transport.fetch(Job, "POST", "/v1/jobs", body=form, headers=headers)
+
+    async def job(self, job: Job | str, *, wait: float = 0) -> Job:
+        """The job as it is now or, within `wait` seconds, as it ends."""
+        return await self._transport.fetch(Job, "GET", _path(job), wait=wait)
+
+    async def wait(
+        self,
+        job: Job | str,
+        *,
+        timeout: float | None = None,
+        on_progress: Callable[[Job], object] | None = None,
+    ) -> Job:
+        """Returns the job when it has ended, however it did. Reports progress once a second."""
+        return await wait_until_final(lambda wait: self.job(job, wait=wait), timeout, on_progress)
+
+    def jobs(
+        self,
+        *,
+        status: str | None = None,
+        reference: str | None = None,
+        batch: str | None = None,
+        limit: int | None = None,
+    ) -> AsyncIterator[Job]:
+        """Newest first."""
+        filters = {"status": status, "reference": reference, "batch": batch}
+        return self._transport.listing(Job, "/v1/jobs", limit, **filters)
+
+    async def markdown(self, job: Job | str) -> str:
+        return (await self._transport.content(f"{_path(job)}/markdown")).decode()
+
+    async def pages(self, job: Job | str) -> list[Page]:
+        """All the pages of a job that has ended, in order, with their text and blocks."""
+        document = await self._transport.json("GET", f"{_path(job)}/json")
+        return [Page.model_validate(page) for page in document["pages"]]
+
+    async def download(
+        self, job: Job | str, path: str | os.PathLike[str], *, format: Literal["md", "json"] = "md"
+    ) -> None:
+        """Streams the result into a file, which appears whole or not at all."""
+        if not (route := {"md": "markdown", "json": "json"}.get(format)):
+            raise ValueError(f"`format` is 'md' or 'json', not {format!r}.")
+        await self._transport.download(f"{_path(job)}/{route}", Path(path))
+
+    async def page(self, job: Job | str, number: int) -> Page:
+        """Readable while the job runs."""
+        return await self._transport.fetch(Page, "GET", f"{_path(job)}/pages/{number:d}")
+
+    async def lines(self, job: Job | str, number: int) -> list[Line]:
+        """A page's lines and words. Empty unless its text layer or the line reader gave them."""
+        page = await self._transport.json("GET", f"{_path(job)}/pages/{number:d}/lines")
+        return [Line.model_validate(line) for line in page["lines"]]
+
+    def page_summaries(
+        self, job: Job | str, *, status: str | None = None
+    ) -> AsyncIterator[PageSummary]:
+        """The pages as they stand, in order, without their text."""
+        return self._transport.listing(PageSummary, f"{_path(job)}/pages", status=status)
+
+    async def iter_pages(self, job: Job | str) -> AsyncIterator[Page]:
+        """Each page once, as it ends. Raises `JobFailed` if the document cannot be opened."""
+        seen: set[int] = set()
+        async for event in self.events(job):
+            if event.page and event.page not in seen and event.type.removeprefix("page.") in FINAL:
+                page = await self.page(job, event.page)
+                # A retry may have reopened it since the event.
+                if page.status in FINAL:
+                    seen.add(page.number)
+                    yield page
+        if not seen:
+            raise JobFailed(await self.job(job))
+
+    def events(self, job: Job | str, *, after: int = 0) -> AsyncIterator[Event]:
+        """Every transition of the job and its pages, from the event `after` to the job's end."""
+        return follow(self._transport, _path(job), after)
+
+    async def figure(self, job: Job | str, name: str) -> bytes:
+        """The JPEG that the markdown links to as `figures/NAME`."""
+        name = segment(name.removeprefix("figures/"))
+        return await self._transport.content(f"{_path(job)}/figures/{name}")
+
+    async def cancel(self, job: Job | str) -> Job:
+        return await self._transport.fetch(Job, "POST", f"{_path(job)}/cancel")
+
+    async def retry(self, job: Job | str, **options: Unpack[RetryOptions]) -> Job:
+        """Reads `pages` again: by default, those that did not succeed."""
+        return Job.model_validate(await self._transport.reopen(_path(job), as_sent(options)))
+
+    async def delete(self, job: Job | str) -> None:
+        """Removes the job with its document, its results and its cached pages."""
+        await self._transport.delete(_path(job))
+
+    async def models(self) -> list[Model]:
+        return [model async for model in self._transport.listing(Model, "/v1/models")]
+
+    async def webhook_secret(self) -> str:
+        """For `verify_webhook`."""
+        return str((await self._transport.json("GET", "/v1/webhook-secret"))["secret"])
+
+
+def _path(job: Job | str) -> str:
+    return f"/v1/jobs/{segment(trimmed(job) if isinstance(job, str) else job.id)}"
