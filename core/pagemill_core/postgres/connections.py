@@ -16,6 +16,7 @@ import psycopg
 from psycopg.abc import ConnDict, PQGen
 from psycopg.conninfo import conninfo_attempts, conninfo_to_dict
 from psycopg.errors import ConnectionTimeout, ReadOnlySqlTransaction
+from psycopg.pq import ExecStatus
 from psycopg.types.json import JsonbDumper
 
 from pagemill_core.errors import SetupError
@@ -32,6 +33,15 @@ _DEFAULTS: ConnDict = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 30_000,
 }
+
+
+class _Cursor(psycopg.Cursor[Any]):
+    @property
+    def description(self) -> list[Any] | None:
+        """Names and types only. SQLAlchemy asks at every statement, and reads nothing else."""
+        if not (result := self.pgresult) or result.status != ExecStatus.TUPLES_OK:
+            return None
+        return [((result.fname(n) or b"").decode(), result.ftype(n)) for n in range(result.nfields)]
 
 
 class Connection(psycopg.Connection[Any]):
@@ -127,6 +137,7 @@ class Connector:
         is_direct = backend == connection.info.backend_pid
         if is_direct:
             connection.prepare_threshold = 1
+        connection.cursor_factory = _Cursor
         connection.adapters.register_dumper(dict, JsonbDumper)
         connection.is_at_work = partial(self._is_at_work, node, backend if is_direct else None)
         return connection
