@@ -24,8 +24,10 @@ _LEVELS = """-- The work that is due for each of the coordinators' queues, up to
     SELECT queue, count(*) FROM (
         SELECT queue
         FROM unnest(CAST(:stages AS text[]), CAST(:queues AS text[])) AS s (name, queue),
+            -- The order holds it to the index. A scan would read every job for an idle stage.
             LATERAL (SELECT FROM jobs WHERE stage = name AND stage_due_at <= now()
-                       AND lease_expires_at IS NULL LIMIT 16) AS waiting
+                       AND lease_expires_at IS NULL
+                     ORDER BY priority, stage_due_at LIMIT 16) AS waiting
         UNION ALL (SELECT :webhooks FROM webhooks
                    WHERE due_at <= now() AND lease_expires_at IS NULL LIMIT 16)
         UNION ALL (SELECT :batches FROM batches WHERE due_at <= now() LIMIT 16)

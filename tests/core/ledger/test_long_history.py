@@ -7,6 +7,7 @@ import pytest
 from pagemill_core.ledger import migration
 from pagemill_core.ledger.batches.batch_reads import find_batch
 from pagemill_core.ledger.jobs import deletion, job_reads
+from pagemill_core.ledger.sweep import sweep
 from pagemill_core.ledger.tenants import accounts
 from pagemill_core.ledger.tenants.tallies import fold_tallies
 from pagemill_core.ledger.tenants.usage import usage_by_model
@@ -121,6 +122,28 @@ def test_a_claim_and_a_finish_read_no_other_waiting_page(servers, statistics):
 
     assert all(finished)
     assert 5 <= read <= 50
+
+
+def test_a_sweep_reads_neither_the_finished_jobs_nor_all_that_wait(servers):
+    with Ledger(migrated_database(servers)) as ledger:
+        database = ledger.database
+        add_finished_jobs(database, accounts.ensure_tenant(database, "acme"), 2 * HISTORY)
+        database.rows(
+            """UPDATE jobs SET status = 'queued', stage = 'split', finished_at = NULL,
+                   pages_total = NULL, pages_succeeded = 0 WHERE mod(id, 2) = 0"""
+        )
+        database.rows("ANALYZE")
+
+        def one_sweep():
+            sweep(database, lease_seconds=0)
+            # Its steps ran on the second connection.
+            with database.session():
+                database.rows("SELECT pg_stat_force_next_flush()")
+
+        # Postgres may change to a generic plan at a statement's sixth prepared run.
+        read = [read_by(database, one_sweep)[1] for _ in range(8)]
+
+    assert all(16 <= jobs <= 50 for jobs in read), read
 
 
 def test_what_was_used_before_the_upgrade_still_counts_and_outlasts_its_jobs(servers):
