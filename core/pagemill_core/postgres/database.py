@@ -23,14 +23,19 @@ Statement: TypeAlias = str | sa.Executable
 # A process that freezes inside a transaction must not hold its locks for long.
 _BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '4s'"
 _REFRESH_SECONDS = 5
+# What one connection meets of these, the pool's others would meet too.
+_SHARED = (
+    ReadOnlySqlTransaction,
+    ConnectionTimeout,
+    # A prepared statement meets a column that a migration has just added.
+    psycopg.errors.FeatureNotSupported,
+)
 _PASSING = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
     sa.exc.TimeoutError,
     psycopg.errors.IdleInTransactionSessionTimeout,
-    ReadOnlySqlTransaction,
-    # A prepared statement meets a column that a migration has just added.
-    psycopg.errors.FeatureNotSupported,
+    *_SHARED,
 )
 _text = lru_cache(512)(sa.text)
 
@@ -116,8 +121,7 @@ class Database(_Queries):
                         connection.invalidate()
         except (*_PASSING, sa.exc.DBAPIError) as error:
             cause = getattr(error, "orig", error)
-            if isinstance(cause, ReadOnlySqlTransaction | ConnectionTimeout):
-                # The pool's other connections lead to the same node.
+            if isinstance(cause, _SHARED):
                 self._doubted_at = time.monotonic()
             raise DatabaseUnavailable(cause) from cause
         finally:

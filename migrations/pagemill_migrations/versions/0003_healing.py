@@ -7,6 +7,16 @@ from alembic import op
 revision = "0003"
 down_revision = "0002"
 
+# A prepared `SELECT *` fails once its table has a new column. The first release would keep such a
+# connection for ever, but replaces a closed one. None is writing, since all tables are locked.
+CLOSE_SERVICE_CONNECTIONS = """
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+WHERE datname = current_database() AND usename = current_user AND pid <> pg_backend_pid()
+  AND application_name = current_setting('application_name')
+  AND wait_event IS DISTINCT FROM 'advisory' -- Another `migrate` waits for its turn.
+  AND (SELECT secret_key_digest IS NOT NULL FROM deployment) -- A service has run here.
+"""
+
 SCHEMA = """
 ALTER TABLE pages
     ADD COLUMN options JSONB,
@@ -100,5 +110,5 @@ GROUP BY 1, 2;
 
 
 def upgrade() -> None:
-    for statements in (SCHEMA, TRIGGERS.read_text(), TALLIES_SO_FAR):
+    for statements in (CLOSE_SERVICE_CONNECTIONS, SCHEMA, TRIGGERS.read_text(), TALLIES_SO_FAR):
         op.execute(statements)

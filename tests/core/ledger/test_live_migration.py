@@ -8,7 +8,10 @@ import pytest
 
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger import migration
-from pagemill_core.postgres.database import Database
+from pagemill_core.ledger.fleet.deployment import check_secret_key
+from pagemill_core.postgres.connections import Connector
+from pagemill_core.postgres.database import Database, DatabaseUnavailable
+from pagemill_core.vault import Vault
 from tests.support.deployment import create_database
 from tests.support.waiting import wait_until
 
@@ -47,3 +50,35 @@ def test_it_names_the_cause_when_a_reader_never_lets_go(released, monkeypatch):
     with pytest.raises(SetupError, match="such as a backup"):
         migration.migrate(database)
     assert database.one("SELECT version_num FROM alembic_version").version_num == "0002"
+
+
+def test_it_leaves_the_release_no_prepared_statement_that_would_fail_for_ever(released):
+    database, reader = released
+    reader.commit()
+    check_secret_key(database, Vault("a key of the running service"))
+    with closing(Connector(reader.info.dsn + f" password={reader.info.password}").connect()) as old:
+        old.execute("SELECT * FROM jobs", prepare=True)
+
+        migration.migrate(database)
+
+        # The release replaces a closed connection, but none whose statement is out of date.
+        with pytest.raises(psycopg.OperationalError):
+            old.execute("SELECT * FROM jobs", prepare=True)
+    assert reader.execute("SELECT 'another program'").fetchone()
+
+
+def test_prepared_statements_are_made_anew_after_a_column_is_added(released):
+    database, reader = released
+
+    def read_on_two_connections():
+        with database.session() as session:
+            return [*session.rows("SELECT * FROM deployment"), database.one("TABLE deployment")]
+
+    for _ in range(3):
+        read_on_two_connections()
+    reader.execute("ALTER TABLE deployment ADD later int DEFAULT 7")
+    reader.commit()
+
+    with pytest.raises(DatabaseUnavailable):
+        read_on_two_connections()
+    assert [row.later for row in read_on_two_connections()] == [7, 7]
