@@ -35,7 +35,7 @@ def shared_front(servers):
 
 @pytest.fixture
 def front(shared_front):
-    shared_front.answer = lambda call: None
+    shared_front.mend()
     shared_front.calls.clear()
     return shared_front
 

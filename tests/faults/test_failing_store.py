@@ -3,10 +3,10 @@
 import pytest
 
 from tests.support.deployment import Deployment
-from tests.support.faulty_store import FaultyStore
 from tests.support.folder import Folder
 from tests.support.model_server import ScriptedServer
 from tests.support.numbered_pages import expected_markdown, numbered_document, read_number
+from tests.support.s3_front import S3Front
 from tests.support.tenant import problem
 from tests.support.waiting import wait_until
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def _behind_a_proxy(servers, tmp_path_factory):
     with (
-        FaultyStore(servers.s3.url) as store,
+        S3Front(servers.s3.url) as store,
         ScriptedServer(script=read_number) as model,
         Deployment(servers, tmp_path_factory.mktemp("failing-store")) as service,
     ):

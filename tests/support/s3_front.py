@@ -24,7 +24,7 @@ class S3Front:
     """`answer` is given each call, and returns a status and a body, or None to pass it on."""
 
     def __init__(self, s3_url):
-        self.answer = lambda call: None
+        self.mend()
         self.calls, self.extra_headers = [], {}
         self.store = urlsplit(s3_url).netloc
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -39,6 +39,15 @@ class S3Front:
     def __exit__(self, *exception):
         self._server.shutdown()
         self._server.server_close()
+
+    def fail(self, method, part, status=503, code="ServiceUnavailable"):
+        """From here on, the calls of this method that have `part` in their path."""
+        self.answer = lambda call: (
+            error(status, code) if call.method == method and part in call.path else None
+        )
+
+    def mend(self):
+        self.answer = lambda call: None
 
 
 class _Handler(BaseHTTPRequestHandler):
