@@ -5,10 +5,13 @@ from contextlib import closing
 
 import pytest
 import redis
+from structlog.testing import capture_logs
 
 from pagemill_core.broker.messages import JOB_CHANNEL, JobChanged, Ticket, TopUp
 from pagemill_core.broker.publisher import Broker
 from pagemill_core.ids import new_id
+from tests.support.redis_servers import running_redis
+from tests.support.standby import frozen
 from tests.support.waiting import wait_until
 
 
@@ -33,7 +36,8 @@ def test_every_notice_arrives_though_progress_is_sent_in_bundles(url):
             wait_until(lambda message=message: has_heard(message))
 
 
-def test_a_ticket_adds_to_a_queue_and_a_top_up_only_fills_it(url):
+def test_a_ticket_adds_to_a_queue_and_a_top_up_only_fills_it(url, monkeypatch):
+    monkeypatch.setenv("CELERY_RESULT_BACKEND", "of-another-program")
     queue = new_id("queue")
 
     with redis.Redis.from_url(url) as client, closing(Broker(url)) as broker:
@@ -45,3 +49,23 @@ def test_a_ticket_adds_to_a_queue_and_a_top_up_only_fills_it(url):
             broker.publish(messages)
             wait_until(lambda length=length: client.llen(queue) == length)
         client.delete(queue)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("was_connected", [False, True])
+def test_a_frozen_redis_is_given_up_and_takes_tickets_once_it_thaws(tmp_path, was_connected):
+    with (
+        running_redis(tmp_path) as port,
+        redis.Redis("127.0.0.1", port) as client,
+        closing(Broker(f"redis://127.0.0.1:{port}")) as broker,
+    ):
+        if was_connected:
+            broker.publish([Ticket("before")])
+            wait_until(lambda: client.llen("before"))
+
+        with capture_logs() as logs, frozen(client.info("server")["process_id"]):
+            broker.publish([Ticket("during")])
+            assert "redis takes no tickets" in wait_until(lambda: logs)[0]["event"]
+        broker.publish([Ticket("after")] * 2)
+
+        wait_until(lambda: client.llen("after") == 2)

@@ -9,8 +9,9 @@ from kombu.exceptions import OperationalError
 
 from bench.speed.relay import Relay
 from pagemill_cli.doctor.broker import check_broker
+from pagemill_core.broker.celery_app import celery_app
 from pagemill_core.broker.messages import JOB_CHANNEL
-from pagemill_core.broker.publisher import Broker, celery_app
+from pagemill_core.broker.publisher import Broker
 from pagemill_core.errors import SetupError
 from pagemill_core.ports import free_port
 from pagemill_core.settings import Settings

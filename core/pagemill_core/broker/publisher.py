@@ -1,23 +1,19 @@
-"""Celery and Redis: the one place from which messages are published."""
+"""The one place from which messages are published."""
 
 import json
 import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import redis
 import structlog
-from celery import Celery
-from kombu import Connection, Producer
+from kombu import Producer
 from kombu.exceptions import KombuError
 
-from pagemill_core.broker.connection import (
-    SOCKET_TIMEOUT_SECONDS,
-    RedisAddress,
-    check_server,
-    lasting_fault,
-)
+from pagemill_core.broker.celery_app import celery_app
+from pagemill_core.broker.connection import RedisAddress, check_server, lasting_fault
 from pagemill_core.broker.messages import (
     JOB_CHANNEL,
     TICKET_TASK,
@@ -27,7 +23,6 @@ from pagemill_core.broker.messages import (
     TopUp,
 )
 from pagemill_core.errors import SetupError
-from pagemill_core.ids import new_id
 
 log = structlog.get_logger()
 
@@ -35,38 +30,8 @@ log = structlog.get_logger()
 MOST_TICKETS_AT_ONCE = 256
 # Notices of mere progress wait this long after the last, so that a busy process sends few.
 PROGRESS_SECONDS = 0.05
-
-
-def celery_app(redis_url: str) -> Celery:
-    address = RedisAddress(redis_url)
-    app = Celery("pagemill", set_as_current=False, fixups=[])
-    app.conf.update(
-        # Not `broker_url`, which another program's CELERY_BROKER_URL would override.
-        broker_read_url=address.plain_url,
-        broker_write_url=address.plain_url,
-        broker_use_ssl=address.tls or False,
-        accept_content=["json"],
-        task_ignore_result=True,
-        # Late acknowledgement makes the prefetch count the number of pages in progress.
-        task_acks_late=True,
-        worker_prefetch_multiplier=1,
-        worker_enable_remote_control=False,
-        worker_enable_prefetch_count_reduction=False,
-        worker_cancel_long_running_tasks_on_connection_loss=False,
-        broker_connection_retry_on_startup=True,
-        broker_connection_max_retries=None,
-        broker_channel_error_retry=True,
-        broker_transport_options={
-            "socket_timeout": SOCKET_TIMEOUT_SECONDS,
-            "socket_connect_timeout": SOCKET_TIMEOUT_SECONDS,
-            "socket_keepalive": True,
-            # Acknowledge in memory: one that failed in Redis would cost its slot for good.
-            "ack_emulation": False,
-            # One list per queue, so that its length is the number of tickets.
-            "priority_steps": [0],
-        },
-    )
-    return app
+# Redis needs no queue declared, and nothing shows a ticket's arguments or awaits its result.
+_LEAN: dict[str, Any] = {"declare": [], "argsrepr": "", "kwargsrepr": "", "ignore_result": True}
 
 
 class Broker:
@@ -75,7 +40,7 @@ class Broker:
     def __init__(self, redis_url: str) -> None:
         self._celery = celery_app(redis_url)
         self._celery.conf.broker_transport_options["max_retries"] = 0
-        self._connection: Connection = self._celery.connection_for_write()
+        self._producer = self._new_producer()
         self._redis = RedisAddress(redis_url).client()
         self._unsent: Counter[Message] = Counter()
         self._progress: set[Message] = set()
@@ -140,8 +105,12 @@ class Broker:
     def _disconnect(self) -> None:
         """After a failover the old connections stay open, to a node that is now a replica."""
         self._redis.connection_pool.disconnect(inuse_connections=False)
-        self._connection.collect()
-        self._connection = self._celery.connection_for_write()
+        self._producer.connection.release()
+        self._producer = self._new_producer()
+
+    def _new_producer(self) -> Any:
+        """It connects when it first publishes. Untyped, as the stubs lack its `batch`."""
+        return Producer(self._celery.connection_for_write(), auto_declare=False)
 
     def _next_batch(self) -> Counter[Message]:
         """Waits for one. It is empty once the broker is closed and all is sent."""
@@ -169,17 +138,8 @@ class Broker:
             self._redis.publish(JOB_CHANNEL, json.dumps(changes))
 
     def _send_tickets(self, queue: str, count: int) -> None:
-        """In Celery's message protocol 2. `send_task` would triple the cost of the same."""
-        if count <= 0:
-            return
-        arguments = json.dumps([[queue], {}, {}])
-        producer = Producer(self._connection)
-        for _ in range(min(count, MOST_TICKETS_AT_ONCE)):
-            producer.publish(
-                arguments,
-                exchange="",
-                routing_key=queue,
-                content_type="application/json",
-                content_encoding="utf-8",
-                headers={"lang": "py", "task": TICKET_TASK, "id": new_id("ticket")},
-            )
+        with self._producer.batch():
+            for _ in range(min(count, MOST_TICKETS_AT_ONCE)):
+                self._celery.send_task(
+                    TICKET_TASK, [queue], queue=queue, producer=self._producer, **_LEAN
+                )

@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from celery import bootsteps
-from celery.worker import state as celery_state
+from celery.exceptions import WorkerShutdown
 
+from pagemill_core.broker.celery_app import celery_app
 from pagemill_core.broker.messages import TICKET_TASK
-from pagemill_core.broker.publisher import celery_app
 from pagemill_core.ids import new_id
 from pagemill_core.postgres.database import DatabaseUnavailable
 
@@ -23,7 +23,9 @@ class TicketConsumer:
     ) -> None:
         self._queues = list(queues)
         self._capacity = 0
-        self._celery: Any = None
+        self._is_stopping = False
+        self._consumer: Any = None
+        """Celery's own, while it is connected."""
         owner = self
 
         class Intake(bootsteps.StartStopStep):
@@ -32,11 +34,11 @@ class TicketConsumer:
             def start(self, parent: Any) -> None:
                 # The sweeper replaces lost tickets; kombu would dump them into temporary files.
                 parent.task_consumer.channel.do_restore = False
-                owner._celery = parent
-                parent.call_soon(owner._apply_capacity)
+                owner._consumer = parent
+                owner._adjust_soon()
 
             def stop(self, parent: Any) -> None:
-                owner._celery = None
+                owner._consumer = None
 
         app: Any = celery_app(redis_url)
         # A lost connection is tried again each second, not after ever longer pauses.
@@ -48,7 +50,9 @@ class TicketConsumer:
             with suppress(DatabaseUnavailable):
                 serve(queue)
 
-        app.task(name=TICKET_TASK)(ticket)
+        app.task(name=TICKET_TASK, shared=False)(ticket)
+        # The pool's threads look for the task in the default app.
+        app.set_default()
         self._worker = app.WorkController(
             hostname=f"{new_id('pagemill')}@{socket.gethostname()}",
             pool_cls="threads",
@@ -71,24 +75,29 @@ class TicketConsumer:
         """How many tickets to hold at once. At 0 they all stay in Redis, for other nodes."""
         if tickets != self._capacity:
             self._capacity = tickets
-            if celery := self._celery:
-                celery.call_soon(self._apply_capacity)
+            self._adjust_soon()
 
     def stop(self) -> None:
-        celery_state.should_stop = 0  # type: ignore[assignment]
-        if celery := self._celery:
-            celery.call_soon(lambda: None)
+        self._is_stopping = True
+        self._adjust_soon()
         # With Redis down Celery never finishes closing, and has nothing that we would miss.
         self._thread.join(timeout=2)
 
-    def _apply_capacity(self) -> None:
-        if not (celery := self._celery):
+    def _adjust_soon(self) -> None:
+        if consumer := self._consumer:
+            consumer.hub.call_soon(self._adjust)
+
+    def _adjust(self) -> None:
+        """On Celery's thread, and again after each reconnection."""
+        if not (consumer := self._consumer):
             return
+        if self._is_stopping:
+            self._consumer = None
+            raise WorkerShutdown
         if capacity := self._capacity:
-            celery.qos.value = capacity
-            celery.qos.update()
+            consumer.task_consumer.qos(prefetch_count=capacity)
         for queue in self._queues:
             if capacity:
-                celery.add_task_queue(queue)
-            elif celery.task_consumer.consuming_from(queue):
-                celery.cancel_task_queue(queue)
+                consumer.add_task_queue(queue)
+            else:
+                consumer.cancel_task_queue(queue)
