@@ -1,7 +1,6 @@
 """A worker process: its share of the sidecar, its heartbeat and its drain."""
 
 import math
-import os
 import socket
 import threading
 import time
@@ -16,6 +15,7 @@ from pagemill_core.ledger.fleet import registry
 from pagemill_core.ledger.pages.claims import Claimant
 from pagemill_core.postgres.database import DatabaseUnavailable
 from pagemill_core.services import Services
+from pagemill_worker.cores import usable_cores
 from pagemill_worker.model_client.client import ModelClient
 from pagemill_worker.model_client.slots import Slots
 from pagemill_worker.page_worker.readiness import Readiness
@@ -79,7 +79,7 @@ class Worker:
         )
         # One more than the cores, which works while another waits for its next page. Two at least,
         # so that one page that is slow to render holds up no other.
-        renderers = settings.render_processes or max(2, min(_usable_cores() + 1, self._share, 8))
+        renderers = settings.render_processes or max(2, min(usable_cores() + 1, self._share, 8))
         self._documents = LocalDocuments(services, renderers)
         self._readiness = Readiness(
             server,
@@ -210,8 +210,3 @@ class Worker:
         with suppress(DatabaseUnavailable):
             registry.remove_worker(self._services.database, self._id)
         log.info("worker stopped")
-
-
-def _usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 from cv2.typing import MatLike
 
+from pagemill_worker.cores import usable_cores
 from pagemill_worker.engines.cpu.formulas import with_formulas
 from pagemill_worker.lines.detection import Detector
-from pagemill_worker.lines.models import usable_cores
 from pagemill_worker.lines.recognition import Recogniser, Transcript
 from pagemill_worker.lines.strips import Strip
 
