@@ -24,13 +24,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from pagemill_core.document.lines import Line
 from pagemill_core.document.written import WrittenBlock
+from pagemill_core.exports.markdown.blocks import block_markdown
 from pagemill_worker.checks.agreement import compare
 from pagemill_worker.checks.loops import Ending, find_loop
 from pagemill_worker.decoding.interface import Document, ImageRule, TextLayer
 from pagemill_worker.decoding.sandbox.decoder import Decoder
 from pagemill_worker.layout.arrange import arrange
-from pagemill_worker.layout.lines import TextLine
 from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
 
 PLANTED_PER_PAGE = 5
@@ -59,9 +60,9 @@ def layers(folder: Path):
 
 def rewrite(layer: TextLayer, size, chance: random.Random) -> list[WrittenBlock]:
     blocks = []
-    for block in arrange(layer.lines, size):
+    for block in arrange(layer.lines, size)[0]:
         if block.type not in ("header", "footer"):
-            text = re.sub(r"(?<=[a-z])-\s(?=[a-z])", "", block.markdown)
+            text = re.sub(r"(?<=[a-z])-\s(?=[a-z])", "", block_markdown(block))
             text = re.sub("[²³¹⁴-⁹]+", r"$^{\g<0>}$", text)
             text = re.sub(r"\b[A-Z][a-z]{6,}\b", r"**\g<0>**", unicodedata.normalize("NFKC", text))
             blocks.append(
@@ -92,11 +93,17 @@ def typeset(transcript: str) -> TextLayer:
         breakable = re.sub(r"([a-z]{4})([a-z]{4})", "\\1\xad \\2", paragraph)
         for row in textwrap.wrap(breakable, 46 if paragraph.isascii() else 28):
             rows.append(row.replace("\xad ", "").replace("\xad", "-"))
-    lines = [TextLine("Proceedings of the Society, volume 12 (2019)", (0.1, 0.04, 0.9, 0.06))]
+    lines = [
+        Line(
+            "Proceedings of the Society, volume 12 (2019)", (0.1, 0.04, 0.9, 0.06), (), "text_layer"
+        )
+    ]
     for index, row in enumerate(rows):
         top = 0.08 + 0.82 * index / len(rows)
-        lines.append(TextLine(row, (0.1, top, 0.9, top + 0.01)))
-    return TextLayer((*lines, TextLine("347", (0.48, 0.93, 0.52, 0.95))), complete=True)
+        lines.append(Line(row, (0.1, top, 0.9, top + 0.01), (), "text_layer"))
+    return TextLayer(
+        (*lines, Line("347", (0.48, 0.93, 0.52, 0.95), (), "text_layer")), complete=True
+    )
 
 
 def with_wrong_digit(

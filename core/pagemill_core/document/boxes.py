@@ -6,6 +6,13 @@ Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the upright page."""
 
 WHOLE_PAGE: Box = (0.0, 0.0, 1.0, 1.0)
+DECIMALS = 4
+"""Finer than a pixel, and short in JSON."""
+
+
+def rounded(box: Box) -> Box:
+    left, top, right, bottom = (round(side, DECIMALS) for side in box)
+    return left, top, right, bottom
 
 
 def around(boxes: Iterable[Box]) -> Box:

@@ -1,7 +1,7 @@
 """Where a page's words lie. Lines belong to the page, since most models place no block."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from pagemill_core.document.boxes import Box
 
@@ -13,6 +13,10 @@ class Word:
     confidence: float | None = None
     """From 0 to 1. None for a PDF's own text, which nobody had to read."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Much quicker than a dataclass's own way, and every word leaves a decoding process so."""
+        return Word, (self.text, self.bbox, self.confidence)
+
 
 @dataclass(frozen=True, slots=True)
 class Line:
@@ -23,3 +27,7 @@ class Line:
     words: tuple[Word, ...]
     source: Literal["text_layer", "line_reader"]
     confidence: float | None = None
+    bold: bool | None = None
+    """None where the source does not tell."""
+    latex: str | None = None
+    """Where the line is a displayed equation."""

@@ -1,4 +1,7 @@
-"""Tells a file's type from its first bytes, whatever its name says, and decodes nothing."""
+"""Tells a file's type from its first bytes, whatever its name says, and decodes nothing.
+
+The worker's `decoding/formats.py` says what opens each type.
+"""
 
 import codecs
 import re
@@ -10,19 +13,6 @@ SNIFF_BYTES = 8192
 
 PDF = "application/pdf"
 TIFF = "image/tiff"
-
-EXTENSIONS = {
-    PDF: ".pdf",
-    "image/png": ".png",
-    "image/jpeg": ".jpg",
-    TIFF: ".tiff",
-    "image/jp2": ".jp2",
-    "image/webp": ".webp",
-    "image/heic": ".heic",
-    "image/avif": ".avif",
-    "image/bmp": ".bmp",
-    "image/gif": ".gif",
-}
 
 _SUPPORTED = "PDF, PNG, JPEG, TIFF, JPEG 2000, WebP, HEIC, AVIF, BMP and GIF"
 _AS_PDF = "export it as PDF"
@@ -80,7 +70,7 @@ _OTHER_FORMATS = {
 
 
 def sniff(head: bytes) -> str:
-    """Returns the media type of a file that starts with `head`: a key of `EXTENSIONS`."""
+    """Returns the media type of a file that starts with `head`."""
     head = head[:SNIFF_BYTES]
     if not head:
         raise EmptyFile("the file is empty")

@@ -2,10 +2,10 @@ import textwrap
 
 import pytest
 
+from pagemill_core.document.lines import Line
 from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.checks.agreement import compare
 from pagemill_worker.decoding.interface import TextLayer
-from pagemill_worker.layout.lines import TextLine
 from tests.support.documents import PROSE
 
 SECOND = "Paper left by barge on Fridays, and the clerk kept a copy of every bill of lading."
@@ -13,7 +13,7 @@ CHINESE = "本公司董事会及全体董事保证本公告内容不存在任何
 
 
 def layer(*lines, complete=True, extra=()):
-    body = [TextLine(text, (0.1, 0.4, 0.9, 0.42)) for text in lines]
+    body = [Line(text, (0.1, 0.4, 0.9, 0.42), (), "text_layer") for text in lines]
     return TextLayer((*body, *extra), complete)
 
 
@@ -51,15 +51,20 @@ def test_reading_order_makes_no_difference():
 
 
 def test_running_heads_and_a_figures_labels_may_be_left_out():
-    head = TextLine("Journal of the History of Papermaking and Allied Trades, 1887", (0, 0, 1, 0.1))
-    ticks = [TextLine(str(tick), (0.5, 0.7, 0.6, 0.72)) for tick in range(0, 100, 10)]
+    head = Line(
+        "Journal of the History of Papermaking and Allied Trades, 1887",
+        (0, 0, 1, 0.1),
+        (),
+        "text_layer",
+    )
+    ticks = [Line(str(tick), (0.5, 0.7, 0.6, 0.72), (), "text_layer") for tick in range(0, 100, 10)]
     blocks = [*read(SECOND), WrittenBlock("figure", "", (0.2, 0.6, 0.8, 0.8))]
     agreement = compare(blocks, layer(SECOND, extra=[head, head, *ticks]))
     assert (agreement.score, agreement.disagrees) == (1, False)
 
 
 def test_a_head_that_repeats_a_numbered_heading_may_be_left_out():
-    head = TextLine("24.11 Memory binding", (0.1, 0.04, 0.5, 0.06))
+    head = Line("24.11 Memory binding", (0.1, 0.04, 0.5, 0.06), (), "text_layer")
     assert not compare(read(f"## {head.text}"), layer(head.text, extra=[head])).disagrees
 
 
@@ -92,7 +97,7 @@ def test_a_dropped_paragraph_disagrees_although_its_twin_was_read():
 
 
 def test_text_in_the_margin_counts_once_it_is_read_or_when_it_is_all_there_is():
-    total = TextLine("Amount due: 25", (0.1, 0.94, 0.9, 0.96))
+    total = Line("Amount due: 25", (0.1, 0.94, 0.9, 0.96), (), "text_layer")
     assert compare(read(SECOND, "Amount due: 26"), layer(SECOND, extra=[total])).numbers_differ
     assert compare(read("Something else"), layer(extra=[total])).score == 0
 

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pagemill_core.document.boxes import WHOLE_PAGE
+from pagemill_core.document.lines import Line
 from pagemill_worker.checks.loops import Ending, find_loop
 from pagemill_worker.decoding.interface import TextLayer
-from pagemill_worker.layout.lines import TextLine
 from tests.support.documents import PROSE
 
 LINE = "Any time signature may be used, and changed within a song."
@@ -102,7 +102,7 @@ def test_a_loop_that_the_model_escaped_is_found_and_the_rest_is_kept():
 
 
 def layer(copies, complete=True):
-    return TextLayer((TextLine(LINE, WHOLE_PAGE),) * copies, complete)
+    return TextLayer((Line(LINE, WHOLE_PAGE, (), "text_layer"),) * copies, complete)
 
 
 def test_the_pages_own_text_vouches_only_for_as_much_as_it_repeats():

@@ -40,9 +40,9 @@ def unknown_script(ink):
     return picture
 
 
-def specks():
+def specks(seed=3, count=40, also=()):
     picture = paper()
-    for x, y in (10 * np.random.default_rng(3).integers(0, 85, (40, 2))).tolist():
+    for x, y in [*np.random.default_rng(seed).integers(0, SIZE, (count, 2)).tolist(), *also]:
         ImageDraw.Draw(picture).ellipse((x, y, x + 2, y + 2), fill=30)
     return picture
 
@@ -60,6 +60,8 @@ BLANK = {
     "black": lambda: image_file(paper(0)),
     "scanned paper": lambda: scanned(paper()),
     "specks": lambda: scanned(specks()),
+    "many specks": lambda: scanned(specks(7, 100)),
+    "specks that touch": lambda: scanned(specks(also=[(300, 500), (303, 501), (90, 70), (90, 72)])),
     "thin scanner edges": lambda: scanned(scanner_edges(8)),
     "wide scanner edges": lambda: scanned(scanner_edges(36)),
     "show-through": lambda: scanned(show_through(1.5, ink=200)),
@@ -102,6 +104,13 @@ def test_a_blank_page_has_no_image(render, kind):
 @pytest.mark.parametrize("kind", NOT_BLANK)
 def test_anything_written_goes_to_the_model(render, kind):
     assert len(render(NOT_BLANK[kind]()).images) == 1
+
+
+@pytest.mark.parametrize(("mark", "size"), [("1", 8), ("7", 8), ("8", 9), ("i", 9), ("4", 12)])
+@pytest.mark.parametrize("blur", [0, 0.6])
+def test_a_tiny_page_number_is_not_taken_for_specks_that_touch(render, mark, size, blur):
+    number = with_text(paper(), mark, 0, size=size).filter(ImageFilter.GaussianBlur(blur))
+    assert render(scanned(ImageChops.darker(specks(), number))).images
 
 
 def test_a_small_rule_does_not_hide_a_faint_line(render):

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pagemill_core.errors import EmptyFile, UnsupportedType
-from pagemill_core.storage.file_types import EXTENSIONS, PDF, sniff
+from pagemill_core.storage.file_types import PDF, sniff
+from pagemill_worker.decoding.formats import OPENERS
 from tests.support.documents import image_file, text_image, text_pdf, text_picture
 
 A_PDF = text_pdf(["Hello"])
@@ -22,20 +23,21 @@ def zipped(**entries):
 
 
 @pytest.mark.parametrize(
-    ("format", "extension"),
+    ("format", "subtype"),
     {
-        "PNG": ".png",
-        "JPEG": ".jpg",
-        "TIFF": ".tiff",
-        "JPEG2000": ".jp2",
-        "WEBP": ".webp",
-        "AVIF": ".avif",
-        "BMP": ".bmp",
-        "GIF": ".gif",
+        "PNG": "png",
+        "JPEG": "jpeg",
+        "TIFF": "tiff",
+        "JPEG2000": "jp2",
+        "WEBP": "webp",
+        "AVIF": "avif",
+        "BMP": "bmp",
+        "GIF": "gif",
     }.items(),
 )
-def test_an_image_is_known_by_its_bytes(format, extension):
-    assert EXTENSIONS[sniff(text_image("x", format, (32, 32)))] == extension
+def test_an_image_is_known_by_its_bytes(format, subtype):
+    assert sniff(text_image("x", format, (32, 32))) == f"image/{subtype}"
+    assert f"image/{subtype}" in OPENERS
 
 
 def test_rarer_spellings_of_a_format_are_known():
@@ -93,4 +95,4 @@ def test_any_bytes_get_a_type_or_a_refusal(data):
         media_type = sniff(data)
     except UnsupportedType:
         return
-    assert media_type in EXTENSIONS
+    assert media_type in OPENERS

@@ -1,4 +1,5 @@
 import pytest
+from reportlab.pdfbase.pdfmetrics import stringWidth
 
 from pagemill_worker.decoding.inspection.text_layer import is_garbled
 from tests.support.documents import PROSE, drawn_pdf, text_picture
@@ -36,6 +37,23 @@ def test_lines_are_split_at_gaps_as_wide_as_a_column(layer):
     assert texts(found) == ["Rag paper, ream", "12.50", "Ink", "3"]
     assert found.lines[1].bbox == pytest.approx((0.49, 0.103, 0.54, 0.12), abs=0.005)
     assert found.complete
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_words_lie_where_they_were_drawn_on_the_upright_page(layer, turned):
+    def turn(canvas):
+        canvas.transform(0, 1, -1, 0, 612, 0) if turned else None
+
+    text = "Rag paper costs 12.50"
+    (line,) = layer(turn, write(text, y=400)).lines
+    width, height = (792, 612) if turned else (612, 792)
+    assert [word.text for word in line.words] == text.split()
+    for word in line.words:
+        left = 72 + stringWidth(text[: text.index(word.text)], "Helvetica", 12)
+        right = left + stringWidth(word.text, "Helvetica", 12)
+        assert [x * width for x in word.bbox[::2]] == pytest.approx([left, right], abs=0.5)
+        assert [height - y * height for y in word.bbox[1::2]] == pytest.approx([410, 397], abs=2)
+        assert word.bbox == tuple(round(side, 4) for side in word.bbox)
 
 
 def test_a_hyphen_at_the_end_of_a_line_stays_there(layer):

@@ -1,6 +1,8 @@
 """The real models, on small generated pages."""
 
 import io
+import math
+import re
 import subprocess
 import sys
 import threading
@@ -11,12 +13,17 @@ import pypdfium2
 import pytest
 import requests
 from PIL import Image, ImageOps
+from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.pdfgen.canvas import Canvas
 
+from pagemill_core.exports.markdown.blocks import block_markdown
 from pagemill_worker.engines.cpu.engine import CpuEngine
 from pagemill_worker.engines.cpu.latex import looks_like_formula, to_latex
+from pagemill_worker.engines.cpu.page import lay_out
 from pagemill_worker.engines.engine import BadPrompt, Message, Prompt
-from pagemill_worker.profiles.cpu import parse
+from pagemill_worker.lines.recognition import Transcript
+from pagemill_worker.lines.strips import Strip
+from pagemill_worker.profiles.cpu import TYPED_PAGE, parse
 
 SENTENCE = "The river turns the wheel, and the wheel lifts six wooden hammers."
 
@@ -42,7 +49,7 @@ def write(canvas, x, y, text, font="Helvetica", size=10):
 
 
 def read(engine, image):
-    return [(block.type, block.markdown) for block in engine.read(image, threading.Event())]
+    return [(b.type, block_markdown(b)) for b in engine.read(image, threading.Event()).blocks]
 
 
 def prompt_of(*parts, **fields):
@@ -94,14 +101,78 @@ def test_a_curved_line_is_straightened(engine):
     bent = cv2.remap(
         page, xs, ys + 45 * (xs / 500 - 1) ** 2, cv2.INTER_CUBIC, borderValue=[255] * 3
     )
-    assert read(engine, Image.fromarray(bent)) == [("text", SENTENCE)]
+    found = engine.read(Image.fromarray(bent), threading.Event())
+    assert list(map(block_markdown, found.blocks)) == [SENTENCE]
+    for left, top, right, bottom in (word.bbox for word in found.lines[0].words):
+        rise = 45 * ((left + right) / 2 * 1020 / 500 - 1) ** 2
+        assert (top + bottom) / 2 * 240 == pytest.approx(141 - rise, abs=6)
+
+
+def drawn_words(text, x, baseline):
+    """Each word of a line in 10-point Helvetica, with its corners in points from the top left."""
+    for word in re.finditer(r"\S+", text):
+        left, right = (x + stringWidth(text[:end], "Helvetica", 10) for end in word.span())
+        yield (
+            word[0],
+            np.array([(x, y) for x in (left, right) for y in (192 - baseline, 202 - baseline)]),
+        )
+
+
+@pytest.mark.parametrize(
+    ("degrees", "text"), [(0, None), (4, None), (90, "Rags are sorted"), (-90, "Rags are sorted")]
+)
+def test_words_lie_where_they_were_drawn(engine, degrees, text):
+    printed = [(text or SENTENCE[:45], 80, 150), (text or "Spent 24,750 in all", 80, 110)]
+    image = drawn(lambda canvas: [write(canvas, x, y, line) for line, x, y in printed], (300, 200))
+    image = ImageOps.expand(image, (0, 100), "white")
+    page = engine.read(image.rotate(degrees, Image.BICUBIC, fillcolor="white"), threading.Event())
+    turn = cv2.getRotationMatrix2D((150, 150), degrees, 1)
+    expected = [word for line in printed for word in drawn_words(*line)]
+    words = [word for line in page.lines for word in line.words]
+    assert len(words) == len(expected)
+    for spelling, corners in expected:
+        turned = cv2.transform(np.add(corners, (0, 50))[None], turn)[0]
+        box = pytest.approx(np.append(turned.min(0), turned.max(0)) / 300, abs=2.5 / 300)
+        assert [word.text for word in words if word.bbox == box] == [spelling]
+    assert all(0.5 < each.confidence <= 1 for each in (*words, *page.lines))
+    assert {line.source for line in page.lines} == {"line_reader"}
+
+
+def test_lines_come_in_the_order_of_the_blocks(engine):
+    lines = engine.read(drawn(report), threading.Event()).lines
+    assert [line.words[-1].text for line in lines] == [
+        *("Mill", "six", "hammers.", "Part", "Spent", "Race", "24,750", "sorted", "pressed")
+    ]
+    assert [line.bold for line in lines[:2]] == [True, False]
+    assert [word.text for word in lines[-1].words] == ["•", "Sheets", "are", "pressed"]
+
+
+@pytest.mark.parametrize("direction", ["across", "down"])
+def test_each_ideograph_is_a_word_in_its_own_square(direction):
+    """No font for them need be installed: squares stand for what the recogniser has read."""
+    page, text = np.full((400, 400, 3), 255, np.uint8), "水车转动纸浆"
+    squares = [(52 + 40 * n, 182, 88 + 40 * n, 218) for n in range(6)]
+    strip = Strip(170, 200, 256, 52, 0)
+    if direction == "down":
+        squares = [(top, left, bottom, right) for left, top, right, bottom in squares]
+        strip = Strip(200, 170, 52, 256, 0)
+    for left, top, right, bottom in squares:
+        cv2.rectangle(page, (left, top), (right, bottom), (0, 0, 0), 2)
+    places, sure = [(28 + 40 * n) / 256 for n in range(6)], [0.9, 0.8, 0.7, 0.6, 0.5, 0.4]
+    (line,) = lay_out(page, [Transcript(strip, list(text), places, [0] * 6, sure, direction)]).lines
+    assert [(word.text, word.confidence) for word in line.words] == list(
+        zip(text, sure, strict=True)
+    )
+    assert np.array([word.bbox for word in line.words]) * 400 == pytest.approx(
+        np.array(squares), abs=5
+    )
 
 
 def test_a_picture_becomes_a_figure_with_its_box(engine):
     page = drawn(lambda canvas: write(canvas, 60, 35, "Figure 1: The yard in winter"))
     blotches = np.random.default_rng(1).integers(0, 200, (25, 45, 3), np.uint8)
     page.paste(Image.fromarray(blotches).resize((360, 200), Image.NEAREST), (120, 80))
-    figure, caption = engine.read(page, threading.Event())
+    figure, caption = engine.read(page, threading.Event()).blocks
     assert (figure.type, caption.type) == ("figure", "caption")
     assert figure.bbox == pytest.approx((0.2, 0.2, 0.8, 0.7), abs=0.02)
 
@@ -131,11 +202,29 @@ def test_a_blank_image_of_any_shape_has_no_blocks(engine, size):
     assert read(engine, Image.new("RGB", size, "white")) == []
 
 
+def generated(engine, image, **fields):
+    *pieces, finish = engine.generate(prompt_of(image, **fields), threading.Event())
+    return "".join(pieces), finish
+
+
+def test_a_plain_request_gets_markdown_and_a_typed_one_costs_as_many_tokens(engine):
+    page = drawn(lambda canvas: write(canvas, 10, 15, "The <b>mill</b> stood here."), (200, 40))
+    markdown, finish = generated(engine, page)
+    assert re.fullmatch(r"<!-- text( \d+){4} -->\nThe &lt;b>mill&lt;/b> stood here.\n\n", markdown)
+    assert (finish.reason, finish.completion_tokens) == ("stop", math.ceil(len(markdown) / 4))
+    limit = finish.completion_tokens
+    reply, typed_finish = generated(engine, page, response_format=TYPED_PAGE, max_tokens=limit)
+    assert typed_finish == finish
+    assert len(parse(reply, None).lines[0].words) == 4
+
+
 def test_a_reply_beyond_max_tokens_is_cut_off_and_says_so(engine):
     page = drawn(lambda canvas: write(canvas, 10, 15, SENTENCE), (330, 40))
-    *pieces, finish = engine.generate(prompt_of(page, max_tokens=12), threading.Event())
-    assert (finish.reason, finish.completion_tokens) == ("length", 12)
-    assert SENTENCE.startswith(parse("".join(pieces), None).blocks[0].markdown)
+    markdown, finish = generated(engine, page, max_tokens=12)
+    assert (finish.reason, finish.completion_tokens, len(markdown)) == ("length", 12, 48)
+    reply, typed_finish = generated(engine, page, max_tokens=12, response_format=TYPED_PAGE)
+    assert typed_finish == finish
+    assert list(map(block_markdown, parse(reply, None).blocks)) == [SENTENCE[:48].strip()]
 
 
 def test_a_prompt_without_an_image_is_refused(engine):

@@ -1,43 +1,49 @@
 import subprocess
 import sys
 
-from pagemill_core.document.written import WrittenBlock
-from pagemill_core.exports.markdown.escape import escape_text
-from pagemill_worker.profiles.cpu import parse, write_block
+from pagemill_core.document.blocks import Cell, Figure, Heading, Item, List, Paragraph, Table
+from pagemill_core.document.lines import Line, Word
+from pagemill_core.document.spans import LINE_BREAK, Span
+from pagemill_core.exports.text import blocks_text
+from pagemill_worker.layout.roles import MAX_LIST_DEPTH
+from pagemill_worker.profiles.cpu import as_record, parse
 
+BOX = (0.1, 0.05, 0.9, 0.1)
+TEXT = Paragraph((Span('{"type": "rule"}\u2028<!-- 水 -->'), LINE_BREAK, Span("\\n")), bbox=BOX)
 BLOCKS = (
-    WrittenBlock("heading", "# Tides", (0.1, 0.05, 0.9, 0.1)),
-    WrittenBlock("figure", "", (0.0, 0.2, 1.0, 0.5)),
-    WrittenBlock("text", escape_text("<!-- footer 1 2 3 4 -->"), (0.1, 0.5, 0.9, 0.6)),
-    WrittenBlock("list", "- high\n  - spring\n- low", None),
-    WrittenBlock(
-        "table", '<table>\n<tr><td colspan="2">m</td></tr>\n</table>', (0.1, 0.7, 0.9, 0.8)
-    ),
+    Heading(1, (Span("Tides"),), bbox=BOX),
+    Figure(bbox=BOX),
+    TEXT,
+    List((Item((TEXT, List((Item((TEXT,)),))), "2."),)),
+    Table(((Cell((Span("m"),), colspan=2, header=True),), (Cell(()), Cell(()))), bbox=BOX),
 )
-REPLY = "".join(map(write_block, BLOCKS))
+LINES = (Line("Tides", BOX, (Word("Tides", BOX, 0.98),), "line_reader", 0.98, bold=True),)
+REPLY = "".join(map(as_record, BLOCKS + LINES))
 
 
-def test_blocks_come_back_as_they_were_written():
+def test_a_page_comes_back_as_it_was_written():
     reading = parse(REPLY, None)
-    assert (reading.blocks, reading.fault) == (BLOCKS, None)
+    assert (reading.blocks, reading.lines, reading.fault) == (BLOCKS, LINES, None)
 
 
-def test_a_reply_cut_off_anywhere_keeps_its_text_and_shows_no_mark():
-    start = 0
-    for index, block in enumerate(BLOCKS):
-        written = write_block(block)
-        text_from = written.index("\n") + 1
-        for length in range(len(written)):
-            blocks = parse(REPLY[: start + length], None).blocks
-            assert blocks[:index] == BLOCKS[:index]
-            assert "".join(b.markdown for b in blocks[index:]) == written[text_from:length].strip()
-        start += len(written)
+def test_the_deepest_list_that_layout_makes_comes_back():
+    deep = TEXT
+    for _ in range(MAX_LIST_DEPTH):
+        deep = List((Item((TEXT, deep)),))
+    assert parse(as_record(deep), None).blocks == (deep,)
 
 
-def test_another_models_reply_is_kept_and_called_a_fault():
-    reading = parse("Plain words.", None)
-    assert reading.blocks == (WrittenBlock("text", "Plain words."),)
-    assert reading.fault
+def test_a_reply_cut_off_anywhere_keeps_what_came_whole():
+    for length in range(len(REPLY)):
+        reading, whole = parse(REPLY[:length], None), REPLY[: length + 1].count("\n")
+        assert reading.blocks + reading.lines == (BLOCKS + LINES)[:whole]
+        assert bool(reading.fault) == (length > 0 and "\n" not in REPLY[length - 1 : length + 1])
+
+
+def test_markdown_from_an_engine_that_knows_no_typed_page_is_kept_and_called_a_fault():
+    reading = parse("<!-- text 1 2 3 4 -->\nPlain words.\n\n", None)
+    assert "Plain words." in blocks_text(reading.blocks)
+    assert "another release" in reading.fault
 
 
 def test_the_profile_and_the_layout_import_no_numerical_library():

@@ -1,13 +1,15 @@
 import random
 import re
 import sys
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pagemill_core.document.lines import Line
+from pagemill_core.exports.markdown.blocks import blocks_markdown
 from pagemill_worker.layout.arrange import arrange
-from pagemill_worker.layout.lines import TextLine
 from tests.worker.layout.typesetting import Sheet, box, prose
 
 FORMS = [
@@ -50,19 +52,23 @@ def random_page(chance):
 
 @settings(max_examples=600, deadline=None)
 @given(st.integers())
-def test_every_line_comes_out_exactly_once(seed):
+def test_every_line_comes_out_exactly_once_and_in_the_order_of_the_blocks(seed):
     sheet, count = random_page(random.Random(seed))
-    found = re.findall(r"q(\d+)z", " ".join(sheet.texts()))
+    blocks, lines = sheet.arranged()
+    found = re.findall(r"q(\d+)z", blocks_markdown(blocks))
     assert sorted(map(int, found)) == list(range(count))
+    assert Counter(lines) == Counter(sheet.lines)
+    assert re.findall(r"q(\d+)z", " ".join(line.text for line in lines)) == found
 
 
 BOXES = st.tuples(*[st.floats(0, 1) | st.floats()] * 4)
+LINES = st.builds(Line, st.text(), BOXES, st.just(()), st.just("text_layer"))
 
 
 @settings(max_examples=60, deadline=None)
-@given(st.lists(st.builds(TextLine, st.text(), BOXES)), st.lists(BOXES), st.lists(BOXES))
+@given(st.lists(LINES), st.lists(BOXES), st.lists(BOXES))
 def test_any_text_and_any_boxes_give_blocks_on_the_page(lines, rulings, pictures):
-    for block in arrange(lines, (600, 800), rulings=rulings, pictures=pictures):
+    for block in arrange(lines, (600, 800), rulings=rulings, pictures=pictures)[0]:
         left, top, right, bottom = block.bbox
         assert 0 <= left <= right <= 1
         assert 0 <= top <= bottom <= 1
@@ -77,7 +83,7 @@ def calls_made(kind, count):
             (chance.random(), chance.random()) if kind == "scatter" else (n % 5 / 5, n // 5 / 400)
         )
         text = texts.get(kind, "Word")
-        lines.append(TextLine(text, (x, y, x + len(text) / 200, y + 0.002)))
+        lines.append(Line(text, (x, y, x + len(text) / 200, y + 0.002), (), "text_layer"))
 
     def count_call(*_):
         nonlocal calls

@@ -1,6 +1,6 @@
 import pytest
 
-from pagemill_worker.layout.lines import TextLine
+from pagemill_core.document.lines import Line
 from tests.worker.layout.typesetting import Sheet, box, prose
 
 
@@ -74,7 +74,9 @@ def test_right_to_left_columns_start_at_the_right():
 def test_vertical_writing_runs_from_right_to_left():
     sheet, texts = Sheet(), ["春眠不觉晓处处闻啼鸟", "夜来风雨声花落知多少", "床前明月光疑是地上霜"]
     for index, text in enumerate(texts):
-        sheet.lines.append(TextLine(text, box(300 - 15 * index, 200, 310 - 15 * index, 300)))
+        sheet.lines.append(
+            Line(text, box(300 - 15 * index, 200, 310 - 15 * index, 300), (), "text_layer")
+        )
     (block,) = sheet.blocks()
-    assert block.markdown == "".join(texts)
+    assert sheet.texts() == ["".join(texts)]
     assert block.bbox == pytest.approx(box(270, 200, 310, 300))

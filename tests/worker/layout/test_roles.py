@@ -1,6 +1,9 @@
 import pytest
 
-from pagemill_worker.layout.wording import Joiner
+from pagemill_core.document.spans import Span
+from pagemill_worker.layout.joining import Joiner
+from pagemill_worker.layout.roles import MAX_LIST_DEPTH
+from pagemill_worker.layout.shapes import LineBox
 from tests.worker.layout.typesetting import Sheet, box, prose
 
 
@@ -39,7 +42,8 @@ def test_an_indent_alone_starts_a_paragraph():
     ],
 )
 def test_broken_lines_join_as_their_language_wants(lines, joined):
-    assert Joiner(lines).join(lines) == joined
+    boxes = [LineBox(0, 0, 1, 1, (), text, 1) for text in lines]
+    assert Joiner(boxes).spans(boxes) == (Span(joined),)
 
 
 def test_an_address_keeps_its_lines(sheet):
@@ -62,6 +66,15 @@ def test_lists_nest_and_their_items_wrap(sheet):
     sheet.write("2. Second", 60, y + 26)
     items = f"1. {prose('First', 2)}\n   - Inner\n   - Another\n2. Second"
     assert sheet.read() == [("list", items), BODY]
+
+
+def test_a_staircase_of_items_nests_only_so_deep():
+    sheet = Sheet()
+    for step in range(100):
+        sheet.write(f"• An item that stands on step {step}", 20 + 4 * step, 150 + 5 * step, size=4)
+    (markdown,) = sheet.texts()
+    indents = [line.index("-") for line in markdown.split("\n")]
+    assert indents == [2 * min(step, MAX_LIST_DEPTH - 1) for step in range(100)]
 
 
 def test_a_list_keeps_the_marks_that_say_what_was_chosen(sheet):

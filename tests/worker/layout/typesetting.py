@@ -2,8 +2,9 @@
 
 import textwrap
 
+from pagemill_core.document.lines import Line
+from pagemill_core.exports.markdown.blocks import block_markdown
 from pagemill_worker.layout.arrange import arrange
-from pagemill_worker.layout.lines import TextLine
 
 WIDTH, HEIGHT = 600, 800
 
@@ -19,7 +20,7 @@ class Sheet:
 
     def write(self, text, x, y, size=10, bold=False):
         width = sum(size if ord(character) > 0x2E80 else size / 2 for character in text)
-        self.lines.append(TextLine(text, box(x, y, x + width, y + size), bold))
+        self.lines.append(Line(text, box(x, y, x + width, y + size), (), "text_layer", bold=bold))
 
     def paragraph(self, text, x, y, width, indent=0, size=10):
         """Returns the top of the next line."""
@@ -38,16 +39,19 @@ class Sheet:
     def rule(self, left, top, right, bottom):
         self.rulings.append(box(left, top, right + 0.5, bottom + 0.5))
 
-    def blocks(self):
+    def arranged(self):
         # Reversed, so that no test can pass on the order in which it wrote.
         lines = self.lines[::-1]
         return arrange(lines, (WIDTH, HEIGHT), rulings=self.rulings, pictures=self.pictures)
 
+    def blocks(self):
+        return self.arranged()[0]
+
     def read(self):
-        return [(block.type, block.markdown) for block in self.blocks()]
+        return [(block.type, block_markdown(block)) for block in self.blocks()]
 
     def texts(self):
-        return [block.markdown for block in self.blocks()]
+        return [block_markdown(block) for block in self.blocks()]
 
 
 def box(left, top, right, bottom):

@@ -9,6 +9,7 @@ import pytest
 
 from pagemill_core.errors import SetupError
 from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.lines import models
 from pagemill_worker.profiles import override_fields
 from pagemill_worker.profiles.catalogue import load_catalogue
 from pagemill_worker.profiles.profile import Gguf, LayoutPass, Profile
@@ -46,7 +47,15 @@ def test_a_built_in_profile_meets_the_rules_for_an_operators(load, name):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_the_manual_lists_each_profile_with_its_weights(name):
     row = re.search(rf"^\| `{name}` .*", MANUAL, re.MULTILINE)[0]
-    assert ("built in" if name == "cpu" else BUILT_IN[name].weights) in row
+    profile = BUILT_IN[name]
+    if profile.backend == "cpu":
+        # Its weights are no repository but two files, which the manual must name as they load.
+        for file in (models.DETECTOR, models.RECOGNISER):
+            family, _, size = Path(file).stem.split("_")
+            assert f"{family} {size}" in row
+            assert f"{family} {size}" in profile.description
+    else:
+        assert profile.weights in row
 
 
 def test_a_models_name_means_the_same_as_its_makers_spell_it():
@@ -83,7 +92,7 @@ def test_the_manuals_example_loads(load):
     ],
 )
 def test_every_data_field_can_be_overridden(data, model):
-    code = {"name", "parse", "find_regions", "parse_region"}
+    code = {"name", "parse", "can_loop", "find_regions", "parse_region"}
     assert {field.name for field in fields(data)} - code == set(model.model_fields) - {"base"}
 
 

@@ -6,19 +6,25 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from PIL import Image
 
+from pagemill_core.document.blocks import Group, Paragraph
+from pagemill_core.document.lines import Line, Word
+from pagemill_core.document.spans import Span
 from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.errors import Cancelled, ServerCrashed
-from pagemill_worker.profiles.cpu import write_block
+from pagemill_worker.profiles.cpu import as_record
 from pagemill_worker.profiles.profile import LayoutPass, Reading, Region
-from tests.support.documents import PROSE, image_file, text_pdf, text_picture
+from tests.support.documents import PROSE, image_file, text_image, text_pdf, text_picture
 from tests.support.model_server import Crash, CutOff, Hold, HttpError, in_turn
 from tests.support.waiting import wait_until
 
 ROLL = text_pdf([PROSE * 14], size=(300, 3000))
 SMALL_EYES = {"image": ImageRule(longest_side=1000)}
-TILE = "".join(write_block(WrittenBlock(kind, kind, (0, 0, 1, 1))) for kind in ("header", "footer"))
+TILE = "".join(
+    as_record(Group(kind, (Paragraph((Span(kind),)),), bbox=(0, 0, 1, 1)))
+    for kind in ("header", "footer")
+)
 
 
 def test_tiles_are_placed_on_the_page_with_running_heads_only_at_its_edges(read, model):
@@ -30,6 +36,17 @@ def test_tiles_are_placed_on_the_page_with_running_heads_only_at_its_edges(read,
     tops = [block.bbox[1] for block in page.blocks[::2]]
     assert tops == sorted(set(tops))
     assert page.sent_size[1] / page.sent_size[0] == pytest.approx(10, rel=0.02)
+
+
+def test_a_tiles_words_are_placed_on_the_page(read, model):
+    word = Word("mill", (0.25, 0.5, 0.5, 1), 0.9)
+    model.script = in_turn(TILE + as_record(Line("mill", word.bbox, (word,), "line_reader")))
+    page = read(text_image(PROSE * 30, size=(700, 7000)), "cpu", changes=SMALL_EYES)
+    assert len(page.page.lines) == len(model.requests) > 1
+    for tile, line in zip(page.blocks[::2], page.page.lines, strict=True):
+        left, top, right, bottom = tile.bbox
+        expected = (0.75 * left + 0.25 * right, (top + bottom) / 2, (left + right) / 2, bottom)
+        assert line.bbox == line.words[0].bbox == pytest.approx(expected, abs=1e-4)
 
 
 def test_only_the_failed_tile_is_read_again(read, model):

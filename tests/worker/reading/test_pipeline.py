@@ -4,10 +4,12 @@ import pytest
 from PIL import Image
 from reportlab.lib.utils import ImageReader
 
-from pagemill_core.document.written import WrittenBlock
+from pagemill_core.document.blocks import Figure, Group, Paragraph
+from pagemill_core.document.lines import Line, Word
+from pagemill_core.document.spans import Span
 from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.errors import Cancelled, ServerCrashed, ServerDown
-from pagemill_worker.profiles.cpu import write_block
+from pagemill_worker.profiles.cpu import as_record
 from pagemill_worker.profiles.parsers.plain import plain_text
 from pagemill_worker.profiles.profile import Reading
 from tests.support.documents import PROSE, drawn_pdf, text_image, text_pdf, text_picture
@@ -25,6 +27,10 @@ FAULTS = {
 
 def sent(model, field):
     return [request.body.get(field) for request in model.requests]
+
+
+def paragraph(text):
+    return Paragraph((Span(text),))
 
 
 def test_a_good_reply_is_the_page(read, model):
@@ -194,16 +200,34 @@ def test_options_replace_the_profiles_values(read, model):
     assert page.sent_size == model.requests[0].image_size == (850, 1100)
 
 
+def test_what_the_cpu_engine_repeats_is_no_loop(read, model):
+    model.script = in_turn(as_record(paragraph("I must not waste rags in the vat.")) * 600)
+    page = read(SCAN, "cpu")
+    assert (page.error, page.attempts, len(page.blocks)) == (None, 1, 600)
+    assert read(SCAN, "cpu", changes={"can_loop": True}).error.code == "looped"
+
+
+def test_a_pages_lines_are_its_own_where_it_has_them_and_else_the_readers(read, model):
+    box = (0.1, 0.1, 0.2, 0.2)
+    line = Line("mill", box, (Word("mill", box, 0.9),), "line_reader", 0.9)
+    model.script = in_turn(as_record(paragraph(PROSE)) + as_record(line))
+    assert read(SCAN, "cpu").page.lines == (line,)
+    for name in ("cpu", "lightonocr-2"):
+        lines = read(DIGITAL, name, text_layer="off").page.lines
+        assert [word.text for line in lines for word in line.words] == PROSE.split()
+        assert {line.source for line in lines} == {"text_layer"}
+
+
 def test_omitted_running_heads_stay_in_the_blocks(read, model):
     blocks = (
-        WrittenBlock("header", "Annals"),
-        WrittenBlock("text", "Body"),
-        WrittenBlock("footer", "7"),
+        Group("header", (paragraph("Annals"),)),
+        paragraph("Body"),
+        Group("footer", (paragraph("7"),)),
     )
-    model.script = in_turn("".join(map(write_block, blocks)))
+    model.script = in_turn("".join(map(as_record, blocks)))
     assert read(SCAN, "cpu").markdown == "Annals\n\nBody\n\n7"
     page = read(SCAN, "cpu", headers_footers="omit")
-    assert (page.markdown, page.blocks) == ("Body", blocks)
+    assert (page.markdown, page.page.blocks) == ("Body", blocks)
 
 
 def test_figures_are_cropped_and_linked_only_on_request(read, model):
@@ -211,7 +235,7 @@ def test_figures_are_cropped_and_linked_only_on_request(read, model):
         canvas.setFillColorRGB(1, 0, 0)
         canvas.rect(306, 396, 306, 396, stroke=0, fill=1)
 
-    model.script = in_turn(write_block(WrittenBlock("figure", "", (0.55, 0.05, 0.95, 0.45))))
+    model.script = in_turn(as_record(Figure(bbox=(0.55, 0.05, 0.95, 0.45))))
     plain, page = (read(drawn_pdf(paint), "cpu", figures=wanted) for wanted in (False, True))
     assert (plain.error, plain.figures, plain.markdown) == (None, {}, "")
     assert page.markdown == "![Figure](figures/p1-1.jpg)"
@@ -221,7 +245,7 @@ def test_figures_are_cropped_and_linked_only_on_request(read, model):
 
 
 def parse_turn(reply, prompt):
-    return Reading((WrittenBlock("text", f"Asked for {reply}"),), turn_clockwise=int(reply))
+    return Reading((paragraph(f"Asked for {reply}"),), turn_clockwise=int(reply))
 
 
 @pytest.mark.parametrize(

@@ -15,10 +15,10 @@ from rapidfuzz.distance import OSA
 
 from pagemill_core.document.blocks import Block
 from pagemill_core.document.boxes import Box
+from pagemill_core.document.lines import Line
 from pagemill_core.exports.markdown.blocks import block_markdown
 from pagemill_worker.checks import folding
 from pagemill_worker.decoding.interface import TextLayer
-from pagemill_worker.layout.lines import TextLine
 
 MARGIN = 0.1
 """Models leave out what lies this near the top or the foot of the page, and that is no fault."""
@@ -103,7 +103,7 @@ def compare(blocks: Sequence[Block], layer: TextLayer) -> Agreement | None:
     )
 
 
-def _look_up(line: TextLine, read_letters: str, figures: Sequence[Box]) -> _Line:
+def _look_up(line: Line, read_letters: str, figures: Sequence[Box]) -> _Line:
     text = folding.fold(line.text)
     letters = folding.letters(text)
     size = _size(letters)
@@ -155,7 +155,7 @@ def _share_found(letters: str, within: str) -> float:
     return sum(letters[cuts[i] : cuts[i + 1]] in within for i in range(count)) / count
 
 
-def _is_required(line: TextLine, size: int, figures: Sequence[Box]) -> bool:
+def _is_required(line: Line, size: int, figures: Sequence[Box]) -> bool:
     left, top, right, bottom = line.bbox
     x, y = (left + right) / 2, (top + bottom) / 2
     if not (MARGIN < y < 1 - MARGIN and MARGIN / 2 < x < 1 - MARGIN / 2):

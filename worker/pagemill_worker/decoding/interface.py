@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from pagemill_core.document.boxes import WHOLE_PAGE, Box
-from pagemill_worker.layout.lines import TextLine
+from pagemill_core.document.lines import Line
 
 Size = tuple[int, int]
 
@@ -49,7 +49,7 @@ class PageImage:
 class TextLayer:
     """A page's own text, where it is sound: readable, and not some earlier OCR's guess."""
 
-    lines: tuple[TextLine, ...] = field(repr=False)
+    lines: tuple[Line, ...] = field(repr=False)
     complete: bool
     """Nothing on the page that may be text lies outside the lines."""
 

@@ -41,6 +41,10 @@ class StreamOptions(BaseModel):
     include_usage: bool = False
 
 
+class ResponseFormat(BaseModel):
+    type: str
+
+
 class CompletionBody(BaseModel):
     """Other servers' extra fields are ignored, as vLLM ignores those that it does not know."""
 
@@ -52,6 +56,7 @@ class CompletionBody(BaseModel):
     top_p: float | None = Field(None, gt=0, le=1)
     repetition_penalty: float | None = Field(None, gt=0)
     skip_special_tokens: bool = True
+    response_format: ResponseFormat | None = None
     stream: bool | None = False
     stream_options: StreamOptions | None = None
 
@@ -68,6 +73,7 @@ class CompletionBody(BaseModel):
             top_p=self.top_p,
             repetition_penalty=self.repetition_penalty,
             skip_special_tokens=self.skip_special_tokens,
+            response_format=self.response_format.type if self.response_format else None,
         )
 
 

@@ -24,6 +24,7 @@ class Prompt:
     top_p: float | None = None
     repetition_penalty: float | None = None
     skip_special_tokens: bool = True
+    response_format: str | None = None
 
     @property
     def images(self) -> list[Image]:

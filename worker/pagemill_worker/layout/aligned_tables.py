@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from pagemill_core.document.blocks import Cell, Table
+from pagemill_worker.layout.joining import Joiner
 from pagemill_worker.layout.ruled_tables import Grid
-from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds, merged
-from pagemill_worker.layout.wording import BULLETS, Joiner, is_figure, opens_caption, word_count
-from pagemill_worker.profiles.parsers.tables import Cell, table_markdown
+from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, bounds, merged
+from pagemill_worker.layout.text_patterns import BULLETS, is_figure, opens_caption, word_count
 
-Row = list[Line]
+Row = list[LineBox]
 
 WORD_GAP = 0.75
 ROW_GAP = 3.0
@@ -28,12 +29,12 @@ class _Entry:
     first: int
     last: int
     """Columns."""
-    lines: list[Line]
+    lines: list[LineBox]
 
 
 def find_tables(
     rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner
-) -> Iterator[Line | Piece]:
+) -> Iterator[LineBox | BlockBox]:
     """Yields the rows of one column in order, each as a line or as part of a table."""
     rows = [_cells(row) for row in rows]
     done = index = 0
@@ -52,11 +53,11 @@ def find_tables(
 
 def _cells(row: Row) -> Row:
     if _EQUATION_NUMBER.fullmatch(row[-1].text) and any(
-        "=" in line.text or line.formula for line in row
+        "=" in line.text or line.latex for line in row
     ):
         equation = merged(row)
-        if len(row) == 2 and row[0].formula:
-            equation.formula = f"{row[0].formula}\\tag{{{row[1].text[1:-1]}}}"
+        if len(row) == 2 and row[0].latex:
+            equation.latex = f"{row[0].latex}\\tag{{{row[1].text[1:-1]}}}"
         return [equation]
     groups = [[row[0]]]
     for before, line in pairwise(row):
@@ -114,7 +115,7 @@ def _lines_up(row: Row, model: Row) -> bool:
     return all(sum(cell.overlap_across(other) > -cell.size for other in many) == 1 for cell in few)
 
 
-def _table(rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner) -> Piece | None:
+def _table(rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner) -> BlockBox | None:
     full = [row for row in rows if len(row) > 1]
     if len(full) < 2:
         return None
@@ -136,13 +137,14 @@ def _table(rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner) -> Piece
     ):
         return None
     if _ruled_row_by_row(entries, columns, rules) and (
-        grid := _between_rules(rows, columns, rules, em).rows(joiner)
+        ruled := _between_rules(rows, columns, rules, em).table(joiner)
     ):
-        return Piece(*bounds([area]), "table", table_markdown(grid))
+        return ruled
     _widen_titles(entries, columns, rules, em)
     records = _records(entries, [rule.y for rule in rules if rule.width > 0.7 * area.width])
     grid = [_row(record, len(columns), not index, joiner) for index, record in enumerate(records)]
-    return Piece(*bounds([area]), "table", table_markdown(grid))
+    lines = [line for record in records for entry in record for line in entry.lines]
+    return BlockBox(*bounds([area]), Table(tuple(map(tuple, grid))), lines)
 
 
 def _columns(rows: Sequence[Row]) -> list[Shape]:
@@ -263,7 +265,7 @@ def _records(rows: Sequence[list[_Entry]], rule_ys: Sequence[float]) -> list[lis
         for entry in row:
             if record.setdefault(entry.first, entry) is not entry:
                 record[entry.first].lines += entry.lines
-    return [list(record.values()) for record in records]
+    return [[record[column] for column in sorted(record)] for record in records]
 
 
 def _wraps(record: dict[int, _Entry], row: Sequence[_Entry], step: float) -> bool:
@@ -286,9 +288,9 @@ def _fits(record: dict[int, _Entry], entry: _Entry) -> bool:
 def _row(entries: Sequence[_Entry], width: int, header: bool, joiner: Joiner) -> list[Cell]:
     cells: list[Cell] = []
     column = 0
-    for entry in sorted(entries, key=lambda entry: entry.first):
-        cells += [Cell("", header=header)] * (entry.first - column)
-        text = joiner.join(line.text for line in entry.lines)
-        cells.append(Cell(text, colspan=entry.last - entry.first + 1, header=header))
+    for entry in entries:
+        cells += [Cell((), header=header)] * (entry.first - column)
+        colspan = entry.last - entry.first + 1
+        cells.append(Cell(joiner.spans(entry.lines), colspan=colspan, header=header))
         column = entry.last + 1
-    return cells + [Cell("", header=header)] * (width - column)
+    return cells + [Cell((), header=header)] * (width - column)

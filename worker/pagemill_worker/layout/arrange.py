@@ -1,48 +1,50 @@
 """The way in: the lines of one page to its blocks."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
+from pagemill_core.document import blocks
 from pagemill_core.document.boxes import Box
-from pagemill_core.document.written import WrittenBlock
+from pagemill_core.document.lines import Line
 from pagemill_worker.layout.aligned_tables import find_tables
 from pagemill_worker.layout.columns import regions
-from pagemill_worker.layout.lines import TextLine
+from pagemill_worker.layout.coordinates import Coordinates
+from pagemill_worker.layout.joining import Joiner
 from pagemill_worker.layout.margins import take_margin
 from pagemill_worker.layout.neighbours import attach_markers, link_wrapped
 from pagemill_worker.layout.paragraphs import Paragraph, paragraphs
-from pagemill_worker.layout.roles import Writer
+from pagemill_worker.layout.roles import BlockBuilder
 from pagemill_worker.layout.ruled_tables import take_ruled_tables
 from pagemill_worker.layout.shapes import (
-    Line,
-    Piece,
+    BlockBox,
+    LineBox,
     Shape,
     bounds,
-    plain_piece,
+    merged,
     rows_of,
     usual_size,
 )
-from pagemill_worker.layout.view import View
-from pagemill_worker.layout.wording import Joiner, is_wide
+from pagemill_worker.layout.text_patterns import is_wide
 
 SIDE_MARGIN = 0.08
 
 
 def arrange(
-    lines: Sequence[TextLine],
+    lines: Sequence[Line],
     page_size: tuple[int, int],
     *,
     rulings: Sequence[Box] = (),
     pictures: Sequence[Box] = (),
-) -> list[WrittenBlock]:
-    """Every line's text ends up in exactly one block. `rulings` are thin boxes around drawn lines.
+) -> tuple[tuple[blocks.Block, ...], list[Line]]:
+    """The blocks of a level page, and its lines, both in reading order.
 
-    The page must be level. A figure's markdown is empty; its labels follow it as text.
+    Every line's text ends up in exactly one block. `rulings` are thin boxes around drawn lines.
     """
-    view = View(lines, page_size)
-    every = [line for line in map(view.line, lines) if line.text]
-    joiner = Joiner(line.text for line in every)
+    coordinates = Coordinates(lines, page_size)
+    every = [line for line in map(coordinates.line, lines) if line.text]
+    joiner = Joiner(every)
     em = usual_size(every)
-    drawn = [view.shape(box) for box in rulings]
+    drawn = [coordinates.shape(box) for box in rulings]
     rules = [shape for shape in drawn if shape.width >= shape.height]
     posts = [shape for shape in drawn if shape.width < shape.height]
 
@@ -50,36 +52,39 @@ def arrange(
     link_wrapped(level, em)
     turned = [line for line in every if line.turned]
     tables, rest = take_ruled_tables(level + turned, rules, posts, em, joiner)
-    figures, rest = _take_figures(rest, [view.shape(box) for box in pictures], tables)
-    stamps = [line for line in rest if _is_stamp(line, view.page)]
-    rest = [line for line in rest if not _is_stamp(line, view.page)]
-    heads, rest = take_margin("header", rest, [*tables, *figures], rules, view.page, em)
-    feet, rest = take_margin("footer", rest, [*tables, *figures], rules, view.page, em)
-    heads += [plain_piece("header", [stamp]) for stamp in stamps]
+    figures, rest = _take_figures(rest, [coordinates.shape(box) for box in pictures], tables)
+    stamps = [line for line in rest if _is_stamp(line, coordinates.page)]
+    rest = [line for line in rest if not _is_stamp(line, coordinates.page)]
+    heads, rest = take_margin("header", rest, [*tables, *figures], rules, coordinates.page, em)
+    feet, rest = take_margin("footer", rest, [*tables, *figures], rules, coordinates.page, em)
+    heads += [[stamp] for stamp in stamps]
 
     columns = regions([*rest, *tables, *figures], rules, em)
     items = [item for column in columns for item in _flow(column, rules, joiner)]
-    body = Writer(view.page, em, joiner).write(items)
-    return [
-        WrittenBlock(piece.type, piece.markdown, view.box(piece))
-        for piece in (*heads, *body, *feet)
+    builder = BlockBuilder(coordinates.page, em, joiner)
+    boxes = [
+        *(builder.margin("header", row) for row in heads),
+        *builder.body(items),
+        *(builder.margin("footer", row) for row in feet),
     ]
+    placed = tuple(replace(box.block, bbox=coordinates.box(box)) for box in boxes)
+    return placed, [source for box in boxes for line in box.lines for source in line.sources]
 
 
 def _take_figures(
-    lines: list[Line], pictures: Sequence[Shape], tables: Sequence[Piece]
-) -> tuple[list[Piece], list[Line]]:
+    lines: list[LineBox], pictures: Sequence[Shape], tables: Sequence[BlockBox]
+) -> tuple[list[BlockBox], list[LineBox]]:
     figures = []
     for picture in pictures:
         labels = [line for line in lines if picture.holds(line)]
         is_backdrop = sum(line.wraps for line in labels) > 2
         if not is_backdrop and not any(t.holds(picture) or picture.holds(t) for t in tables):
-            figures.append(Piece(*bounds([picture]), "figure", "", labels))
+            figures.append(BlockBox(*bounds([picture]), blocks.Figure(), labels))
             lines = [line for line in lines if not picture.holds(line)]
     return figures, lines
 
 
-def _is_stamp(line: Line, page: Shape) -> bool:
+def _is_stamp(line: LineBox, page: Shape) -> bool:
     """Turned text at the side, such as an archive's number. A vertical headline is not one."""
     at_side = abs(line.x / page.width - 0.5) > 0.5 - SIDE_MARGIN
     return line.turned and at_side and not is_wide(line.text[0])
@@ -87,12 +92,12 @@ def _is_stamp(line: Line, page: Shape) -> bool:
 
 def _flow(
     shapes: list[Shape], rules: Sequence[Shape], joiner: Joiner
-) -> Iterator[Paragraph | Piece]:
+) -> Iterator[Paragraph | BlockBox]:
     """The paragraphs, tables and figures of one column, from the top."""
     column = Shape(*bounds(shapes))
     level: list[Shape] = []
     for shape in shapes:
-        if isinstance(shape, Line) and shape.turned:
+        if isinstance(shape, LineBox) and shape.turned:
             # A vertical headline stands beside its article, and is read before it.
             yield Paragraph([shape], column)
         else:
@@ -102,19 +107,23 @@ def _flow(
         for item in _runs(find_tables(rows, rules, joiner)) if rows else [run]:
             if isinstance(item, list):
                 yield from paragraphs(item, column)
-                continue
-            yield item
-            if item.labels:
-                yield plain_piece("text", item.labels)
+            elif isinstance(item.block, blocks.Figure) and item.lines:
+                # Its labels follow it as text, row by row.
+                labels = [merged(row) for row in rows_of(item.lines)]
+                text = blocks.Paragraph(joiner.spans(labels, breaks=set(labels)))
+                yield replace(item, lines=())
+                yield BlockBox(*bounds(item.lines), text, labels)
+            else:
+                yield item
 
 
-def _runs(shapes: Iterable[Shape]) -> Iterator[list[Line] | Piece]:
-    """Each piece, and each unbroken run of lines."""
-    lines: list[Line] = []
+def _runs(shapes: Iterable[Shape]) -> Iterator[list[LineBox] | BlockBox]:
+    """Each block, and each unbroken run of lines."""
+    lines: list[LineBox] = []
     for shape in shapes:
-        if isinstance(shape, Line):
+        if isinstance(shape, LineBox):
             lines.append(shape)
-        elif isinstance(shape, Piece):
+        elif isinstance(shape, BlockBox):
             if lines:
                 yield lines
             yield shape

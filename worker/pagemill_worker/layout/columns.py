@@ -5,8 +5,8 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pagemill_worker.layout.shapes import Line, Shape, bounds, rows_of
-from pagemill_worker.layout.wording import list_marker, word_count
+from pagemill_worker.layout.shapes import LineBox, Shape, bounds, rows_of
+from pagemill_worker.layout.text_patterns import list_marker, word_count
 
 MAX_CUTS_DEEP = 40
 MAX_PLACES = 48
@@ -104,7 +104,7 @@ def _is_inset(shape: Shape, gutter: _Gutter) -> bool:
     """A picture or a quotation that sits on the gutter, while the text runs on at both sides."""
     return all(
         any(
-            isinstance(line, Line)
+            isinstance(line, LineBox)
             and (line.wraps or line.continues)
             and line.bottom > shape.top - line.size
             and line.overlap_across(shape) < 0
@@ -120,8 +120,8 @@ def _parts_columns(gutter: _Gutter, em: float) -> bool:
     if areas[0].overlap_down(areas[1]) < 0.5 * em:
         # Unless the text turns from the foot of one column to the head of the next.
         return areas[1].top < areas[0].top and min(len(gutter.left), len(gutter.right)) > 5
-    left = [row[-1] for row in rows_of(gutter.left) if isinstance(row[-1], Line)]
-    right = [row[0] for row in rows_of(gutter.right) if isinstance(row[0], Line)]
+    left = [row[-1] for row in rows_of(gutter.left) if isinstance(row[-1], LineBox)]
+    right = [row[0] for row in rows_of(gutter.right) if isinstance(row[0], LineBox)]
     if not left or not right or (_is_list(left) and _is_list(right)):
         return True
     terse, wordy = sorted((left, right), key=lambda side: (_wrapping(side), len(side)))
@@ -145,16 +145,16 @@ def _parts_columns(gutter: _Gutter, em: float) -> bool:
     return wide and facing > 1 and max(_in_step(left, right), _in_step(right, left)) < 0.4
 
 
-def _wrapping(lines: Sequence[Line]) -> float:
+def _wrapping(lines: Sequence[LineBox]) -> float:
     return sum(line.wraps for line in lines) / len(lines)
 
 
-def _is_list(lines: Sequence[Line]) -> bool:
+def _is_list(lines: Sequence[LineBox]) -> bool:
     items = sum(bool(list_marker(line.text)) and word_count(line.text) > 0 for line in lines)
     return items >= max(2, len(lines) / 2)
 
 
-def _in_step(lines: Sequence[Line], others: Sequence[Line], ems: float = 0.6) -> float:
+def _in_step(lines: Sequence[LineBox], others: Sequence[LineBox], ems: float = 0.6) -> float:
     """The share of paragraphs whose start is level with the start or middle of one of `others`."""
     anchors: list[float] = []
     for other in others:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds, plain_piece, rows_of
-from pagemill_worker.layout.wording import (
+from pagemill_worker.layout.shapes import LineBox, Shape, bounds, rows_of
+from pagemill_worker.layout.text_patterns import (
     ends_sentence,
     is_page_number,
     list_marker,
@@ -29,12 +29,12 @@ _IMPRINT = re.compile(r"©|https?:|www\.|\.\.\.$|rights reserved", re.IGNORECASE
 
 def take_margin(
     edge: Literal["header", "footer"],
-    lines: Sequence[Line],
+    lines: Sequence[LineBox],
     others: Sequence[Shape],
     rules: Sequence[Shape],
     page: Shape,
     em: float,
-) -> tuple[list[Piece], list[Line]]:
+) -> tuple[list[list[LineBox]], list[LineBox]]:
     """The rows at one edge that are no part of the text, and the other lines.
 
     In doubt, a row is part of the text: a job may ask for the margins to be left out.
@@ -87,21 +87,15 @@ def take_margin(
             break
     margin = rows[:taken] if at_top else rows[:taken][::-1]
     gone = {line for row in margin for line in row}
-    return [plain_piece(edge, row) for row in margin], [x for x in lines if x not in gone]
+    return margin, [x for x in lines if x not in gone]
 
 
-def _numbered(row: Sequence[Line]) -> bool:
+def _numbered(row: Sequence[LineBox]) -> bool:
     return any(is_page_number(line.text) for line in (row if len(row) < 4 else (row[0], row[-1])))
 
 
-def _is_text(line: Line, at_top: bool, alone: bool) -> bool:
-    if (
-        line.wraps
-        or line.continues
-        or opens_caption(line.text)
-        or " = " in line.text
-        or line.formula
-    ):
+def _is_text(line: LineBox, at_top: bool, alone: bool) -> bool:
+    if line.wraps or line.continues or opens_caption(line.text) or " = " in line.text or line.latex:
         return True
     if is_page_number(line.text):
         return False
@@ -115,7 +109,7 @@ def _is_text(line: Line, at_top: bool, alone: bool) -> bool:
     return sentence and (opens_note(line.text) or word_count(line.text) > 5)
 
 
-def _in_table(rows: Sequence[Sequence[Line]], index: int, em: float) -> bool:
+def _in_table(rows: Sequence[Sequence[LineBox]], index: int, em: float) -> bool:
     """Its cells stand over or under those of the next rows inwards."""
     row, inner = rows[index], rows[index + 1 : index + 3]
     return (

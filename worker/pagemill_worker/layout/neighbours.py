@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pagemill_worker.layout.shapes import Line, Shape, merged, rows_of
-from pagemill_worker.layout.wording import (
-    CHOICES,
+from pagemill_core.document.choices import CHOICE_MARKS
+from pagemill_worker.layout.shapes import LineBox, Shape, merged, rows_of
+from pagemill_worker.layout.text_patterns import (
     DASHES,
     ends_sentence,
     list_marker,
@@ -18,9 +18,9 @@ _CURRENCY = re.compile(r"[$€£¥]")
 _SECTION_LABEL = re.compile(r"[0-9]{1,2}(?:\.[0-9]{1,2})+\.?")
 
 
-def attach_markers(lines: Sequence[Line], posts: Sequence[Shape]) -> list[Line]:
+def attach_markers(lines: Sequence[LineBox], posts: Sequence[Shape]) -> list[LineBox]:
     """Puts a bullet, a number or a currency sign that stands alone before the text it marks."""
-    joined: list[Line] = []
+    joined: list[LineBox] = []
     for row in rows_of(lines):
         joined.append(row[0])
         for line in row[1:]:
@@ -31,29 +31,29 @@ def attach_markers(lines: Sequence[Line], posts: Sequence[Shape]) -> list[Line]:
     return joined
 
 
-def _marks(marker: Line, line: Line) -> bool:
+def _marks(marker: LineBox, line: LineBox) -> bool:
     gap = (line.left - marker.right) / line.size
     if _CURRENCY.fullmatch(marker.text):
         return gap < 8 and line.text.lstrip("(-")[:1].isdigit()
     if _SECTION_LABEL.fullmatch(marker.text):
         return gap < 1.6 and line.text[0].isalpha()
-    if list_marker(marker.text) != marker.text or line.text in CHOICES:
+    if list_marker(marker.text) != marker.text or line.text in CHOICE_MARKS:
         return False
     # In a table, a dash stands for nothing and brackets for a loss.
     numeric = marker.text[0] in f"({DASHES}" and not word_count(line.text)
     return gap < 3 and not numeric
 
 
-def _are_parted(before: Line, after: Line, posts: Sequence[Shape]) -> bool:
+def _are_parted(before: LineBox, after: LineBox, posts: Sequence[Shape]) -> bool:
     return any(
         before.x < post.x < after.left and post.top < after.y < post.bottom for post in posts
     )
 
 
-def link_wrapped(lines: Sequence[Line], em: float) -> None:
+def link_wrapped(lines: Sequence[LineBox], em: float) -> None:
     """Sets `wraps` and `continues`. Running text has them; the cells of a table seldom do."""
     step = max(4 * em, max((line.right for line in lines), default=0) / 100)
-    lowest: dict[int, Line | None] = defaultdict(lambda: None)
+    lowest: dict[int, LineBox | None] = defaultdict(lambda: None)
     for line in sorted(lines, key=lambda line: line.y):
         lanes = range(int(line.left // step), int(line.right // step) + 1)
         over = [x for x in map(lowest.get, lanes) if x and x.overlap_across(line) > 0]
@@ -63,7 +63,7 @@ def link_wrapped(lines: Sequence[Line], em: float) -> None:
         lowest.update(dict.fromkeys(lanes, line))
 
 
-def _wraps(above: Line, line: Line) -> bool:
+def _wraps(above: LineBox, line: LineBox) -> bool:
     size, lower_case = max(above.size, line.size), line.text[0].islower()
     if not (
         0.5 * size < line.y - above.y < 2.3 * size

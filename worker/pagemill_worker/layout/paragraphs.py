@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from pagemill_worker.layout.shapes import Line, Shape, bounds, usual_size
-from pagemill_worker.layout.wording import (
+from pagemill_worker.layout.shapes import LineBox, Shape, bounds, usual_size
+from pagemill_worker.layout.text_patterns import (
     BULLETS,
     ends_sentence,
     is_wide,
@@ -19,9 +19,9 @@ from pagemill_worker.layout.wording import (
 
 @dataclass(slots=True)
 class Paragraph:
-    lines: list[Line]
+    lines: list[LineBox]
     column: Shape
-    breaks: set[Line] = field(default_factory=set)
+    breaks: set[LineBox] = field(default_factory=set)
     """Lines that the writer began afresh, as in an address or a verse."""
 
     @property
@@ -33,7 +33,7 @@ class Paragraph:
         return all(line.bold for line in self.lines)
 
 
-def paragraphs(lines: Sequence[Line], column: Shape) -> list[Paragraph]:
+def paragraphs(lines: Sequence[LineBox], column: Shape) -> list[Paragraph]:
     leading = _leading(lines)
     found = [Paragraph([lines[0]], column)]
     for index, (above, line) in enumerate(pairwise(lines), 1):
@@ -55,7 +55,7 @@ def paragraphs(lines: Sequence[Line], column: Shape) -> list[Paragraph]:
     return found
 
 
-def _leading(lines: Sequence[Line]) -> float:
+def _leading(lines: Sequence[LineBox]) -> float:
     """The distance between the lines of a paragraph, in ems."""
     steps = [(b.y - a.y) / a.size for a, b in pairwise(lines) if a.wraps and b.continues]
     if not steps:
@@ -70,13 +70,13 @@ def _leading(lines: Sequence[Line]) -> float:
     return max(1.1, statistics.median(steps or [1.3]))
 
 
-def _set_apart(above: Line, line: Line, leading: float) -> bool:
+def _set_apart(above: LineBox, line: LineBox, leading: float) -> bool:
     """By space or by type."""
     small, large = sorted((above.size, line.size))
     in_line = above.wraps or (
         abs(above.left - line.left) < small and line.y - above.y < 1.5 * large
     )
-    if above.overlap_across(line) < 0 or ((above.formula or line.formula) and not in_line):
+    if above.overlap_across(line) < 0 or ((above.latex or line.latex) and not in_line):
         return True
     if above.wraps and line.continues and not is_wide(line.text[0]):
         return (line.y - above.y) / large > leading + 0.8
@@ -93,7 +93,7 @@ def _set_apart(above: Line, line: Line, leading: float) -> bool:
     return (line.y - above.y) / large > leading + 0.35 or large > 1.25 * small or restyled
 
 
-def _opens(current: Paragraph, line: Line, after: Line | None, near: Shape) -> bool:
+def _opens(current: Paragraph, line: LineBox, after: LineBox | None, near: Shape) -> bool:
     """By a marker or an indent."""
     first, above, em = current.lines[0], current.lines[-1], line.size
     closed = ends_sentence(above.text) or above.right < near.right - 2 * em
@@ -115,7 +115,7 @@ def _opens(current: Paragraph, line: Line, after: Line | None, near: Shape) -> b
     return not hanging and (closed or returns)
 
 
-def _left_room(above: Line, line: Line, near: Shape, column: Shape) -> bool:
+def _left_room(above: LineBox, line: LineBox, near: Shape, column: Shape) -> bool:
     """The line's first word would have fitted on the line above."""
     word = 1 if is_wide(line.text[0]) else len(line.text.split()[0]) + 1
     needed = line.width * min(1, word / len(line.text)) + 1.2 * line.size

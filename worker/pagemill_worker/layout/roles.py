@@ -1,18 +1,19 @@
-"""Decides what each paragraph is, and writes it as markdown."""
+"""Decides what each paragraph is, and makes a block of it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise, zip_longest
+from typing import Literal
 
-from pagemill_core.document.written import BlockType
-from pagemill_core.exports.markdown.escape import escape_inline, escape_text
+from pagemill_core.document import blocks
+from pagemill_core.document.choices import CHOICE_MARKS, is_choice
+from pagemill_worker.layout.joining import Joiner
 from pagemill_worker.layout.paragraphs import Paragraph
-from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds
-from pagemill_worker.layout.wording import (
+from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, bounds, merged
+from pagemill_worker.layout.text_patterns import (
     BULLETS,
-    CHOICES,
     DASHES,
-    Joiner,
     ends_sentence,
     list_marker,
     opens_caption,
@@ -27,34 +28,42 @@ TITLE = 1.7
 SECTION = 1.22
 SMALL_PRINT = 0.93
 
+MAX_LIST_DEPTH = 9
+"""Markdown's readers take no deeper list."""
+
 _NUMBERED = re.compile(r"([0-9]{1,3})[.)．、]")
 _CHINESE_SECTION = re.compile(r"[一二三四五六七八九十]+、|第[一二三四五六七八九十0-9]+[章节]")
 _MATHS = re.compile(r"[=<>≤≥≈∑∫]")
 
-Part = tuple[BlockType, Paragraph] | Piece
+Role = Literal["heading", "text", "list", "formula", "caption", "footnote"]
+Part = tuple[Role, Paragraph] | BlockBox
 
 
-class Writer:
+class BlockBuilder:
     def __init__(self, page: Shape, em: float, joiner: Joiner) -> None:
         self._page, self._em, self._joiner = page, em, joiner
 
-    def write(self, items: Sequence[Paragraph | Piece]) -> list[Piece]:
+    def margin(self, edge: Literal["header", "footer"], row: Sequence[LineBox]) -> BlockBox:
+        text = blocks.Paragraph(self._joiner.spans([merged(row)]))
+        return BlockBox(*bounds(row), blocks.Group(edge, (text,)), row)
+
+    def body(self, items: Sequence[Paragraph | BlockBox]) -> Iterator[BlockBox]:
         parts: list[Part] = [
-            item if isinstance(item, Piece) else (self._role(item, following), item)
+            item if isinstance(item, BlockBox) else (self._role(item, following), item)
             for item, following in zip_longest(items, items[1:])
         ]
-        pieces: list[Piece] = []
         for is_list, run in groupby(_in_numbered_order(_rejoined(parts)), key=_is_list_item):
             if is_list:
-                listed = [part[1] for part in run if isinstance(part, tuple)]
-                pieces += map(self._list, _by_column(listed))
+                for listed in _by_column([part[1] for part in run if isinstance(part, tuple)]):
+                    lines = [line for item in listed for line in item.lines]
+                    yield BlockBox(*bounds(lines), self._list(listed, listed, 1), lines)
             else:
-                pieces += [part if isinstance(part, Piece) else self._piece(*part) for part in run]
-        return pieces
+                for part in run:
+                    yield from [part] if isinstance(part, BlockBox) else self._blocks(*part)
 
-    def _role(self, paragraph: Paragraph, following: Paragraph | Piece | None) -> BlockType:
+    def _role(self, paragraph: Paragraph, following: Paragraph | BlockBox | None) -> Role:
         first, size = paragraph.lines[0], paragraph.size / self._em
-        if all(line.formula for line in paragraph.lines):
+        if all(line.latex for line in paragraph.lines):
             return "formula"
         if opens_caption(first.text):
             return "caption"
@@ -67,7 +76,7 @@ class Writer:
         marker = list_marker(first.text)
         return "list" if marker and marker != first.text else "text"
 
-    def _is_heading(self, paragraph: Paragraph, following: Paragraph | Piece | None) -> bool:
+    def _is_heading(self, paragraph: Paragraph, following: Paragraph | BlockBox | None) -> bool:
         text = " ".join(line.text for line in paragraph.lines)
         size = paragraph.size / self._em
         if (
@@ -100,56 +109,52 @@ class Writer:
         numbered = len(section_number(text)) > 1 or _CHINESE_SECTION.match(text) is not None
         return alone and (numbered or capitals or (size > SECTION and not list_marker(text)))
 
-    def _piece(self, role: BlockType, paragraph: Paragraph) -> Piece:
+    def _blocks(self, role: Role, paragraph: Paragraph) -> list[BlockBox]:
+        lines = paragraph.lines
+        if role == "formula":
+            return [BlockBox(*bounds([x]), blocks.Formula(x.latex or ""), [x]) for x in lines]
+        block: blocks.Block
         if role == "heading":
-            text = self._joiner.join(line.text for line in paragraph.lines)
-            size, depth = paragraph.size / self._em, len(section_number(text))
+            spans, size = self._joiner.spans(lines), paragraph.size / self._em
+            depth = len(section_number(spans[0].text))
             level = min(depth + 1, 6) if depth else 1 + (size < TITLE) + (size < SECTION)
-            markdown = "#" * level + escape_inline(f" {text}")
-        elif role == "formula":
-            markdown = "\n".join(f"$${line.formula}$$" for line in paragraph.lines)
+            block = blocks.Heading(level, spans)
         else:
-            markdown = self._text(paragraph.lines, paragraph.breaks)
-        return Piece(*bounds(paragraph.lines), role, markdown)
+            block = blocks.Paragraph(self._joiner.spans(lines, paragraph.breaks))
+        if role in ("caption", "footnote"):
+            block = blocks.Group(role, (block,))
+        return [BlockBox(*bounds(lines), block, lines)]
 
-    def _text(self, lines: Sequence[Line], breaks: set[Line], skip: int = 0) -> str:
-        runs = [[lines[0].text[skip:].lstrip()]]
-        for line in lines[1:]:
-            if line in breaks:
-                runs.append([])
-            runs[-1].append(line.text)
-        return "  \n".join(escape_text(self._joiner.join(run)) for run in runs)
-
-    def _list(self, items: Sequence[Paragraph]) -> Piece:
-        written = []
-        parents: list[tuple[float, str]] = []
-        for item in items:
-            first = item.lines[0]
-            while parents and first.left < parents[-1][0] + 0.8 * first.size:
-                parents.pop()
+    def _list(self, items: list[Paragraph], whole: list[Paragraph], depth: int) -> blocks.List:
+        """`items` are those of the `whole` list that stand at this depth, or below."""
+        families = [[items[0]]]
+        for item in items[1:]:
+            first, parent = item.lines[0], families[-1][0].lines[0]
+            if first.left < parent.left + 0.8 * first.size or depth == MAX_LIST_DEPTH:
+                families.append([])
+            families[-1].append(item)
+        listed = []
+        for item, *below in families:
+            first, *rest = item.lines
             marker = list_marker(first.text) or ""
             number = _NUMBERED.fullmatch(marker)
-            sign = f"{number[1]}. " if number else "- "
-            # Markdown has no lettered lists, so such a label stays in the item's text.
-            is_bullet = marker in BULLETS + DASHES and not _is_choice(first, items)
-            skip = len(marker) if number or is_bullet else 0
-            margin = parents[-1][1] if parents else ""
-            inner = margin + " " * len(sign)
-            text = self._text(item.lines, item.breaks, skip).replace("\n", "\n" + inner)
-            written.append(margin + sign + text)
-            parents.append((first.left, inner))
-        lines = [line for item in items for line in item.lines]
-        return Piece(*bounds(lines), "list", "\n".join(written))
+            # Any other label, such as a letter, stays in the item's text.
+            if number or (marker in BULLETS + DASHES and not _is_choice(first, whole)):
+                first = replace(first, text=first.text.removeprefix(marker).lstrip())
+            text = blocks.Paragraph(self._joiner.spans([first, *rest], item.breaks))
+            nested = [self._list(below, whole, depth + 1)] if below else []
+            listed.append(blocks.Item((text, *nested), f"{number[1]}." if number else None))
+        return blocks.List(tuple(listed))
 
 
-def _is_choice(line: Line, items: Sequence[Paragraph]) -> bool:
-    """Where one level of a list mixes hollow and filled marks, they say what was chosen."""
+def _is_choice(line: LineBox, items: Sequence[Paragraph]) -> bool:
+    """Each level of a list is judged by itself."""
     peers = (item.lines[0] for item in items)
     marks = (peer.text[0] for peer in peers if abs(peer.left - line.left) < 0.8 * line.size)
-    return line.text[0] in CHOICES and len(CHOICES.intersection(marks)) > 1
+    return line.text[0] in CHOICE_MARKS and is_choice(marks)
 
 
-def _is_centred_over(paragraph: Paragraph, following: Paragraph | Piece | None) -> bool:
+def _is_centred_over(paragraph: Paragraph, following: Paragraph | BlockBox | None) -> bool:
     if not isinstance(following, Paragraph) or not any(line.wraps for line in following.lines):
         return False
     line, text = paragraph.lines[0], Shape(*bounds(following.lines))

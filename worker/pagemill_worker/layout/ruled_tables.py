@@ -3,26 +3,31 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 
-from pagemill_worker.layout.shapes import Line, Piece, Shape, bounds, clusters, rows_of
-from pagemill_worker.layout.wording import Joiner, is_figure
-from pagemill_worker.profiles.parsers.tables import Cell, table_markdown
+from pagemill_core.document.blocks import Cell, Table
+from pagemill_worker.layout.joining import Joiner
+from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, bounds, clusters, rows_of
+from pagemill_worker.layout.text_patterns import is_figure
 
 MAX_RULINGS = 400
 """In each direction. A page with more is a drawing, and only its longest count."""
 
 
 def take_ruled_tables(
-    lines: Sequence[Line], across: Sequence[Shape], down: Sequence[Shape], em: float, joiner: Joiner
-) -> tuple[list[Piece], list[Line]]:
+    lines: Sequence[LineBox],
+    across: Sequence[Shape],
+    down: Sequence[Shape],
+    em: float,
+    joiner: Joiner,
+) -> tuple[list[BlockBox], list[LineBox]]:
     """Returns the tables, and the lines that are in none."""
     tables, rest = [], list(lines)
     for rules, posts in _frames(across, down, em):
         area = Shape(*bounds([*rules, *posts]))
         inside = [line for line in rest if area.holds(line)]
-        if len(inside) >= 3 and (rows := Grid(area, rules, posts, inside, em).rows(joiner)):
-            tables.append(Piece(*bounds([area]), "table", table_markdown(rows)))
+        if len(inside) >= 3 and (table := Grid(area, rules, posts, inside, em).table(joiner)):
+            tables.append(table)
             rest = [line for line in rest if not area.holds(line)]
     return tables, rest
 
@@ -47,9 +52,9 @@ class Grid:
     """The cells that horizontal `rules` and vertical `posts` enclose."""
 
     def __init__(
-        self, area: Shape, rules: list[Shape], posts: list[Shape], lines: list[Line], em: float
+        self, area: Shape, rules: list[Shape], posts: list[Shape], lines: list[LineBox], em: float
     ) -> None:
-        self._lines, self._em = lines, em
+        self._area, self._lines, self._em = area, lines, em
         self._xs = clusters([area.left, area.right, *(post.x for post in posts)], 0.8 * em)
         self._ys = clusters([area.top, area.bottom, *(rule.y for rule in rules)], 0.7 * em)
         if min(len(self._xs), len(self._ys)) > 1:
@@ -67,7 +72,7 @@ class Grid:
             for row in _covered(self._ys, post.top, post.bottom)
         }
 
-    def rows(self, joiner: Joiner) -> list[list[Cell]] | None:
+    def table(self, joiner: Joiner) -> BlockBox | None:
         """None where the rulings are a page's frames, or leave the columns to white space."""
         if min(len(self._xs), len(self._ys)) < 3:
             return None
@@ -96,22 +101,23 @@ class Grid:
                 kept_columns, columns.start
             )
             if end > first and width:
-                words = joiner.join(line.text for row in text for line in row)
+                words = joiner.spans(chain(*text))
                 table[first].append(Cell(words, end - first, width, header=first == 0))
-        return table
+        lines = [line for text in filled.values() for line in chain(*text)]
+        return BlockBox(*bounds([self._area]), Table(tuple(map(tuple, table))), lines)
 
     def _kept(self, edges: list[float], used: list[int]) -> list[int]:
         wide = {i for i, (a, b) in enumerate(pairwise(edges)) if b - a > 1.5 * self._em}
         return sorted({i for i in wide if used[0] < i < used[-1]}.union(used))
 
-    def _has_columns(self, text: list[list[Line]]) -> bool:
+    def _has_columns(self, text: list[list[LineBox]]) -> bool:
         return any(
             b.left - a.right > 1.5 * self._em and len(a.text) + len(b.text) > 2
             for row in text
             for a, b in pairwise(row)
         )
 
-    def _placed(self) -> dict[tuple[int, int], list[Line]]:
+    def _placed(self) -> dict[tuple[int, int], list[LineBox]]:
         placed = defaultdict(list)
         for line in self._lines:
             placed[_slot(self._ys, line.y), _slot(self._xs, line.x)].append(line)
@@ -135,7 +141,7 @@ class Grid:
 
     def _undrawn_rules(self) -> Iterator[Shape]:
         """Between rows that share one drawn box: several columns list their values in step."""
-        bands: dict[int, dict[int, list[Line]]] = defaultdict(dict)
+        bands: dict[int, dict[int, list[LineBox]]] = defaultdict(dict)
         for (band, column), lines in self._placed().items():
             starts = [row[0] for row in rows_of(lines) if not row[0].continues]
             if len(starts) > 1:

@@ -2,11 +2,11 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
 
-from pagemill_core.document.written import BlockType
-from pagemill_core.exports.markdown.escape import escape_text
+from pagemill_core.document.blocks import Block
+from pagemill_core.document.lines import Line
 
 
 @dataclass(slots=True, eq=False)
@@ -46,7 +46,9 @@ class Shape:
 
 
 @dataclass(slots=True, eq=False)
-class Line(Shape):
+class LineBox(Shape):
+    sources: tuple[Line, ...]
+    """As they were found, with their words. Several where neighbours have been merged."""
     text: str
     size: float
     bold: bool = False
@@ -54,7 +56,7 @@ class Line(Shape):
     """Its sentence goes on in the line below."""
     continues: bool = False
     """It goes on with the sentence of the line above."""
-    formula: str | None = None
+    latex: str | None = None
 
     @property
     def turned(self) -> bool:
@@ -63,13 +65,12 @@ class Line(Shape):
 
 
 @dataclass(slots=True, eq=False)
-class Piece(Shape):
+class BlockBox(Shape):
     """A finished block."""
 
-    type: BlockType
-    markdown: str
-    labels: list[Line] = field(default_factory=list)
-    """The text inside a figure."""
+    block: Block
+    lines: Sequence[LineBox]
+    """In reading order. A figure's are its labels."""
 
 
 S = TypeVar("S", bound=Shape)
@@ -81,7 +82,7 @@ def bounds(shapes: Iterable[Shape]) -> tuple[float, float, float, float]:
     return min(lefts), min(tops), max(rights), max(bottoms)
 
 
-def usual_size(lines: Iterable[Line]) -> float:
+def usual_size(lines: Iterable[LineBox]) -> float:
     """The size in which most of the characters are set."""
     return statistics.median([line.size for line in lines for _ in line.text[::6]] or [1.0])
 
@@ -102,21 +103,16 @@ def _beside(one: Shape, other: Shape) -> bool:
     return one.level_with(other) and not stacked
 
 
-def merged(lines: Sequence[Line]) -> Line:
+def merged(lines: Sequence[LineBox]) -> LineBox:
     """One line of several that stand side by side."""
     if len(lines) == 1:
         return lines[0]
     main = max(lines, key=lambda line: len(line.text))
     left, _, right, _ = bounds(lines)
     text = " ".join(line.text for line in lines)
-    wraps, continues = lines[-1].wraps, lines[0].continues
-    return Line(left, main.top, right, main.bottom, text, main.size, main.bold, wraps, continues)
-
-
-def plain_piece(kind: BlockType, lines: Sequence[Line]) -> Piece:
-    """Row by row, with no attempt at paragraphs."""
-    text = "  \n".join(escape_text(merged(row).text) for row in rows_of(lines))
-    return Piece(*bounds(lines), kind, text)
+    sources = tuple(source for line in lines for source in line.sources)
+    style = main.size, main.bold, lines[-1].wraps, lines[0].continues
+    return LineBox(left, main.top, right, main.bottom, sources, text, *style)
 
 
 def clusters(values: Iterable[float], tolerance: float) -> list[float]:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from pagemill_worker.lines.models import open_model
+from pagemill_worker.lines.models import DETECTOR, open_model
 from pagemill_worker.lines.strips import Strip
 
 MAX_SIDE = 2400
@@ -24,7 +24,7 @@ GROWTH = 1.6
 
 class Detector:
     def __init__(self, threads: int) -> None:
-        self._model = open_model("det", threads)
+        self._model = open_model(DETECTOR, threads)
 
     def find(self, page: MatLike, side: int) -> list[Strip]:
         """Looks at the BGR page `side` pixels long, and again closer if its print is small."""

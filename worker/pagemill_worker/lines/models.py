@@ -1,35 +1,23 @@
 """Opens the models in rapidocr's wheel. They run without its pipeline, which hides where in a
 line each character lies, pads lines to the longest of a batch and stops at 1,000 lines."""
 
-import importlib.resources
-import math
-import os
+import importlib.metadata
 from pathlib import Path
-from typing import Literal
 
 import onnxruntime
 
 from pagemill_core.errors import SetupError
 
-
-def usable_cores() -> int:
-    """The cores that this process may run on, within its container's CPU quota."""
-    if hasattr(os, "sched_getaffinity"):
-        cores = len(os.sched_getaffinity(0))
-    else:
-        cores = os.cpu_count() or 1
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return min(cores, math.ceil(int(quota) / int(period)))
-    except (OSError, ValueError):
-        return cores
+DETECTOR = "PP-OCRv6_det_small.onnx"
+RECOGNISER = "PP-OCRv6_rec_small.onnx"
+DIRECTION_CLASSIFIER = "ch_ppocr_mobile_v2.0_cls_mobile.onnx"
 
 
-def open_model(task: Literal["det", "rec"], threads: int) -> onnxruntime.InferenceSession:
-    folder = Path(str(importlib.resources.files("rapidocr"))) / "models"
-    path = max(folder.glob(f"PP-OCRv*_{task}_small.onnx"), default=None)
-    if path is None:
-        raise SetupError(f"{folder} holds no PP-OCR {task} model. Install rapidocr 3.10.")
+def open_model(name: str, threads: int = 1) -> onnxruntime.InferenceSession:
+    package = importlib.metadata.distribution("rapidocr")
+    path = Path(str(package.locate_file(f"rapidocr/models/{name}")))
+    if not path.exists():
+        raise SetupError(f"rapidocr {package.version} has no model {name}. Install rapidocr 3.10.")
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads

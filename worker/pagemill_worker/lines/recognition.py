@@ -1,12 +1,14 @@
 """Reads the characters in a strip, and where along it each one lies."""
 
 from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
 
 import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from pagemill_worker.lines.models import open_model
+from pagemill_worker.lines.models import RECOGNISER, open_model
 from pagemill_worker.lines.strips import Strip
 
 HEIGHT = 48
@@ -14,6 +16,12 @@ MIN_WIDTH = 96
 MAX_WIDTH = 6400
 SURE = 0.9
 TALL = 1.5
+
+Direction = Literal["across", "down", "up"]
+_TO_LEVEL: dict[Direction, int] = {
+    "down": cv2.ROTATE_90_COUNTERCLOCKWISE,
+    "up": cv2.ROTATE_90_CLOCKWISE,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +32,14 @@ class Transcript:
     """Of each character's middle, as fractions of the strip's length."""
     spaces: list[float]
     """For each character, the chance that an unread space comes before it."""
-    confidence: float
-    vertical: bool
-    formula: str | None = None
+    confidences: list[float]
+    direction: Direction
+    latex: str | None = None
     """LaTeX. The characters then have no positions, and the strip is one em high."""
+
+    @property
+    def confidence(self) -> float:
+        return fmean(self.confidences or [0])
 
     @property
     def text(self) -> str:
@@ -38,7 +50,7 @@ class Recogniser:
     """Runs on the calling thread alone: lines side by side use the cores best."""
 
     def __init__(self) -> None:
-        self._model = open_model("rec", threads=1)
+        self._model = open_model(RECOGNISER)
         alphabet = self._model.get_modelmeta().custom_metadata_map["character"]
         self._alphabet = ["", *alphabet.splitlines(), " "]
 
@@ -47,16 +59,16 @@ class Recogniser:
             return self.read_level(page, strip)
         # A tall strip is a lone digit, or a line that runs downwards or upwards.
         readings = [self.read_level(page, strip)] if strip.height < 2 * TALL * strip.width else []
-        for turn in (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_90_CLOCKWISE):
+        for direction, turn in _TO_LEVEL.items():
             if not readings or readings[-1].confidence < SURE:
                 crop = cv2.rotate(strip.cut_from(page), turn)
-                readings.append(self._read(crop, strip, vertical=True))
+                readings.append(self._read(crop, strip, direction))
         return max(readings, key=lambda reading: reading.confidence)
 
     def read_level(self, page: MatLike, strip: Strip) -> Transcript:
-        return self._read(strip.cut_from(page), strip, vertical=False)
+        return self._read(strip.cut_from(page), strip, "across")
 
-    def _read(self, crop: MatLike, strip: Strip, *, vertical: bool) -> Transcript:
+    def _read(self, crop: MatLike, strip: Strip, direction: Direction) -> Transcript:
         width = min(max(round(crop.shape[1] * HEIGHT / crop.shape[0]), 8), MAX_WIDTH)
         how = cv2.INTER_AREA if crop.shape[0] > 2 * HEIGHT else cv2.INTER_LINEAR
         batch = np.zeros((1, 3, HEIGHT, max(width + -width % 8, MIN_WIDTH)), np.float32)
@@ -71,6 +83,6 @@ class Recogniser:
             [self._alphabet[index] for index in best[steps]],
             ((steps + 0.5) * batch.shape[3] / len(best) / width).tolist(),
             np.diff(chances[:, -1].cumsum()[steps], prepend=0).tolist(),
-            float(chances[steps, best[steps]].mean()) if len(steps) else 0.0,
-            vertical,
+            chances[steps, best[steps]].tolist(),
+            direction,
         )

@@ -1,49 +1,34 @@
-"""The built-in engine. Its reply is markdown with a comment before each block:
+"""The built-in engine. Its reply is JSON Lines: the page's blocks, and then its lines."""
 
-    <!-- heading 118 74 562 101 -->
-    # Quarterly report
+from pydantic import TypeAdapter
 
-The numbers are the block's left, top, right and bottom, in thousandths of the page.
-"""
-
-import re
-from typing import cast, get_args
-
-from pagemill_core.document.boxes import Box
-from pagemill_core.document.written import BlockType, WrittenBlock
+from pagemill_core.document.blocks import Block, Paragraph
+from pagemill_core.document.lines import Line
+from pagemill_core.document.spans import Span
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.profiles.profile import Profile, Reading
 
-_SCALE = 1000
-_MARK = re.compile(
-    rf"^<!-- ({'|'.join(get_args(BlockType))})((?: [0-9]{{1,4}}){{4}})? -->$", re.MULTILINE
-)
-_CUT_OFF_MARK = re.compile(r"(?:\A|(?<=\n\n))<(?:!-?|!--(?: [a-z]*(?: [0-9]{0,4}){0,5}-?-?)?)?\Z")
+TYPED_PAGE = "typed_page"
+"""The `response_format` that asks for that reply. Any other request gets markdown."""
+
+_RECORD: TypeAdapter[Line | Block] = TypeAdapter(Line | Block)
 
 
-def write_block(block: WrittenBlock) -> str:
-    box = "".join(f" {round(side * _SCALE)}" for side in block.bbox or ())
-    return f"<!-- {block.type}{box} -->\n{block.markdown}\n\n"
+def as_record(part: Line | Block) -> str:
+    return _RECORD.dump_json(part, exclude_none=True).decode() + "\n"
 
 
 def parse(reply: str, prompt: str | None) -> Reading:
-    stray, *fields = _MARK.split(_CUT_OFF_MARK.sub("", reply))
-    blocks = [
-        WrittenBlock(cast(BlockType, kind), markdown.strip(), _box(numbers))
-        for kind, numbers, markdown in zip(fields[::3], fields[1::3], fields[2::3], strict=True)
-        if markdown.strip() or kind == "figure"
-    ]
-    if stray.strip():
-        fault = "The reply does not start with a block's mark."
-        return Reading((WrittenBlock("text", stray.strip()), *blocks), fault)
-    return Reading(tuple(blocks))
-
-
-def _box(numbers: str | None) -> Box | None:
-    if not numbers:
-        return None
-    left, top, right, bottom = (min(int(number) / _SCALE, 1.0) for number in numbers.split())
-    return left, top, right, bottom
+    parts, fault = [], None
+    for record in filter(str.strip, reply.split("\n")):
+        try:
+            parts.append(_RECORD.validate_json(record))
+        except ValueError:
+            fault = "it is no typed page, so the engine may be of another release"
+            if not record.startswith("{"):
+                parts.append(Paragraph((Span(record),)))
+    lines = tuple(part for part in parts if isinstance(part, Line))
+    return Reading(tuple(part for part in parts if not isinstance(part, Line)), fault, lines=lines)
 
 
 PROFILE = Profile(
@@ -55,7 +40,9 @@ PROFILE = Profile(
     max_tokens=65_536,
     # The engine samples nothing, so a second attempt would repeat the first.
     temperatures=(0.0,),
+    request_fields={"response_format": {"type": TYPED_PAGE}},
     parse=parse,
+    can_loop=False,
     backend="cpu",
     context_size=65_536,
     slots=2,

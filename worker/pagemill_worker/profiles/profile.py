@@ -106,6 +106,8 @@ class Profile:
     parse: Callable[[str, str | None], Reading]
     """Takes the reply and the prompt that it answers."""
     layout: LayoutPass | None = None
+    can_loop: bool = True
+    """False for a reader that generates nothing: what its reply repeats, the page repeats."""
 
     backend: Backend = "vllm"
     context_size: int

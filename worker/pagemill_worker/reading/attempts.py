@@ -109,14 +109,14 @@ class ImageReader:
             fields=request.fields,
         )
         # The last attempt runs to its end: the page may really repeat that much.
-        watcher = None if is_last else self._is_looping
+        watcher = self._is_looping if profile.can_loop and not is_last else None
         return self.run.client.complete(chat, cancellation, self.run.meter, watcher)
 
     def _parse_and_check(
         self, request: ImageRequest, reply: Reply
     ) -> tuple[Reading, PageError | None]:
         with self.run.meter.timing("judge"):
-            loop = loop_in(reply, self.rendered.text_layer)
+            loop = loop_in(reply, self.rendered.text_layer) if self.run.profile.can_loop else None
             reading = request.parse(loop.trimmed(reply.text) if loop else reply.text)
             return reading, fault_of(
                 reply,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from pagemill_core.document.lines import Line
+from pagemill_core.document.boxes import rounded
 from pagemill_core.document.page import Page
 from pagemill_core.errors import PageError
 from pagemill_worker.checks.findings import check_page
@@ -59,5 +59,5 @@ def checked(rendered: RenderedPage, read: Transcription) -> PageOutcome:
 def unread(rendered: RenderedPage) -> Page:
     """All that is known of a page before it is read."""
     own = rendered.text_layer.lines if rendered.text_layer else ()
-    lines = tuple(Line(line.text, line.bbox, (), "text_layer") for line in own)  # TRANSITION
+    lines = tuple(replace(line, bbox=rounded(line.bbox)) for line in own)
     return Page(size=rendered.original_size, rotation=rendered.rotation, lines=lines)

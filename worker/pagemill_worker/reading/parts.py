@@ -11,6 +11,7 @@ from pagemill_core.document.blocks import Block, Group
 from pagemill_core.document.boxes import WHOLE_PAGE, Box, on_page
 from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.decoding.interface import Size
+from pagemill_worker.lines.words import moved
 from pagemill_worker.model_client.errors import Cancelled, ServerDown
 from pagemill_worker.profiles.profile import Reading
 from pagemill_worker.reading.attempts import ImageReader, ImageRequest, Transcription
@@ -108,12 +109,5 @@ def _from_tile(reading: Reading, tile: Box) -> Reading:
     if tile == WHOLE_PAGE:
         return reading
     blocks = (replace(b, bbox=b.bbox and on_page(b.bbox, tile)) for b in reading.blocks)
-    lines = (
-        replace(
-            line,
-            bbox=on_page(line.bbox, tile),
-            words=tuple(replace(word, bbox=on_page(word.bbox, tile)) for word in line.words),
-        )
-        for line in reading.lines
-    )
+    lines = (moved(line, lambda box: on_page(box, tile)) for line in reading.lines)
     return Reading(without_false_running_heads(blocks, tile), lines=tuple(lines))

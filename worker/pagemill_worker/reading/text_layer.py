@@ -33,7 +33,7 @@ def with_text_layer_in_place(rendered: RenderedPage, failed: PageOutcome) -> Pag
 
 def _own_blocks(rendered: RenderedPage) -> tuple[Block, ...]:
     layer = rendered.text_layer
-    return tuple(arrange(layer.lines, rendered.original_size)) if layer else ()
+    return arrange(layer.lines, rendered.original_size)[0] if layer else ()
 
 
 def _can_stand_in(layer: TextLayer) -> bool:

@@ -4,7 +4,8 @@ import contextlib
 import io
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import pi_heif
@@ -19,8 +20,7 @@ from pagemill_worker.decoding.images import colour, jpeg, tiff
 from pagemill_worker.decoding.interface import Document, Size
 from pagemill_worker.decoding.pixels import Pixels
 
-# Pillow would also try EPS, which runs Ghostscript, and dozens of little-used decoders.
-_FORMATS = ("JPEG", "PNG", "TIFF", "JPEG2000", "WEBP", "AVIF", "HEIF", "BMP", "GIF")
+_Reopen = Callable[[], contextlib.AbstractContextManager[Image.Image]]
 
 pi_heif.register_heif_opener(decode_threads=1, thumbnails=False)
 Image.MAX_IMAGE_PIXELS = None  # the limit is ours, and is checked before any decoding
@@ -40,14 +40,15 @@ class ImageFile:
 
     stale = False
 
-    def __init__(self, document: Document, max_megapixels: float) -> None:
+    def __init__(self, document: Document, max_megapixels: float, decoders: list[str]) -> None:
         self._path = document.path
+        self._open = partial(_open, document.path, decoders)
         self._max_megapixels = max_megapixels
         if document.media_type == TIFF:
             self._headers = tiff.page_headers(document.path)
         else:
             self._headers = [b""]
-            with _open(self._path, b""):
+            with self._open(b""):
                 pass
 
     def __len__(self) -> int:
@@ -55,19 +56,19 @@ class ImageFile:
 
     @contextlib.contextmanager
     def page(self, number: int) -> Iterator["ImagePage"]:
-        header = self._headers[number - 1]
-        with _open(self._path, header) as image:
+        open_page = partial(self._open, self._headers[number - 1])
+        with open_page() as image:
             check_pixels(image.size, self._max_megapixels)
-            yield ImagePage(self._path, header, image)
+            yield ImagePage(self._path, image, open_page)
 
     def close(self) -> None:
         """Nothing stays open between pages."""
 
 
 @contextlib.contextmanager
-def _open(path: Path, header: bytes) -> Iterator[Image.Image]:
+def _open(path: Path, decoders: list[str], header: bytes) -> Iterator[Image.Image]:
     with io.BufferedReader(tiff.WithHeader(path, header), 1 << 16) as file:
-        yield Image.open(file, formats=_FORMATS)
+        yield Image.open(file, formats=decoders)
 
 
 class ImagePage:
@@ -75,8 +76,8 @@ class ImagePage:
 
     scalable = False
 
-    def __init__(self, path: Path, header: bytes, image: Image.Image) -> None:
-        self._path, self._header = path, header
+    def __init__(self, path: Path, image: Image.Image, reopen: _Reopen) -> None:
+        self._path, self._reopen = path, reopen
         self._unloaded: Image.Image | None = image
         self._decoded: Pixels | None = None
         self._decoded_scale = 0.0
@@ -116,7 +117,7 @@ class ImagePage:
         else:
             # An image is loaded at one scale for good, so a finer one opens the file again.
             image, self._unloaded = self._unloaded, None
-            with contextlib.closing(image) if image else _open(self._path, self._header) as image:
+            with contextlib.closing(image) if image else self._reopen() as image:
                 width = image.width
                 image.draft(None, (math.ceil(width * scale), math.ceil(image.height * scale)))
                 self._decoded_scale = image.width / width

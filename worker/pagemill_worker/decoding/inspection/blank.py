@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 
 from pagemill_worker.decoding import pixels
-from pagemill_worker.decoding.inspection import line_models
 from pagemill_worker.decoding.inspection.marks import INK_CONTRAST, Marks
 from pagemill_worker.decoding.pixels import Pixels
+from pagemill_worker.lines.samples import read_sample
 
 _FAINTEST_CONTRAST = 7
 _SPECK = 0.005  # of the page's mean side: about a millimetre on A4
+_DUSTY = 10  # specks
 _EDGE_BAND = 0.07
 _SMALLEST_SCAN = 500  # pixels; a smaller picture is a cutting, and its edges hold content
 _SHARP = 0.62  # of a mark's contrast, gained from one pixel to the next but one
@@ -72,13 +73,31 @@ def _content(marks: Marks) -> Pixels:
             is_edge |= is_frame
         keep = ~is_edge
     content = marks.mask if keep.all() else marks.only(keep)
-    return content if _has_cluster(content) else np.zeros_like(content)
+    is_written = _has_cluster(content) and (_has_row(content) or not _is_dust(marks, keep))
+    return content if is_written else np.zeros_like(content)
 
 
 def _has_cluster(mask: Pixels) -> bool:
     """Whether any mark is larger than a speck, or tiny marks stand in a row."""
-    speck = _speck_size(mask)
-    return _largest(mask) > speck or _largest(_near(mask)) > 4 * speck + 4
+    return _largest(mask) > _speck_size(mask) or _has_row(mask)
+
+
+def _has_row(mask: Pixels) -> bool:
+    return _largest(_near(mask)) > 4 * _speck_size(mask) + 4
+
+
+def _is_dust(marks: Marks, kept: Pixels) -> bool:
+    """Whether each larger mark is two of the page's specks that touch: as thick, and as dark."""
+    lengths, areas = marks.boxes[:, 2:4].max(axis=1), marks.boxes[:, 4]
+    is_large = kept & (lengths > _speck_size(marks.mask))
+    is_speck = kept & ~is_large
+    if is_speck.sum() < _DUSTY or areas[is_large].max() > 2 * np.median(areas[is_speck]):
+        return False
+    side = int(np.median(lengths[is_speck])) | 1
+    dark = marks.contrast > 0.75 * np.median(marks.contrast[marks.only(is_speck) > 0])
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+    solid = cv2.morphologyEx(dark.astype(np.uint8) * 255, cv2.MORPH_OPEN, disc)
+    return side > 1 and _largest(cv2.subtract(marks.only(is_large), solid)) <= 1
 
 
 def _largest(mask: Pixels) -> int:
@@ -91,7 +110,8 @@ def _near(mask: Pixels) -> Pixels:
 
 
 def _specks(marks: Marks) -> Pixels:
-    return marks.only(marks.boxes[:, 2:4].max(axis=1, initial=0) <= _speck_size(marks.mask))
+    """Alone or in pairs."""
+    return marks.only(marks.boxes[:, 2:4].max(axis=1, initial=0) <= 2 * _speck_size(marks.mask))
 
 
 def _is_show_through(faint: Marks, content: Pixels) -> bool:
@@ -118,8 +138,8 @@ def _is_show_through(faint: Marks, content: Pixels) -> bool:
         # lines too faint for anybody.
         is_haze = len(lines) >= 5 and darkest < INK_CONTRAST / 2
         return mirrored or (is_haze and not any(map(_reads_either_way_up, strips[:2])))
-    return mirrored and not any(line_models.read(strip).legible for strip in strips)
+    return mirrored and not any(read_sample(strip).legible for strip in strips)
 
 
 def _reads_either_way_up(strip: Pixels) -> bool:
-    return any(line_models.read(pixels.turn(strip, turn)).legible for turn in (0, 180))
+    return any(read_sample(pixels.turn(strip, turn)).legible for turn in (0, 180))

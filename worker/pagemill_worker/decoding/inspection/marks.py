@@ -23,7 +23,7 @@ _RIDGE_GLYPH = 4  # lines are sought at the scale where a glyph has this many pi
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class GlyphRun:
     """A run of glyphs, in pixels. The angle is in degrees, clockwise from left-to-right."""
 
     centre: tuple[float, float]
@@ -40,7 +40,7 @@ class Marks:
         self.size = pixels.size_of(picture)
         self._threshold = threshold
         self._ridges: dict[bool, tuple[Pixels, list[Sequence[int]]]] = {}
-        self._strips: dict[tuple[Line, int], Pixels] = {}
+        self._strips: dict[tuple[GlyphRun, int], Pixels] = {}
 
     @cached_property
     def paper(self) -> Pixels:
@@ -124,7 +124,7 @@ class Marks:
         across, down = (_ridges(each, 8) for each in (density, cv2.transpose(density)))
         return (cv2.norm(across) + 1) / (cv2.norm(down) + 1)
 
-    def lines(self, *, vertical: bool) -> Iterator[Line]:
+    def lines(self, *, vertical: bool) -> Iterator[GlyphRun]:
         """The runs of glyphs along one axis, give or take some skew, the longest first."""
         if not self.glyph_size:
             return
@@ -149,7 +149,7 @@ class Marks:
             angle = math.degrees(math.atan2(shape["mu11"], shape["mu20"]))
             if vertical:
                 x, y, angle = y, x, 90 - angle
-            yield Line((x * scale, y * scale), length * scale, thickness * scale, angle)
+            yield GlyphRun((x * scale, y * scale), length * scale, thickness * scale, angle)
 
     @property
     def print_size(self) -> float:
@@ -160,16 +160,16 @@ class Marks:
             heights.append(inked_rows / self._strip_scale(line))
         return min(self.glyph_size, 0.57 * float(np.percentile(heights or 0, 75)))
 
-    def _strip_scale(self, line: Line) -> float:
+    def _strip_scale(self, line: GlyphRun) -> float:
         return STRIP_HEIGHT / max(1.6 * line.thickness, 2.1 * self.glyph_size)
 
-    def strip(self, line: Line, width: int = _STRIP_WIDTH) -> Pixels:
+    def strip(self, line: GlyphRun, width: int = _STRIP_WIDTH) -> Pixels:
         """The middle of `line` as a line reader wants it: level, dark on white, full contrast."""
         if (line, width) not in self._strips:
             self._strips[line, width] = self._cut_strip(line, width)
         return self._strips[line, width]
 
-    def _cut_strip(self, line: Line, width: int) -> Pixels:
+    def _cut_strip(self, line: GlyphRun, width: int) -> Pixels:
         scale = self._strip_scale(line)
         matrix = cv2.getRotationMatrix2D(line.centre, line.angle, scale)
         matrix[:, 2] += np.subtract((width / 2, STRIP_HEIGHT / 2), line.centre)

@@ -12,10 +12,9 @@ import cv2
 import numpy as np
 
 from pagemill_worker.decoding import pixels
-from pagemill_worker.decoding.inspection import line_models
-from pagemill_worker.decoding.inspection.line_models import Reading
 from pagemill_worker.decoding.inspection.marks import STRIP_HEIGHT, Marks
 from pagemill_worker.decoding.pixels import Pixels
+from pagemill_worker.lines.samples import Sample, read_sample, upright_chances
 
 _CLEAR_GRAIN = 1.15
 _CLASSIFIER_WIDTH = 192
@@ -47,7 +46,7 @@ def looks_upright(marks: Marks) -> bool:
     chances: list[float] = []
     for enough in (0.9, 0.75, 0.65, 0.55):
         strips = [marks.strip(line, _CLASSIFIER_WIDTH) for line in itertools.islice(lines, 2)]
-        chances += line_models.upright_chances(strips) if strips else []
+        chances += upright_chances(strips) if strips else []
         if chances and statistics.fmean(chances) > enough:
             return True
     return False
@@ -59,7 +58,7 @@ def has_writing(marks: Marks) -> bool:
     if any(map(_looks_printed, _strips(marks, vertical=vertical))):
         return True
     strips = itertools.islice(_strips(marks, vertical=vertical), 2)
-    return any(line_models.read(strip).legible for strip in strips)
+    return any(read_sample(strip).legible for strip in strips)
 
 
 def _strips(marks: Marks, *, vertical: bool) -> Iterator[Pixels]:
@@ -69,7 +68,7 @@ def _strips(marks: Marks, *, vertical: bool) -> Iterator[Pixels]:
 def _reads_upside_down(marks: Marks) -> bool:
     """Settles most doubt, as over handwriting or an unknown script, with few readings."""
     strips = itertools.islice(_strips(marks, vertical=False), 3)
-    return any(line_models.read(pixels.turn(strip, 180)).legible for strip in strips)
+    return any(read_sample(pixels.turn(strip, 180)).legible for strip in strips)
 
 
 def _looks_printed(strip: Pixels) -> bool:
@@ -99,11 +98,11 @@ def _turn_that_reads(strips: Iterator[Pixels], strip_rotation: int) -> int | Non
 
 
 def _vote(strip: Pixels, rotation: int) -> int | None:
-    reading = line_models.read(strip)
+    reading = read_sample(strip)
     if reading.legible and rotation == 0:
         return 0
     flipped = pixels.turn(strip, 180)
-    other = line_models.read(flipped)
+    other = read_sample(flipped)
     if other.confidence > reading.confidence:
         strip, rotation, reading, other = flipped, rotation + 180, other, reading
     # A row of zeros reads either way up.
@@ -112,7 +111,7 @@ def _vote(strip: Pixels, rotation: int) -> int | None:
     return (rotation + 90 * _is_vertical_writing(strip, reading)) % 360
 
 
-def _is_vertical_writing(strip: Pixels, reading: Reading) -> bool:
+def _is_vertical_writing(strip: Pixels, reading: Sample) -> bool:
     """Whether the characters lie on their sides: the strip is a column of Chinese or Japanese.
 
     The recogniser reads such a column as well as a row, so each character is stood up to see
@@ -130,5 +129,5 @@ def _is_vertical_writing(strip: Pixels, reading: Reading) -> bool:
         return False
     margin = max(0, STRIP_HEIGHT - 2 * half) // 2
     row = np.pad(np.hstack(cells), ((margin, margin), (0, 0)), constant_values=255)
-    stood_up = line_models.read(cv2.resize(row, (row.shape[1], STRIP_HEIGHT))).text
+    stood_up = read_sample(cv2.resize(row, (row.shape[1], STRIP_HEIGHT))).text
     return sum(character in reading.text for character in stood_up) > len(cells) / 2

@@ -3,17 +3,18 @@
 import re
 import unicodedata
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from pagemill_core.document.boxes import Box
+from pagemill_core.document.boxes import DECIMALS, Box, around
+from pagemill_core.document.lines import Line, Word
 from pagemill_worker.decoding import geometry, pixels
 from pagemill_worker.decoding.interface import Size, TextLayer
-from pagemill_worker.decoding.pdf.content import Word
+from pagemill_worker.decoding.pdf.content import PdfWord
 from pagemill_worker.decoding.pixels import Pixels
-from pagemill_worker.layout.lines import TextLine
 
 _EDGE_CONTRAST = 20
 _COLUMN_GAP = 0.85  # of a line's height; the widest spaces of justified text stay below it
@@ -27,7 +28,7 @@ _SYMBOL_FONT_BULLETS = re.compile("[\uf06c\uf06e\uf076\uf0a7\uf0b7\uf0d8\uf0fc]"
 class PageText:
     """The words that show on `picture`, a drawing of the whole page."""
 
-    def __init__(self, words: list[Word], picture: Pixels) -> None:
+    def __init__(self, words: list[PdfWord], picture: Pixels) -> None:
         self._size = pixels.size_of(picture)
         grey = pixels.grey(picture)
         slopes = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
@@ -91,18 +92,15 @@ class PageText:
             return None
         if sum(len(word.text) for word in self._words if not word.mapped) > self._characters / 10:
             return None
-        runs = [(_spell(run), _around(run)) for run in _runs(self._words, self._size)]
-        text = "\n".join(spelt for spelt, _ in runs)
+        lines = _lines(_runs(self._words, self._size), rotation)
+        text = "\n".join(line.text for line in lines)
         # Vertical writing comes as single characters, in no order that layout could use.
-        scattered = sum(len(spelt) == 1 and spelt.isalpha() for spelt, _ in runs)
+        scattered = sum(len(line.text) == 1 and line.text.isalpha() for line in lines)
         if is_garbled(text) or scattered > max(10, self._characters / 2):
             return None
-        lines = tuple(
-            TextLine(known, geometry.turn_box(box, rotation))
-            for spelt, box in runs
-            if (known := _NO_CHARACTER.sub("", spelt).strip())
-        )
-        return TextLayer(lines, not _NO_CHARACTER.search(text.replace("\n", "")) and self.complete)
+        if _NO_CHARACTER.search(text.replace("\n", "")):
+            return TextLayer(tuple(x for x in map(_known_part, lines) if x.text), complete=False)
+        return TextLayer(tuple(line for line in lines if line.text), self.complete)
 
     def _show(self, boxes: Pixels) -> Pixels:
         """White on white, off the page or blacked out, a word leaves no edges inside its box."""
@@ -133,9 +131,9 @@ def is_garbled(text: str) -> bool:
     return swapped > max(3, marks / 2) or accented > max(3, marks / 2)
 
 
-def _runs(words: list[Word], size: Size) -> list[list[Word]]:
+def _runs(words: list[PdfWord], size: Size) -> list[list[PdfWord]]:
     """Neighbours in the file that are neighbours on one baseline too."""
-    runs: list[list[Word]] = []
+    runs: list[list[PdfWord]] = []
     before: Box = (0, 0, 0, 0)
     for word in words:
         width, height = geometry.turn_size(size, word.rotation)
@@ -149,6 +147,11 @@ def _runs(words: list[Word], size: Size) -> list[list[Word]]:
             and shared > min(heights) / 2
             and gap < _COLUMN_GAP * min(max(heights), 1.5 * min(heights))
         ):
+            if word.joined:
+                start = runs[-1].pop()
+                word = replace(
+                    word, text=start.text + word.text, bbox=around([start.bbox, word.bbox])
+                )
             runs[-1].append(word)
         else:
             runs.append([word])
@@ -156,8 +159,23 @@ def _runs(words: list[Word], size: Size) -> list[list[Word]]:
     return runs
 
 
-def _spell(run: list[Word]) -> str:
-    text = "".join(word.text if word.joined else " " + word.text for word in run).strip()
+def _lines(runs: list[list[PdfWord]], rotation: int) -> list[Line]:
+    # Every born-digital page pays for this, so all its boxes are turned and rounded at once.
+    sides = np.nan_to_num([word.bbox for run in runs for word in run]).clip(0, 1)
+    turned = np.round(geometry.turn_box(tuple(sides.T), rotation), DECIMALS)
+    boxes = zip(*turned.tolist(), strict=True)
+    lines = []
+    for run in runs:
+        words = tuple([Word(_spell(word.text), next(boxes)) for word in run])
+        text = " ".join([word.text for word in words]).strip()
+        # Not rounded: layout compares the sizes of lines, and equal ones must stay equal.
+        left, top, right, bottom = around([word.bbox for word in run])
+        box = max(0, left), max(0, top), min(1, right), min(1, bottom)
+        lines.append(Line(text, geometry.turn_box(box, rotation), words, "text_layer"))
+    return lines
+
+
+def _spell(text: str) -> str:
     if text.isascii():
         return text
     # PDFium gives a character beyond the basic plane as two halves.
@@ -165,6 +183,7 @@ def _spell(run: list[Word]) -> str:
     return _SYMBOL_FONT_BULLETS.sub("•", text.translate(_LIGATURES))
 
 
-def _around(run: list[Word]) -> Box:
-    lefts, tops, rights, bottoms = zip(*(word.bbox for word in run), strict=True)
-    return max(0, min(lefts)), max(0, min(tops)), min(1, max(rights)), min(1, max(bottoms))
+def _known_part(line: Line) -> Line:
+    known = (Word(_NO_CHARACTER.sub("", word.text), word.bbox) for word in line.words)
+    words = tuple(word for word in known if word.text)
+    return replace(line, text=" ".join(word.text for word in words).strip(), words=words)

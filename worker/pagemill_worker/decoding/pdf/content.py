@@ -34,7 +34,7 @@ class Picture:
 
 
 @dataclass(slots=True)
-class Word:
+class PdfWord:
     text: str
     bbox: Box
     rotation: int = 0
@@ -83,7 +83,7 @@ class PageContent:
                 raise RenderFailed("the picture on this page is damaged; export the PDF anew")
             raw.FPDFBitmap_Destroy(bitmap)
 
-    def words(self) -> list[Word]:
+    def words(self) -> list[PdfWord]:
         """In the order of the file. Raises RenderFailed if a font is missing to draw some."""
         text_page = self._page.get_textpage()
         try:
@@ -119,7 +119,7 @@ class PageContent:
                     size, bbox = (width.value, height.value), placed.on_rect(0, 0, 1, 1)
                     self.pictures.append(Picture(item, size, bbox, placed))
 
-    def _text_words(self, text_page: Any) -> Iterator[Word]:
+    def _text_words(self, text_page: Any) -> Iterator[PdfWord]:
         # A call into PDFium costs microseconds, so each word is asked only for its two ends.
         handle, text = text_page.raw, _characters(text_page)
         rect = raw.FS_RECTF()
@@ -154,7 +154,7 @@ class PageContent:
                 if is_level and spelling.MAY_DIFFER.search(word):
                     word = spelling.as_printed(word, partial(char_box, offset=begin))
                 joined = begin > start
-                yield Word(word, bbox, style.rotation, painted, mapped, joined, address)
+                yield PdfWord(word, bbox, style.rotation, painted, mapped, joined, address)
 
     def _fractions(self, first: Box, last: Box) -> Box:
         m = self._to_fractions
@@ -187,9 +187,9 @@ class PageContent:
             [picture.bbox for picture in self.pictures[pictures_before:]],
         )
 
-    def _field_values(self) -> Iterator[Word]:
+    def _field_values(self) -> Iterator[PdfWord]:
         for text, box in field_texts(self._page):
-            yield Word(text, self._fractions(box, box), -self._page_rotation % 360)
+            yield PdfWord(text, self._fractions(box, box), -self._page_rotation % 360)
 
 
 def _address(pointer: Any) -> int:

@@ -6,13 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from pagemill_core.document.boxes import Box
 from pagemill_core.errors import CorruptDocument, JobError, PagemillError, RenderFailed
-from pagemill_core.storage.file_types import PDF
 from pagemill_worker.decoding import geometry, pixels
-from pagemill_worker.decoding.images.image_file import ImageFile
-from pagemill_worker.decoding.inspection import line_models
+from pagemill_worker.decoding.formats import OPENERS, File
 from pagemill_worker.decoding.interface import Document, ImageRule, PageImage, RenderedPage
-from pagemill_worker.decoding.pdf.pdf_file import PdfFile
 from pagemill_worker.decoding.rendering import Page, render_page
+from pagemill_worker.lines import samples
 
 _OPEN_DOCUMENTS = 4
 # Decoders raise OSError for bad data too: with no number, or from a seek to an absurd offset.
@@ -22,8 +20,8 @@ _ERRNOS_OF_BAD_DATA = (None, errno.EINVAL, errno.EOVERFLOW)
 class Renderer:
     def __init__(self, max_megapixels: float) -> None:
         self._max_megapixels = max_megapixels
-        self._open: dict[Document, PdfFile | ImageFile] = {}
-        line_models.warm_up()
+        self._open: dict[Document, File] = {}
+        samples.warm_up()
 
     def count_pages(self, document: Document) -> int:
         with _bad_data_as(CorruptDocument, "the file"):
@@ -77,13 +75,12 @@ class Renderer:
             with file.page(number) as page:
                 yield page
 
-    def _file(self, document: Document) -> PdfFile | ImageFile:
+    def _file(self, document: Document) -> File:
         """The document, kept open among the few used last."""
         self.close_stale()
         file = self._open.pop(document, None)
         if file is None:
-            kind = PdfFile if document.media_type == PDF else ImageFile
-            file = kind(document, self._max_megapixels)
+            file = OPENERS[document.media_type](document, self._max_megapixels)
         self._open[document] = file
         if len(self._open) > _OPEN_DOCUMENTS:
             self._open.pop(next(iter(self._open))).close()

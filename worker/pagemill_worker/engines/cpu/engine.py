@@ -8,14 +8,18 @@ import cv2
 import numpy as np
 from PIL.Image import Image
 
-from pagemill_core.document.written import WrittenBlock
+from pagemill_core.document.blocks import Block, Paragraph
+from pagemill_core.document.page import Page
+from pagemill_core.document.spans import Span
+from pagemill_core.exports.markdown.blocks import block_markdown
+from pagemill_core.exports.text import block_text
 from pagemill_worker.engines.cpu.page import lay_out
 from pagemill_worker.engines.cpu.reader import Reader
 from pagemill_worker.engines.engine import BadPrompt, Finish, Prompt
-from pagemill_worker.profiles.cpu import PROFILE, write_block
+from pagemill_worker.profiles.cpu import PROFILE, TYPED_PAGE, as_record
 
 CHARACTERS_PER_TOKEN = 4
-"""The engine has no tokens, but usage and `max_tokens` are counted in them."""
+"""The engine has no tokens, but usage and `max_tokens` count the page's markdown in them."""
 MAX_SIDE = 5000
 
 
@@ -29,19 +33,31 @@ class CpuEngine:
         if len(prompt.images) != 1:
             raise BadPrompt("The CPU engine reads exactly one image in a request.", "messages")
         room = (prompt.max_tokens or self.context_size) * CHARACTERS_PER_TOKEN
+        page, is_typed = self.read(prompt.images[0], stop), prompt.response_format == TYPED_PAGE
         length = 0
-        for piece in map(write_block, self.read(prompt.images[0], stop)):
-            yield piece[: room - length]
-            length += len(piece)
-            if length > room:
-                break
-        tokens = math.ceil(min(length, room) / CHARACTERS_PER_TOKEN)
-        yield Finish("length" if length > room else "stop", 0, tokens)
+        for block in page.blocks:
+            markdown = _marked(block)
+            if len(markdown) > (left := room - length):
+                start = Paragraph((Span(block_text(block)[:left]),), bbox=block.bbox)
+                yield as_record(start) if is_typed else markdown[:left]
+                yield Finish("length", 0, room // CHARACTERS_PER_TOKEN)
+                return
+            yield as_record(block) if is_typed else markdown
+            length += len(markdown)
+        if is_typed:
+            yield from map(as_record, page.lines)
+        yield Finish("stop", 0, math.ceil(length / CHARACTERS_PER_TOKEN))
 
-    def read(self, image: Image, stop: threading.Event) -> list[WrittenBlock]:
+    def read(self, image: Image, stop: threading.Event) -> Page:
         """Takes an RGB image. Returns nothing once `stop` is set."""
         if max(image.size) > MAX_SIDE:
             image = image.reduce(math.ceil(max(image.size) / MAX_SIDE))
         page = cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2BGR)
         transcripts = self._reader.transcribe(page, stop)
-        return [] if stop.is_set() else lay_out(page, transcripts)
+        return Page() if stop.is_set() else lay_out(page, transcripts)
+
+
+def _marked(block: Block) -> str:
+    """Under a comment that gives its type, and its box in thousandths of the page."""
+    box = "".join(f" {round(side * 1000)}" for side in block.bbox or ())
+    return f"<!-- {block.type}{box} -->\n{block_markdown(block)}\n\n"

@@ -44,7 +44,7 @@ def with_formulas(
     skew = skew_of([transcript.strip for transcript in transcripts])
     for transcript in transcripts:
         if (
-            transcript.vertical
+            transcript.direction != "across"
             or not looks_like_formula(transcript.text)
             or transcript not in result
         ):
@@ -57,7 +57,7 @@ def with_formulas(
         parts = [each for each in result if each is transcript or equation.covers(each.strip)]
         parts.sort(key=lambda each: each.strip.x - each.strip.width / 2)
         text = " ".join(each.text for each in parts)
-        whole = replace(transcript, strip=equation.strip, characters=list(text), formula=latex)
+        whole = replace(transcript, strip=equation.strip, characters=list(text), latex=latex)
         result = [whole, *(each for each in result if each not in parts)]
     return result
 

@@ -8,8 +8,8 @@ import numpy as np
 from cv2.typing import MatLike
 
 from pagemill_core.document.boxes import Box
-from pagemill_worker.layout.lines import TextLine
-from pagemill_worker.layout.wording import list_marker, word_count
+from pagemill_core.document.lines import Line, Word
+from pagemill_worker.layout.text_patterns import list_marker, word_count
 
 CONTRAST = 22
 """Grey levels across an edge. Paper texture and JPEG noise stay below it."""
@@ -20,7 +20,7 @@ Pixels = tuple[int, int, int, int]
 
 
 class Graphics:
-    def __init__(self, grey: MatLike, lines: Sequence[TextLine]) -> None:
+    def __init__(self, grey: MatLike, lines: Sequence[Line]) -> None:
         self._grey = grey
         self._height, self._width = grey.shape
         boxes = [self._pixels(line.bbox) for line in lines]
@@ -45,7 +45,7 @@ class Graphics:
             if not any(_within(box, picture, self._em) for picture in self._pictures)
         ]
 
-    def with_bullet(self, line: TextLine) -> TextLine:
+    def with_bullet(self, line: Line) -> Line:
         """The models often pass over a bullet: a lone dot or dash just before a line."""
         left, top, _, bottom = self._pixels(line.bbox)
         em = bottom - top
@@ -71,7 +71,10 @@ class Graphics:
             and not self._text[top + em // 2, start + x]
         ):
             box = ((start + x) / self._width, *line.bbox[1:])
-            return replace(line, text=f"• {line.text}", bbox=box)
+            bullet = Word(
+                "•", (*box[:2], (start + x + width) / self._width, box[3]), line.confidence
+            )
+            return replace(line, text=f"• {line.text}", bbox=box, words=(bullet, *line.words))
         return line
 
     def _find_rulings(self, *, across: bool) -> Iterator[Pixels]:

@@ -1,4 +1,4 @@
-"""Measures the ink of a transcript: where it breaks into cells, how large and how bold it is."""
+"""Measures the ink of a transcript: its cells and words, and how large and how bold it is."""
 
 import re
 import statistics
@@ -11,12 +11,15 @@ import numpy as np
 from cv2.typing import MatLike
 from numpy.typing import NDArray
 
-from pagemill_worker.layout.wording import ends_sentence, is_wide, word_count
+from pagemill_worker.layout.text_patterns import ends_sentence, is_wide, word_count
 from pagemill_worker.lines.recognition import Transcript
 from pagemill_worker.lines.strips import Strip
 
 Ink = NDArray[np.float32]
 """0 for paper and 1 for the darkest stroke, whatever their colours."""
+Places = NDArray[np.float64]
+"""The column of the ink at each character's middle."""
+Mask = NDArray[np.bool_]
 
 WORKING_HEIGHT = 48
 CELL_GAP = 1.1
@@ -39,19 +42,21 @@ class Run:
     text: str
     strip: Strip
     """One em high, whether or not the text has ascenders and descenders."""
-    stroke: float
+    words: list[tuple[str, Strip, float]]
+    """Each with the confidence of its least sure character. An ideograph is a word."""
+    stroke: float = 0
     """Thickness in pixels; 0 where it was not measured."""
     bold: bool = False
-    formula: str | None = None
+    latex: str | None = None
 
 
 def measure(grey: MatLike, transcript: Transcript) -> Iterator[Run]:
     strip, text = transcript.strip, transcript.text
-    if transcript.formula:
-        yield Run(text, strip, 0, formula=transcript.formula)
+    if transcript.latex:
+        yield Run(text, strip, [(text, strip, transcript.confidence)], latex=transcript.latex)
         return
-    if transcript.vertical:
-        yield Run(text, replace(strip, width=0.75 * strip.width), 0)
+    if transcript.direction != "across":
+        yield _vertical_run(grey, transcript)
         return
     scale = WORKING_HEIGHT / strip.height
     ink = _ink(strip.cut_from(grey), scale)
@@ -60,18 +65,35 @@ def measure(grey: MatLike, transcript: Transcript) -> Iterator[Run]:
     places = np.array(transcript.positions) * ink.shape[1]
     posts = np.flatnonzero(ink.min(axis=0) > 0.3)
     baseline = middle + BASELINE_DROP * em
-    raised = replace(
-        transcript, characters=_with_superscripts(transcript, ink, places, baseline, em)
-    )
-    characters = list(_spaced(raised, core, places, em))
-    for first, end, left, right in _cells(core, places, characters, em, posts):
-        along, across = ((left + right) - ink.shape[1]) / 2, middle - WORKING_HEIGHT / 2
-        x, y = strip.point(along / scale, across / scale)
-        yield Run(
-            "".join(characters[first:end]).strip(),
-            Strip(x, y, (right - left) / scale, em / scale, strip.angle),
-            _stroke(ink[:, left:right]) / scale,
-        )
+    raised = _with_superscripts(transcript, ink, places, baseline, em)
+    characters = list(_spaced(replace(transcript, characters=raised), core, places, em))
+    inked = _inked(core, places, characters, em)
+
+    def part(left: float, right: float, bend: tuple[float, float] = (0, 0)) -> Strip:
+        along = (left + right - len(inked)) / 2 / scale
+        across = (middle - WORKING_HEIGHT / 2) / scale + along**2 * (bend[0] + bend[1] * along)
+        return Strip(*strip.point(along, across), (right - left) / scale, em / scale, strip.angle)
+
+    for cell, left, right in _cells(inked, places, characters, em, posts):
+        found = _words(replace(transcript, characters=characters), inked, cell, left, right)
+        words = [(word, part(start, end, strip.bend), sure) for word, start, end, sure in found]
+        stroke = _stroke(ink[:, left:right]) / scale
+        yield Run("".join(characters[cell]).strip(), part(left, right), words, stroke)
+
+
+def _vertical_run(grey: MatLike, transcript: Transcript) -> Run:
+    """Only its words are measured."""
+    strip, scale = transcript.strip, WORKING_HEIGHT / transcript.strip.width
+    sign = 1 if transcript.direction == "down" else -1
+    ink = _ink(np.rot90(strip.cut_from(grey), sign).copy(), scale)
+    places = np.array(transcript.positions) * ink.shape[1]
+    inked = _inked(ink[6:-6] > 0.4, places, transcript.characters, 0.75 * WORKING_HEIGHT)
+    ends = int(inked.argmax()), len(inked) - int(inked[::-1].argmax())
+    strip, words = replace(strip, width=0.75 * strip.width), []
+    for word, start, end, sure in _words(transcript, inked, slice(None), *ends):
+        middle = strip.point(0, sign * (start + end - len(inked)) / 2 / scale)
+        words.append((word, Strip(*middle, strip.width, (end - start) / scale, strip.angle), sure))
+    return Run(transcript.text, strip, words)
 
 
 def mark_bold(runs: Sequence[Run]) -> list[Run]:
@@ -125,7 +147,7 @@ def _middle_and_em(ink: Ink, text: str) -> tuple[float, float]:
 
 
 def _with_superscripts(
-    transcript: Transcript, ink: Ink, places: NDArray[np.float64], baseline: float, em: float
+    transcript: Transcript, ink: Ink, places: Places, baseline: float, em: float
 ) -> list[str]:
     """The model often reads small, raised digits as plain ones, which turns m² into m2.
 
@@ -150,9 +172,7 @@ def _with_superscripts(
     return characters
 
 
-def _spaced(
-    transcript: Transcript, core: NDArray[np.bool_], places: NDArray[np.float64], em: float
-) -> Iterator[str]:
+def _spaced(transcript: Transcript, core: Mask, places: Places, em: float) -> Iterator[str]:
     """Restores a space that the model half saw, the more readily where the ink has a gap."""
     yield transcript.characters[0]
     for index, pair in enumerate(pairwise(transcript.characters), 1):
@@ -170,19 +190,20 @@ def _spaced(
         yield " " * (gap > (0.12 if chance > LIKELY_SPACE else 0.27)) + pair[1]
 
 
-def _cells(
-    core: NDArray[np.bool_],
-    places: NDArray[np.float64],
-    characters: list[str],
-    em: float,
-    posts: NDArray[np.intp],
-) -> Iterator[tuple[int, int, int, int]]:
-    """Yields each cell's first and end character, and its left and right in the ink."""
+def _inked(core: Mask, places: Places, characters: list[str], em: float) -> Mask:
+    """Which columns hold writing."""
     # A row that is inked nearly from end to end is a border, and would bridge every gap.
-    inked = core[core.mean(axis=1) < 0.9].any(axis=0)
+    inked: Mask = np.any(core[core.mean(axis=1) < 0.9], axis=0)
     for place, character in zip(places, characters, strict=True):
         if is_wide(character) and character.isalnum():  # Hairlines such as 一 can be too pale.
             inked[max(0, round(place - 0.4 * em)) : round(place + 0.4 * em)] = True
+    return inked
+
+
+def _cells(
+    inked: Mask, places: Places, characters: list[str], em: float, posts: NDArray[np.intp]
+) -> Iterator[tuple[slice, int, int]]:
+    """Yields each cell's characters, and its left and right in the ink."""
     # A border between two cells runs through the whole strip, and is read as nothing or a space.
     printed = places[[bool(character.strip()) for character in characters]]
     posts = posts[[not _is_read(printed, x, 0.15 * em) for x in posts.tolist()]]
@@ -192,7 +213,7 @@ def _cells(
         (left, right)
         for left, right in _true_spans(inked)
         if right - left > 0.25 * em or _is_read(places, (left + right) / 2, 0.6 * em)
-    ] or [(0, core.shape[1])]
+    ] or [(0, len(inked))]
     gaps = [(before[1], after[0]) for before, after in pairwise(blobs)]
     spaces = sorted(end - start for start, end in gaps if end - start > 0.3 * em)
     # Typewritten and loosely justified lines have wide spaces throughout.
@@ -210,12 +231,34 @@ def _cells(
             blank += 0.7 * (ends_sentence(before) and word_count(after) > 0)
             wide = end - start > max(CELL_GAP * em, min(loose, 2 * em)) + blank * em
             if wide or ((start <= posts) & (posts < end)).any():
-                yield first, cut, left, start
+                yield slice(first, cut), left, start
                 first, left = cut, end
-    yield first, len(characters), left, blobs[-1][1]
+    yield slice(first, None), left, blobs[-1][1]
 
 
-def _is_read(places: NDArray[np.float64], x: float, reach: float) -> bool:
+def _words(
+    transcript: Transcript, inked: Mask, cell: slice, left: int, right: int
+) -> Iterator[tuple[str, int, int, float]]:
+    """Yields each word of a cell, its left and right in the ink, and its confidence."""
+    characters, confidences = transcript.characters[cell], transcript.confidences[cell]
+    places = [min(max(round(at * len(inked)), left), right) for at in transcript.positions[cell]]
+    words: list[list[int]] = []
+    for index, (before, character) in enumerate(pairwise([" ", *characters])):
+        if character.strip():
+            if before.isspace() or character[0] == " " or is_wide(before) or is_wide(character):
+                words.append([])
+            words[-1].append(index)
+    sides = [left]
+    for word, following in pairwise(words):
+        start, end = places[word[-1]], places[following[0]]
+        gaps = _true_spans(~inked[start:end]) or [((end - start) // 2, (end - start) // 2)]
+        sides += [start + x for x in max(gaps, key=lambda gap: gap[1] - gap[0])]
+    for word, start, end in zip(words, sides[::2], [*sides[1::2], right], strict=True):
+        text = "".join(characters[index] for index in word).strip()
+        yield text, start, end, min(confidences[index] for index in word)
+
+
+def _is_read(places: Places, x: float, reach: float) -> bool:
     return bool(np.abs(places - x).min() < reach)
 
 
@@ -225,6 +268,6 @@ def _stroke(ink: Ink) -> float:
     return float(2 * ink.sum() / outline) if outline else 0.0
 
 
-def _true_spans(mask: NDArray[np.bool_]) -> list[tuple[int, int]]:
+def _true_spans(mask: Mask) -> list[tuple[int, int]]:
     changes = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
     return list(zip(changes[::2], changes[1::2], strict=True))

@@ -1,38 +1,49 @@
-"""From a page's transcripts to its blocks, by way of a level copy of the page."""
+"""From a page's transcripts to its blocks and lines, by way of a level copy of the page."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 
 import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from pagemill_core.document.boxes import Box
-from pagemill_core.document.written import WrittenBlock
+from pagemill_core.document.boxes import Box, rounded
+from pagemill_core.document.lines import Line, Word
+from pagemill_core.document.page import Page
 from pagemill_worker.engines.cpu.graphics import Graphics
-from pagemill_worker.engines.cpu.lettering import mark_bold, measure
+from pagemill_worker.engines.cpu.lettering import Run, mark_bold, measure
 from pagemill_worker.layout.arrange import arrange
-from pagemill_worker.layout.lines import TextLine
 from pagemill_worker.lines.recognition import Transcript
 from pagemill_worker.lines.strips import Strip, skew_of
+from pagemill_worker.lines.words import moved
 
 GRAPHICS_SIDE = 1600
 
 
-def lay_out(page: MatLike, transcripts: Sequence[Transcript]) -> list[WrittenBlock]:
+def lay_out(page: MatLike, transcripts: Sequence[Transcript]) -> Page:
     grey = cv2.cvtColor(page, cv2.COLOR_BGR2GRAY)
     runs = mark_bold([run for each in transcripts for run in measure(grey, each)])
     level = _Level(grey, skew_of([each.strip for each in transcripts]))
-    lines = [TextLine(run.text, level.box_of(run.strip), run.bold, run.formula) for run in runs]
+    lines = [_line(run, level) for run in runs]
     graphics = Graphics(level.image, lines)
-    blocks = arrange(
+    blocks, lines = arrange(
         [graphics.with_bullet(line) for line in lines],
         level.size,
         rulings=graphics.rulings,
         pictures=graphics.pictures,
     )
-    return [replace(block, bbox=block.bbox and level.on_page(block.bbox)) for block in blocks]
+    placed = tuple(replace(b, bbox=b.bbox and rounded(level.on_page(b.bbox))) for b in blocks)
+    return Page(placed, lines=tuple(moved(line, level.on_page) for line in lines))
+
+
+def _line(run: Run, level: "_Level") -> Line:
+    words = tuple(
+        Word(text, level.box_of(strip), round(sure, 3)) for text, strip, sure in run.words
+    )
+    box, confidence = level.box_of(run.strip), round(fmean(sure for *_, sure in run.words), 3)
+    return Line(run.text, box, words, "line_reader", confidence, run.bold, run.latex)
 
 
 class _Level:
@@ -50,18 +61,13 @@ class _Level:
         self.image = cv2.warpAffine(grey, self._matrix, self.size, borderMode=cv2.BORDER_REPLICATE)
 
     def box_of(self, strip: Strip) -> Box:
-        x, y = (self._matrix @ np.array([strip.x, strip.y, 1]) / self.size).tolist()
-        across, down = (
-            np.array([strip.width, strip.height]) * self._scale / 2 / self.size
-        ).tolist()
-        return x - across, y - down, x + across, y + down
+        middle = self._matrix @ (strip.x, strip.y, 1) / self.size
+        half = np.multiply((strip.width, strip.height), self._scale) / 2 / self.size
+        left, top, right, bottom = np.append(middle - half, middle + half).tolist()
+        return left, top, right, bottom
 
     def on_page(self, box: Box) -> Box:
         corners = np.array([(x, y) for x in box[::2] for y in box[1::2]]) * self.size
         back = cv2.transform(corners[None], cv2.invertAffineTransform(self._matrix))[0]
-        fractions = np.clip(back / self._page_size, 0, 1)
-        (left, top), (right, bottom) = (
-            fractions.min(axis=0).tolist(),
-            fractions.max(axis=0).tolist(),
-        )
-        return left, top, right, bottom
+        xs, ys = np.clip(back / self._page_size, 0, 1).T.tolist()
+        return min(xs), min(ys), max(xs), max(ys)

@@ -4,16 +4,16 @@ import math
 from collections.abc import Sequence
 
 from pagemill_core.document.boxes import Box
+from pagemill_core.document.lines import Line
 from pagemill_core.exports.markdown.escape import printable
-from pagemill_worker.layout.lines import TextLine
-from pagemill_worker.layout.shapes import Line, Shape, bounds
-from pagemill_worker.layout.wording import is_wide, reads_right_to_left
+from pagemill_worker.layout.shapes import LineBox, Shape, bounds
+from pagemill_worker.layout.text_patterns import is_wide, reads_right_to_left
 
 
-class View:
+class Coordinates:
     """The page in pixels, mirrored or turned so that its script runs rightwards and downwards."""
 
-    def __init__(self, lines: Sequence[TextLine], size: tuple[int, int]) -> None:
+    def __init__(self, lines: Sequence[Line], size: tuple[int, int]) -> None:
         self._width, self._height = max(size[0], 1), max(size[1], 1)
         self._mirrored = self._turned = False
         text = "".join(line.text for line in lines)
@@ -22,11 +22,11 @@ class View:
         self._mirrored = self._turned or reads_right_to_left(text)
         self.page = self.shape((0, 0, 1, 1))
 
-    def line(self, line: TextLine) -> Line:
+    def line(self, line: Line) -> LineBox:
         shape, text = self.shape(line.bbox), " ".join(printable(line.text).split())
         is_turned = len(text) > 2 and shape.height > 2 * shape.width
         size = shape.width if is_turned else shape.height
-        return Line(*bounds([shape]), text, size, line.bold, formula=line.formula)
+        return LineBox(*bounds([shape]), (line,), text, size, bool(line.bold), latex=line.latex)
 
     def shape(self, box: Box) -> Shape:
         sides = [0.0 if math.isnan(side) else min(max(side, 0.0), 1.0) for side in box]

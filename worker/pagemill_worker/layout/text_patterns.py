@@ -1,20 +1,14 @@
-"""What a line's words say about its role, and how broken lines join."""
+"""What a line's words say about its role."""
 
 import re
-from collections.abc import Iterable
 
 _WIDE = re.compile(
     "[\u2e80-\u312f\u3190-\u9fff\uf900-\ufaff\ufe30-\ufe4f\uff00-\uff60\U00020000-\U0003ffff]"
 )
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
-_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
-_ADDRESS = re.compile(r"://|www\.|@")
-# As in "short- or long-term", and "Ein- und Ausgang".
-_SECOND_COMPOUND = re.compile(r"(?:and|or) \w+-\w|(?:und|oder) [A-ZÄÖÜ]")
-_HYPHENS = "-‐¬\u00ad"
-
+WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+HYPHENS = "-‐¬\u00ad"
 BULLETS = "•●○◦▪■□◆◇►▶▸➢➤✓✔‣⁃·∙\uf0a7\uf0b7"
-CHOICES = frozenset("●○■□◆◇✓✔")
 DASHES = "-–—−*"
 _AMOUNT = r"\s+(?:[$€£¥]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)\s?\d"
 _MARKER = re.compile(
@@ -51,7 +45,7 @@ def reads_right_to_left(text: str) -> bool:
 
 
 def word_count(text: str) -> float:
-    return len(_WORD.findall(text)) + len(_WIDE.findall(text)) / 2
+    return len(WORD.findall(text)) + len(_WIDE.findall(text)) / 2
 
 
 def list_marker(text: str) -> str | None:
@@ -90,40 +84,7 @@ def runs_on(before: str, after: str) -> bool:
     """Whether the wording alone suggests that `after` continues the sentence in `before`."""
     if ends_sentence(before) or list_marker(after):
         return False
-    if after[0].islower() or before[-1] in f",，、{_HYPHENS}":
+    if after[0].islower() or before[-1] in f",，、{HYPHENS}":
         return True
     # Scripts without capitals give no sign either way.
     return after[0].isalpha() and not after[0].isupper()
-
-
-class Joiner:
-    """Joins lines. The page's other words tell a compound's hyphen from a line break's."""
-
-    def __init__(self, texts: Iterable[str]) -> None:
-        self._words = set(_WORD.findall(" ".join(texts).lower()))
-
-    def join(self, texts: Iterable[str]) -> str:
-        pieces: list[str] = []
-        for text in texts:
-            if pieces:
-                pieces[-1] = self._ending(pieces[-1], text)
-            pieces.append(text)
-        return "".join(pieces)
-
-    def _ending(self, before: str, after: str) -> str:
-        if is_wide(before[-1]) or is_wide(after[0]):
-            return before
-        if before[-1] not in f"{_HYPHENS}—–" or not before[-2:-1].isalnum():
-            return before + " "
-        heads, tail = _WORD.findall(before[-40:].lower()), _WORD.match(after)
-        if before[-1] in "—–" or not (heads and tail and before[-2].isalpha()):
-            return before
-        if _ADDRESS.search(before.rpartition(" ")[2]):
-            return before
-        if _SECOND_COMPOUND.match(after):
-            return before + " "
-        head, rest = heads[-1], tail[0].lower()
-        if before[-1] in "¬\u00ad" or head + rest in self._words:
-            return before[:-1]
-        compound = f"{head}-{rest}" in self._words or "-" in head + rest
-        return before if compound or before[-2].isupper() != after[0].isupper() else before[:-1]
