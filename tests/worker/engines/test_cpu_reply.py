@@ -4,6 +4,7 @@ import sys
 from pagemill_core.document.blocks import Cell, Figure, Heading, Item, List, Paragraph, Table
 from pagemill_core.document.lines import Line, Word
 from pagemill_core.document.spans import LINE_BREAK, Span
+from pagemill_core.exports.markdown.blocks import block_markdown
 from pagemill_core.exports.text import blocks_text
 from pagemill_worker.layout.roles import MAX_LIST_DEPTH
 from pagemill_worker.profiles.cpu import as_record, parse
@@ -40,10 +41,27 @@ def test_a_reply_cut_off_anywhere_keeps_what_came_whole():
         assert bool(reading.fault) == (length > 0 and "\n" not in REPLY[length - 1 : length + 1])
 
 
-def test_markdown_from_an_engine_that_knows_no_typed_page_is_kept_and_called_a_fault():
-    reading = parse("<!-- text 1 2 3 4 -->\nPlain words.\n\n", None)
-    assert "Plain words." in blocks_text(reading.blocks)
-    assert "another release" in reading.fault
+def test_the_markdown_of_a_first_release_sidecar_keeps_its_types_and_boxes():
+    written = [
+        ("header", "Annals"),
+        ("heading", "## Tides"),
+        ("figure", ""),
+        ("text", "&lt;b> costs \\$5"),
+        ("list", "- high\n  - spring\n- low"),
+        ("table", "| a | b |\n| --- | --- |\n| 1 | 2 |"),
+        ("formula", "$$x^2$$"),
+        ("footer", "7"),
+    ]
+    reply = "".join(f"<!-- {kind} 100 50 900 100 -->\n{text}\n\n" for kind, text in written)
+    reading = parse(reply, None)
+    assert [(block.type, block_markdown(block)) for block in reading.blocks] == written
+    assert ({block.bbox for block in reading.blocks}, reading.fault) == ({BOX}, None)
+
+
+def test_another_models_reply_is_kept_and_called_a_fault():
+    reading = parse("Plain words.", None)
+    assert blocks_text(reading.blocks) == "Plain words."
+    assert reading.fault
 
 
 def test_the_profile_and_the_layout_import_no_numerical_library():

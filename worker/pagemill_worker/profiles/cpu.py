@@ -1,17 +1,23 @@
 """The built-in engine. Its reply is JSON Lines: the page's blocks, and then its lines."""
 
+import re
+from contextlib import suppress
+from typing import cast, get_args
+
 from pydantic import TypeAdapter
 
-from pagemill_core.document.blocks import Block, Paragraph
+from pagemill_core.document.blocks import Block, Role
 from pagemill_core.document.lines import Line
-from pagemill_core.document.spans import Span
 from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.profiles.parsers.compose import Part, as_one, placed
+from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
 from pagemill_worker.profiles.profile import Profile, Reading
 
 TYPED_PAGE = "typed_page"
 """The `response_format` that asks for that reply. Any other request gets markdown."""
 
 _RECORD: TypeAdapter[Line | Block] = TypeAdapter(Line | Block)
+_MARK = re.compile(r"^<!-- ([a-z]+)((?: [0-9]{1,4}){4}) -->$", re.MULTILINE)
 
 
 def as_record(part: Line | Block) -> str:
@@ -19,16 +25,31 @@ def as_record(part: Line | Block) -> str:
 
 
 def parse(reply: str, prompt: str | None) -> Reading:
-    parts, fault = [], None
-    for record in filter(str.strip, reply.split("\n")):
-        try:
+    if not reply.startswith("{"):
+        return _parse_markdown(reply)
+    parts, records = [], reply.rstrip("\n").split("\n")
+    for record in records:
+        with suppress(ValueError):
             parts.append(_RECORD.validate_json(record))
-        except ValueError:
-            fault = "it is no typed page, so the engine may be of another release"
-            if not record.startswith("{"):
-                parts.append(Paragraph((Span(record),)))
-    lines = tuple(part for part in parts if isinstance(part, Line))
-    return Reading(tuple(part for part in parts if not isinstance(part, Line)), fault, lines=lines)
+    return Reading(
+        tuple(part for part in parts if not isinstance(part, Line)),
+        "it holds what is neither a block nor a line" if len(parts) < len(records) else None,
+        lines=tuple(part for part in parts if isinstance(part, Line)),
+    )
+
+
+def _parse_markdown(reply: str) -> Reading:
+    """During an upgrade the sidecar may be of the first release, which knows no typed page."""
+    stray, *fields = _MARK.split(reply)
+    blocks = read_markdown(stray)
+    for kind, numbers, markdown in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+        found = read_markdown(markdown)
+        if kind in get_args(Role) or kind == "figure":
+            found = [as_one(found, cast(Part, kind))]
+        left, top, right, bottom = (int(number) / 1000 for number in numbers.split())
+        blocks += placed(found, (left, top, right, bottom))
+    fault = "it does not start with a block's mark" if stray.strip() else None
+    return Reading(tuple(blocks), fault)
 
 
 PROFILE = Profile(
