@@ -29,6 +29,7 @@ import pypdfium2
 from rapidfuzz.distance import Levenshtein
 from reportlab.pdfgen.canvas import Canvas
 
+from pagemill_core.exports.text import blocks_text
 from pagemill_core.settings import NodeSettings, load_settings
 from pagemill_worker.decoding.geometry import PDF_DPI, page_scale
 from pagemill_worker.decoding.interface import ImageRule, PageImage
@@ -39,7 +40,6 @@ from pagemill_worker.model_client.client import ModelClient
 from pagemill_worker.model_client.meter import Meter
 from pagemill_worker.model_client.slots import Slots
 from pagemill_worker.profiles.catalogue import load_catalogue
-from pagemill_worker.profiles.parsers.plain import plain_text
 from pagemill_worker.profiles.profile import Profile
 from pagemill_worker.sidecar.node import attach
 
@@ -118,7 +118,7 @@ def recognise(server: ModelClient, profile: Profile, image: PageImage, max_token
     )
     reply = server.complete(request, Cancellation(), Meter())
     blocks = profile.parse(reply.text, profile.prompt).blocks
-    return " ".join(plain_text("\n\n".join(block.markdown for block in blocks)).split())
+    return " ".join(blocks_text(blocks).split())
 
 
 def measure(server: ModelClient, profile: Profile, rule: ImageRule, samples: list[Sample]) -> list:

@@ -14,6 +14,7 @@ Three kinds of faithful text are held against a text layer:
 
 import argparse
 import html
+import itertools
 import random
 import re
 import statistics
@@ -21,12 +22,14 @@ import textwrap
 import time
 import unicodedata
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 
+from pagemill_core.document.blocks import Block
 from pagemill_core.document.lines import Line
-from pagemill_core.document.written import WrittenBlock
-from pagemill_core.exports.markdown.blocks import block_markdown
+from pagemill_core.document.spans import Span
+from pagemill_core.exports.markdown.blocks import blocks_markdown
+from pagemill_core.exports.text import block_text, blocks_text
 from pagemill_worker.checks.agreement import compare
 from pagemill_worker.checks.loops import Ending, find_loop
 from pagemill_worker.decoding.interface import Document, ImageRule, TextLayer
@@ -36,13 +39,12 @@ from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
 
 PLANTED_PER_PAGE = 5
 LEAST_PARAGRAPH_LETTERS = 80
-NOT_PRINTED = re.compile(r"<[^<>]*>|!?\[[^\]]*\]\([^)]*\)|&#?\w+;")
 
 
 @dataclass
 class Page:
     name: str
-    blocks: list[WrittenBlock]
+    blocks: list[Block]
     layer: TextLayer
 
 
@@ -58,17 +60,40 @@ def layers(folder: Path):
                     yield path, number, page.text_layer, page.original_size
 
 
-def rewrite(layer: TextLayer, size, chance: random.Random) -> list[WrittenBlock]:
-    blocks = []
-    for block in arrange(layer.lines, size)[0]:
-        if block.type not in ("header", "footer"):
-            text = re.sub(r"(?<=[a-z])-\s(?=[a-z])", "", block_markdown(block))
-            text = re.sub("[²³¹⁴-⁹]+", r"$^{\g<0>}$", text)
-            text = re.sub(r"\b[A-Z][a-z]{6,}\b", r"**\g<0>**", unicodedata.normalize("NFKC", text))
-            blocks.append(
-                WrittenBlock(block.type, text.translate(str.maketrans("“”‘’–", "\"\"''-")))
+def edited(node, change):
+    """Blocks, with `change` made to each of them and to each item, cell and span within."""
+    if isinstance(node, tuple | list):
+        return tuple(edited(part, change) for part in node)
+    if not is_dataclass(node):
+        return node
+    parts = {field.name: edited(getattr(node, field.name), change) for field in fields(node)}
+    return change(replace(node, **parts))
+
+
+def rewrite(layer: TextLayer, size, chance: random.Random) -> list[Block]:
+    def restyled(span: Span):
+        text = re.sub(r"(?<=[a-z])-\s(?=[a-z])", "", span.text)
+        for index, piece in enumerate(re.split(r"([²³¹⁴-⁹]+|\b[A-Z][a-z]{6,}\b)", text)):
+            plain = unicodedata.normalize("NFKC", piece).translate(
+                str.maketrans("“”‘’–", "\"\"''-")
             )
-    return chance.sample(blocks, len(blocks))
+            if index % 2 == 0:
+                yield replace(span, text=plain)
+            else:
+                yield (
+                    Span(f"^{{{plain}}}", "latex")
+                    if plain.isdigit()
+                    else Span(plain, styles=("bold",))
+                )
+
+    def change(node):
+        if not hasattr(node, "spans"):
+            return node
+        return replace(node, spans=tuple(itertools.chain(*map(restyled, node.spans))))
+
+    blocks, _ = arrange(layer.lines, size)
+    body = [block for block in blocks if block.type not in ("header", "footer")]
+    return chance.sample(edited(body, change), len(body))
 
 
 def typeset(transcript: str) -> TextLayer:
@@ -93,44 +118,36 @@ def typeset(transcript: str) -> TextLayer:
         breakable = re.sub(r"([a-z]{4})([a-z]{4})", "\\1\xad \\2", paragraph)
         for row in textwrap.wrap(breakable, 46 if paragraph.isascii() else 28):
             rows.append(row.replace("\xad ", "").replace("\xad", "-"))
-    lines = [
-        Line(
-            "Proceedings of the Society, volume 12 (2019)", (0.1, 0.04, 0.9, 0.06), (), "text_layer"
-        )
-    ]
+    placed = [("Proceedings of the Society, volume 12 (2019)", (0.1, 0.04, 0.9, 0.06))]
     for index, row in enumerate(rows):
         top = 0.08 + 0.82 * index / len(rows)
-        lines.append(Line(row, (0.1, top, 0.9, top + 0.01), (), "text_layer"))
-    return TextLayer(
-        (*lines, Line("347", (0.48, 0.93, 0.52, 0.95), (), "text_layer")), complete=True
-    )
+        placed.append((row, (0.1, top, 0.9, top + 0.01)))
+    placed.append(("347", (0.48, 0.93, 0.52, 0.95)))
+    return TextLayer(tuple(Line(*line, (), "text_layer") for line in placed), complete=True)
 
 
-def with_wrong_digit(
-    blocks: list[WrittenBlock], chance: random.Random
-) -> list[WrittenBlock] | None:
-    places = [
-        (index, digit.start())
-        for index, block in enumerate(blocks)
-        for digit in re.finditer(
-            "[0-9]", NOT_PRINTED.sub(lambda m: " " * len(m[0]), block.markdown)
-        )
-    ]
-    if not places:
+def with_wrong_digit(blocks: list[Block], chance: random.Random) -> list[Block] | None:
+    if not (digits := re.findall("[0-9]", blocks_text(blocks))):
         return None
-    index, at = chance.choice(places)
-    text = blocks[index].markdown
-    wrong = f"{text[:at]}{(int(text[at]) + chance.randrange(1, 10)) % 10}{text[at + 1 :]}"
-    return [*blocks[:index], WrittenBlock(blocks[index].type, wrong), *blocks[index + 1 :]]
+    chosen, seen = chance.randrange(len(digits)), itertools.count()
+
+    def misread(digit: re.Match[str]) -> str:
+        shift = chance.randrange(1, 10) if next(seen) == chosen else 0
+        return str((int(digit[0]) + shift) % 10)
+
+    def change(node):
+        texts = {name: getattr(node, name, None) for name in ("text", "latex", "number")}
+        return replace(node, **{k: re.sub("[0-9]", misread, v) for k, v in texts.items() if v})
+
+    return list(edited(blocks, change))
 
 
-def without_paragraph(
-    blocks: list[WrittenBlock], chance: random.Random
-) -> list[WrittenBlock] | None:
+def without_paragraph(blocks: list[Block], chance: random.Random) -> list[Block] | None:
     paragraphs = [
         block
         for block in blocks
-        if block.type == "text" and sum(map(str.isalpha, block.markdown)) >= LEAST_PARAGRAPH_LETTERS
+        if block.type == "text"
+        and sum(map(str.isalpha, block_text(block))) >= LEAST_PARAGRAPH_LETTERS
     ]
     dropped = chance.choice(paragraphs) if paragraphs else None
     return dropped and [block for block in blocks if block is not dropped]
@@ -191,14 +208,14 @@ def main() -> None:
         if folders.readings and (reading := folders.readings / f"{path.name}.md").exists():
             pattern = rf"<!-- page {number} -->(.*?)(?=<!-- page \d|\Z)"
             if found := re.search(pattern, reading.read_text(), re.S):
-                read.append(Page(name, list(read_markdown(found[1])), layer))
+                read.append(Page(name, read_markdown(found[1]), layer))
     transcripts = {path.name: path.read_text() for path in sorted(folders.transcripts.iterdir())}
     set_pages = [
-        Page(name, list(read_markdown(text)), typeset(text)) for name, text in transcripts.items()
+        Page(name, read_markdown(text), typeset(text)) for name, text in transcripts.items()
     ]
     for kind, pages in (("rewritten", rewritten), ("typeset", set_pages), ("read", read)):
         report_agreement(kind, pages, chance)
-    texts = ["\n\n".join(block.markdown for block in page.blocks) for page in rewritten]
+    texts = [blocks_markdown(page.blocks) for page in rewritten]
     report_loops([*transcripts.values(), *texts], chance)
 
 

@@ -2,10 +2,11 @@ import textwrap
 
 import pytest
 
+from pagemill_core.document.blocks import Figure
 from pagemill_core.document.lines import Line
-from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.checks.agreement import compare
 from pagemill_worker.decoding.interface import TextLayer
+from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
 from tests.support.documents import PROSE
 
 SECOND = "Paper left by barge on Fridays, and the clerk kept a copy of every bill of lading."
@@ -18,7 +19,7 @@ def layer(*lines, complete=True, extra=()):
 
 
 def read(*markdowns):
-    return [WrittenBlock("text", markdown) for markdown in markdowns]
+    return [block for markdown in markdowns for block in read_markdown(markdown)]
 
 
 PAGE = layer(*textwrap.wrap(PROSE, 60), *textwrap.wrap(SECOND, 60))
@@ -37,6 +38,8 @@ PAGE = layer(*textwrap.wrap(PROSE, 60), *textwrap.wrap(SECOND, 60))
         (["sin α = 102 x² for 1 000 rows"], r"$\sin\alpha = 10^{2} x^2$ for $1{,}000$ rows"),
         (["as shown [1,2] in 2019¹"], "as *shown* [1, 2] in 2019<sup>1</sup>"),
         (["See the manual."], "See [the manual](https://example.org/2). ![A mill](page_1_2.png)"),
+        (["1. Soak", "2. Beat"], "1. Soak\n2. Beat"),
+        (["Type \\section or <td class=x>"], "```tex\nType \\section or <td class=x>\n```"),
         (["1. Soak", "2. Beat"], "1\\. Soak\n\n2\\. Beat"),
         ([CHINESE[:20], CHINESE[20:] + "，共１２项"], CHINESE + ", 共 12 项"),
     ],
@@ -58,7 +61,7 @@ def test_running_heads_and_a_figures_labels_may_be_left_out():
         "text_layer",
     )
     ticks = [Line(str(tick), (0.5, 0.7, 0.6, 0.72), (), "text_layer") for tick in range(0, 100, 10)]
-    blocks = [*read(SECOND), WrittenBlock("figure", "", (0.2, 0.6, 0.8, 0.8))]
+    blocks = [*read(SECOND), Figure(bbox=(0.2, 0.6, 0.8, 0.8))]
     agreement = compare(blocks, layer(SECOND, extra=[head, head, *ticks]))
     assert (agreement.score, agreement.disagrees) == (1, False)
 

@@ -6,10 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from PIL import Image
 
-from pagemill_core.document.blocks import Group, Paragraph
+from pagemill_core.document.blocks import Figure, Group, Paragraph
 from pagemill_core.document.lines import Line, Word
 from pagemill_core.document.spans import Span
-from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.errors import Cancelled, ServerCrashed
@@ -73,7 +72,9 @@ LAYOUT = {
         request_fields={},
         padding_pixels=0,
         find_regions=find_regions,
-        parse_region=lambda region, reply: Reading((WrittenBlock(region.label, reply),)),
+        parse_region=lambda region, reply: Reading(
+            (Figure() if region.label == "figure" else Paragraph((Span(reply),)),)
+        ),
     ),
     "image": ImageRule(dpi=144),
 }
@@ -128,7 +129,7 @@ def test_a_region_over_bare_paper_may_be_empty(read, model):
 
 def test_a_region_that_outgrows_its_estimate_gets_the_whole_budget(read, model):
     model.script = by_region(lambda n: PROSE, REGIONS[:1])
-    assert read(FORM, changes=LAYOUT).markdown == PROSE
+    assert read(FORM, changes=LAYOUT).markdown == PROSE.strip()
     assert [request.body["max_tokens"] for request in model.requests] == [1000, 50, 4096]
 
 

@@ -7,10 +7,10 @@ from reportlab.lib.utils import ImageReader
 from pagemill_core.document.blocks import Figure, Group, Paragraph
 from pagemill_core.document.lines import Line, Word
 from pagemill_core.document.spans import Span
+from pagemill_core.exports.text import blocks_text
 from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.errors import Cancelled, ServerCrashed, ServerDown
 from pagemill_worker.profiles.cpu import as_record
-from pagemill_worker.profiles.parsers.plain import plain_text
 from pagemill_worker.profiles.profile import Reading
 from tests.support.documents import PROSE, drawn_pdf, text_image, text_pdf, text_picture
 from tests.support.model_server import Crash, CutOff, HttpError, Loop, Reply, in_turn
@@ -163,7 +163,7 @@ def test_the_text_layer_stands_in_only_when_attempts_have_run_out(read, model):
     assert read(DIGITAL).retry_later
     page = read(DIGITAL, spent=1)
     assert (page.error, page.method, page.warnings) == (None, "text_layer", ("fallback",))
-    assert (plain_text(page.markdown).split(), page.attempts) == (PROSE.split(), 3)
+    assert (blocks_text(page.page.blocks).split(), page.attempts) == (PROSE.split(), 3)
 
 
 def test_a_stamp_on_a_scan_does_not_stand_in_for_the_scan(read, model):
@@ -178,7 +178,7 @@ def test_a_stamp_on_a_scan_does_not_stand_in_for_the_scan(read, model):
 def test_text_layer_auto_skips_the_model_only_on_a_page_with_its_own_text(read, model):
     page = read(DIGITAL, text_layer="auto")
     assert (page.method, page.warnings, page.attempts, model.requests) == ("text_layer", (), 0, [])
-    assert plain_text(page.markdown).split() == PROSE.split()
+    assert blocks_text(page.page.blocks).split() == PROSE.split()
     assert read(SCAN, text_layer="auto").method == "model"
 
 

@@ -16,7 +16,6 @@ from rapidfuzz.distance import OSA
 from pagemill_core.document.blocks import Block
 from pagemill_core.document.boxes import Box
 from pagemill_core.document.lines import Line
-from pagemill_core.exports.markdown.blocks import block_markdown
 from pagemill_worker.checks import folding
 from pagemill_worker.decoding.interface import TextLayer
 
@@ -62,7 +61,7 @@ class _Line:
 
 def compare(blocks: Sequence[Block], layer: TextLayer) -> Agreement | None:
     """None when the layer holds nothing to compare."""
-    read = [(block, folding.fold(folding.printed(block_markdown(block)))) for block in blocks]
+    read = [(block, folding.fold(folding.printed(block))) for block in blocks]
     read_letters = "".join(folding.letters(text) for _, text in read)
     figures = [block.bbox for block in blocks if block.type == "figure" and block.bbox]
     all_lines = [_look_up(line, read_letters, figures) for line in layer.lines]

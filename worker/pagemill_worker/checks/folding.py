@@ -1,15 +1,22 @@
 """Reduces text to what a model's reading and a page's own text can be expected to share."""
 
-import html
 import re
 import unicodedata
 
-_MARKUP = re.compile(
-    r"!\[[^\[\]\n]*\]\([^()\n]*\)"  # A picture, with the model's own description.
-    r"|(?<=\])\([^()\s]*\)"  # A link's target.
-    r"|(?<!\\)</?[a-zA-Z][a-zA-Z0-9]*(?:\s[^<>]*=[^<>]*)?\s?/?>"
-    r"|\\(?:begin|end)\{[a-zA-Z*]+\}(?:\{[lcr| ]+\})?"
+from pagemill_core.document.blocks import (
+    Block,
+    Figure,
+    Formula,
+    Group,
+    Heading,
+    List,
+    Paragraph,
+    Table,
 )
+from pagemill_core.document.spans import Spans
+from pagemill_core.exports.text import block_text
+
+_ENVIRONMENT = re.compile(r"\\(?:begin|end)\{[a-zA-Z*]+\}(?:\{[lcr| ]+\})?")
 _COMMAND = re.compile(r"\\([a-zA-Z]+)")
 _PRINTED_COMMANDS = {
     **{name: name for name in "sin cos tan cot sec csc log ln exp lim max min sup inf det".split()},  # noqa: SIM905
@@ -22,13 +29,36 @@ _ACCENT = re.compile(r"[\u0300-\u036f]+")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
 
-def printed(markdown: str) -> str:
-    """Roughly what the markdown puts on paper. Punctuation may stay, as it is not compared."""
-    text = _COMMAND.sub(
+def printed(block: Block) -> str:
+    """Roughly what the block puts on paper. Punctuation may stay, as it is not compared."""
+    match block:
+        case Paragraph() | Heading():
+            return _spans(block.spans)
+        case Formula():
+            return _symbols(block.latex)
+        case Table():
+            parts = [_spans(cell.spans) for row in block.rows for cell in row]
+        case List():
+            parts = [
+                x for item in block.items for x in (item.number or "", *map(printed, item.blocks))
+            ]
+        case Group() | Figure():
+            parts = list(map(printed, block.blocks))
+        case _:
+            return block_text(block)
+    return "\n".join(parts)
+
+
+def _spans(spans: Spans) -> str:
+    """Set apart, so that a raised digit does not join the number before it."""
+    return " ".join(_symbols(span.text) if span.kind == "latex" else span.text for span in spans)
+
+
+def _symbols(latex: str) -> str:
+    return _COMMAND.sub(
         lambda command: _PRINTED_COMMANDS.get(command[1].lower().removeprefix("var"), " "),
-        _MARKUP.sub(" ", markdown),
+        _ENVIRONMENT.sub(" ", latex),
     )
-    return html.unescape(text).replace("\\.", ".")
 
 
 def fold(text: str) -> str:

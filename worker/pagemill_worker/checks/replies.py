@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 from pagemill_core.document.blocks import Block
 from pagemill_core.errors import BadReply, EmptyReply, Looped, PageError, Truncated
-from pagemill_core.exports.markdown.blocks import block_markdown
+from pagemill_core.exports.text import block_text
 from pagemill_worker.checks.loops import Ending, Repetition, find_loop
 from pagemill_worker.decoding.interface import TextLayer
 from pagemill_worker.model_client.chat import ABANDONED, Reply
-from pagemill_worker.profiles.parsers.plain import plain_text
 from pagemill_worker.profiles.profile import Reading
 
 _ENDINGS = {"stop": Ending.FINISHED, ABANDONED: Ending.RUNNING}
@@ -59,5 +58,5 @@ def fault_of(
 def _has_content(block: Block, may_be_marks: bool) -> bool:
     if block.type == "figure":
         return True
-    text = plain_text(block_markdown(block))  # TRANSITION
+    text = block_text(block)
     return bool(text.strip()) if may_be_marks else any(map(str.isalnum, text))

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from pagemill_core.document.blocks import Figure
-from pagemill_core.document.written import WrittenBlock
 from pagemill_core.errors import RenderFailed
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.reading.outcome import PageOutcome
@@ -15,9 +14,6 @@ FIGURE_RULE = ImageRule(dpi=200, longest_side=4000, encoding="jpeg", jpeg_qualit
 def with_figures(run: PageRun, outcome: PageOutcome) -> PageOutcome:
     """A figure whose place the model did not give stays as it is."""
     blocks = list(outcome.page.blocks)
-    for index, block in enumerate(blocks):  # TRANSITION
-        if isinstance(block, WrittenBlock) and block.type == "figure":
-            blocks[index] = Figure((block,), bbox=block.bbox)
     placed = [(n, b, b.bbox) for n, b in enumerate(blocks) if isinstance(b, Figure) and b.bbox]
     try:
         images = run.crop([box for _, _, box in placed], outcome.page.rotation, FIGURE_RULE)

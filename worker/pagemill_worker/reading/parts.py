@@ -9,7 +9,6 @@ from functools import partial
 
 from pagemill_core.document.blocks import Block, Group
 from pagemill_core.document.boxes import WHOLE_PAGE, Box, on_page
-from pagemill_core.document.written import WrittenBlock
 from pagemill_worker.decoding.interface import Size
 from pagemill_worker.lines.words import moved
 from pagemill_worker.model_client.errors import Cancelled, ServerDown
@@ -98,8 +97,6 @@ def without_false_running_heads(blocks: Iterable[Block], tile: Box) -> tuple[Blo
     for block in blocks:
         if isinstance(block, Group) and is_false.get(block.type):
             kept += (replace(inner, bbox=block.bbox) for inner in block.blocks)
-        elif isinstance(block, WrittenBlock) and is_false.get(block.type):  # TRANSITION
-            kept.append(replace(block, type="text"))
         else:
             kept.append(block)
     return tuple(kept)
