@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from psycopg import sql
 
 from pagemill_cli.stack.child import Child
 from pagemill_cli.stack.directory import DataDirectory, rename_durably
@@ -16,6 +17,7 @@ from pagemill_core.ports import LOOPBACK
 
 ROLE = DATABASE = "pagemill"
 NOBODY = 65534
+_SET_UP = sql.SQL("ALTER ROLE {} PASSWORD {}\nCREATE DATABASE {}\n")
 
 
 class Postgres(Child):
@@ -95,8 +97,8 @@ class Postgres(Child):
             step.run_to_end()
 
         run("initdb", f"--username={ROLE}", "--auth=reject", "--encoding=UTF8", "--locale=C")
-        statements = f"ALTER ROLE {ROLE} PASSWORD '{self._password}'\nCREATE DATABASE {DATABASE}\n"
-        run("postgres", "--single", "--exit_on_error=on", "postgres", input=statements)
+        statements = _SET_UP.format(sql.Identifier(ROLE), self._password, sql.Identifier(DATABASE))
+        run("postgres", "--single", "--exit_on_error=on", "postgres", input=statements.as_string())
         with (draft / "pg_hba.conf").open("w") as rules:
             rules.write(f"host all all {LOOPBACK}/32 scram-sha-256\n")
             rules.flush()
