@@ -21,7 +21,6 @@ import uvloop
 
 from bench.speed.occupancy import Visit, measure
 from bench.speed.replies import make_replies
-from pagemill_worker.sidecar.fitting import Label
 from tests.support.model_server_dialects import DIALECTS
 
 VLLM = DIALECTS["vllm"]
@@ -143,7 +142,7 @@ class Connection(asyncio.Protocol):
             case b"GET", b"/health":
                 self._write(_head(200, "content-length: 0"))
             case b"GET", b"/v1/models":
-                label = str(Label(model.hardware.slots, "0"))
+                label = f"pagemill-{model.hardware.slots}-slots-0"
                 self._write(_whole(200, VLLM.models(model.name, CONTEXT_SIZE, label)))
             case b"GET", b"/report":
                 self._write(_whole(200, model.report()))

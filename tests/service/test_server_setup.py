@@ -4,7 +4,6 @@ import threading
 
 import pytest
 
-from pagemill_worker.sidecar.fitting import Label
 from tests.support.model_server import Hold, ScriptedServer
 from tests.support.numbered_pages import numbered_document
 from tests.support.waiting import wait_until
@@ -17,7 +16,7 @@ pytestmark = pytest.mark.slow
 )
 def test_a_worker_fills_the_slots_that_its_server_has(deploy, dialect, slots, requests):
     with ScriptedServer(script=lambda request: Hold(threading.Event()), dialect=dialect) as gpu:
-        gpu.label = Label(slots, "abc")
+        gpu.label = f"pagemill-{slots}-slots-abc"
         service = deploy(drain_seconds=0).start(gpu, concurrency=None)
 
         service.new_tenant().submit(numbered_document(requests + 20))
@@ -55,7 +54,7 @@ def test_cached_pages_are_kept_apart_by_profile_and_by_the_server_s_setup(deploy
 
         base.stop()
         service.wait_for_workers(1)
-        base.label, base.script = Label(4, "abc"), lambda request: "Tuned"
+        base.label, base.script = "pagemill-4-slots-abc", lambda request: "Tuned"
         base.start()
         service.wait_for_workers(2)
         assert read("lightonocr-2") == ("model", "Tuned")

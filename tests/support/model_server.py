@@ -148,7 +148,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif self.path == "/health":
             self._fail(503, "Loading model")
         elif self._admits("/v1/models"):
-            labels = [str(self.owner.label)] if self.owner.label else []
+            labels = [self.owner.label] if self.owner.label else []
             self._send(200, self.dialect.models(self.owner.model, self.owner.context_size, *labels))
 
     def do_POST(self):

@@ -8,9 +8,10 @@ from unittest import mock
 import pytest
 
 from pagemill_cli.doctor.node import check_gpu
+from pagemill_worker.model_client.server_info import LABEL, info_by_model
 from pagemill_worker.profiles.catalogue import load_catalogue
 from pagemill_worker.sidecar import fitting
-from pagemill_worker.sidecar.fitting import Card, Label, fit_vllm, labelled
+from pagemill_worker.sidecar.fitting import Card, fit_vllm, labelled
 from pagemill_worker.sidecar.launch import plan_launch
 
 CATALOGUE = load_catalogue()
@@ -52,9 +53,14 @@ def capacity(command):
     return tuple(int(command[at + 1]) for at, word in enumerate(command) if word in flags)
 
 
-def label_of(command):
-    (label,) = filter(None, map(Label.parse, ",".join(command).split(",")))
+def label_in(command):
+    (label,) = filter(LABEL.fullmatch, ",".join(command).split(","))
     return label
+
+
+def label_of(command):
+    """What a worker learns from it."""
+    return info_by_model([{"id": "a/b", "aliases": [label_in(command)]}])["a/b"]
 
 
 def plan(profile=DEFAULT, **choices):
@@ -155,5 +161,5 @@ def test_as_a_script_it_needs_only_the_standard_library_and_becomes_the_server(t
         notice, ran = process.stdout.read().splitlines()
 
     assert "no NVIDIA card" in notice
-    label = label_of(ran.split())
+    label = label_in(ran.split())
     assert ran == f"{process.pid} serve a/b --served-model-name a/b {label} --max-num-seqs 32"

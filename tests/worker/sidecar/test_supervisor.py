@@ -138,6 +138,15 @@ def test_a_port_in_use_is_refused_before_anything_loads(command, stand_in, port,
     assert not stand_in.read("runs")
 
 
+def test_a_key_that_no_probe_could_send_is_refused_before_anything_loads(
+    command, stand_in, log_path, monkeypatch
+):
+    monkeypatch.setenv("PAGEMILL_SERVER_API_KEY", "open\nsesame")
+    assert command().wait() == os.EX_CONFIG
+    assert "holds a line break" in log_path.read_text()
+    assert not stand_in.read("runs")
+
+
 def test_a_frozen_server_is_restarted(impatient, stand_in, await_log):
     impatient(idle=0.4, busy=FOR_EVER)
     await_log("sidecar_ready")

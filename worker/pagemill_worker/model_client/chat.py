@@ -11,6 +11,7 @@ from typing import Any
 from pagemill_worker.decoding.interface import PageImage
 from pagemill_worker.model_client.errors import ServerCrashed
 
+PATH = "/v1/chat/completions"
 BATCH_BYTES = 8 * 1024
 """About 30 events."""
 WATCH_EVERY_CHARACTERS = 500
@@ -86,10 +87,11 @@ def read_reply(
     response: HTTPResponse, is_hopeless: Callable[[str], bool] | None, on_events: Callable[[], None]
 ) -> Reply:
     """Reads to the end, or until `is_hopeless` says so of the text so far."""
-    if response.status != 200:
-        raise ErrorReply(response.status, _error_message(response.read(LONGEST_ERROR_BYTES)))
     collector = _Collector(on_events)
     try:
+        if response.status != 200:
+            document = json.loads(response.read(LONGEST_ERROR_BYTES))
+            raise ErrorReply(response.status, _message_of(document))
         if "event-stream" in response.getheader("Content-Type", ""):
             _read_stream(response, collector, is_hopeless)
         else:
@@ -163,13 +165,6 @@ def _read_stream(
                 return
     if collector.finish_reason is None and not done:
         raise ServerCrashed("The model server ended its reply early.")
-
-
-def _error_message(body: bytes) -> str:
-    try:
-        return _message_of(json.loads(body))
-    except (ValueError, AttributeError):
-        return ""
 
 
 def _message_of(document: dict[str, Any]) -> str:

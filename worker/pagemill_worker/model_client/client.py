@@ -4,25 +4,20 @@ import json
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from http.client import HTTPResponse
-from typing import Any
 
 from pagemill_core.errors import ModelError, SetupError, Timeout
+from pagemill_worker.model_client import chat
 from pagemill_worker.model_client.cancellation import Cancellation
-from pagemill_worker.model_client.chat import (
-    ChatRequest,
-    ErrorReply,
-    Reply,
-    one_token_request,
-    read_reply,
-)
+from pagemill_worker.model_client.chat import ChatRequest, ErrorReply, Reply
 from pagemill_worker.model_client.errors import ContextExceeded, Rejected, ServerCrashed, ServerDown
 from pagemill_worker.model_client.meter import Meter
+from pagemill_worker.model_client.server_info import ServerInfo, info_by_model
 from pagemill_worker.model_client.slots import Slots
 from pagemill_worker.model_client.transport import Transport
 from pagemill_worker.profiles.profile import Profile
-from pagemill_worker.sidecar.fitting import Label
 
 PROBE_SECONDS = 10.0
 
@@ -38,17 +33,6 @@ _ENGINE_DEAD = re.compile(r"EngineDead|EngineCore encountered")
 _ECHO = re.compile(r"""(data:|['"]input['"]|input_value).*""", re.S)
 
 
-@dataclass(frozen=True, slots=True)
-class ServerInfo:
-    context_size: int | None
-    """None when the server does not say."""
-    is_vllm: bool
-    slots: int | None = None
-    """Only a server that Pagemill started says."""
-    setup: str = ""
-    """Differs between servers that may read a page differently under one name."""
-
-
 class ModelClient:
     """Safe to share between threads. `timeout_seconds` bounds a request once it has its slot."""
 
@@ -56,13 +40,11 @@ class ModelClient:
         self, url: str, *, api_key: str | None = None, timeout_seconds: float, slots: Slots
     ) -> None:
         self._transport = Transport(url, api_key)
+        self.url, self.slots = self._transport.url, slots
         self._timeout_seconds = timeout_seconds
-        self.info = ServerInfo(None, is_vllm=False)
-        self._has_passed_check = False
+        self.info = ServerInfo()
+        self._has_passed_check = self._is_stuck = False
         self._answered_at = float("-inf")
-        self._is_stuck = False
-        self.url = self._transport.url
-        self.slots = slots
 
     def check(self, profile: Profile) -> ServerInfo:
         """Raises ServerDown while waiting may help, and SetupError when it will not."""
@@ -127,18 +109,14 @@ class ModelClient:
         meter: Meter,
         is_hopeless: Callable[[str], bool] | None,
     ) -> Reply:
-        body = request.body()
+        body, read = request.body(), partial(self._read, is_hopeless=is_hopeless)
         queued_at = time.monotonic()
         try:
             with self.slots.hold(cancellation):
                 meter.add_seconds("slot_wait", time.monotonic() - queued_at)
                 with meter.timing("inference"):
                     reply = self._transport.exchange(
-                        "/v1/chat/completions",
-                        body,
-                        lambda response: self._read(response, is_hopeless),
-                        seconds=self._timeout_seconds,
-                        cancellation=cancellation,
+                        chat.PATH, body, read, self._timeout_seconds, cancellation
                     )
         except TimeoutError:
             self._require_alive()
@@ -157,7 +135,7 @@ class ModelClient:
             raise ServerDown(
                 f"The model server at {self.url} takes no requests (HTTP {response.status})."
             )
-        reply = read_reply(response, is_hopeless, self._note_life)
+        reply = chat.read_reply(response, is_hopeless, self._note_life)
         if reply.finish_reason in ("abort", "error"):
             raise ErrorReply(500)
         return reply
@@ -200,13 +178,13 @@ class ModelClient:
     def _engine_answers(self, model: str) -> bool:
         """Any reply will do: some models refuse a request without an image."""
         try:
-            self._probe("/v1/chat/completions", json.dumps(one_token_request(model)).encode())
+            self._transport.probe(chat.PATH, PROBE_SECONDS, chat.one_token_request(model))
         except ServerDown:
             return False
         return True
 
     def _check_health(self) -> None:
-        status, _ = self._probe("/health")
+        status, _ = self._transport.probe("/health", PROBE_SECONDS)
         # Not every server has the route; one that says so is alive.
         if status >= 500:
             raise ServerDown(
@@ -214,7 +192,7 @@ class ModelClient:
             )
 
     def _served_models(self) -> dict[str, ServerInfo]:
-        status, body = self._probe("/v1/models")
+        status, body = self._transport.probe("/v1/models", PROBE_SECONDS)
         if status in (401, 403):
             raise SetupError(
                 f"The model server at {self.url} refused the key (HTTP {status}). Give the worker "
@@ -223,41 +201,10 @@ class ModelClient:
         if status == 429 or status >= 500:
             raise ServerDown(f"The model server at {self.url} is not ready (HTTP {status}).")
         try:
-            return _describe(json.loads(body)["data"])
+            return info_by_model(json.loads(body)["data"])
         except (ValueError, TypeError, KeyError, AttributeError):
             # At an address that has been right, this is a proxy whose backend is away.
             raise (ServerDown if self._has_passed_check else SetupError)(
                 f"{self.url}/v1/models gave no list of models (HTTP {status}). Check that the "
                 "address is that of an OpenAI-compatible server."
             ) from None
-
-    def _probe(self, path: str, body: bytes | None = None) -> tuple[int, bytes]:
-        try:
-            return self._transport.exchange(
-                path,
-                body,
-                lambda response: (response.status, response.read()),
-                seconds=PROBE_SECONDS,
-                cancellation=Cancellation(),
-            )
-        except (ServerCrashed, TimeoutError) as error:
-            raise ServerDown(f"The model server at {self.url} does not answer.") from error
-
-
-def _describe(models: list[dict[str, Any]]) -> dict[str, ServerInfo]:
-    by_name = {
-        str(name): model
-        for model in models
-        for name in [model["id"], *(model.get("aliases") or ())]
-    }
-    label = next(filter(None, map(Label.parse, by_name)), None)
-    slots = label.slots if label else None
-
-    def describe(model: dict[str, Any]) -> ServerInfo:
-        meta, backend = model.get("meta") or {}, model.get("owned_by")
-        size = model.get("max_model_len") or meta.get("n_ctx")
-        # Of a server that someone else started, vLLM tells the weights, and llama.cpp their size.
-        setup = label.setup if label else repr([backend, model.get("root"), meta.get("size")])
-        return ServerInfo(int(size) if size else None, backend == "vllm", slots, setup)
-
-    return {name: describe(model) for name, model in by_name.items() if not Label.parse(name)}

@@ -2,19 +2,14 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Literal, get_args
 
+from pagemill_core.resources import Usage
+
 Stage = Literal["render", "slot_wait", "inference", "judge"]
-
-
-@dataclass(frozen=True, slots=True)
-class Usage:
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    inference_seconds: float = 0.0
 
 
 class Meter:
@@ -22,18 +17,16 @@ class Meter:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._prompt_tokens = 0
-        self._completion_tokens = 0
+        self._tokens = Counter[str]()
         self.stage_seconds: dict[Stage, float] = dict.fromkeys(get_args(Stage), 0.0)
 
     @property
     def usage(self) -> Usage:
-        return Usage(self._prompt_tokens, self._completion_tokens, self.stage_seconds["inference"])
+        return Usage(**self._tokens, inference_seconds=self.stage_seconds["inference"])
 
     def add_tokens(self, prompt: int, completion: int) -> None:
         with self._lock:
-            self._prompt_tokens += prompt
-            self._completion_tokens += completion
+            self._tokens.update(prompt_tokens=prompt, completion_tokens=completion)
 
     def add_seconds(self, stage: Stage, seconds: float) -> None:
         with self._lock:

@@ -23,19 +23,11 @@ class Slots:
 
     def __init__(self, size: int) -> None:
         self._lock = threading.Lock()
-        self._size = size
-        self._in_use = 0
+        self.size = size
+        self.in_use = 0
         self._queue: deque[_Turn] = deque()
         self._begun: WeakSet[Cancellation] = WeakSet()
         self._is_draining = False
-
-    @property
-    def size(self) -> int:
-        return self._size
-
-    @property
-    def in_use(self) -> int:
-        return self._in_use
 
     @property
     def waiting(self) -> int:
@@ -44,7 +36,7 @@ class Slots:
     def resize(self, size: int) -> None:
         """Shrinking interrupts nothing: the surplus goes as requests end."""
         with self._lock:
-            self._size = size
+            self.size = size
             self._admit()
 
     def admit_only_begun_pages(self) -> None:
@@ -75,15 +67,15 @@ class Slots:
         finally:
             with self._lock:
                 if turn.admitted:
-                    self._in_use -= 1
+                    self.in_use -= 1
                     self._admit()
                 elif turn in self._queue:
                     self._queue.remove(turn)
 
     def _admit(self) -> None:
-        while self._queue and self._in_use < self._size:
+        while self._queue and self.in_use < self.size:
             turn = self._queue.popleft()
-            self._in_use += 1
+            self.in_use += 1
             self._begun.add(turn.page)
             turn.admitted = True
             turn.wait_is_over.set()

@@ -6,6 +6,7 @@ Proxy variables are never consulted.
 """
 
 import io
+import json
 import select
 import socket
 import ssl
@@ -109,7 +110,6 @@ class Transport:
         path: str,
         body: bytes | None,
         read: Callable[[HTTPResponse], T],
-        *,
         seconds: float,
         cancellation: Cancellation,
     ) -> T:
@@ -152,6 +152,16 @@ class Transport:
             except ServerDown:
                 # It was no idle time-out after all: the server died holding the first request.
                 raise dropped from None
+
+    def probe(self, path: str, seconds: float, document: object = None) -> tuple[int, bytes]:
+        """The status and body of a GET, or a POST of JSON. Raises ServerDown if there are none."""
+        body = None if document is None else json.dumps(document).encode()
+        try:
+            return self.exchange(
+                path, body, lambda reply: (reply.status, reply.read()), seconds, Cancellation()
+            )
+        except (ServerCrashed, TimeoutError) as error:
+            raise ServerDown(f"The model server at {self.url} does not answer.") from error
 
     def close(self) -> None:
         while connection := self._take_idle():

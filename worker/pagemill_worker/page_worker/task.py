@@ -135,7 +135,7 @@ class PageTask:
                 claim.attempts,
             )
             outcome = read_page(run)
-        usage = Usage.model_validate(run.meter.usage)
+        usage = run.meter.usage
         for stage, seconds in run.meter.stage_seconds.items():
             self._spent(stage, seconds)
         metrics.TOKENS.labels(self._model, "prompt").inc(usage.prompt_tokens)

@@ -15,11 +15,7 @@ KEY_VARIABLES: dict[Backend, str] = {
     "cpu": "PAGEMILL_SERVER_API_KEY",
 }
 
-NO_TELEMETRY = {
-    "DO_NOT_TRACK": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "VLLM_NO_USAGE_STATS": "1",
-}
+NO_TELEMETRY = {"DO_NOT_TRACK": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "VLLM_NO_USAGE_STATS": "1"}
 
 # Passed to the server alone, these would leave the supervisor or the workers misinformed.
 _RESERVED_FLAGS = {
@@ -100,7 +96,7 @@ def transformers_command(
     stops = profile.request_fields.get("stop", ())
     template_kwargs = profile.request_fields.get("chat_template_kwargs")
     return [
-        *_built_in_command("transformers_server", profile, serving),
+        *built_in_command("transformers_server", profile, serving),
         *("--weights", weights or profile.weights),
         *("--context-size", str(profile.context_size)),
         *(f"--stop={stop}" for stop in ([stops] if isinstance(stops, str) else stops)),
@@ -108,11 +104,7 @@ def transformers_command(
     ]
 
 
-def cpu_command(profile: Profile, serving: Serving) -> list[str]:
-    return _built_in_command("cpu", profile, serving)
-
-
-def _built_in_command(engine: str, profile: Profile, serving: Serving) -> list[str]:
+def built_in_command(engine: str, profile: Profile, serving: Serving) -> list[str]:
     return [
         *("python", "-m", f"pagemill_worker.engines.{engine}"),
         *serving.flags("--slots"),

@@ -55,26 +55,6 @@ class Card:
         return f"{self.name} with {self.memory_gib:.0f} GiB and a driver for CUDA {major}.{minor}"
 
 
-@dataclass(frozen=True, slots=True)
-class Label:
-    """A second name of the served model, from which workers learn how their server was started.
-
-    The list of models is the one thing that every server lets its starter add to.
-    """
-
-    slots: int
-    setup: str
-    """A hash of the server's program and its version, its weights and its flags."""
-
-    def __str__(self) -> str:
-        return f"pagemill-{self.slots}-slots-{self.setup}"
-
-    @classmethod
-    def parse(cls, name: str) -> "Label | None":
-        found = re.fullmatch(r"pagemill-([1-9][0-9]*)-slots-([0-9a-f]+)", name)
-        return found and cls(int(found[1]), found[2])
-
-
 def find_card() -> Card | None:
     """The one that a server would load on. Unlike nvidia-smi, CUDA sees just what it will see."""
     try:
@@ -105,19 +85,23 @@ def fit_vllm(command: Sequence[str], card: Card | None) -> list[str]:
 
 
 def labelled(command: Sequence[str]) -> list[str]:
+    """Gives the served model a second name, from which `model_client` learns the server's slots
+    and a hash of its setup. The list of models is all that every server lets its starter add to.
+    """
     # Where a server listens and how much it batches have no part in what it reads.
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--slots", "--max-num-seqs", "--max_num_seqs", "--parallel", type=int)
     parser.add_argument("--host", "--port", "--max-num-batched-tokens", "--ctx-size")
     capacity, setup = parser.parse_known_args(command[1:])
     facts = [Path(command[0]).name, *setup, *_files_named_in(setup), *_versions()]
-    label = Label(capacity.slots, hashlib.sha256(repr(facts).encode()).hexdigest()[:16])
+    digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+    label = f"pagemill-{capacity.slots}-slots-{digest}"
 
     words = list(command)
     if "--alias" in words:
         words[words.index("--alias") + 1] += f",{label}"
     else:
-        words.insert(words.index("--served-model-name") + 2, str(label))
+        words.insert(words.index("--served-model-name") + 2, label)
     return words
 
 

@@ -107,7 +107,7 @@ def _command(
         case "cpu":
             if weights:
                 raise SetupError("The cpu backend carries its own weights: leave --weights out.")
-            return commands.cpu_command(profile, serving)
+            return commands.built_in_command("cpu", profile, serving)
 
 
 def _choose_gguf(profile: Profile, weights: str | None) -> Gguf | GgufFiles:

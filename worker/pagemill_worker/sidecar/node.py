@@ -39,7 +39,7 @@ class NodeSidecar:
         with folder.gate():
             if folder.failure.exists():
                 raise SetupError(folder.failure.read_text())
-            self._reap()
+            self.reap()
             if not (claim := folder.claim_supervision()):
                 return
             # The supervisor inherits the claim, so that no moment invites a second one.
@@ -53,7 +53,7 @@ class NodeSidecar:
                     start_new_session=True,
                 )
 
-    def _reap(self) -> None:
+    def reap(self) -> None:
         if self._spawned:
             self._spawned.poll()
 
@@ -76,7 +76,7 @@ def attach(
     finally:
         release(seat)
         with _settled(folder):
-            sidecar._reap()
+            sidecar.reap()
 
 
 def _device_name(profile: Profile) -> str:
@@ -111,11 +111,8 @@ def _join(
             launch = plan_launch(
                 profile, host=LOOPBACK, port=free_port(), slots=slots, backend=backend
             )
-            record = Record(
-                identity=f"{socket.gethostname()}/{folder.path.name}/{secrets.token_hex(4)}",
-                model=profile.name,
-                launch=launch,
-            )
+            identity = f"{socket.gethostname()}/{folder.path.name}/{secrets.token_hex(4)}"
+            record = Record(identity=identity, model=profile.name, launch=launch)
             folder.write_record(record)
         # Whoever starts a worker may have mended what made the last load fail.
         folder.failure.unlink(missing_ok=True)

@@ -43,12 +43,9 @@ class ServerProcess:
         except OSError as error:
             self._warden.communicate()
             raise SetupError(f"{command[0]} cannot be started: {error.strerror}.") from error
+        self.pid = self._server.pid
         self._relay = threading.Thread(target=self._relay_output, daemon=True)
         self._relay.start()
-
-    @property
-    def pid(self) -> int:
-        return self._server.pid
 
     def exit_status(self) -> int | None:
         """None while it runs; negative after a signal."""

@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import structlog
@@ -13,6 +13,7 @@ from pagemill_core.errors import SetupError
 from pagemill_core.logs import configure_logs
 from pagemill_core.ports import why_unavailable
 from pagemill_core.settings import NodeSettings
+from pagemill_worker.model_client.transport import Transport
 from pagemill_worker.sidecar.commands import server_environment
 from pagemill_worker.sidecar.launch import Launch
 from pagemill_worker.sidecar.process import ServerProcess
@@ -35,11 +36,8 @@ def supervise(
     """Returns once signalled or not needed. Raises SetupError if the server cannot load."""
     configure_logs(settings)
     # An operator who gives a page longer knows that the hardware is slow.
-    patience = Patience()
-    busy_seconds = max(patience.busy_seconds, settings.request_timeout_seconds)
-    Supervisor(
-        launch, settings.server_api_key, replace(patience, busy_seconds=busy_seconds), is_needed
-    ).run()
+    patience = Patience(busy_seconds=max(Patience.busy_seconds, settings.request_timeout_seconds))
+    Supervisor(launch, settings.server_api_key, patience, is_needed).run()
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,19 +50,13 @@ class _Ending:
     end_of_log: str
 
 
+@dataclass(slots=True)
 class Supervisor:
-    def __init__(
-        self,
-        launch: Launch,
-        api_key: str | None,
-        patience: Patience,
-        is_needed: Callable[[], bool],
-    ) -> None:
-        self._launch = launch
-        self._api_key = api_key
-        self._patience = patience
-        self._is_needed = is_needed
-        self._stopping = False
+    launch: Launch
+    api_key: str | None = field(repr=False)
+    patience: Patience
+    is_needed: Callable[[], bool]
+    _stopping: bool = False
 
     def run(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -78,7 +70,7 @@ class Supervisor:
             # A server that has loaded before, or was killed, may well load at the next try.
             if (ending.gave_up and not has_loaded) or failed_loads == _MOST_FAILED_LOADS:
                 raise SetupError(
-                    f"The {self._launch.backend} server failed to load {self._launch.served_name}: "
+                    f"The {self.launch.backend} server failed to load {self.launch.served_name}: "
                     f"{ending.cause}. Its log ends:\n{ending.end_of_log or '(empty)'}"
                 )
             if ending.served_seconds > _STEADY_RUN_SECONDS:
@@ -94,7 +86,7 @@ class Supervisor:
     def _pause(self, seconds: float) -> bool:
         """False when it is time to stop."""
         until = time.monotonic() + seconds
-        while not self._stopping and self._is_needed():
+        while not self._stopping and self.is_needed():
             if time.monotonic() >= until:
                 return True
             time.sleep(_TICK_SECONDS)
@@ -102,9 +94,9 @@ class Supervisor:
 
     def _run_server(self) -> _Ending | None:
         """None when it was stopped on purpose."""
-        launch = self._launch
+        launch, transport = self.launch, Transport(self.launch.url, self.api_key)
         self._await_port()
-        environment = {**os.environ, **server_environment(launch.backend, self._api_key)}
+        environment = {**os.environ, **server_environment(launch.backend, self.api_key)}
         # vLLM compiles kernels with tools, such as ninja, that were installed beside it.
         beside = str(Path(launch.command[0]).parent)
         environment["PATH"] = os.pathsep.join([*os.get_exec_path(), beside])
@@ -112,13 +104,9 @@ class Supervisor:
         log.info(
             "sidecar_loading", backend=launch.backend, served_as=launch.served_name, pid=process.pid
         )
-        watch = Watch(launch, process, self._api_key, self._patience)
-        ready_at = None
+        watch = Watch(launch, process, transport, self.patience)
         try:
             while (status := process.exit_status()) is None and not watch.hang:
-                if watch.ready and ready_at is None:
-                    ready_at = time.monotonic()
-                    log.info("sidecar_ready", url=launch.url, slots=launch.serving.slots)
                 if not self._pause(_TICK_SECONDS):
                     return None
         finally:
@@ -128,15 +116,15 @@ class Supervisor:
             return None
         return _Ending(
             cause=str(watch.hang) if status is None else _describe_exit(status),
-            loaded=watch.ready,
+            loaded=watch.ready_at is not None,
             gave_up=status not in (None, -signal.SIGKILL, -signal.SIGTERM),
-            served_seconds=time.monotonic() - ready_at if ready_at else 0,
+            served_seconds=time.monotonic() - watch.ready_at if watch.ready_at else 0,
             end_of_log=process.end_of_log(),
         )
 
     def _await_port(self) -> None:
         """A stranger on the port would answer the probes, and the pages, in the server's place."""
-        host, port = self._launch.serving.host, self._launch.serving.port
+        host, port = self.launch.serving.host, self.launch.serving.port
         deadline = time.monotonic() + _PORT_RELEASE_SECONDS
         while error := why_unavailable(host, port):
             if time.monotonic() > deadline:

@@ -3,27 +3,27 @@
 import re
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
-import requests
 import structlog
 
-from pagemill_worker.model_client.chat import one_token_request
+from pagemill_worker.model_client import chat
+from pagemill_worker.model_client.errors import ServerDown
+from pagemill_worker.model_client.transport import Transport
 from pagemill_worker.sidecar.launch import Launch
 from pagemill_worker.sidecar.process import ServerProcess
 
 log = structlog.get_logger()
 
-_PROGRESS_COUNTERS = (
-    "vllm:prompt_tokens_total",
-    "vllm:generation_tokens_total",
-    "llamacpp:n_decode_total",
+_PROGRESS_COUNTERS = re.compile(
+    rb"^(?:vllm:prompt_tokens_total|vllm:generation_tokens_total|llamacpp:n_decode_total).*", re.M
 )
 _IDLE_CPU_SHARE = 0.02
 _LOADING_POLL_SECONDS = 0.1
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Patience:
     """How long a server may go without a sign of life."""
 
@@ -37,15 +37,13 @@ class Watch:
     """Probes one run of a server from a thread, until it hangs or `close` is called."""
 
     def __init__(
-        self, launch: Launch, process: ServerProcess, api_key: str | None, patience: Patience
+        self, launch: Launch, process: ServerProcess, transport: Transport, patience: Patience
     ) -> None:
-        self.ready = False
+        self._launch, self._process = launch, process
+        self._transport, self._patience = transport, patience
+        self.ready_at: float | None = None
         self.hang: str | None = None
-        self._launch = launch
-        self._process = process
-        self._patience = patience
-        self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        self._progress: list[str] = []
+        self._progress: list[bytes] = []
         self._probe_seconds = patience.idle_seconds / 4
         self._asking: threading.Thread | None = None
         self._answered = threading.Event()
@@ -54,6 +52,7 @@ class Watch:
 
     def close(self) -> None:
         self._closed.set()
+        self._transport.close()
 
     def _run(self) -> None:
         self.hang = self._watch_load() or self._watch_service()
@@ -62,9 +61,10 @@ class Watch:
         """A load may take any time, as long as the server logs or computes now and then."""
         meter = _CpuMeter(self._process)
         while not self._closed.wait(_LOADING_POLL_SECONDS):
-            if self._is_healthy():
+            if self._get("/health") is not None:
                 self._check_version()
-                self.ready = True
+                self.ready_at = time.monotonic()
+                log.info("sidecar_ready", url=self._launch.url, slots=self._launch.serving.slots)
                 break
             if meter.seconds > self._patience.busy_seconds:
                 if meter.stayed_idle() and self._process.last_output_at < meter.started_at:
@@ -75,10 +75,9 @@ class Watch:
     def _check_version(self) -> None:
         """Some releases of vLLM load a model and then garble its replies."""
         known_good = self._launch.known_good_version
-        if known_good and (reply := self._ask("/version")):
-            version = re.search(r"\d+\.\d+\.\d+", reply.text)
-            if version and version[0] != known_good:
-                log.warning("sidecar_version_untried", version=version[0], known_good=known_good)
+        found = known_good and re.search(rb"\d+\.\d+\.\d+", self._get("/version") or b"")
+        if found and (version := found[0].decode()) != known_good:
+            log.warning("sidecar_version_untried", version=version, known_good=known_good)
 
     def _watch_service(self) -> str | None:
         while not self._closed.wait(self._probe_seconds):
@@ -101,19 +100,14 @@ class Watch:
 
     def _shows_life(self) -> bool:
         # /health is answered by the web server, which outlasts an engine that is stuck.
-        return self._is_healthy() and (self._made_progress() or self._engine_answers())
-
-    def _is_healthy(self) -> bool:
-        reply = self._ask("/health")
-        return reply is not None and reply.ok
+        is_healthy = self._get("/health") is not None
+        return is_healthy and (self._made_progress() or self._engine_answers())
 
     def _made_progress(self) -> bool:
-        reply = self._ask("/metrics")
-        if reply is None:
+        if (metrics := self._get("/metrics")) is None:
             return False
-        counters = [line for line in reply.text.splitlines() if line.startswith(_PROGRESS_COUNTERS)]
-        earlier, self._progress = self._progress, counters
-        return counters != earlier
+        earlier, self._progress = self._progress, _PROGRESS_COUNTERS.findall(metrics)
+        return self._progress != earlier
 
     def _engine_answers(self) -> bool:
         """Still counters mean idle or stuck, and a request for one token shows which.
@@ -129,23 +123,17 @@ class Watch:
         return True
 
     def _ask_for_a_token(self) -> None:
-        question = one_token_request(self._launch.served_name)
-        if self._ask("/v1/chat/completions", question) is not None:
+        question = chat.one_token_request(self._launch.served_name)
+        with suppress(ServerDown):
+            self._transport.probe(chat.PATH, self._patience.busy_seconds, question)
             self._answered.set()
 
-    def _ask(self, path: str, body: object = None) -> requests.Response | None:
-        with requests.Session() as session:
-            session.trust_env = False  # No proxy stands between processes of one node.
-            try:
-                return session.request(
-                    "POST" if body else "GET",
-                    self._launch.url + path,
-                    json=body,
-                    headers=self._headers,
-                    timeout=self._patience.busy_seconds if body else self._probe_seconds,
-                )
-            except requests.RequestException:
-                return None
+    def _get(self, path: str) -> bytes | None:
+        try:
+            status, body = self._transport.probe(path, self._probe_seconds)
+        except ServerDown:
+            return None
+        return body if status < 400 else None
 
 
 class _CpuMeter:
