@@ -98,9 +98,9 @@ def test_blocks_and_lines_are_typed_and_dump_as_they_were_sent(either_client, te
     assert (heading.level, table.cells[1].text, code.language) == (2, "1", "c")
     sent = tenant.read(f"/v1/jobs/{job.id}/pages/1")["blocks"]
     assert [block.model_dump(mode="json") for block in blocks] == sent
-    assert " ".join(line.text for line in lines) == SENTENCE
+    assert [word.text for line in lines for word in line.words] == SENTENCE.split()
     sent = tenant.read(f"/v1/jobs/{layered.id}/pages/1/lines")["lines"]
-    assert [line.model_dump(mode="json", exclude_unset=True) for line in lines] == sent
+    assert [line.model_dump(mode="json") for line in lines] == sent
     assert {line.source for line in lines} == {"text_layer"}
 
 
