@@ -31,10 +31,10 @@ from reportlab.pdfgen.canvas import Canvas
 
 from pagemill_core.exports.text import blocks_text
 from pagemill_core.settings import NodeSettings, load_settings
+from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.decoding.geometry import PDF_DPI, page_scale
 from pagemill_worker.decoding.interface import ImageRule, PageImage
 from pagemill_worker.decoding.pixels import Pixels, encode
-from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.chat import ChatRequest
 from pagemill_worker.model_client.client import ModelClient
 from pagemill_worker.model_client.meter import Meter

@@ -12,11 +12,11 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from pagemill_core.errors import ModelError, SetupError, Timeout
+from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.decoding.interface import PageImage
-from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.chat import ABANDONED, ChatRequest
 from pagemill_worker.model_client.client import ModelClient
-from pagemill_worker.model_client.errors import Cancelled, Rejected, ServerCrashed, ServerDown
+from pagemill_worker.model_client.errors import Rejected, ServerCrashed, ServerDown
 from pagemill_worker.model_client.meter import Meter
 from pagemill_worker.model_client.slots import Slots
 from pagemill_worker.profiles.catalogue import load_catalogue

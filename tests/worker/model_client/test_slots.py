@@ -3,8 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pagemill_worker.model_client.cancellation import Cancellation
-from pagemill_worker.model_client.errors import Cancelled
+from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.model_client.slots import Slots
 from tests.support.waiting import wait_until
 

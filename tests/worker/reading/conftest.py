@@ -6,9 +6,9 @@ import pytest
 
 from pagemill_core.exports.json import written_page
 from pagemill_core.page_options import PageOptions
+from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.decoding.interface import Document
 from pagemill_worker.decoding.sandbox.decoder import Decoder
-from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.client import ModelClient
 from pagemill_worker.model_client.slots import Slots
 from pagemill_worker.pipeline import read_page

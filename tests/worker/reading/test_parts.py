@@ -9,9 +9,9 @@ from PIL import Image
 from pagemill_core.document.blocks import Figure, Group, Paragraph
 from pagemill_core.document.lines import Line, Word
 from pagemill_core.document.spans import Span
+from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.decoding.interface import ImageRule
-from pagemill_worker.model_client.cancellation import Cancellation
-from pagemill_worker.model_client.errors import Cancelled, ServerCrashed
+from pagemill_worker.model_client.errors import ServerCrashed
 from pagemill_worker.profiles.cpu import as_record
 from pagemill_worker.profiles.profile import LayoutPass, Reading, Region
 from tests.support.documents import PROSE, image_file, text_image, text_pdf, text_picture

@@ -8,8 +8,8 @@ from pagemill_core.document.blocks import Figure, Group, Paragraph
 from pagemill_core.document.lines import Line, Word
 from pagemill_core.document.spans import Span
 from pagemill_core.exports.text import blocks_text
-from pagemill_worker.model_client.cancellation import Cancellation
-from pagemill_worker.model_client.errors import Cancelled, ServerCrashed, ServerDown
+from pagemill_worker.cancellation import Cancellation, Cancelled
+from pagemill_worker.model_client.errors import ServerCrashed, ServerDown
 from pagemill_worker.profiles.cpu import as_record
 from pagemill_worker.profiles.profile import Reading
 from tests.support.documents import PROSE, drawn_pdf, text_image, text_pdf, text_picture

@@ -25,9 +25,9 @@ from pagemill_core.storage.bucket import ObjectMissing, StorageRefused, StorageU
 from pagemill_core.storage.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault
 from pagemill_core.storage.s3_urls import S3Url
 from pagemill_core.storage.sources import storable_name
+from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.bulkhead import Bulkhead
 from pagemill_worker.coordinator.stages.output_notes import is_converted
-from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.runtime.lifetime import despite_outages
 
 log = structlog.get_logger()

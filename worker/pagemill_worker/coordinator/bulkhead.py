@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from contextlib import ExitStack
 from typing import Generic, TypeVar
 
-from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.runtime.leases import Claim, Leases
 
 Key = TypeVar("Key", bound=Hashable)

@@ -10,14 +10,14 @@ import ssl
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from ipaddress import ip_address
 from urllib.parse import unquote_to_bytes
 
 from pagemill_core.addresses import AllowList, WebTarget, refusal
-from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_worker.cancellation import Cancellation, shut
 
 CONNECT_SECONDS = 10
 
@@ -48,8 +48,8 @@ def exchange(
             plain = stack.enter_context(_connect(target, allowed, deadline))
             # A duplicate, because TLS takes the original over.
             handle = stack.enter_context(plain.dup())
-            stack.enter_context(cancellation.interrupting(lambda: _shut(handle)))
-            timer = threading.Timer(deadline - time.monotonic(), _shut, [handle])
+            stack.enter_context(cancellation.interrupting(lambda: shut(handle)))
+            timer = threading.Timer(deadline - time.monotonic(), shut, [handle])
             timer.daemon = True
             timer.start()
             stack.callback(timer.cancel)
@@ -115,11 +115,6 @@ def _describe(error: OSError | HTTPException) -> str:
         case OSError():
             return f"broke the connection ({error.strerror or 'no reply'})"
     return "sent an incomplete or malformed reply"
-
-
-def _shut(handle: socket.socket) -> None:
-    with suppress(OSError):
-        handle.shutdown(socket.SHUT_RDWR)
 
 
 @cache

@@ -16,9 +16,9 @@ from pagemill_core.services import Services
 from pagemill_core.storage.bucket import StorageUnavailable
 from pagemill_core.storage.checked_reads import digest_of, is_lone_fault
 from pagemill_core.storage.object_keys import preview_key
+from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.bulkhead import Bulkhead
 from pagemill_worker.decoding.interface import ImageRule
-from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.runtime.local_documents import LocalDocuments
 from pagemill_worker.runtime.unrecorded_objects import discard_unrecorded
 

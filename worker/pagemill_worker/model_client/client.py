@@ -9,8 +9,8 @@ from functools import partial
 from http.client import HTTPResponse
 
 from pagemill_core.errors import ModelError, SetupError, Timeout
+from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.model_client import chat
-from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.chat import ChatRequest, ErrorReply, Reply
 from pagemill_worker.model_client.errors import ContextExceeded, Rejected, ServerCrashed, ServerDown
 from pagemill_worker.model_client.meter import Meter

@@ -11,10 +11,6 @@ class ServerCrashed(Exception):
     """The server was lost with the request in flight. The page may be the cause."""
 
 
-class Cancelled(Exception):
-    """Nobody wants the page any more."""
-
-
 class Rejected(ModelError):
     """The server refuses this very request, so sending it again is pointless."""
 

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from weakref import WeakSet
 
-from pagemill_worker.model_client.cancellation import Cancellation
-from pagemill_worker.model_client.errors import Cancelled
+from pagemill_worker.cancellation import Cancellation, Cancelled
 
 
 @dataclass(slots=True, eq=False)

@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 from pagemill_core.errors import SetupError
-from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_worker.cancellation import Cancellation, shut
 from pagemill_worker.model_client.errors import ServerCrashed, ServerDown
 
 T = TypeVar("T")
@@ -124,7 +124,7 @@ class Transport:
             reusable = False
             try:
                 with (
-                    cancellation.interrupting(partial(_shut, connection.sock)),
+                    cancellation.interrupting(partial(shut, connection.sock)),
                     self._send(connection, path, body, deadline) as response,
                 ):
                     result = read(response)
@@ -211,9 +211,3 @@ def _has_input(sock: socket.socket) -> bool:
     poller = select.poll()
     poller.register(sock, select.POLLIN)
     return bool(poller.poll(0))
-
-
-def _shut(sock: socket.socket) -> None:
-    # The base method, since SSLSocket's own discards state that the reading thread is using.
-    with suppress(OSError):
-        socket.socket.shutdown(sock, socket.SHUT_RDWR)

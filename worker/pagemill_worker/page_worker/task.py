@@ -16,9 +16,9 @@ from pagemill_core.services import Services
 from pagemill_core.storage.bucket import StorageUnavailable
 from pagemill_core.storage.checked_reads import is_lone_fault
 from pagemill_core.tracing import span
-from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.model_client.client import ModelClient
-from pagemill_worker.model_client.errors import Cancelled, ServerCrashed
+from pagemill_worker.model_client.errors import ServerCrashed
 from pagemill_worker.page_worker import storing
 from pagemill_worker.page_worker.readiness import Readiness
 from pagemill_worker.page_worker.storing import PageToStore

@@ -10,10 +10,10 @@ import structlog
 from pagemill_core.document.blocks import Block
 from pagemill_core.errors import EmptyReply, ModelError, PageError, Timeout, Truncated
 from pagemill_core.exports.text import blocks_text
+from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.checks.loops import Ending, find_loop
 from pagemill_worker.checks.replies import fault_of, loop_in
 from pagemill_worker.decoding.interface import PageImage, RenderedPage
-from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.chat import ChatRequest, Reply
 from pagemill_worker.model_client.errors import Rejected
 from pagemill_worker.profiles.profile import Reading

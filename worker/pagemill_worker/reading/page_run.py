@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pagemill_core.document.boxes import WHOLE_PAGE, Box
 from pagemill_core.page_options import PageOptions
+from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.decoding.interface import Document, ImageRule, PageImage, RenderedPage
 from pagemill_worker.decoding.sandbox.decoder import Decoder
-from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.model_client.client import ModelClient
 from pagemill_worker.model_client.meter import Meter
 from pagemill_worker.profiles.profile import Profile

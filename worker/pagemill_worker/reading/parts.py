@@ -9,9 +9,10 @@ from functools import partial
 
 from pagemill_core.document.blocks import Block, Group
 from pagemill_core.document.boxes import WHOLE_PAGE, Box, on_page
+from pagemill_worker.cancellation import Cancelled
 from pagemill_worker.decoding.interface import Size
 from pagemill_worker.lines.words import moved
-from pagemill_worker.model_client.errors import Cancelled, ServerDown
+from pagemill_worker.model_client.errors import ServerDown
 from pagemill_worker.profiles.profile import Reading
 from pagemill_worker.reading.attempts import ImageReader, ImageRequest, Transcription
 

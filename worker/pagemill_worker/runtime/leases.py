@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
-from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_worker.cancellation import Cancellation
 
 Claim = TypeVar("Claim")
 

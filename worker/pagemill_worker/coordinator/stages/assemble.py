@@ -11,10 +11,10 @@ from pagemill_core.results import PageLost, read_pages
 from pagemill_core.services import Services
 from pagemill_core.storage.checked_reads import Checksum
 from pagemill_core.storage.object_keys import result_key, result_pages_key
+from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.stages.output import write_output
 from pagemill_worker.coordinator.stages.repair import repair
 from pagemill_worker.coordinator.stages.result_files import write_result_files
-from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.lifetime import despite_outages
 from pagemill_worker.runtime.unrecorded_objects import discard_unrecorded

@@ -18,8 +18,8 @@ from pagemill_core.storage.bucket import (
 from pagemill_core.storage.object_keys import source_key
 from pagemill_core.storage.s3_urls import S3Url
 from pagemill_core.storage.sources import SourceWriter
+from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.outbound import OutOfTime, Unreachable, exchange
-from pagemill_worker.model_client.cancellation import Cancellation
 from pagemill_worker.runtime.lifetime import despite_outages
 from pagemill_worker.runtime.unrecorded_objects import discard_unrecorded
 

@@ -19,10 +19,9 @@ from pagemill_core.services import Services
 from pagemill_core.storage.bucket import Storage, StorageRefused, StorageUnavailable
 from pagemill_core.storage.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault
 from pagemill_core.storage.s3_urls import S3Url
+from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.coordinator.stages.output_notes import notes_for
 from pagemill_worker.coordinator.stages.result_files import write_result_files
-from pagemill_worker.model_client.cancellation import Cancellation
-from pagemill_worker.model_client.errors import Cancelled
 
 
 def write_output(

@@ -15,7 +15,7 @@ from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import ObjectLost
 from pagemill_core.storage.object_keys import result_pages_key
 from pagemill_core.storage.page_objects import read_lines, text_object
-from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.lifetime import despite_outages
 

@@ -12,7 +12,7 @@ from pagemill_core.resources import Job
 from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import Checksum
 from pagemill_core.storage.upload import Upload
-from pagemill_worker.model_client.cancellation import Cancellation
+from pagemill_worker.cancellation import Cancellation
 
 
 class _Summed:

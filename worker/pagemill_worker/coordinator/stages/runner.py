@@ -26,12 +26,11 @@ from pagemill_core.services import Services
 from pagemill_core.storage.bucket import DiskFull, ObjectMissing, StorageUnavailable
 from pagemill_core.storage.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault
 from pagemill_core.tracing import span
+from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.coordinator.bulkhead import Bulkhead, at_limit
 from pagemill_worker.coordinator.stages.assemble import assemble, conclude
 from pagemill_worker.coordinator.stages.fetch import DownloadWasted, FetchInterrupted, fetch
 from pagemill_worker.coordinator.stages.split import split
-from pagemill_worker.model_client.cancellation import Cancellation
-from pagemill_worker.model_client.errors import Cancelled
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.lifetime import despite_outages
 from pagemill_worker.runtime.local_documents import LocalDocuments

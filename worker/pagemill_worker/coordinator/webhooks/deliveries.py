@@ -17,10 +17,9 @@ from pagemill_core.ledger.webhooks.outbox import Attempt, WebhookClaim
 from pagemill_core.sealed_urls import host_of, open_url
 from pagemill_core.services import Services
 from pagemill_core.tracing import span
+from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.coordinator.bulkhead import Bulkhead, at_limit
 from pagemill_worker.coordinator.outbound import Unreachable, exchange
-from pagemill_worker.model_client.cancellation import Cancellation
-from pagemill_worker.model_client.errors import Cancelled
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.lifetime import despite_outages
 

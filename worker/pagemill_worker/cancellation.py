@@ -1,16 +1,19 @@
-"""Stops a page's work from another thread."""
+"""Stops the work on a page or a job from another thread."""
 
+import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from pagemill_worker.model_client.errors import Cancelled
+
+class Cancelled(Exception):
+    """Nobody wants the work any more."""
 
 
 class Cancellation:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._cancelled = False
+        self.cancelled = False
         self._interrupts: list[Callable[[], object]] = []
         self._parent: Cancellation | None = None
 
@@ -19,19 +22,15 @@ class Cancellation:
         """That of the whole page, of which this may be a branch."""
         return self._parent.root if self._parent else self
 
-    @property
-    def cancelled(self) -> bool:
-        return self._cancelled
-
     def cancel(self) -> None:
-        """Shuts the page's sockets and ends its waits, so that its thread raises `Cancelled`."""
+        """Shuts the work's sockets and ends its waits, so that its thread raises `Cancelled`."""
         with self._lock:
-            self._cancelled = True
+            self.cancelled = True
             for interrupt in self._interrupts:
                 interrupt()
 
     def raise_if_cancelled(self) -> None:
-        if self._cancelled:
+        if self.cancelled:
             raise Cancelled
 
     @contextmanager
@@ -53,3 +52,10 @@ class Cancellation:
         branch._parent = self
         with self.interrupting(branch.cancel):
             yield branch
+
+
+def shut(sock: socket.socket) -> None:
+    """Ends another thread's read or write."""
+    # The base method, since SSLSocket's own discards state that the reading thread is using.
+    with suppress(OSError):
+        socket.socket.shutdown(sock, socket.SHUT_RDWR)
