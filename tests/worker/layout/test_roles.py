@@ -68,6 +68,17 @@ def test_lists_nest_and_their_items_wrap(sheet):
     assert sheet.read() == [("list", items), BODY]
 
 
+def test_a_paragraph_or_an_item_that_is_bold_throughout_is_marked_so(sheet):
+    notice = "Payment is due within thirty days of the day on which the paper leaves the mill."
+    sheet.write(notice, 60, 200, bold=True)
+    sheet.write("• Rags are sorted.", 60, 240, bold=True)
+    sheet.write("• Sheets are pressed.", 60, 253)
+    assert sheet.texts()[:2] == [
+        f"**{notice}**",
+        "- **Rags are sorted.**\n- Sheets are pressed.",
+    ]
+
+
 def test_a_staircase_of_items_nests_only_so_deep():
     sheet = Sheet()
     for step in range(100):

@@ -120,10 +120,17 @@ class BlockBuilder:
             level = min(depth + 1, 6) if depth else 1 + (size < TITLE) + (size < SECTION)
             block = blocks.Heading(level, spans)
         else:
-            block = blocks.Paragraph(self._joiner.spans(lines, paragraph.breaks))
+            block = self._text(paragraph)
         if role in ("caption", "footnote"):
             block = blocks.Group(role, (block,))
         return [BlockBox(*bounds(lines), block, lines)]
+
+    def _text(self, paragraph: Paragraph) -> blocks.Paragraph:
+        """Weight is measured by the line, and too roughly to trust for a part of a paragraph."""
+        spans = self._joiner.spans(paragraph.lines, paragraph.breaks)
+        if paragraph.bold:
+            spans = tuple(replace(x, styles=("bold",)) if x.kind == "text" else x for x in spans)
+        return blocks.Paragraph(spans)
 
     def _list(self, items: list[Paragraph], whole: list[Paragraph], depth: int) -> blocks.List:
         """`items` are those of the `whole` list that stand at this depth, or below."""
@@ -141,7 +148,7 @@ class BlockBuilder:
             # Any other label, such as a letter, stays in the item's text.
             if number or (marker in BULLETS + DASHES and not _is_choice(first, whole)):
                 first = replace(first, text=first.text.removeprefix(marker).lstrip())
-            text = blocks.Paragraph(self._joiner.spans([first, *rest], item.breaks))
+            text = self._text(replace(item, lines=[first, *rest]))
             nested = [self._list(below, whole, depth + 1)] if below else []
             listed.append(blocks.Item((text, *nested), f"{number[1]}." if number else None))
         return blocks.List(tuple(listed))
