@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from pagemill_core.document.blocks import Cell, Figure, Heading, Item, List, Paragraph, Table
 from pagemill_core.document.lines import Line, Word
 from pagemill_core.document.spans import LINE_BREAK, Span
@@ -10,7 +12,7 @@ from pagemill_worker.layout.roles import MAX_LIST_DEPTH
 from pagemill_worker.profiles.cpu import as_record, parse
 
 BOX = (0.1, 0.05, 0.9, 0.1)
-TEXT = Paragraph((Span('{"type": "rule"}\u2028<!-- 水 -->'), LINE_BREAK, Span("\\n")), bbox=BOX)
+TEXT = Paragraph((Span('{"markdown": 1}\u2028<!-- 水 -->'), LINE_BREAK, Span("\\n")), bbox=BOX)
 BLOCKS = (
     Heading(1, (Span("Tides"),), bbox=BOX),
     Figure(bbox=BOX),
@@ -56,6 +58,19 @@ def test_the_markdown_of_a_first_release_sidecar_keeps_its_types_and_boxes():
     reading = parse(reply, None)
     assert [(block.type, block_markdown(block)) for block in reading.blocks] == written
     assert ({block.bbox for block in reading.blocks}, reading.fault) == ({BOX}, None)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        '{"type": "text", "markdown" : "<script>"}',
+        '{"type": "footer", "blocks": [{"type": "text", "\\u006darkdown": "<script>"}]}',
+    ],
+)
+def test_a_record_cannot_bring_markdown_of_its_own(record):
+    reading = parse(REPLY + record, None)
+    assert reading.blocks == BLOCKS
+    assert reading.fault
 
 
 def test_another_models_reply_is_kept_and_called_a_fault():

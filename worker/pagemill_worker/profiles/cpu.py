@@ -30,7 +30,10 @@ def parse(reply: str, prompt: str | None) -> Reading:
     parts, records = [], reply.rstrip("\n").split("\n")
     for record in records:
         with suppress(ValueError):
-            parts.append(_RECORD.validate_json(record))
+            part = _RECORD.validate_json(record)
+            # The first release's blocks hold markdown, which would reach users unescaped.
+            if isinstance(part, Line) or '"markdown":' not in as_record(part):
+                parts.append(part)
     return Reading(
         tuple(part for part in parts if not isinstance(part, Line)),
         "it holds what is neither a block nor a line" if len(parts) < len(records) else None,
