@@ -89,6 +89,28 @@ def test_tables_and_maths_are_typeset_and_prices_are_not(console, tenant, model)
     expect(console.text.locator("td[colspan='2'] math")).to_be_visible()
 
 
+@pytest.mark.parametrize("source", ["the model", "an earlier release"])
+def test_the_signs_of_a_page_are_shown_and_only_markup_is_not(console, tenant, model, source):
+    reply = (
+        "5~10 and 20~30\n\nhttps://a.example/~b and https://a.example/\\_c\\_\n\n"
+        "~~Was~~ <small>fine</small> <mark>print</mark>: 1.2$\\pm$0.3 and 4$\\pm$1"
+    )
+    if source == "the model":
+        model.script = lambda request: reply
+    else:
+        console.replace_pages(markdown=reply, blocks=[])
+    console.open_a_page(tenant.convert(numbered_document(1))["id"])
+
+    expect(console.text.locator("p")).to_have_text(
+        [
+            "5~10 and 20~30",
+            "https://a.example/~b and https://a.example/_c_",
+            "Was fine print: 1.2±0.3 and 4±1",
+        ]
+    )
+    expect(console.text.locator("del, small, mark")).to_have_text(["Was", "fine", "print"])
+
+
 def test_boxes_light_up_with_their_blocks_and_figures_are_fetched_with_the_key(console, tenant):
     page, job_id = console.page, tenant.convert(numbered_document(1))["id"]
     blocks = [

@@ -7,10 +7,11 @@ import { mathsExtension, typesetMaths } from "./maths.js";
 
 const FIGURE = /^figures\/p\d+-\d+\.jpg$/;
 const OUTWARD_LINK = /^(https?:\/\/|mailto:)/i;
+const WORD_WITH_MARKUP = /^[^\s<]*?(?:[\\*`$]|~~|&#?\w+;)/;
 
 const ALLOWED = {
-  ALLOWED_TAGS: `a b blockquote br caption code dd del dl dt em h1 h2 h3 h4 h5 h6 hr i img li ol p
-    pre s span strong sub sup table tbody td tfoot th thead tr u ul`.split(/\s+/),
+  ALLOWED_TAGS: `a b blockquote br caption code dd del dl dt em h1 h2 h3 h4 h5 h6 hr i img li mark
+    ol p pre s small span strong sub sup table tbody td tfoot th thead tr u ul`.split(/\s+/),
   ALLOWED_ATTR: ["align", "alt", "colspan", "data-maths", "href", "rowspan", "src", "start"],
   ALLOW_ARIA_ATTR: false,
   ALLOW_DATA_ATTR: false,
@@ -20,6 +21,13 @@ const ALLOWED = {
 
 const marked = new Marked(mathsExtension, {
   renderer: { checkbox: ({ checked }) => (checked ? "☑ " : "☐ ") },
+  // Two of GitHub's rules change the text. `false` leaves the matter to marked's own tokenizer.
+  tokenizer: {
+    // Between single tildes, "5~10 and 20~30" would lose both.
+    del: (source) => (source.startsWith("~~") ? false : undefined),
+    // A bare address would show the escapes and the markup that follow it.
+    url: (source) => (WORD_WITH_MARKUP.test(source) ? undefined : false),
+  },
 });
 
 /** `loadFigure(image, path)` is called for the job's own figures. No other image is loaded. */

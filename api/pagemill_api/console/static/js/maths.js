@@ -2,8 +2,8 @@
 
 import { element } from "./dom.js";
 
-// Pandoc's rule keeps "$5 and $6" as text: no space inside the dollars, and no digit after them.
-const FORMULA = /\$\$((?:\\[^]|[^\\$])+)\$\$|\$(?!\s)((?:\\.|[^\\$\n])+)(?<!\s)\$(?!\d)/;
+// "$5 and $6" and "$7-$8" are prices, but "1.2$\pm$0.3" holds a formula.
+const FORMULA = /\$\$((?:\\[^]|[^\\$])+)\$\$|\$(?!\s|[\d.][^$]*\$\d)((?:\\.|[^\\$\n])+)(?<!\s)\$/;
 const LEADING_FORMULA = new RegExp(`^(?:${FORMULA.source})`);
 const FORMULA_IN_HTML = new RegExp(String.raw`<[^<>]*>|\\\$|${FORMULA.source}`, "g");
 
