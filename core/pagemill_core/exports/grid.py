@@ -6,6 +6,8 @@ from dataclasses import replace
 from pagemill_core.document.blocks import Cell, Table
 
 MAX_COLSPAN = 200
+_MAX_SPANNED_COLUMNS = 500
+"""Further right, a rowspan moves no cell. Each row would have to step over them all."""
 
 
 def placed_cells(table: Table) -> Iterator[tuple[int, int, Cell]]:
@@ -22,5 +24,6 @@ def placed_cells(table: Table) -> Iterator[tuple[int, int, Cell]]:
                 cell = replace(cell, rowspan=rowspan, colspan=colspan)
             yield row, column, cell
             if rowspan > 1:
-                free_from_row.update(dict.fromkeys(range(column, column + colspan), row + rowspan))
+                covered = range(column, min(column + colspan, _MAX_SPANNED_COLUMNS))
+                free_from_row.update(dict.fromkeys(covered, row + rowspan))
             column += colspan

@@ -52,6 +52,7 @@ def test_prices_do_not_become_a_formula():
         (["a", styled(" b ", "bold", "italic"), "c"], "a ***b*** c"),
         ([styled("a ", "bold"), styled("b", "italic", "bold")], "**a *b***"),
         ([styled("Note:", "bold"), "a"], "<b>Note:</b>a"),
+        ([styled("5%", "bold"), "~a"], "<b>5%</b>~a"),
         ([styled("<0.001", "bold")], "**<0.001**"),
         ([Span("see [1]", link=WEB)], "[see [1]](https://example.org/a_(b))"),
         ([Span("https://a.org", link=Link("https://a.org"))], "<https://a.org>"),

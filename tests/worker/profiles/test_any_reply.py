@@ -1,11 +1,13 @@
 """Whatever a model says, and wherever it is cut off, the page is whole and harmless."""
 
 import re
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pagemill_core.exports.json import written_block
 from pagemill_core.exports.markdown.blocks import block_markdown, blocks_markdown
 from pagemill_worker.profiles.catalogue import load_catalogue
 from pagemill_worker.profiles.profile import Region
@@ -135,3 +137,38 @@ def test_a_runaway_reply_neither_recurses_nor_hangs(unit):
     reply = f"Word1é {unit * 1500} Word2é"
     for name in ("lightonocr-2", "lightonocr-3", "granite-docling", "surya-2", "paddleocr-vl"):
         assert_whole(reply, PARSERS[name](reply))
+
+
+def cost(reply):
+    """In lines of Python run and characters written, which a busy machine does not change."""
+    lines = 0
+
+    def count(frame, event, argument):
+        nonlocal lines
+        lines += 1
+        return count
+
+    earlier = sys.gettrace()
+    sys.settrace(count)
+    try:
+        blocks = list(map(written_block, PARSERS["lightonocr-2"](f"{reply} Word1é").blocks))
+    finally:
+        sys.settrace(earlier)
+    assert "Word1é" in blocks[-1].markdown
+    return lines, sum(len(block.markdown) for block in blocks)
+
+
+@pytest.mark.parametrize(
+    ("form", "first", "second"),
+    [
+        *(("{}a{}", *pair) for pair in [("[", "]"), ("*a ", "a* "), ("<b>", "</b>"), ("_a ", "*")]),
+        *(("{}{}", unit, "") for unit in ["> ", "- ", "> # a\nb\n", "- > a\n", "[a]: b\n", "a|\n"]),
+        ('[a]: https://a.org "{}"\n\n{}', "title ", "[a] "),
+        ('<a href="https://a.org/{}">{}</a>', "address/", "a<br>"),
+        ("<table><tr>{}{}", "<td rowspan=999 colspan=99>", "<tr><td>"),
+    ],
+)
+def test_a_reply_costs_in_proportion_to_its_length(form, first, second):
+    short, long = (cost(form.format(first * count, second * count)) for count in (100, 300))
+    assert long[0] < 4 * short[0]
+    assert long[1] < 4 * short[1]

@@ -159,4 +159,5 @@ def _takes_delimiters(before: str, core: str, after: str) -> bool:
 
 def _ends_word(character: str) -> bool:
     is_punctuation = character in string.punctuation or unicodedata.category(character)[0] == "P"
-    return is_punctuation or character.isspace()
+    # Where a tilde is a delimiter itself, it does not count as punctuation.
+    return character != "~" and (is_punctuation or character.isspace())

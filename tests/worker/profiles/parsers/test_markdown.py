@@ -1,5 +1,7 @@
 import pytest
 
+from pagemill_core.document.blocks import Cell, Code, Heading, Paragraph, Table
+from pagemill_core.document.spans import Link, Span
 from pagemill_core.exports.json import written_block
 from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
 
@@ -23,10 +25,63 @@ def blocks(source):
         ("formula", r"$$\begin{aligned} a &= b \\[2pt] c &< d \end{aligned}$$"),
         ("code", "```html\n<script>\n\n# $x$\n```"),
         ("caption", "**Figure 3:** Pears."),
+        ("text", '[see [1]](https://example.org/a_(b) "A title") and <https://example.org>'),
+        ("text", "> ```python\n> a < b\n>\n> # c\n> ```"),
+        ("text", "<small>Fine</small> <u>print</u>, ~~struck~~ and `*code*`"),
+        ("list", "3) a\n\n   ```\n   - b\n   ```\n\n4) c"),
+        ("list", "- [ ] a\n- [x] b"),
     ],
 )
 def test_sound_markdown_is_typed_and_unchanged(kind, markdown):
     assert blocks(markdown) == [(kind, markdown)]
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("    def f():\n        return *a*", "```\ndef f():\n    return *a*\n```"),
+        ('<span style="color: red">a</span> <a name="b">b</a>', "a b"),
+        ('<a href="https://example.org" title="T">a</a>', '[a](https://example.org "T")'),
+        ("[a](<https://example.org/b c> 'T')", '[a](https://example.org/b%20c "T")'),
+        ("![A pear](p.png 'Ripe')", "A pear Ripe"),
+        ("__a__ <em>b</em>\\\nc", "**a** *b*  \nc"),
+        (r"\$\alpha$ and $\beta\$", r"$\alpha$ and $\beta$"),
+        ("> $$\n> a\n> - b\n> $$", "> $$a - b$$"),
+        ("**注意：**这是, **Note:**a", "<b>注意：</b>这是, <b>Note:</b>a"),
+        ("    It was late,\nand dark.", "It was late,\nand dark."),
+        ("\t(1) One\n\t(2) Two", "(1) One\n(2) Two"),
+        ("~~~Fin", "```\nFin\n```"),
+        ("12.", r"12\."),
+    ],
+)
+def test_other_spellings_keep_their_meaning(source, expected):
+    assert [markdown for _, markdown in blocks(source)] == [expected]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["5~10 and 20~30", "5~~10 and 20~~30", "2*3*4", "x**2 + y**2", "a_1 and b_2", "1%~2%~3%"],
+)
+def test_a_sign_between_figures_is_no_markup(text):
+    assert read_markdown(text) == [Paragraph((Span(text),))]
+
+
+def test_blocks_hold_all_that_the_markdown_says():
+    source = (
+        '### *a* $b$\n```c\nd\n```\n[**e**](https://example.org "f")\n'
+        '<table><tr><th rowspan="2">g<td colspan="3">`h`<tr><td><code>i</code></table>'
+    )
+    assert read_markdown(source) == [
+        Heading(3, (Span("a", styles=("italic",)), Span(" "), Span("b", "latex"))),
+        Code("d", "c"),
+        Paragraph((Span("e", styles=("bold",), link=Link("https://example.org", "f")),)),
+        Table(
+            (
+                (Cell((Span("g"),), rowspan=2, header=True), Cell((Span("`h`"),), colspan=3)),
+                (Cell((Span("i", "code"),)),),
+            )
+        ),
+    ]
 
 
 def test_blocks_need_no_blank_line_between_them():

@@ -40,6 +40,13 @@ _UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _ROMAN = ["x" * (number // 10) + _UNITS[number % 10] for number in range(1, 40)]
 _LABELS = {"a": list(ascii_lowercase), "i": _ROMAN}
 _PLAIN = Span("")
+# A link that a reply gives once is repeated with each of its spans.
+_MAX_URL = 2048
+_MAX_TITLE = 512
+
+
+def can_link_to(url: str) -> bool:
+    return is_web_address(url) and len(url) <= _MAX_URL
 
 
 def html_blocks(nodes: Iterable[Node], locate: Locate | None = None) -> list[Block]:
@@ -152,8 +159,8 @@ def _spans(nodes: Iterable[Node], look: Span) -> Iterator[Span]:
 def _look_inside(element: Element, look: Span) -> Span:
     if (style := STYLES.get(element.tag)) and style not in look.styles:
         return Span("", look.kind, (*look.styles, style), look.link)
-    if element.tag == "a" and is_web_address(url := element.attributes.get("href", "")):
-        return replace(look, link=Link(url, element.attributes.get("title", "")))
+    if element.tag == "a" and can_link_to(url := element.attributes.get("href", "")):
+        return replace(look, link=Link(url, element.attributes.get("title", "")[:_MAX_TITLE]))
     return replace(look, kind="code") if element.tag in CODE_TAGS else look
 
 

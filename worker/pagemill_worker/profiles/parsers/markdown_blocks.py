@@ -61,7 +61,7 @@ def _blocks(
                 blocks.append(read_pipe_rows(rows, lambda cell: html_spans(inline.nodes(cell))))
             case "fence" | "code_block":
                 info = token.info.strip()
-                is_language = LANGUAGE.fullmatch(info)
+                is_language = token.content.strip() and LANGUAGE.fullmatch(info)
                 blocks.append(
                     code(token.content, info) if is_language else code(f"{info}\n{token.content}")
                 )

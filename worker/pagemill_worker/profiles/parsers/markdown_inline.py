@@ -28,7 +28,8 @@ HTML_OR_IMAGE = rf"""
       (?P<table>{_TABLE})
     | (?P<pre><pre{ATTRIBUTES}>(?:[^<]++|<(?!/?pre\b))*+</pre>)
     | (?P<image>!\[(?P<alt>(?:[^\[\]]++|\[[^\[\]]*+\])*+)\]
-        \((?P<file>(?:[^()\s]++|\([^()\s]*+\))*+)(?:[ ]"(?P<title>[^"\n]*+)")?\))
+        \((?P<file>(?:[^()\s]++|\([^()\s]*+\))*+)
+        (?:[ ](?P<title>"[^"\n]*+"|'[^'\n]*+'))?\))
 """
 """A verbose pattern for what is a block even in the middle of a line. See `end_of`."""
 
@@ -113,7 +114,7 @@ class InlineReader:
                 return parse_html(source, _cell_nodes).children
             case "image":
                 alt = "" if _PLACEHOLDER.fullmatch(match["alt"]) else match["alt"]
-                account = " ".join(f"{alt} {match['title'] or ''}".split())
+                account = " ".join(f"{alt} {(match['title'] or '')[1:-1]}".split())
                 return [Element("img", {"src": match["file"]}, self.nodes(account))]
             case "note":
                 return [Element("sup", {}, [match["note"]])]

@@ -9,7 +9,7 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline, emphasis, strikethrough
 from mdit_py_plugins.footnote.index import footnote_def
 
-from pagemill_core.exports.markdown.links import is_web_address
+from pagemill_worker.profiles.parsers.html_blocks import can_link_to
 from pagemill_worker.profiles.parsers.markdown_inline import (
     HTML_OR_IMAGE,
     MARKUP_CHARACTER,
@@ -20,7 +20,6 @@ from pagemill_worker.profiles.parsers.maths import DISPLAY_MATHS
 from pagemill_worker.profiles.parsers.pipe_rows import opens_table
 
 _MAX_LEVEL = 18
-_MAX_URL = 2048
 _MAX_LAZY_LINES = 20
 
 _UP_TO_BLOCK = re.compile(
@@ -40,7 +39,7 @@ _UNDERLINE = re.compile(r"={3,}+|-{3,}+")
 class _Markdown(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         """What is refused stays text, as `a[i](x)` and `[1]: Knuth` must."""
-        return is_web_address(url) and len(url) <= _MAX_URL
+        return can_link_to(url)
 
     def normalizeLink(self, url: str) -> str:
         return url
