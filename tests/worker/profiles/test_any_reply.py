@@ -29,8 +29,6 @@ def every_parser():
 
 
 PARSERS = dict(every_parser())
-# The built-in engine escapes its own text, and no model's words reach its parser.
-MODEL_PARSERS = {name: parse for name, parse in PARSERS.items() if name != "cpu"}
 
 MARKUP = [
     *" \n$*_`|\\<>[]!#&~-:",
@@ -100,16 +98,18 @@ def assert_harmless(markdown):
 @settings(max_examples=200, deadline=None)
 @given(replies())
 def test_no_parser_drops_a_word_or_lets_markup_through(reply):
-    for parse in PARSERS.values():
-        assert_whole(reply, parse(reply))
-    for markdown in {markdown_of(parse(reply)) for parse in MODEL_PARSERS.values()}:
+    readings = [parse(reply) for parse in PARSERS.values()]
+    for reading in readings:
+        assert_whole(reply, reading)
+        assert "WrittenBlock(" not in repr(reading)
+    for markdown in set(map(markdown_of, readings)):
         assert_harmless(markdown)
 
 
 @settings(deadline=None)
 @given(st.text(st.characters()))
 def test_no_parser_fails_on_arbitrary_characters(reply):
-    for parse in MODEL_PARSERS.values():
+    for parse in PARSERS.values():
         assert b"\0" not in markdown_of(parse(reply)).encode()
 
 

@@ -6,8 +6,7 @@ from html.entities import html5
 
 from pagemill_core.exports.markdown.escape import printable
 
-REFERENCE = r"&(?:\#[0-9]{1,7}|\#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});"
-_REFERENCE = re.compile(REFERENCE)
+_REFERENCE = re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});")
 
 
 def resolve_references(text: str) -> str:
