@@ -12,10 +12,10 @@ from fastapi import Depends, FastAPI
 
 from pagemill_api import protocols
 from pagemill_api.console import add_console
-from pagemill_api.context import Context
 from pagemill_api.metrics import CountRequests, new_registry
 from pagemill_api.problems import Problem, handle_errors, problems
 from pagemill_api.queries import check_query, operations_in
+from pagemill_api.readiness import Readiness
 from pagemill_api.reference import add_reference
 from pagemill_api.routes import account, batches, events, health, jobs, results, submit, webhooks
 from pagemill_api.uploads.admission import Admission
@@ -36,14 +36,13 @@ class _Application(FastAPI):
 
 
 def create_app(services: Services) -> FastAPI:
-    admission = Admission(services.database, services.settings.max_waiting_pages)
-    context = Context(services, JobWatch(services), admission, JsonBodies(services.settings))
+    watch = JobWatch(services)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         # Calls to a store that hangs must leave threads for the routes that need only Postgres.
         to_thread.current_default_thread_limiter().total_tokens = THREADS
-        async with context.watch.running():
+        async with watch.running():
             yield
 
     app = _Application(
@@ -57,8 +56,11 @@ def create_app(services: Services) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.context = context
-    app.state.metrics = new_registry(context)
+    app.state.services, app.state.watch = services, watch
+    app.state.admission = Admission(services.database, services.settings.max_waiting_pages)
+    app.state.json_bodies = JsonBodies(services.settings)
+    app.state.readiness = Readiness(services)
+    app.state.metrics = new_registry(services, watch)
     app.add_middleware(CountRequests, app.state.metrics)
     handle_errors(app)
     strict = [Depends(check_query)]

@@ -1,12 +1,13 @@
-"""What routes depend on: the process's services, the caller, and the caller's job."""
+"""What routes depend on: the caller, the process's services, and the caller's job or batch."""
 
 import re
-from dataclasses import dataclass
+from contextlib import AbstractAsyncContextManager
+from datetime import timedelta
 from functools import partial
-from typing import Annotated, cast
+from typing import Annotated, Any
 
 from anyio import to_thread
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from pagemill_api.uploads.admission import Admission
@@ -16,68 +17,70 @@ from pagemill_core.errors import Unauthorized
 from pagemill_core.ledger.batches.batch_reads import StoredBatch, find_batch, no_such_batch
 from pagemill_core.ledger.jobs.job_reads import StoredJob, find_job, no_such_job
 from pagemill_core.ledger.tenants.keys import Caller, authenticate
-from pagemill_core.postgres.database import Database
 from pagemill_core.services import Services
 
 
-@dataclass(frozen=True, slots=True)
 class Context:
-    services: Services
-    watch: JobWatch
-    admission: Admission
-    json_bodies: JsonBodies
+    """Of one request. Only it leads from an id to a job, so that no route can forget the tenant."""
 
-    async def final_job(self, caller: Caller, job_id: str, seconds: float) -> StoredJob:
+    def __init__(self, request: Request, caller: Caller) -> None:
+        self.request, self.caller, self.tenant_id = request, caller, caller.tenant_id
+        self.services: Services = request.app.state.services
+        self.watch: JobWatch = request.app.state.watch
+        self.admission: Admission = request.app.state.admission
+        self._json_bodies: JsonBodies = request.app.state.json_bodies
+        self.database, self.storage = self.services.database, self.services.storage
+        self.settings, self.vault = self.services.settings, self.services.vault
+        # Half the grace period, which leaves room for the store's clock to differ.
+        allowed = timedelta(seconds=self.settings.orphan_grace_seconds / 2)
+        self.recording_deadline = caller.arrived_at + allowed
+
+    def json_body(self) -> AbstractAsyncContextManager[dict[str, Any]]:
+        return self._json_bodies.read(self.request, self.tenant_id)
+
+    def find_job(self, job_id: str) -> StoredJob:
+        if not re.fullmatch(r"job_[0-9a-z]+", job_id):
+            raise no_such_job()
+        return find_job(self.database, self.tenant_id, job_id)
+
+    def find_batch(self, batch_id: str) -> StoredBatch:
+        if not re.fullmatch(r"batch_[0-9a-z]+", batch_id):
+            raise no_such_batch()
+        return find_batch(self.database, self.tenant_id, batch_id)
+
+    async def final_job(self, job_id: str, seconds: float) -> StoredJob:
         """The job, as soon as it is final or the time is up."""
-        read = partial(_find_job, self.services.database, caller, job_id)
-        return await self.watch.until_final(job_id, read, seconds)
+        return await self.watch.until_final(job_id, partial(self.find_job, job_id), seconds)
 
+    async def final_batch(self, batch_id: str, seconds: float) -> StoredBatch:
+        return await self.watch.until_final(batch_id, partial(self.find_batch, batch_id), seconds)
 
-async def _context(request: Request) -> Context:
-    return cast(Context, request.app.state.context)
-
-
-AppContext = Annotated[Context, Depends(_context)]
 
 _bearer = HTTPBearer(auto_error=False, description="A key from `pagemill keys create`.")
 
 
-async def _caller(
-    context: AppContext, header: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> Caller:
+async def _authenticated(
+    request: Request, header: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> Context:
     if header is None:
         raise Unauthorized("Send your key in the header `Authorization: Bearer KEY`.")
-    caller = await to_thread.run_sync(authenticate, context.services.database, header.credentials)
+    database = request.app.state.services.database
+    caller = await to_thread.run_sync(authenticate, database, header.credentials)
     if caller is None:
         raise Unauthorized("This key is unknown or revoked. Ask the operator for a new one.")
-    return caller
+    return Context(request, caller)
 
 
-AuthenticatedCaller = Annotated[Caller, Depends(_caller)]
+RequestContext = Annotated[Context, Depends(_authenticated)]
 
 
-def _find_job(database: Database, caller: Caller, job_id: str) -> StoredJob:
-    """The only way from an id in a path to a job, so that no route can forget the tenant."""
-    if not re.fullmatch(r"job_[0-9a-z]+", job_id):
-        raise no_such_job()
-    return find_job(database, caller.tenant_id, job_id)
+def _own_job(context: RequestContext, job_id: str) -> StoredJob:
+    return context.find_job(job_id)
 
 
-def _own_job(
-    context: AppContext, caller: AuthenticatedCaller, job_id: Annotated[str, Path()]
-) -> StoredJob:
-    return _find_job(context.services.database, caller, job_id)
+def _own_batch(context: RequestContext, batch_id: str) -> StoredBatch:
+    return context.find_batch(batch_id)
 
 
 OwnJob = Annotated[StoredJob, Depends(_own_job)]
-
-
-def _own_batch(
-    context: AppContext, caller: AuthenticatedCaller, batch_id: Annotated[str, Path()]
-) -> StoredBatch:
-    if not re.fullmatch(r"batch_[0-9a-z]+", batch_id):
-        raise no_such_batch()
-    return find_batch(context.services.database, caller.tenant_id, batch_id)
-
-
 OwnBatch = Annotated[StoredBatch, Depends(_own_batch)]

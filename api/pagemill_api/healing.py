@@ -12,7 +12,6 @@ from pagemill_core.errors import Healing
 from pagemill_core.exports.job_page import JobPage
 from pagemill_core.healing import reported, reporting_losses
 from pagemill_core.ledger.jobs.job_reads import StoredJob
-from pagemill_core.ledger.tenants.keys import Caller
 from pagemill_core.postgres.database import Database
 from pagemill_core.resources import Job
 
@@ -25,12 +24,12 @@ _PAGES_AHEAD = 8
 
 
 async def read_healed(
-    context: Context, caller: Caller, stored: StoredJob, read: Callable[[StoredJob], Reply]
+    context: Context, stored: StoredJob, read: Callable[[StoredJob], Reply]
 ) -> Reply:
     """`read` runs on a thread."""
 
     def attempt() -> Reply:
-        with reporting_losses(context.services.database, stored):
+        with reporting_losses(context.database, stored):
             return read(stored)
 
     deadline = monotonic() + HEALING_SECONDS
@@ -40,7 +39,7 @@ async def read_healed(
         except Healing:
             if monotonic() > deadline or context.watch.is_closing:
                 raise
-        stored = await context.final_job(caller, stored.job.id, _LOOK_SECONDS)
+        stored = await context.final_job(stored.job.id, _LOOK_SECONDS)
 
 
 def read_ahead(

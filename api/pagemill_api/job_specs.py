@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel
 
+from pagemill_api.context import Context
 from pagemill_api.options import JobOptions, RetryOptions, SubmissionOptions
 from pagemill_core.errors import InvalidOption, SetupError, TooLarge
 from pagemill_core.ledger.fleet.registry import RegisteredModel, registered_models
@@ -21,77 +22,76 @@ from pagemill_core.tracing import current_trace_parent
 
 
 def new_job_spec(
-    services: Services,
+    context: Context,
     options: SubmissionOptions,
     *,
     public_id: str,
-    tenant_id: int,
     idempotency_key: str | None,
     documents: object,
 ) -> JobSpec:
     """`documents` identifies the input, so that a replay can be told from a key used twice."""
-    model = _find_model(services, options.model or services.settings.default_model)
-    _check_sampling(services, model, options)
+    model = _find_model(context.services, options.model or context.settings.default_model)
+    _check_sampling(context, model, options)
     if options.webhook_url:
-        services.outbound.check(options.webhook_url)
+        context.services.outbound.check(options.webhook_url)
     output = S3Url.parse(options.output).as_folder() if options.output else None
     if output:
-        check_grant(services, tenant_id, output, write=True)
+        check_grant(context, output, write=True)
     # Without defaults, so that a replay still matches after a release adds an option.
     given = options.model_dump(include=set(JobOptions.model_fields), exclude_defaults=True)
     request = json.dumps([documents, given], sort_keys=True)
     return JobSpec(
         public_id=public_id,
-        tenant_id=tenant_id,
+        tenant_id=context.tenant_id,
         model=model.name,
         options=_page_options(options),
         priority=PRIORITIES.index(options.priority),
         use_cache=options.cache,
         page_selection=options.pages,
-        password=services.vault.seal(options.password) if options.password else None,
+        password=context.vault.seal(options.password) if options.password else None,
         reference=options.reference,
-        metadata=_metadata_text(options.metadata, services.settings.max_metadata_bytes),
-        webhook_url=seal_url(services.vault, options.webhook_url) if options.webhook_url else None,
+        metadata=_metadata_text(options.metadata, context.settings.max_metadata_bytes),
+        webhook_url=seal_url(context.vault, options.webhook_url) if options.webhook_url else None,
         output=str(output) if output else None,
         idempotency_key=idempotency_key,
-        request_digest=services.vault.digest("request", request) if idempotency_key else None,
+        request_digest=context.vault.digest("request", request) if idempotency_key else None,
         trace_parent=current_trace_parent(),
     )
 
 
 def retry_spec(
-    services: Services, options: RetryOptions, submitted_model: str, submitted: dict[str, Any]
+    context: Context, options: RetryOptions, submitted_model: str, submitted: dict[str, Any]
 ) -> Retry:
-    services.storage.admit()
-    model = _find_model(services, options.model or submitted_model)
-    _check_sampling(services, model, options)
+    context.storage.admit()
+    model = _find_model(context.services, options.model or submitted_model)
+    _check_sampling(context, model, options)
     # A prompt was written for one model.
     kept = {k: v for k, v in submitted.items() if k != "prompt" or model.name == submitted_model}
     return Retry(
         model=model.name,
         options=kept | _page_options(options),
         pages=options.pages,
-        max_waiting_pages=services.settings.max_waiting_pages,
-        password=services.vault.seal(options.password) if options.password else None,
+        max_waiting_pages=context.settings.max_waiting_pages,
+        password=context.vault.seal(options.password) if options.password else None,
     )
 
 
-def check_grant(services: Services, tenant_id: int, url: S3Url, *, write: bool) -> None:
-    bucket = services.settings.s3_bucket
-    require_grant(services.database, tenant_id, url, write=write, own_bucket=bucket)
+def check_grant(context: Context, url: S3Url, *, write: bool) -> None:
+    bucket = context.settings.s3_bucket
+    require_grant(context.database, context.tenant_id, url, write=write, own_bucket=bucket)
 
 
-def check_source_url(services: Services, tenant_id: int, url: str) -> str:
+def check_source_url(context: Context, url: str) -> str:
     """Returns the document's name: an object's whole key, or the last part of a web path."""
     if not url.startswith("s3://"):
-        path = services.outbound.check(url).path_and_query.partition("?")[0]
+        path = context.services.outbound.check(url).path_and_query.partition("?")[0]
         return unquote(path.rpartition("/")[2])
     place = S3Url.parse(url)
     if not place.key or place.key.endswith("/"):
         raise InvalidOption(
             f"url: {place} is a folder. POST /v1/batches converts all that is in one."
         )
-    check_grant(services, tenant_id, place, write=False)
+    check_grant(context, place, write=False)
     return place.key
 
 
@@ -116,15 +116,15 @@ def check_default_model(services: Services) -> None:
         ) from None
 
 
-def _check_sampling(services: Services, model: RegisteredModel, options: SamplingOptions) -> None:
+def _check_sampling(context: Context, model: RegisteredModel, options: SamplingOptions) -> None:
     if options.prompt is not None and not model.takes_prompt:
         raise InvalidOption(
             f"prompt: the model {model.name} takes none. Leave it out, or choose a model "
             "that has `takes_prompt` in /v1/models."
         )
     for name, value, limit in (
-        ("max_tokens", options.max_tokens, services.settings.max_tokens),
-        ("image_size", options.image_size, services.settings.max_image_size),
+        ("max_tokens", options.max_tokens, context.settings.max_tokens),
+        ("image_size", options.image_size, context.settings.max_image_size),
     ):
         if value is not None and value > limit:
             raise InvalidOption(f"{name}: this deployment allows at most {limit}.")

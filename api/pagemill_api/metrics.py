@@ -9,10 +9,11 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pagemill_api.context import Context
+from pagemill_api.waiting import JobWatch
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger.fleet.backlogs import read_backlogs
 from pagemill_core.ledger.fleet.registry import model_loads
+from pagemill_core.services import Services
 
 _PER_MODEL = {
     "waiting_pages": "Pages that wait for a worker.",
@@ -34,14 +35,12 @@ _METHODS = ("GET", "POST", "PUT", "DELETE")
 
 
 class _Levels(Collector):
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, services: Services, watch: JobWatch) -> None:
+        self._services, self._watch = services, watch
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        services = self._context.services
-        yield _gauge(
-            "waiting_clients", "In ?wait= or a stream.", self._context.watch.waiter_count()
-        )
+        services = self._services
+        yield _gauge("waiting_clients", "In ?wait= or a stream.", self._watch.waiter_count())
         yield _gauge("redis_up", "1 while Redis takes writes.", services.broker.takes_tickets())
         room = GaugeMetricFamily(
             "pagemill_disk_room_bytes", "Bytes left until new work is refused.", labels=["path"]
@@ -70,9 +69,9 @@ def _gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:
     return GaugeMetricFamily(f"pagemill_{name}", meaning, value=value)
 
 
-def new_registry(context: Context) -> CollectorRegistry:
+def new_registry(services: Services, watch: JobWatch) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_Levels(context))
+    registry.register(_Levels(services, watch))
     ProcessCollector(registry=registry)
     return registry
 

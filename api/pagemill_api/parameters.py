@@ -1,9 +1,10 @@
 """Query parameters and headers that several routes take."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Header, Query, Response
 
+from pagemill_api.problems import Responses
 from pagemill_core.resources import Batch, Job
 
 Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait for it to turn final.")]
@@ -14,7 +15,7 @@ IdempotencyKey = Annotated[
 ]
 
 
-def ended_in_wait(model: type[Job | Batch]) -> dict[int | str, dict[str, Any]]:
+def ended_in_wait(model: type[Job | Batch]) -> Responses:
     """For the `responses` of a route that calls `tell_if_ended`."""
     return {200: {"model": model, "description": "`wait` saw it end"}}
 

@@ -30,6 +30,8 @@ PROBLEM_TYPE = "application/problem+json"
 # they have sent it all. A larger or endless one has its connection closed.
 _LARGEST_DRAINED_BYTES = 64 * MIB
 
+Responses = dict[int | str, dict[str, Any]]
+
 
 class Problem(BaseModel):
     type: str
@@ -39,7 +41,7 @@ class Problem(BaseModel):
     detail: str = Field(description="The cause and the remedy, for people.")
 
 
-def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def problems(*statuses: int) -> Responses:
     """For a route's `responses`."""
     content = {PROBLEM_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {s: {"description": HTTPStatus(s).phrase, "content": content} for s in statuses}

@@ -48,7 +48,7 @@ def serve(services: Services, host: str, port: int) -> None:
         raise SetupError(f"The API cannot listen on {host}:{port}: {error.strerror}.") from None
     drop_clients_that_stop_reading(listener)
     server = _Server(config)
-    server.watch = app.state.context.watch
+    server.watch = app.state.watch
     log.info("api started", host=host, port=port)
     server.run([listener])
 

@@ -125,10 +125,7 @@ class Settings(DatabaseSettings):
     webhook_timeout_seconds: Seconds = Field(15, gt=0)
     webhook_retry_seconds: Annotated[
         tuple[Annotated[Seconds, Field(gt=0)], ...], NoDecode, separated_by(",")
-    ] = (
-        *(5, 5 * 60, 30 * 60),
-        *(hours * 3600 for hours in (2, 5, 10, 14, 20, 24)),
-    )
+    ] = (*(5, 5 * 60, 30 * 60), *(hours * 3600 for hours in (2, 5, 10, 14, 20, 24)))
     render_timeout_seconds: Seconds = Field(60, gt=0)
     render_memory_bytes: Bytes = Field(4 * GIB, ge=256 * MIB)
     render_processes: Annotated[int | None, alias(auto=None)] = Field(None, gt=0)

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import anyio
 from anyio import to_thread
-from fastapi import Depends, Header, Request
+from fastapi import Depends, Header
 from starlette.requests import ClientDisconnect
 
-from pagemill_api.context import AppContext, AuthenticatedCaller, Context
+from pagemill_api.context import Context, RequestContext
 from pagemill_api.healing import read_ahead
 from pagemill_api.protocols.failures import changed_meanwhile, job_failure, page_failure
 from pagemill_api.streamed_reply import StreamedReply
@@ -22,9 +22,7 @@ from pagemill_core.exports import json
 from pagemill_core.exports.job_page import JobPage
 from pagemill_core.healing import reporting_losses
 from pagemill_core.ledger.jobs import job_controls, job_reads
-from pagemill_core.ledger.jobs.job_reads import StoredJob
 from pagemill_core.ledger.pages import page_reads
-from pagemill_core.ledger.tenants.keys import Caller
 from pagemill_core.resources import Job
 from pagemill_core.storage.bucket import ObjectMissing
 from pagemill_core.storage.checked_reads import ObjectLost
@@ -32,6 +30,12 @@ from pagemill_core.storage.checked_reads import ObjectLost
 JOB_HEADER = "Pagemill-Job"
 # Under the 300 s after which clients give up, so that they hear the reason.
 STALL_SECONDS = 240
+_STALL_HEADER = Header(
+    alias="Pagemill-Stall-Timeout",
+    ge=0,
+    le=3600,
+    description="Seconds for which the job may lack a worker before the request fails.",
+)
 # A change wakes a request at once. This is for what makes no event, such as a lost worker.
 _LOOK_SECONDS = 10
 _PAGES_AT_A_LOOK = 32
@@ -40,13 +44,10 @@ _PAGES_AT_A_LOOK = 32
 class Conversion:
     """Call `follow` first. While it waits, it holds no thread and no database connection."""
 
-    def __init__(
-        self, request: Request, context: Context, caller: Caller, stall_seconds: float
-    ) -> None:
-        self.context, self.caller = context, caller
+    def __init__(self, context: Context, stall_seconds: float) -> None:
+        self.context, self._stall_seconds = context, stall_seconds
+        self._database, self._storage = context.database, context.storage
         self.headers: dict[str, str] = {}
-        self._request, self._stall_seconds = request, stall_seconds
-        self._database, self._storage = context.services.database, context.services.storage
         self._exits = ExitStack()
         self._owns_job = False
         self._stalled_since: float | None = None
@@ -55,7 +56,7 @@ class Conversion:
         self._job_id = self.headers[JOB_HEADER] = job_id
         self._owns_job = not outlives_request
         self._waiter = self._exits.enter_context(self.context.watch.watching(job_id))
-        self._stored = await to_thread.run_sync(self._read_job)
+        self._stored = await to_thread.run_sync(self.context.find_job, self._job_id)
 
     @property
     def job(self) -> Job:
@@ -65,7 +66,7 @@ class Conversion:
     async def whole(self) -> Iterator[JobPage]:
         """Waits for the job to succeed. The pages are to be read on a thread."""
         # The body has been read, so the only message left to come is that the client has gone.
-        disconnect = asyncio.ensure_future(self._request.receive())
+        disconnect = asyncio.ensure_future(self.context.request.receive())
         disconnect.add_done_callback(lambda _: self._waiter.woken.set())
         try:
             while True:
@@ -77,7 +78,7 @@ class Conversion:
                 if disconnect.done():
                     raise ClientDisconnect
                 with suppress(Unavailable):
-                    self._stored = await to_thread.run_sync(self._read_job)
+                    self._stored = await to_thread.run_sync(self.context.find_job, self._job_id)
         finally:
             disconnect.cancel()
 
@@ -116,9 +117,6 @@ class Conversion:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(self._cancel_unless_final)
 
-    def _read_job(self) -> StoredJob:
-        return job_reads.find_job(self._database, self.caller.tenant_id, self._job_id)
-
     def _begin_pages(self) -> Iterator[JobPage]:
         if self.job.status != "succeeded":
             raise job_failure(self._database, self._stored)
@@ -140,7 +138,7 @@ class Conversion:
         # The event, the job, then its pages: whatever changes in between wakes the waiter again.
         progress = job_reads.job_progress(self._database, [self._job_id]).get(self._job_id)
         self._waiter.seen_event = progress.last_event if progress else 0
-        self._stored = stored = self._read_job()
+        self._stored = stored = self.context.find_job(self._job_id)
         ahead = page_reads.list_pages(
             self._database, stored.row, after=after, limit=_PAGES_AT_A_LOOK
         )
@@ -171,27 +169,16 @@ class Conversion:
         await self._waiter.sleep(seconds)
 
     def _cancel_unless_final(self) -> None:
-        retention_days = self.context.services.settings.retention_days
+        retention_days = self.context.settings.retention_days
         with suppress(InvalidState, NotFound, Unavailable):
-            if not (stored := self._read_job()).is_final:
+            if not (stored := self.context.find_job(self._job_id)).is_final:
                 job_controls.cancel_job(self._database, stored.row, retention_days=retention_days)
 
 
 async def _conversion(
-    request: Request,
-    context: AppContext,
-    caller: AuthenticatedCaller,
-    stall_seconds: Annotated[
-        float,
-        Header(
-            alias="Pagemill-Stall-Timeout",
-            ge=0,
-            le=3600,
-            description="Seconds for which the job may lack a worker before the request fails.",
-        ),
-    ] = STALL_SECONDS,
+    context: RequestContext, stall_seconds: Annotated[float, _STALL_HEADER] = STALL_SECONDS
 ) -> AsyncIterator[Conversion]:
-    conversion = Conversion(request, context, caller, stall_seconds)
+    conversion = Conversion(context, stall_seconds)
     try:
         yield conversion
     finally:

@@ -12,7 +12,6 @@ from pagemill_api.protocols.files.signed_urls import parse_signed_url, signed_fi
 from pagemill_api.routes.submit import decode_base64
 from pagemill_api.uploads.submission import Submission
 from pagemill_core.ledger.tenants.files import StoredFile, find_file
-from pagemill_core.ledger.tenants.keys import Caller
 from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import open_source
 
@@ -68,20 +67,17 @@ Document = Inline | Uploaded | Remote
 """`identify` gives what tells it from other documents, and its size in bytes if that is known."""
 
 
-async def document_in_file(context: Context, caller: Caller, file_id: str) -> Document:
-    services = context.services
-    file = await to_thread.run_sync(find_file, services.database, caller.tenant_id, file_id)
-    return Uploaded(services.storage, file)
+async def document_in_file(context: Context, file_id: str) -> Document:
+    file = await to_thread.run_sync(find_file, context.database, context.tenant_id, file_id)
+    return Uploaded(context.storage, file)
 
 
-async def document_at(
-    context: Context, caller: Caller, url: str, filename: str | None = None
-) -> Document:
+async def document_at(context: Context, url: str, filename: str | None = None) -> Document:
     if url.startswith("data:"):
         return Inline(url, filename)
     # For the checks that any job's `url` gets.
     parse_options(JsonSubmission, {"url": url})
     if signed := parse_signed_url(url):
         file = await to_thread.run_sync(signed_file, context.services, *signed)
-        return await document_in_file(context, caller, file.id)
+        return await document_in_file(context, file.id)
     return Remote(url, filename)

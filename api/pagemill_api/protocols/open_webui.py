@@ -3,7 +3,7 @@
 from typing import Annotated
 from urllib.parse import unquote
 
-from fastapi import APIRouter, Header, Request, Response
+from fastapi import APIRouter, Header, Response
 from pydantic import BaseModel, Field
 
 from pagemill_api.options import JobOptions
@@ -45,21 +45,20 @@ class LoadedPage(BaseModel):
     openapi_extra={"requestBody": {"required": True, "content": _BYTES}},
 )
 async def open_webui_process(
-    request: Request,
     conversion: RequestConversion,
     filename: Annotated[str, Header(alias="X-Filename", description="URL-quoted.")] = "",
 ) -> Response:
     """Open WebUI's external loader. A client that disconnects cancels the job."""
-    await conversion.follow(await _submit(request, conversion, unquote(filename)))
+    await conversion.follow(await _submit(conversion, unquote(filename)))
     pages = await conversion.whole()
     return conversion.reply(streamed_json.array(_loaded(conversion.job, page) for page in pages))
 
 
-async def _submit(request: Request, conversion: Conversion, filename: str) -> str:
-    settings = conversion.context.services.settings
-    async with submitting(conversion.context, conversion.caller) as submission:
+async def _submit(conversion: Conversion, filename: str) -> str:
+    settings = conversion.context.settings
+    async with submitting(conversion.context) as submission:
         async for chunk in body_chunks(
-            request,
+            conversion.context.request,
             max_bytes=settings.max_document_bytes,
             too_large=too_large(settings.max_document_bytes),
             seconds=settings.upload_timeout_seconds,

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter
 from pydantic import BeforeValidator, Field
 
-from pagemill_api.context import AppContext, AuthenticatedCaller
-from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, part_of
+from pagemill_api.context import RequestContext
+from pagemill_api.listing import Listing, Paging
 from pagemill_api.protocols.openai.model_cards import ModelCard
 from pagemill_core.as_typed import trimmed
 from pagemill_core.ledger.fleet.registry import model_loads
@@ -45,29 +45,20 @@ class ModelUsage(Usage):
 
 
 @router.get("/models")
-def list_models(
-    context: AppContext, _: AuthenticatedCaller, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
-) -> ModelListing:
-    default = context.services.settings.default_model
+def list_models(context: RequestContext, window: Paging) -> ModelListing:
+    default = context.settings.default_model
     models = [
         Model(default=load.name == default, **load._asdict())
-        for load in model_loads(context.services.database)
+        for load in model_loads(context.database)
     ]
     cards = [ModelCard(id=model.name) for model in models]
-    return ModelListing(**dict(part_of(models, limit, cursor)), data=cards)
+    return ModelListing(**dict(window.part_of(models)), data=cards)
 
 
 @router.get("/usage")
 def get_usage(
-    context: AppContext,
-    caller: AuthenticatedCaller,
-    since: Day | None = None,
-    until: Day | None = None,
-    limit: Limit = DEFAULT_LIMIT,
-    cursor: Cursor = None,
+    context: RequestContext, window: Paging, since: Day | None = None, until: Day | None = None
 ) -> Listing[ModelUsage]:
     """Totals for each model over the jobs submitted on those days (UTC), deleted ones included."""
-    rows = usage_by_model(
-        context.services.database, tenant_id=caller.tenant_id, since=since, until=until
-    )
-    return part_of([ModelUsage.model_validate(row) for row in rows], limit, cursor)
+    rows = usage_by_model(context.database, tenant_id=context.tenant_id, since=since, until=until)
+    return window.part_of([ModelUsage.model_validate(row) for row in rows])

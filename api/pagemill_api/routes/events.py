@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Response
 from sse_starlette import EventSourceResponse
 
-from pagemill_api.context import AppContext, OwnJob
+from pagemill_api.context import OwnJob, RequestContext
 from pagemill_api.problems import problems
 from pagemill_core.ledger.jobs.event_reads import Position
 
@@ -16,7 +16,7 @@ router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["jobs"], responses=problems
     "/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}}
 )
 async def stream_events(
-    context: AppContext,
+    context: RequestContext,
     stored: OwnJob,
     last_event_id: Annotated[
         str, Header(alias="Last-Event-ID", pattern=r"^[0-9]{0,9}$", description="Resume after it.")

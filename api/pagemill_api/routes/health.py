@@ -1,23 +1,12 @@
 """Probes and metrics. They need no key, and show nothing of any tenant."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from pagemill_api.problems import problems
-from pagemill_api.readiness import Readiness
 from pagemill_core.resources import Resource
 
-
-@asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    app.state.readiness = Readiness(app.state.context.services)
-    yield
-
-
-router = APIRouter(tags=["operations"], lifespan=_lifespan)
+router = APIRouter(tags=["operations"])
 
 
 class Health(Resource):

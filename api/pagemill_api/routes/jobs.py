@@ -4,21 +4,13 @@ from contextlib import suppress
 from functools import partial
 
 from anyio import to_thread
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 
-from pagemill_api.context import AppContext, AuthenticatedCaller, OwnJob
+from pagemill_api.context import OwnJob, RequestContext
 from pagemill_api.job_specs import retry_spec
-from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
-from pagemill_api.options import (
-    RetryOptions,
-    parse_options,
-)
-from pagemill_api.parameters import (
-    TextFilter,
-    Wait,
-    ended_in_wait,
-    tell_if_ended,
-)
+from pagemill_api.listing import Listing, Paging
+from pagemill_api.options import RetryOptions, parse_options
+from pagemill_api.parameters import TextFilter, Wait, ended_in_wait, tell_if_ended
 from pagemill_api.problems import problems
 from pagemill_api.uploads.json_bodies import json_body, small_json
 from pagemill_core.as_typed import Keyword, trimmed
@@ -35,44 +27,36 @@ _REASSEMBLY_SECONDS = 5
 
 @router.get("")
 def list_jobs(
-    context: AppContext,
-    caller: AuthenticatedCaller,
+    context: RequestContext,
+    window: Paging,
     status: Keyword[JobStatus] | None = None,
     reference: TextFilter = None,
     batch: TextFilter = None,
-    limit: Limit = DEFAULT_LIMIT,
-    cursor: Cursor = None,
 ) -> Listing[Job]:
     """Your jobs, newest first."""
     found = job_reads.list_jobs(
-        context.services.database,
-        caller.tenant_id,
+        context.database,
+        context.tenant_id,
         status=status,
         reference=reference,
         batch=batch and trimmed(batch),
-        before=int(cursor) if cursor else None,
-        limit=limit + 1,
+        before=window.cursor,
+        limit=window.limit + 1,
     )
-    return listing(found, limit, lambda stored: stored.job, lambda stored: stored.row)
+    return window.listing(found, lambda stored: stored.job, lambda stored: stored.row)
 
 
 @router.get("/{job_id}")
-async def get_job(
-    context: AppContext, caller: AuthenticatedCaller, job_id: str, wait: Wait = 0
-) -> Job:
-    return (await context.final_job(caller, job_id, wait)).job
+async def get_job(context: RequestContext, job_id: str, wait: Wait = 0) -> Job:
+    return (await context.final_job(job_id, wait)).job
 
 
 @router.post("/{job_id}/cancel", responses=problems(409))
-async def cancel_job(context: AppContext, caller: AuthenticatedCaller, stored: OwnJob) -> Job:
+async def cancel_job(context: RequestContext, stored: OwnJob) -> Job:
     """Stop the job. Its finished pages stay readable."""
-    database, settings = context.services.database, context.services.settings
-    await to_thread.run_sync(
-        partial(
-            job_controls.cancel_job, database, stored.row, retention_days=settings.retention_days
-        )
-    )
-    return (await context.final_job(caller, stored.job.id, _REASSEMBLY_SECONDS)).job
+    cancel = partial(job_controls.cancel_job, retention_days=context.settings.retention_days)
+    await to_thread.run_sync(cancel, context.database, stored.row)
+    return (await context.final_job(stored.job.id, _REASSEMBLY_SECONDS)).job
 
 
 @router.post(
@@ -82,34 +66,28 @@ async def cancel_job(context: AppContext, caller: AuthenticatedCaller, stored: O
     openapi_extra=json_body(RetryOptions, required=False),
 )
 async def retry_job(
-    request: Request,
-    response: Response,
-    context: AppContext,
-    caller: AuthenticatedCaller,
-    stored: OwnJob,
-    wait: Wait = 0,
+    response: Response, context: RequestContext, stored: OwnJob, wait: Wait = 0
 ) -> Job:
     """Read pages of a final job again. Earlier text stays readable until it is replaced."""
-    options = parse_options(RetryOptions, await small_json(request))
+    options = parse_options(RetryOptions, await small_json(context.request))
 
     def reopen() -> None:
-        context.admission.check(caller.tenant_id)
+        context.admission.check(context.tenant_id)
         if not options.model_fields_set and heal_if_damaged(context.services, stored):
             return
-        retry = retry_spec(context.services, options, stored.job.model, stored.options)
-        retries.retry_job(context.services.database, stored.row, retry)
+        retry = retry_spec(context, options, stored.job.model, stored.options)
+        retries.retry_job(context.database, stored.row, retry)
 
     await to_thread.run_sync(reopen)
-    job = (await context.final_job(caller, stored.job.id, wait)).job
+    job = (await context.final_job(stored.job.id, wait)).job
     tell_if_ended(response, wait, job)
     return job
 
 
 @router.delete("/{job_id}", status_code=204)
-def delete_job(context: AppContext, stored: OwnJob) -> None:
+def delete_job(context: RequestContext, stored: OwnJob) -> None:
     """Remove the job, its objects and its cached pages."""
-    services = context.services
-    deletion.delete_job(services.database, stored.row)
+    deletion.delete_job(context.database, stored.row)
     # The job is gone for good either way: a coordinator finishes what an outage stops here.
     with suppress(Unavailable):
-        deletion.purge_job(services.database, services.storage, stored.row, stored.job.id)
+        deletion.purge_job(context.database, context.storage, stored.row, stored.job.id)

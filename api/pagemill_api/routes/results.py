@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import quote
 
 from anyio import to_thread
 from fastapi import APIRouter, Path, Response
 
-from pagemill_api.context import AppContext, AuthenticatedCaller, Context, OwnJob
+from pagemill_api.context import Context, OwnJob, RequestContext
 from pagemill_api.healing import read_ahead, read_healed, still_healing
-from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
-from pagemill_api.problems import problems
+from pagemill_api.listing import Listing, Paging
+from pagemill_api.problems import Responses, problems
 from pagemill_api.streamed_reply import StreamedReply
 from pagemill_core import results
 from pagemill_core.as_typed import Keyword
@@ -32,30 +32,22 @@ PageNumber = Annotated[int, Path(ge=0, lt=2**31)]
 PREVIEW_SECONDS = 30
 RENDERINGS_A_REQUEST = 3
 
-_JPEG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/jpeg": {}}}}
+_JPEG: Responses = {200: {"content": {"image/jpeg": {}}}}
+_MARKDOWN: Responses = {200: {"content": {"text/markdown": {"schema": {"type": "string"}}}}}
 
 
 class JobWithPages(Job):
     pages: list[Page]
 
 
-@router.get(
-    "/markdown",
-    response_class=Response,
-    responses={
-        200: {"content": {"text/markdown": {"schema": {"type": "string"}}}},
-        **problems(409),
-    },
-)
-async def get_markdown(
-    context: AppContext, caller: AuthenticatedCaller, stored: OwnJob
-) -> Response:
+@router.get("/markdown", response_class=Response, responses=_MARKDOWN | problems(409))
+async def get_markdown(context: RequestContext, stored: OwnJob) -> Response:
     """The whole document. Each page opens with a comment that gives its number and its fate."""
-    return await read_healed(context, caller, stored, partial(_markdown, context))
+    return await read_healed(context, stored, partial(_markdown, context))
 
 
 def _markdown(context: Context, stored: StoredJob) -> Response:
-    database, storage, job = context.services.database, context.services.storage, stored.job
+    database, storage, job = context.database, context.storage, stored.job
     total = _require_result(context, stored)
     headers = _disposition(job, "md")
     if stored.result:
@@ -78,13 +70,13 @@ def _markdown(context: Context, stored: StoredJob) -> Response:
 
 
 @router.get("/json", response_model=JobWithPages, responses=problems(409))
-async def get_json(context: AppContext, caller: AuthenticatedCaller, stored: OwnJob) -> Response:
+async def get_json(context: RequestContext, stored: OwnJob) -> Response:
     """The job and all its pages with their text."""
-    return await read_healed(context, caller, stored, partial(_json, context))
+    return await read_healed(context, stored, partial(_json, context))
 
 
 def _json(context: Context, stored: StoredJob) -> Response:
-    database, storage, job = context.services.database, context.services.storage, stored.job
+    database, storage, job = context.database, context.storage, stored.job
     total = _require_result(context, stored)
     array: Iterator[bytes]
     if stored.is_healing:
@@ -101,56 +93,51 @@ def _json(context: Context, stored: StoredJob) -> Response:
 
 @router.get("/pages")
 def list_pages(
-    context: AppContext,
+    context: RequestContext,
     stored: OwnJob,
+    window: Paging,
     status: Keyword[PageStatus] | None = None,
-    limit: Limit = DEFAULT_LIMIT,
-    cursor: Cursor = None,
 ) -> Listing[PageSummary]:
     """The pages in order, without their text."""
     pages = page_reads.list_pages(
-        context.services.database,
+        context.database,
         stored.row,
-        after=int(cursor or 0),
-        limit=limit + 1,
+        after=window.cursor or 0,
+        limit=window.limit + 1,
         status=status,
     )
-    return listing(pages, limit, lambda page: page.summary, lambda page: page.summary.number)
+    return window.listing(pages, lambda page: page.summary, lambda page: page.summary.number)
 
 
 @router.get("/pages/{number}")
-async def get_page(
-    context: AppContext, caller: AuthenticatedCaller, stored: OwnJob, number: PageNumber
-) -> Page:
+async def get_page(context: RequestContext, stored: OwnJob, number: PageNumber) -> Page:
     """One page with its text, also while the job runs."""
 
     def read(stored: StoredJob) -> Page:
-        page = page_reads.find_page(context.services.database, stored.row, number)
-        return json.page_resource(results.read_page(context.services.storage, page))
+        page = page_reads.find_page(context.database, stored.row, number)
+        return json.page_resource(results.read_page(context.storage, page))
 
-    return await read_healed(context, caller, stored, read)
+    return await read_healed(context, stored, read)
 
 
 @router.get("/pages/{number}/lines", responses=problems(409))
-async def get_page_lines(
-    context: AppContext, caller: AuthenticatedCaller, stored: OwnJob, number: PageNumber
-) -> PageLines:
+async def get_page_lines(context: RequestContext, stored: OwnJob, number: PageNumber) -> PageLines:
     """The lines and words of one page, with their boxes and confidences."""
 
     def read(stored: StoredJob) -> PageLines:
-        page = page_reads.find_page(context.services.database, stored.row, number)
+        page = page_reads.find_page(context.database, stored.row, number)
         if page.result_key is None and page.summary.status in ("pending", "running"):
             raise NotReady(f"Page {number} has not been read yet. Wait for the job with ?wait=.")
-        lines = results.read_lines(context.services.storage, page)
+        lines = results.read_lines(context.storage, page)
         return PageLines.model_construct(number=number, lines=lines)
 
-    return await read_healed(context, caller, stored, read)
+    return await read_healed(context, stored, read)
 
 
 @router.get("/pages/{number}/image", response_class=Response, responses=_JPEG | problems(409))
-async def get_page_image(context: AppContext, stored: OwnJob, number: PageNumber) -> Response:
+async def get_page_image(context: RequestContext, stored: OwnJob, number: PageNumber) -> Response:
     """A preview of the upright page, which a coordinator renders when it is first asked for."""
-    database, storage = context.services.database, context.services.storage
+    database, storage = context.database, context.storage
     ask = partial(previews.request_preview, database, stored.row, number)
     watched_id = previews.watched_id(stored.job.id, number)
     for _ in range(RENDERINGS_A_REQUEST):
@@ -168,35 +155,27 @@ async def get_page_image(context: AppContext, stored: OwnJob, number: PageNumber
 
 
 @router.get("/figures/{name}", response_class=Response, responses=_JPEG | problems(409))
-async def get_figure(
-    context: AppContext, caller: AuthenticatedCaller, stored: OwnJob, name: str
-) -> Response:
+async def get_figure(context: RequestContext, stored: OwnJob, name: str) -> Response:
     """A crop that the markdown links to, if the job had the option `figures`."""
     match = re.fullmatch(r"p([0-9]{1,9})-[0-9]+\.jpg", name)
 
     def read(stored: StoredJob) -> Response:
-        page = match and page_reads.find_page(context.services.database, stored.row, int(match[1]))
+        page = match and page_reads.find_page(context.database, stored.row, int(match[1]))
         if page and page.is_lost and page.summary.status in ("pending", "running"):
             raise still_healing(stored.job)
         if not (page and name in page.figures):
             raise NotFound("This job has no such figure.")
-        (image,) = results.read_figures(context.services.storage, page, [name])
+        (image,) = results.read_figures(context.storage, page, [name])
         return Response(image, media_type="image/jpeg")
 
-    return await read_healed(context, caller, stored, read)
+    return await read_healed(context, stored, read)
 
 
 def _require_result(context: Context, stored: StoredJob) -> int:
     """The number of pages. During a retry the earlier result is served, if there was one."""
     job = stored.job
-    if not (
-        job.is_final
-        or stored.result
-        or (
-            job.revision > 1
-            and page_reads.had_pages_before_retry(context.services.database, stored.row)
-        )
-    ):
+    had_pages = partial(page_reads.had_pages_before_retry, context.database, stored.row)
+    if not (job.is_final or stored.result or (job.revision > 1 and had_pages())):
         raise NotReady(
             f"The job is {job.status}. Wait for it with ?wait=, or read its finished pages now."
         )

@@ -6,22 +6,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 
-from pagemill_api.context import AppContext, AuthenticatedCaller, Context
+from pagemill_api.context import Context, RequestContext
 from pagemill_api.options import JobOptions, JsonSubmission, parse_options
-from pagemill_api.parameters import (
-    IdempotencyKey,
-    Wait,
-    ended_in_wait,
-    tell_if_ended,
-)
+from pagemill_api.parameters import IdempotencyKey, Wait, ended_in_wait, tell_if_ended
 from pagemill_api.problems import problems
 from pagemill_api.uploads.bodies import body_chunks
 from pagemill_api.uploads.forms import read_form
 from pagemill_api.uploads.submission import Submission, submitting
 from pagemill_core.errors import InvalidOption, UnsupportedType
-from pagemill_core.ledger.tenants.keys import Caller
 from pagemill_core.resources import Job
 from pagemill_core.settings import KIB, MIB
 from pagemill_core.storage.sources import too_large
@@ -55,43 +49,39 @@ def _request_body() -> dict[str, Any]:
     openapi_extra=_request_body(),
 )
 async def submit_job(
-    request: Request,
     response: Response,
-    context: AppContext,
-    caller: AuthenticatedCaller,
+    context: RequestContext,
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Submit a document: a multipart `file`, or JSON with `url` or `base64`."""
-    content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    content_type = context.request.headers.get("content-type", "").partition(";")[0].strip().lower()
     readers = {"multipart/form-data": _from_form, "application/json": _from_json}
     if content_type not in readers:
         raise UnsupportedType(
             "Send the document as the multipart field `file` (curl -F file=@NAME), "
             "or send application/json with `url` or `base64`."
         )
-    with span("submit", request.headers.get("traceparent")):
-        job_id = await readers[content_type](request, context, caller, idempotency_key or None)
-    job = (await context.final_job(caller, job_id, wait)).job
+    with span("submit", context.request.headers.get("traceparent")):
+        job_id = await readers[content_type](context, idempotency_key or None)
+    job = (await context.final_job(job_id, wait)).job
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     tell_if_ended(response, wait, job)
     return job
 
 
-async def _from_form(
-    request: Request, context: Context, caller: Caller, idempotency_key: str | None
-) -> str:
-    settings = context.services.settings
+async def _from_form(context: Context, idempotency_key: str | None) -> str:
+    settings = context.settings
     max_field_bytes = max(settings.max_metadata_bytes * 8, _LONGEST_OPTION_BYTES)
     chunks = body_chunks(
-        request,
+        context.request,
         max_bytes=settings.max_document_bytes + 2 * max_field_bytes,
         too_large=too_large(settings.max_document_bytes),
         seconds=settings.upload_timeout_seconds,
     )
-    async with submitting(context, caller, idempotency_key) as submission:
+    async with submitting(context, idempotency_key) as submission:
         form = await read_form(
-            request.headers["content-type"],
+            context.request.headers["content-type"],
             chunks,
             max_field_bytes=max_field_bytes,
             check_fields=partial(parse_options, JobOptions),
@@ -102,13 +92,8 @@ async def _from_form(
         return await submission.record_upload(parse_options(JobOptions, form.fields), form.filename)
 
 
-async def _from_json(
-    request: Request, context: Context, caller: Caller, idempotency_key: str | None
-) -> str:
-    async with (
-        submitting(context, caller, idempotency_key) as submission,
-        context.json_bodies.read(request, caller.tenant_id) as body,
-    ):
+async def _from_json(context: Context, idempotency_key: str | None) -> str:
+    async with submitting(context, idempotency_key) as submission, context.json_body() as body:
         return await _record(parse_options(JsonSubmission, body), submission)
 
 

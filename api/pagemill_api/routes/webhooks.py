@@ -3,8 +3,8 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from pagemill_api.context import AppContext, AuthenticatedCaller, Context, OwnBatch, OwnJob
-from pagemill_api.listing import DEFAULT_LIMIT, Cursor, Limit, Listing, listing
+from pagemill_api.context import Context, OwnBatch, OwnJob, RequestContext
+from pagemill_api.listing import Listing, Paging, Window
 from pagemill_api.problems import problems
 from pagemill_core.ledger.tenants import accounts
 from pagemill_core.ledger.webhooks import outbox
@@ -37,56 +37,52 @@ class Delivery(Webhook):
 
 
 @router.get("/webhook-secret")
-def get_webhook_secret(context: AppContext, caller: AuthenticatedCaller) -> WebhookSecret:
-    services = context.services
-    secrets = accounts.webhook_secrets(services.database, services.vault, caller.tenant_id)
+def get_webhook_secret(context: RequestContext) -> WebhookSecret:
+    secrets = accounts.webhook_secrets(context.database, context.vault, context.tenant_id)
     return WebhookSecret(secret=secrets[0])
 
 
 @router.post("/webhook-secret/rotate")
-def rotate_webhook_secret(context: AppContext, caller: AuthenticatedCaller) -> WebhookSecret:
+def rotate_webhook_secret(context: RequestContext) -> WebhookSecret:
     """For the next 24 hours, webhooks are signed with both the new secret and the previous one."""
-    services = context.services
-    secret = accounts.rotate_webhook_secret(services.database, services.vault, caller.tenant_id)
+    secret = accounts.rotate_webhook_secret(context.database, context.vault, context.tenant_id)
     return WebhookSecret(secret=secret)
 
 
 @router.get("/jobs/{job_id}/deliveries", responses=problems(404))
-def list_deliveries(
-    context: AppContext, stored: OwnJob, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
-) -> Listing[Delivery]:
+def list_deliveries(context: RequestContext, stored: OwnJob, window: Paging) -> Listing[Delivery]:
     """Every attempt to deliver the job's webhooks, oldest first."""
-    return _deliveries(context, "job", stored.row, limit, cursor)
+    return _deliveries(context, "job", stored.row, window)
 
 
 @router.post("/jobs/{job_id}/deliveries", status_code=202, responses=problems(404, 409))
-def send_again(context: AppContext, stored: OwnJob) -> Webhook:
+def send_again(context: RequestContext, stored: OwnJob) -> Webhook:
     """Send the job's latest webhook again, on a fresh schedule."""
-    return Webhook.model_validate(outbox.send_again(context.services.database, "job", stored.row))
+    return Webhook.model_validate(outbox.send_again(context.database, "job", stored.row))
 
 
 @router.get("/batches/{batch_id}/deliveries", responses=problems(404))
 def list_batch_deliveries(
-    context: AppContext, stored: OwnBatch, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
+    context: RequestContext, stored: OwnBatch, window: Paging
 ) -> Listing[Delivery]:
-    return _deliveries(context, "batch", stored.row, limit, cursor)
+    return _deliveries(context, "batch", stored.row, window)
 
 
 @router.post("/batches/{batch_id}/deliveries", status_code=202, responses=problems(404, 409))
-def send_batch_webhook_again(context: AppContext, stored: OwnBatch) -> Webhook:
-    webhook = outbox.send_again(context.services.database, "batch", stored.row)
+def send_batch_webhook_again(context: RequestContext, stored: OwnBatch) -> Webhook:
+    webhook = outbox.send_again(context.database, "batch", stored.row)
     return Webhook.model_validate(webhook)
 
 
 def _deliveries(
-    context: Context, subject: outbox.Subject, row: int, limit: int, cursor: str | None
+    context: Context, subject: outbox.Subject, row: int, window: Window
 ) -> Listing[Delivery]:
     attempts = outbox.list_attempts(
-        context.services.database, subject, row, after=int(cursor or 0), limit=limit + 1
+        context.database, subject, row, after=window.cursor or 0, limit=window.limit + 1
     )
 
     def delivery(attempt: Row) -> Delivery:
-        url = open_url(context.services.vault, attempt.url) or host_of(attempt.url)
+        url = open_url(context.vault, attempt.url) or host_of(attempt.url)
         return Delivery.model_validate(attempt._asdict() | {"url": url})
 
-    return listing(attempts, limit, delivery, lambda attempt: attempt.id)
+    return window.listing(attempts, delivery, lambda attempt: attempt.id)

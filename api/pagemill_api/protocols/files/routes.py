@@ -9,9 +9,9 @@ import anyio
 from anyio import to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from pagemill_api.context import AppContext, AuthenticatedCaller
+from pagemill_api.context import RequestContext
 from pagemill_api.options import parse_options
-from pagemill_api.problems import problems
+from pagemill_api.problems import Responses, problems
 from pagemill_api.protocols.files.shapes import (
     DeletedFile,
     File,
@@ -37,11 +37,11 @@ from pagemill_core.storage.sources import SourceWriter, storable_name, too_large
 router = APIRouter(prefix="/v1/files", route_class=RouteWithErrorMember)
 
 _BYTES = "application/octet-stream"
-_CONTENT: dict[int | str, dict[str, Any]] = {200: {"content": {_BYTES: {}}}, **problems(410)}
+_CONTENT: Responses = {200: {"content": {_BYTES: {}}}, **problems(410)}
 
 
-def _own_file(context: AppContext, caller: AuthenticatedCaller, file_id: str) -> StoredFile:
-    return files.find_file(context.services.database, caller.tenant_id, file_id)
+def _own_file(context: RequestContext, file_id: str) -> StoredFile:
+    return files.find_file(context.database, context.tenant_id, file_id)
 
 
 OwnFile = Annotated[StoredFile, Depends(_own_file)]
@@ -55,11 +55,11 @@ def _request_body() -> dict[str, Any]:
 
 
 @router.post("", responses=problems(408, 413, 415), openapi_extra=_request_body())
-async def upload_file(request: Request, context: AppContext, caller: AuthenticatedCaller) -> File:
+async def upload_file(context: RequestContext) -> File:
     """Keep a PDF or an image for `/v1/ocr` and `/v1/chat/completions`."""
-    services, settings, file_id = context.services, context.services.settings, new_id("file")
+    settings, file_id = context.settings, new_id("file")
     writer = SourceWriter(
-        services.storage, files.file_key(file_id), max_bytes=settings.max_document_bytes
+        context.storage, files.file_key(file_id), max_bytes=settings.max_document_bytes
     )
 
     def record(form: Form) -> StoredFile:
@@ -67,19 +67,20 @@ async def upload_file(request: Request, context: AppContext, caller: Authenticat
         lifetime = fields.lifetime(settings.retention_days)
         writer.finish()
         return files.record_file(
-            services.database,
-            caller.tenant_id,
+            context.database,
+            context.tenant_id,
             file_id,
             source,
             filename=storable_name(form.filename or file_id),
             purpose=fields.purpose,
             lifetime=lifetime,
-            # Half the grace period, which leaves room for the store's clock to differ.
-            deadline=caller.arrived_at + timedelta(seconds=settings.orphan_grace_seconds / 2),
+            deadline=context.recording_deadline,
         )
 
     try:
-        return File.of(await to_thread.run_sync(record, await _receive(request, writer, settings)))
+        return File.of(
+            await to_thread.run_sync(record, await _receive(context.request, writer, settings))
+        )
     finally:
         with anyio.CancelScope(shield=True):
             await to_thread.run_sync(writer.abandon)
@@ -104,14 +105,12 @@ async def _receive(request: Request, writer: SourceWriter, settings: Settings) -
 
 
 @router.get("")
-def list_files(
-    context: AppContext, caller: AuthenticatedCaller, query: Annotated[FileQuery, Query()]
-) -> FileList:
+def list_files(context: RequestContext, query: Annotated[FileQuery, Query()]) -> FileList:
     """Your files, newest first."""
     limit = query.limit or query.page_size
     found, total = files.list_files(
-        context.services.database,
-        caller.tenant_id,
+        context.database,
+        context.tenant_id,
         purpose=query.purpose,
         after=query.after,
         skip=query.page * limit,
@@ -127,38 +126,36 @@ def get_file(file: OwnFile) -> File:
 
 
 @router.delete("/{file_id}")
-def delete_file(context: AppContext, file: OwnFile) -> DeletedFile:
+def delete_file(context: RequestContext, file: OwnFile) -> DeletedFile:
     """Jobs that were made from the file have copies of their own."""
-    services = context.services
-    files.expire_file(services.database, file.id)
+    files.expire_file(context.database, file.id)
     # The file is gone for good either way: a coordinator finishes what an outage stops here.
     with suppress(Unavailable):
-        files.purge_files(services.database, services.storage, [file.id])
+        files.purge_files(context.database, context.storage, [file.id])
     return DeletedFile(id=file.id)
 
 
 @router.get("/{file_id}/content", response_class=Response, responses=_CONTENT)
-def get_file_content(context: AppContext, file: OwnFile) -> Response:
-    return _content(context.services.storage, file)
+def get_file_content(context: RequestContext, file: OwnFile) -> Response:
+    return _content(context.storage, file)
 
 
 @router.get("/{file_id}/url")
 def get_signed_url(
-    request: Request,
-    context: AppContext,
-    caller: AuthenticatedCaller,
+    context: RequestContext,
     file: OwnFile,
     expiry: Annotated[int, Query(ge=1, le=168, description="Hours.")] = 24,
 ) -> SignedUrl:
     """A link that needs no key. `/v1/ocr` knows it, and reads the file without fetching it."""
-    path = signed_path(context.services.vault, caller, file.id, timedelta(hours=expiry))
-    return SignedUrl(url=f"{request.base_url}{path}")
+    path = signed_path(context.vault, context.caller, file.id, timedelta(hours=expiry))
+    return SignedUrl(url=f"{context.request.base_url}{path}")
 
 
 @router.get("/{file_id}/signed", response_class=Response, responses=_CONTENT)
-def get_signed_file(context: AppContext, file_id: str, token: str) -> Response:
+def get_signed_file(request: Request, file_id: str, token: str) -> Response:
     """Where a signed URL leads. No key."""
-    return _content(context.services.storage, signed_file(context.services, file_id, token))
+    services = request.app.state.services
+    return _content(services.storage, signed_file(services, file_id, token))
 
 
 def _content(storage: Storage, file: StoredFile) -> Response:

@@ -4,7 +4,7 @@ from datetime import timedelta
 from functools import partial
 
 from anyio import to_thread
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from pagemill_api.options import JobOptions, parse_options
@@ -43,9 +43,9 @@ class OcrReply(BaseModel):
     responses=problems(408, 409, 410, 413, 415, 429),
     openapi_extra=nested_json_body(OcrRequest),
 )
-async def mistral_ocr(request: Request, conversion: RequestConversion) -> Response:
+async def mistral_ocr(conversion: RequestConversion) -> Response:
     """Mistral's OCR call. A request that is sent again joins the job that it started."""
-    async with conversion.context.json_bodies.read(request, conversion.caller.tenant_id) as body:
+    async with conversion.context.json_body() as body:
         layout, size = await _start(parse_options(OcrRequest, body), conversion)
     pages = map(PageShaper(layout, conversion.figure).shape, await conversion.whole())
     job = conversion.job
@@ -56,19 +56,19 @@ async def mistral_ocr(request: Request, conversion: RequestConversion) -> Respon
 
 
 async def _start(asked: OcrRequest, conversion: Conversion) -> tuple[PageLayout, int | None]:
-    context, caller = conversion.context, conversion.caller
+    context = conversion.context
     options = {
-        "model": profile_named(asked.model, context.services.settings),
+        "model": profile_named(asked.model, context.settings),
         "pages": asked.page_selection(),
         "figures": asked.include_image_base64 and asked.image_limit != 0,
     }
     if url := asked.document.url:
-        document = await document_at(context, caller, url, asked.document.document_name)
+        document = await document_at(context, url, asked.document.document_name)
     else:
-        document = await document_in_file(context, caller, asked.document.file_id or "")
+        document = await document_in_file(context, asked.document.file_id or "")
     identity, size = await to_thread.run_sync(document.identify)
     # The same work has the same `reference`, by which any API process finds its job.
-    digest = context.services.vault.digest("ocr request", repr((identity, options)))
+    digest = context.vault.digest("ocr request", repr((identity, options)))
     job_options = parse_options(JobOptions, options | {"reference": f"ocr-{digest.hex()[:32]}"})
     job_id = await _join_or_submit(conversion, document, job_options)
     await conversion.follow(job_id, outlives_request=True)
@@ -76,23 +76,23 @@ async def _start(asked: OcrRequest, conversion: Conversion) -> tuple[PageLayout,
 
 
 async def _join_or_submit(conversion: Conversion, document: Document, options: JobOptions) -> str:
-    context, caller = conversion.context, conversion.caller
+    context = conversion.context
     newest = partial(
         list_jobs, status=None, reference=options.reference, batch=None, before=None, limit=1
     )
-    found = await to_thread.run_sync(newest, context.services.database, caller.tenant_id)
+    found = await to_thread.run_sync(newest, context.database, context.tenant_id)
     earlier = found[0].job if found else None
     if earlier and _answers_again(earlier, document, conversion):
         return earlier.id
     # Requests that arrive together see the same earlier job, and so share one successor.
     key = f"{options.reference} after {earlier.id if earlier else 'none'}"
-    async with submitting(context, caller, key) as submission:
+    async with submitting(context, key) as submission:
         return await document.submit(submission, options)
 
 
 def _answers_again(job: Job, document: Document, conversion: Conversion) -> bool:
     if job.finished_at is None:
         return True
-    is_recent = conversion.caller.arrived_at - job.finished_at < _RESEND_WINDOW
+    is_recent = conversion.context.caller.arrived_at - job.finished_at < _RESEND_WINDOW
     # What lies at a URL may have changed.
     return job.status == "succeeded" and is_recent and not isinstance(document, Remote)

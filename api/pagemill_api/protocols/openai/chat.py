@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator
 from typing import Any, Literal
 
 from anyio import to_thread
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
+from pagemill_api.context import Context
 from pagemill_api.options import JobOptions, parse_options
 from pagemill_api.problems import problems
 from pagemill_api.protocols import streamed_json
@@ -62,9 +63,9 @@ class ChatCompletion(BaseModel):
     responses={200: {"content": {_EVENT_STREAM: {}}}, **problems(408, 409, 410, 413, 415, 429)},
     openapi_extra=nested_json_body(DocumentChat),
 )
-async def chat_completion(request: Request, conversion: RequestConversion) -> Response:
+async def chat_completion(conversion: RequestConversion) -> Response:
     """OpenAI's chat call, for one document. A client that disconnects cancels the job."""
-    async with conversion.context.json_bodies.read(request, conversion.caller.tenant_id) as body:
+    async with conversion.context.json_body() as body:
         asked = await _start(parse_options(DocumentChat, body), conversion)
     if asked.stream:
         events = _events(conversion, include_usage=asked.stream_options.include_usage)
@@ -79,9 +80,9 @@ async def chat_completion(request: Request, conversion: RequestConversion) -> Re
 
 async def _start(asked: DocumentChat, conversion: Conversion) -> DocumentChat:
     """Returns the request without its document, which need not be kept during the wait."""
-    services = conversion.context.services
-    model, prompt = profile_named(asked.model, services.settings), asked.text()
-    registered = (await to_thread.run_sync(registered_models, services.database)).get(model)
+    context = conversion.context
+    model, prompt = profile_named(asked.model, context.settings), asked.text()
+    registered = (await to_thread.run_sync(registered_models, context.database)).get(model)
     # Chat clients send some text whether or not their user wants to: refusing it would shut
     # them out of every model that only transcribes.
     if prompt and registered and not registered.takes_prompt:
@@ -92,18 +93,18 @@ async def _start(asked: DocumentChat, conversion: Conversion) -> DocumentChat:
         | {"model": model, "prompt": prompt}
         | {"max_tokens": asked.max_completion_tokens or asked.max_tokens},
     )
-    document = await _document(asked, conversion)
-    async with submitting(conversion.context, conversion.caller) as submission:
+    document = await _document(asked, context)
+    async with submitting(context) as submission:
         await conversion.follow(await document.submit(submission, options))
     return asked.model_copy(update={"messages": []})
 
 
-async def _document(asked: DocumentChat, conversion: Conversion) -> Document:
+async def _document(asked: DocumentChat, context: Context) -> Document:
     attached = asked.attachment()
     if not isinstance(attached, ChatFile):
-        return await document_at(conversion.context, conversion.caller, attached.url)
+        return await document_at(context, attached.url)
     if attached.file_id is not None:
-        return await document_in_file(conversion.context, conversion.caller, attached.file_id)
+        return await document_in_file(context, attached.file_id)
     return Inline(attached.file_data or "", attached.filename)
 
 
