@@ -13,7 +13,7 @@ from fastapi import Depends, FastAPI
 from pagemill_api import protocols
 from pagemill_api.console import add_console
 from pagemill_api.metrics import CountRequests, new_registry
-from pagemill_api.problems import Problem, handle_errors, problems
+from pagemill_api.problems import Problem, add_error_member, handle_errors, problems
 from pagemill_api.queries import check_query, operations_in
 from pagemill_api.readiness import Readiness
 from pagemill_api.reference import add_reference
@@ -66,7 +66,7 @@ def create_app(services: Services) -> FastAPI:
     strict = [Depends(check_query)]
     for topic in (submit, jobs, results, events, batches, webhooks, account):
         app.include_router(topic.router, dependencies=strict, responses=problems(401, 422, 503))
-    app.include_router(protocols.router, dependencies=strict)
+    app.include_router(protocols.router, dependencies=[Depends(add_error_member), *strict])
     # Monitors add parameters to get past caches, and a refusal would be taken for an outage.
     app.include_router(health.router)
     add_reference(app)

@@ -60,17 +60,29 @@ def invalid_option(errors: Sequence[Mapping[str, Any]]) -> InvalidOption:
     return InvalidOption("; ".join(faults).removesuffix(".") + ".")
 
 
-def problem_text(status: int, code: str, detail: str) -> str:
+def problem_text(status: int, code: str, detail: str, **extensions: object) -> str:
     problem = Problem(
         type="about:blank", title=HTTPStatus(status).phrase, status=status, code=code, detail=detail
     )
-    return json.dumps(dict(problem))
+    return json.dumps(dict(problem) | extensions)
 
 
-def problem_response(
+def error_member(status: int, code: str, detail: str) -> dict[str, Any]:
+    """What OpenAI's clients show of an error."""
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    return {"error": {"message": detail, "type": kind, "code": code, "param": None}}
+
+
+async def add_error_member(request: Request) -> None:
+    """A dependency of the routes that those clients call. It goes before any that may refuse."""
+    request.state.has_error_member = True
+
+
+def _problem_response(
     request: Request, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
 ) -> Response:
-    response = Response(problem_text(status, code, detail), status, headers, PROBLEM_TYPE)
+    member = error_member(status, code, detail) if "has_error_member" in request.state else {}
+    response = Response(problem_text(status, code, detail, **member), status, headers, PROBLEM_TYPE)
     length = int(request.headers.get("content-length", 0))
     if "transfer-encoding" in request.headers or length > _LARGEST_DRAINED_BYTES or status == 408:
         response.headers["Connection"] = "close"
@@ -85,7 +97,7 @@ def _refuse(request: Request, error: RequestError) -> Response:
         headers["WWW-Authenticate"] = "Bearer"
     if isinstance(error, Unavailable):
         log.warning("request refused", reason=str(error))
-    return problem_response(request, error.status, error.code, error.detail, headers)
+    return _problem_response(request, error.status, error.code, error.detail, headers)
 
 
 def handle_errors(app: FastAPI) -> None:
@@ -110,9 +122,9 @@ def handle_errors(app: FastAPI) -> None:
     async def unrouted(request: Request, error: HTTPException) -> Response:
         code = HTTPStatus(error.status_code).name.lower()
         detail = f"{error.detail}. /docs lists the routes and their methods."
-        return problem_response(request, error.status_code, code, detail, error.headers)
+        return _problem_response(request, error.status_code, code, detail, error.headers)
 
     @app.exception_handler(Exception)
     async def failed(request: Request, _: Exception) -> Response:
         detail = "Pagemill itself failed on this request. The API's log has the cause."
-        return problem_response(request, 500, InternalError.code, detail)
+        return _problem_response(request, 500, InternalError.code, detail)

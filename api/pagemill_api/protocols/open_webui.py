@@ -10,7 +10,6 @@ from pagemill_api.options import JobOptions
 from pagemill_api.problems import problems
 from pagemill_api.protocols import streamed_json
 from pagemill_api.protocols.conversion import Conversion, RequestConversion
-from pagemill_api.protocols.refusals import RouteWithErrorMember
 from pagemill_api.uploads.bodies import body_chunks
 from pagemill_api.uploads.submission import submitting
 from pagemill_core.exports.job_page import JobPage
@@ -18,7 +17,7 @@ from pagemill_core.exports.markdown.document import page_markdown
 from pagemill_core.resources import Job
 from pagemill_core.storage.sources import too_large
 
-router = APIRouter(route_class=RouteWithErrorMember)
+router = APIRouter()
 
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 

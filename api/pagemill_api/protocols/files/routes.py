@@ -21,7 +21,6 @@ from pagemill_api.protocols.files.shapes import (
     UploadFields,
 )
 from pagemill_api.protocols.files.signed_urls import signed_file, signed_path
-from pagemill_api.protocols.refusals import RouteWithErrorMember
 from pagemill_api.streamed_reply import StreamedReply
 from pagemill_api.uploads.bodies import body_chunks
 from pagemill_api.uploads.forms import Form, read_form
@@ -34,7 +33,7 @@ from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import open_source
 from pagemill_core.storage.sources import SourceWriter, storable_name, too_large
 
-router = APIRouter(prefix="/v1/files", route_class=RouteWithErrorMember)
+router = APIRouter(prefix="/v1/files")
 
 _BYTES = "application/octet-stream"
 _CONTENT: Responses = {200: {"content": {_BYTES: {}}}, **problems(410)}

@@ -15,12 +15,11 @@ from pagemill_api.protocols.documents import Document, Remote, document_at, docu
 from pagemill_api.protocols.foreign_options import nested_json_body, profile_named
 from pagemill_api.protocols.mistral.ocr_pages import OcrPage, PageShaper
 from pagemill_api.protocols.mistral.ocr_request import OcrRequest, PageLayout
-from pagemill_api.protocols.refusals import RouteWithErrorMember
 from pagemill_api.uploads.submission import submitting
 from pagemill_core.ledger.jobs.job_reads import list_jobs
 from pagemill_core.resources import Job
 
-router = APIRouter(route_class=RouteWithErrorMember)
+router = APIRouter()
 
 # A job may succeed between a client's time-out and its next try.
 _RESEND_WINDOW = timedelta(minutes=5)

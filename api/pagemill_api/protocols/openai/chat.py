@@ -11,13 +11,12 @@ from pydantic import BaseModel, Field
 
 from pagemill_api.context import Context
 from pagemill_api.options import JobOptions, parse_options
-from pagemill_api.problems import problems
+from pagemill_api.problems import error_member, problems
 from pagemill_api.protocols import streamed_json
 from pagemill_api.protocols.conversion import Conversion, RequestConversion
 from pagemill_api.protocols.documents import Document, Inline, document_at, document_in_file
 from pagemill_api.protocols.foreign_options import nested_json_body, profile_named
 from pagemill_api.protocols.openai.chat_request import ChatFile, DocumentChat
-from pagemill_api.protocols.refusals import RouteWithErrorMember, error_member
 from pagemill_api.uploads.submission import submitting
 from pagemill_core.errors import RequestError
 from pagemill_core.exports.job_page import JobPage
@@ -25,7 +24,7 @@ from pagemill_core.exports.markdown.document import marked_page, page_markdown
 from pagemill_core.ledger.fleet.registry import registered_models
 from pagemill_core.resources import Job
 
-router = APIRouter(route_class=RouteWithErrorMember)
+router = APIRouter()
 
 IGNORED_HEADER = "Pagemill-Ignored"
 _EVENT_STREAM = "text/event-stream"
@@ -124,7 +123,7 @@ async def _events(conversion: Conversion, *, include_usage: bool) -> AsyncIterat
             else:
                 yield f": {job.waiting_for.code if job.waiting_for else job.status}\n\n"
     except RequestError as error:
-        yield _event(error_member(error))
+        yield _event(error_member(error.status, error.code, error.detail))
         return
     yield chunk("stop")
     if include_usage:
