@@ -9,8 +9,7 @@ from anyio import to_thread
 from pagemill_api.context import Context
 from pagemill_api.options import JobOptions, JsonSubmission, parse_options
 from pagemill_api.protocols.files.signed_urls import parse_signed_url, signed_file
-from pagemill_api.routes.submit import decode_base64
-from pagemill_api.uploads.submission import Submission
+from pagemill_api.uploads.submission import Submission, decode_base64
 from pagemill_core.ledger.tenants.files import StoredFile, find_file
 from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import open_source
@@ -29,9 +28,7 @@ class Inline:
         return digest.hexdigest(), size
 
     async def submit(self, submission: Submission, options: JobOptions) -> str:
-        for piece in decode_base64(self.base64):
-            await submission.write(piece)
-        return await submission.record_upload(options, self.filename)
+        return await submission.record_base64(options, self.base64, self.filename)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from pagemill_api.uploads.json_bodies import json_body
 from pagemill_core.errors import InvalidOption
 from pagemill_core.settings import Settings
 
@@ -42,20 +41,3 @@ def profile_named(model: str | None, settings: Settings) -> str:
     if not model or model == "default" or model.startswith("mistral-ocr"):
         return settings.default_model
     return model
-
-
-def nested_json_body(kind: type[ForeignOptions]) -> dict[str, Any]:
-    """For `openapi_extra`, where a reference to the schema's own `$defs` would lead nowhere."""
-    extra = json_body(kind, required=True)
-    definitions = extra["requestBody"]["content"]["application/json"]["schema"].pop("$defs")
-
-    def inlined(node: Any) -> Any:
-        if isinstance(node, list):
-            return [inlined(item) for item in node]
-        if not isinstance(node, dict):
-            return node
-        if "$ref" in node:
-            return inlined(definitions[node["$ref"].rpartition("/")[2]])
-        return {name: inlined(value) for name, value in node.items() if name != "discriminator"}
-
-    return dict(inlined(extra))

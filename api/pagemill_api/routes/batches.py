@@ -10,13 +10,14 @@ from anyio import to_thread
 from fastapi import APIRouter, Response
 from pydantic import Field
 
+from pagemill_api.body_schemas import json_body
 from pagemill_api.context import Context, OwnBatch, RequestContext
 from pagemill_api.job_specs import check_grant, check_source_url, new_job_spec, retry_spec
 from pagemill_api.listing import Listing, Paging
 from pagemill_api.options import BatchSubmission, RetryOptions, parse_options
 from pagemill_api.parameters import IdempotencyKey, Wait, ended_in_wait, tell_if_ended
 from pagemill_api.problems import problems
-from pagemill_api.uploads.json_bodies import json_body, small_json
+from pagemill_api.uploads.json_bodies import small_json
 from pagemill_core.addresses import WebTarget
 from pagemill_core.as_typed import Keyword
 from pagemill_core.errors import InvalidOption, UrlNotAllowed
@@ -43,7 +44,7 @@ class Skip(Resource):
     "",
     status_code=202,
     responses=ended_in_wait(Batch) | problems(408, 413),
-    openapi_extra=json_body(BatchSubmission, required=True),
+    openapi_extra=json_body(BatchSubmission),
 )
 async def submit_batch(
     response: Response,

@@ -6,13 +6,14 @@ from functools import partial
 from anyio import to_thread
 from fastapi import APIRouter, Response
 
+from pagemill_api.body_schemas import json_body
 from pagemill_api.context import OwnJob, RequestContext
 from pagemill_api.job_specs import retry_spec
 from pagemill_api.listing import Listing, Paging
 from pagemill_api.options import RetryOptions, parse_options
 from pagemill_api.parameters import TextFilter, Wait, ended_in_wait, tell_if_ended
 from pagemill_api.problems import problems
-from pagemill_api.uploads.json_bodies import json_body, small_json
+from pagemill_api.uploads.json_bodies import small_json
 from pagemill_core.as_typed import Keyword, trimmed
 from pagemill_core.errors import Unavailable
 from pagemill_core.healing import heal_if_damaged

@@ -1,24 +1,19 @@
 """POST /v1/jobs."""
 
-import base64
-import binascii
-from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
 
+from pagemill_api.body_schemas import BINARY, request_body
 from pagemill_api.context import Context, RequestContext
 from pagemill_api.options import JobOptions, JsonSubmission, parse_options
 from pagemill_api.parameters import IdempotencyKey, Wait, ended_in_wait, tell_if_ended
 from pagemill_api.problems import problems
-from pagemill_api.uploads.bodies import body_chunks
 from pagemill_api.uploads.forms import read_form
 from pagemill_api.uploads.submission import Submission, submitting
 from pagemill_core.errors import InvalidOption, UnsupportedType
 from pagemill_core.resources import Job
-from pagemill_core.settings import KIB, MIB
-from pagemill_core.storage.sources import too_large
+from pagemill_core.settings import KIB
 from pagemill_core.tracing import span
 
 router = APIRouter(tags=["jobs"])
@@ -27,19 +22,15 @@ _LONGEST_OPTION_BYTES = 32 * KIB
 
 
 def _request_body() -> dict[str, Any]:
-    """By hand, because the route reads the body itself."""
     form = JobOptions.model_json_schema()
     form["required"] = ["file"]
     form["properties"] = {
-        "file": {"type": "string", "format": "binary", "description": "A PDF or an image."},
+        "file": BINARY | {"description": "A PDF or an image."},
         **form["properties"],
         "metadata": {"type": "string", "description": "A JSON object, returned as given."},
     }
-    content = {
-        "multipart/form-data": {"schema": form},
-        "application/json": {"schema": JsonSubmission.model_json_schema()},
-    }
-    return {"requestBody": {"required": True, "content": content}}
+    as_json = JsonSubmission.model_json_schema()
+    return request_body({"multipart/form-data": form, "application/json": as_json})
 
 
 @router.post(
@@ -71,22 +62,9 @@ async def submit_job(
 
 
 async def _from_form(context: Context, idempotency_key: str | None) -> str:
-    settings = context.settings
-    max_field_bytes = max(settings.max_metadata_bytes * 8, _LONGEST_OPTION_BYTES)
-    chunks = body_chunks(
-        context.request,
-        max_bytes=settings.max_document_bytes + 2 * max_field_bytes,
-        too_large=too_large(settings.max_document_bytes),
-        seconds=settings.upload_timeout_seconds,
-    )
+    max_field_bytes = max(context.settings.max_metadata_bytes * 8, _LONGEST_OPTION_BYTES)
     async with submitting(context, idempotency_key) as submission:
-        form = await read_form(
-            context.request.headers["content-type"],
-            chunks,
-            max_field_bytes=max_field_bytes,
-            check_fields=partial(parse_options, JobOptions),
-            write_file=submission.write,
-        )
+        form = await read_form(context, JobOptions, max_field_bytes, submission.write)
         if not form.has_file:
             raise InvalidOption("The form has no `file`. A `url` or `base64` goes in a JSON body.")
         return await submission.record_upload(parse_options(JobOptions, form.fields), form.filename)
@@ -102,21 +80,4 @@ async def _record(options: JsonSubmission, submission: Submission) -> str:
         raise InvalidOption("Give exactly one of `url` and `base64`.")
     if options.url:
         return await submission.record_url(options, options.url)
-    for piece in decode_base64(options.base64 or ""):
-        await submission.write(piece)
-    return await submission.record_upload(options, None)
-
-
-def decode_base64(text: str) -> Iterator[bytes]:
-    """Takes a data URI, line breaks, the URL-safe alphabet and missing padding."""
-    start = text.find(",") + 1 if text.startswith("data:") else 0
-    carried = ""
-    try:
-        for offset in range(start, len(text), MIB):
-            piece = carried + "".join(text[offset : offset + MIB].split())
-            whole = len(piece) - len(piece) % 4
-            yield base64.b64decode(piece[:whole], b"-_", validate=True)
-            carried = piece[whole:]
-        yield base64.b64decode(carried + "=" * (-len(carried) % 4), b"-_", validate=True)
-    except (binascii.Error, ValueError):
-        raise InvalidOption("base64: it is not valid base64.") from None
+    return await submission.record_base64(options, options.base64 or "", None)

@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator
 from fastapi import Request
 
 from pagemill_core.errors import RequestTimeout, TooLarge
+from pagemill_core.settings import Settings
+from pagemill_core.storage import sources
 
 SILENCE_SECONDS = 60
 SLOWEST_BYTES_A_SECOND = 1000
@@ -16,8 +18,14 @@ def patience_after(seconds_left: float, received_bytes: int) -> float:
     return min(seconds_left + received_bytes / SLOWEST_BYTES_A_SECOND, SILENCE_SECONDS)
 
 
+def document_chunks(request: Request, settings: Settings, spare: int = 0) -> AsyncIterator[bytes]:
+    """`spare` bytes are allowed for what comes with the document."""
+    limit, seconds = settings.max_document_bytes, settings.upload_timeout_seconds
+    return body_chunks(request, limit + spare, sources.too_large(limit), seconds)
+
+
 async def body_chunks(
-    request: Request, *, max_bytes: int, too_large: TooLarge, seconds: float
+    request: Request, max_bytes: int, too_large: TooLarge, seconds: float
 ) -> AsyncIterator[bytes]:
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large

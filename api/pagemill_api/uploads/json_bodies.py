@@ -14,7 +14,6 @@ from typing import IO, Any
 
 from anyio import to_thread
 from fastapi import Request
-from pydantic import BaseModel
 from pydantic_core import from_json
 
 from pagemill_api.uploads.bodies import body_chunks
@@ -83,12 +82,6 @@ async def small_json(request: Request) -> dict[str, Any]:
     return _parse(b"".join([chunk async for chunk in chunks]))
 
 
-def json_body(model: type[BaseModel], *, required: bool) -> dict[str, Any]:
-    """For the `openapi_extra` of a route that reads its own body."""
-    content = {"application/json": {"schema": model.model_json_schema()}}
-    return {"requestBody": {"required": required, "content": content}}
-
-
 class ValueCounter:
     """Counts the `,`, `[` and `{` outside strings, in JSON that comes in pieces."""
 
@@ -114,9 +107,7 @@ async def _counted_chunks(request: Request, max_bytes: int, seconds: float) -> A
         "Send a large document as a multipart `file`, or by `url`."
     )
     values = ValueCounter()
-    async for chunk in body_chunks(
-        request, max_bytes=max_bytes, too_large=too_large, seconds=seconds
-    ):
+    async for chunk in body_chunks(request, max_bytes, too_large, seconds):
         values.feed(chunk)
         # A value and its key have at most four quotes.
         if max(values.count, values.quotes // 4) > MOST_VALUES:

@@ -1,6 +1,7 @@
 """From a request's document and options to a recorded job: object first, row second."""
 
-from collections.abc import AsyncIterator
+import base64
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
@@ -11,9 +12,10 @@ from anyio import to_thread
 from pagemill_api.context import Context
 from pagemill_api.job_specs import check_grant, check_source_url, new_job_spec
 from pagemill_api.options import JobOptions
-from pagemill_core.errors import Unavailable
+from pagemill_core.errors import InvalidOption, Unavailable
 from pagemill_core.ids import new_id
 from pagemill_core.ledger.jobs.job_controls import NewJob, create_job, find_replayed, is_key_used
+from pagemill_core.settings import KIB, MIB
 from pagemill_core.storage.object_keys import source_key
 from pagemill_core.storage.s3_urls import S3Url
 from pagemill_core.storage.sources import SourceMeter, SourceWriter, storable_name
@@ -21,11 +23,11 @@ from pagemill_core.storage.sources import SourceMeter, SourceWriter, storable_na
 log = structlog.get_logger()
 
 # Bytes gathered before a visit to a thread.
-_HANDFUL = 512 * 1024
+_HANDFUL = 512 * KIB
 
 
 class Submission:
-    """Give it a document with `write` and end with `record_upload`, or call `record_url`."""
+    """Give it a document with `write` and end with `record_upload`, or call another `record_`."""
 
     def __init__(self, context: Context, idempotency_key: str | None) -> None:
         """On a thread. Refuses a tenant that is over its limit before the document is read."""
@@ -48,6 +50,11 @@ class Submission:
     async def record_upload(self, options: JobOptions, filename: str | None) -> str:
         """Returns the job's id, which is an earlier job's if the request is a replay."""
         return await to_thread.run_sync(self._record_upload, options, filename)
+
+    async def record_base64(self, options: JobOptions, text: str, filename: str | None) -> str:
+        for piece in decode_base64(text):
+            await self.write(piece)
+        return await self.record_upload(options, filename)
 
     async def record_url(self, options: JobOptions, url: str) -> str:
         return await to_thread.run_sync(self._record_url, options, url)
@@ -124,3 +131,18 @@ async def submitting(
         if submission.writer.has_loose_parts:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(submission.writer.abandon)
+
+
+def decode_base64(text: str) -> Iterator[bytes]:
+    """Takes a data URI, line breaks, the URL-safe alphabet and missing padding."""
+    start = text.find(",") + 1 if text.startswith("data:") else 0
+    carried = ""
+    try:
+        for offset in range(start, len(text), MIB):
+            piece = carried + "".join(text[offset : offset + MIB].split())
+            whole = len(piece) - len(piece) % 4
+            yield base64.b64decode(piece[:whole], b"-_", validate=True)
+            carried = piece[whole:]
+        yield base64.b64decode(carried + "=" * (-len(carried) % 4), b"-_", validate=True)
+    except ValueError:
+        raise InvalidOption("base64: it is not valid base64.") from None

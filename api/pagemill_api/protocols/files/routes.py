@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 from datetime import timedelta
-from functools import partial
 from typing import Annotated, Any
 
 import anyio
 from anyio import to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from pagemill_api.body_schemas import BINARY, request_body
 from pagemill_api.context import RequestContext
 from pagemill_api.options import parse_options
 from pagemill_api.problems import Responses, problems
@@ -22,16 +22,15 @@ from pagemill_api.protocols.files.shapes import (
 )
 from pagemill_api.protocols.files.signed_urls import signed_file, signed_path
 from pagemill_api.streamed_reply import StreamedReply
-from pagemill_api.uploads.bodies import body_chunks
 from pagemill_api.uploads.forms import Form, read_form
 from pagemill_core.errors import InvalidOption, Unavailable
 from pagemill_core.ids import new_id
 from pagemill_core.ledger.tenants import files
 from pagemill_core.ledger.tenants.files import StoredFile
-from pagemill_core.settings import KIB, Settings
+from pagemill_core.settings import KIB
 from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import open_source
-from pagemill_core.storage.sources import SourceWriter, storable_name, too_large
+from pagemill_core.storage.sources import SourceWriter, storable_name
 
 router = APIRouter(prefix="/v1/files")
 
@@ -49,8 +48,8 @@ OwnFile = Annotated[StoredFile, Depends(_own_file)]
 def _request_body() -> dict[str, Any]:
     form = UploadFields.model_json_schema()
     form["required"] = ["file"]
-    form["properties"]["file"] = {"type": "string", "format": "binary"}
-    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}}}
+    form["properties"]["file"] = BINARY
+    return request_body({"multipart/form-data": form})
 
 
 @router.post("", responses=problems(408, 413, 415), openapi_extra=_request_body())
@@ -77,30 +76,15 @@ async def upload_file(context: RequestContext) -> File:
         )
 
     try:
-        return File.of(
-            await to_thread.run_sync(record, await _receive(context.request, writer, settings))
+        form = await read_form(
+            context, UploadFields, KIB, lambda data: to_thread.run_sync(writer.write, data)
         )
+        if not form.has_file:
+            raise InvalidOption("The form has no `file`.")
+        return File.of(await to_thread.run_sync(record, form))
     finally:
         with anyio.CancelScope(shield=True):
             await to_thread.run_sync(writer.abandon)
-
-
-async def _receive(request: Request, writer: SourceWriter, settings: Settings) -> Form:
-    form = await read_form(
-        request.headers.get("content-type", ""),
-        body_chunks(
-            request,
-            max_bytes=settings.max_document_bytes + 64 * KIB,
-            too_large=too_large(settings.max_document_bytes),
-            seconds=settings.upload_timeout_seconds,
-        ),
-        max_field_bytes=KIB,
-        check_fields=partial(parse_options, UploadFields),
-        write_file=lambda data: to_thread.run_sync(writer.write, data),
-    )
-    if not form.has_file:
-        raise InvalidOption("The form has no `file`.")
-    return form
 
 
 @router.get("")

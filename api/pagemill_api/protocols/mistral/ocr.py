@@ -7,12 +7,13 @@ from anyio import to_thread
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
+from pagemill_api.body_schemas import json_body
 from pagemill_api.options import JobOptions, parse_options
 from pagemill_api.problems import problems
 from pagemill_api.protocols import streamed_json
 from pagemill_api.protocols.conversion import Conversion, RequestConversion
 from pagemill_api.protocols.documents import Document, Remote, document_at, document_in_file
-from pagemill_api.protocols.foreign_options import nested_json_body, profile_named
+from pagemill_api.protocols.foreign_options import profile_named
 from pagemill_api.protocols.mistral.ocr_pages import OcrPage, PageShaper
 from pagemill_api.protocols.mistral.ocr_request import OcrRequest, PageLayout
 from pagemill_api.uploads.submission import submitting
@@ -40,7 +41,7 @@ class OcrReply(BaseModel):
     "/v1/ocr",
     response_model=OcrReply,
     responses=problems(408, 409, 410, 413, 415, 429),
-    openapi_extra=nested_json_body(OcrRequest),
+    openapi_extra=json_body(OcrRequest),
 )
 async def mistral_ocr(conversion: RequestConversion) -> Response:
     """Mistral's OCR call. A request that is sent again joins the job that it started."""

@@ -9,13 +9,14 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
+from pagemill_api.body_schemas import json_body
 from pagemill_api.context import Context
 from pagemill_api.options import JobOptions, parse_options
 from pagemill_api.problems import error_member, problems
 from pagemill_api.protocols import streamed_json
 from pagemill_api.protocols.conversion import Conversion, RequestConversion
 from pagemill_api.protocols.documents import Document, Inline, document_at, document_in_file
-from pagemill_api.protocols.foreign_options import nested_json_body, profile_named
+from pagemill_api.protocols.foreign_options import profile_named
 from pagemill_api.protocols.openai.chat_request import ChatFile, DocumentChat
 from pagemill_api.uploads.submission import submitting
 from pagemill_core.errors import RequestError
@@ -60,7 +61,7 @@ class ChatCompletion(BaseModel):
     "/v1/chat/completions",
     response_model=ChatCompletion,
     responses={200: {"content": {_EVENT_STREAM: {}}}, **problems(408, 409, 410, 413, 415, 429)},
-    openapi_extra=nested_json_body(DocumentChat),
+    openapi_extra=json_body(DocumentChat),
 )
 async def chat_completion(conversion: RequestConversion) -> Response:
     """OpenAI's chat call, for one document. A client that disconnects cancels the job."""
