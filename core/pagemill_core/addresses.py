@@ -2,6 +2,7 @@
 
 import re
 import socket
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
@@ -85,15 +86,12 @@ def refusal(host: str) -> UrlNotAllowed:
 
 
 def _literal(host: str) -> Address | None:
-    try:
+    with suppress(ValueError):
         return ip_address(host)
-    except ValueError:
-        pass
-    try:
+    with suppress(OSError, ValueError):
         # Resolvers also take 127.1, 0x7f000001 and 2130706433.
         return IPv4Address(socket.inet_aton(host))
-    except (OSError, ValueError):
-        return None
+    return None
 
 
 def _unwrapped(address: Address) -> Address:

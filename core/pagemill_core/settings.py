@@ -26,7 +26,8 @@ from pagemill_core.setting_types import Bytes, Days, Seconds, UserPath, alias, s
 PREFIX = "PAGEMILL_"
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 
-
+_Delay = Annotated[Seconds, Field(gt=0)]
+_RETRIES = (5, 5 * 60, 30 * 60, *(hours * 3600 for hours in (2, 5, 10, 14, 20, 24)))
 _AS_S3_SPELLS_IT = BeforeValidator(lambda name: name and keyword(name).replace("aes", "AES"))
 
 
@@ -123,9 +124,7 @@ class Settings(DatabaseSettings):
     upload_timeout_seconds: Seconds = Field(3600, gt=0)
     fetch_timeout_seconds: Seconds = Field(900, gt=0)
     webhook_timeout_seconds: Seconds = Field(15, gt=0)
-    webhook_retry_seconds: Annotated[
-        tuple[Annotated[Seconds, Field(gt=0)], ...], NoDecode, separated_by(",")
-    ] = (*(5, 5 * 60, 30 * 60), *(hours * 3600 for hours in (2, 5, 10, 14, 20, 24)))
+    webhook_retry_seconds: Annotated[tuple[_Delay, ...], NoDecode, separated_by(",")] = _RETRIES
     render_timeout_seconds: Seconds = Field(60, gt=0)
     render_memory_bytes: Bytes = Field(4 * GIB, ge=256 * MIB)
     render_processes: Annotated[int | None, alias(auto=None)] = Field(None, gt=0)
@@ -152,15 +151,11 @@ def load_settings(kind: type[SomeSettings]) -> SomeSettings:
     try:
         return kind()
     except ValidationError as invalid:
-        faults = [
-            f"{PREFIX}{str(error['loc'][0]).upper()}"
-            + (
-                " is not set"
-                if error["type"] == "missing"
-                else ": " + error["msg"].removeprefix("Value error, ")
-            )
-            for error in invalid.errors()
-        ]
+        faults = []
+        for error in invalid.errors():
+            name = PREFIX + str(error["loc"][0]).upper()
+            why = error["msg"].removeprefix("Value error, ")
+            faults.append(f"{name} is not set" if error["type"] == "missing" else f"{name}: {why}")
         raise SetupError("; ".join(faults) + ". See docs/settings.md.") from None
 
 
