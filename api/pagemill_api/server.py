@@ -25,7 +25,10 @@ class _Server(uvicorn.Server):
 
 
 def serve(services: Services, host: str, port: int) -> None:
-    _allow_many_connections()
+    # Each waiting client holds a socket, and the usual soft limit is 1,024.
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     app = create_app(services)
     config = uvicorn.Config(
         app,
@@ -51,10 +54,3 @@ def serve(services: Services, host: str, port: int) -> None:
     server.watch = app.state.watch
     log.info("api started", host=host, port=port)
     server.run([listener])
-
-
-def _allow_many_connections() -> None:
-    """Each waiting client holds a socket, and the usual soft limit is 1,024."""
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -41,14 +41,10 @@ class Waiter:
     """The last event that it knows; None if it only wants to hear that the job is final."""
     woken: asyncio.Event = field(default_factory=asyncio.Event)
 
-    async def sleep(self, seconds: float) -> bool:
-        """False if nothing woke it."""
-        try:
+    async def sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
             await asyncio.wait_for(self.woken.wait(), seconds)
-        except TimeoutError:
-            return False
-        self.woken.clear()
-        return True
+            self.woken.clear()
 
 
 class JobWatch:

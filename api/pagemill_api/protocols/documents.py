@@ -8,7 +8,7 @@ from anyio import to_thread
 
 from pagemill_api.context import Context
 from pagemill_api.options import JobOptions, JsonSubmission, parse_options
-from pagemill_api.protocols.files.signed_urls import parse_signed_url, signed_file
+from pagemill_api.protocols.files.signed_urls import SIGNED_URL, signed_file
 from pagemill_api.uploads.submission import Submission, decode_base64
 from pagemill_core.ledger.tenants.files import StoredFile, find_file
 from pagemill_core.storage.bucket import Storage
@@ -74,7 +74,7 @@ async def document_at(context: Context, url: str, filename: str | None = None) -
         return Inline(url, filename)
     # For the checks that any job's `url` gets.
     parse_options(JsonSubmission, {"url": url})
-    if signed := parse_signed_url(url):
-        file = await to_thread.run_sync(signed_file, context.services, *signed)
+    if signed := SIGNED_URL.fullmatch(url):
+        file = await to_thread.run_sync(signed_file, context.services, signed[1], signed[2])
         return await document_in_file(context, file.id)
     return Remote(url, filename)

@@ -4,11 +4,10 @@ from datetime import date
 from typing import Annotated, Literal
 
 from fastapi import APIRouter
-from pydantic import BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from pagemill_api.context import RequestContext
 from pagemill_api.listing import Listing, Paging
-from pagemill_api.protocols.openai.model_cards import ModelCard
 from pagemill_core.as_typed import trimmed
 from pagemill_core.ledger.fleet.registry import model_loads
 from pagemill_core.ledger.tenants.usage import usage_by_model
@@ -30,6 +29,15 @@ class Model(Resource):
     slots: int
     waiting_pages: int
     running_pages: int
+
+
+class ModelCard(BaseModel):
+    id: str
+    object: Literal["model"] = "model"
+    created: int = 0
+    owned_by: str = "pagemill"
+    type: Literal["base"] = "base"
+    capabilities: dict[str, bool] = {"ocr": True, "vision": True}
 
 
 class ModelListing(Listing[Model]):

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from email.message import Message
 from email.utils import collapse_rfc2231_value
-from typing import Any
 
 from pydantic import BaseModel
 from python_multipart.exceptions import FormParserError
@@ -34,16 +33,19 @@ class Form:
         self._name, self._value = "", bytearray()
         self._disposition_bytes = 0
 
-    def callbacks(self) -> Any:
-        return {
-            "on_header_field": self._add_to_header_name,
-            "on_header_value": self._add_to_header_value,
-            "on_header_end": self._end_header,
-            "on_headers_finished": self._begin_part,
-            "on_part_data": self._add_to_part,
-            "on_part_end": self._end_part,
-            "on_end": self._end,
-        }
+    def parser(self, boundary: bytes) -> MultipartParser:
+        return MultipartParser(
+            boundary,
+            {
+                "on_header_field": self._add_to_header_name,
+                "on_header_value": self._add_to_header_value,
+                "on_header_end": self._end_header,
+                "on_headers_finished": self._begin_part,
+                "on_part_data": self._add_to_part,
+                "on_part_end": self._end_part,
+                "on_end": self._end,
+            },
+        )
 
     def _add_to_header_name(self, data: bytes, start: int, end: int) -> None:
         self._header_name += data[start:end]
@@ -103,7 +105,7 @@ async def read_form(
         raise InvalidOption("The multipart Content-Type has no boundary. Let your client set it.")
     form, spare = Form(options, max_field_bytes), 2 * max(max_field_bytes, 32 * KIB)
     try:
-        parser = MultipartParser(boundary, form.callbacks())
+        parser = form.parser(boundary)
         async for chunk in document_chunks(context.request, context.settings, spare):
             parser.write(chunk)
             if form.file_data:

@@ -11,8 +11,9 @@ from pagemill_core.ledger.tenants.keys import Caller
 from pagemill_core.services import Services
 from pagemill_core.vault import Vault
 
+# Finds the file's id and the token.
 # Neither host nor the start of the path counts, since a proxy may change both.
-_SIGNED_URL = re.compile(
+SIGNED_URL = re.compile(
     rf"https?://[^?]*/v1/files/({FILE_ID})/signed\?token=([^&#]*+).*", re.DOTALL
 )
 
@@ -20,12 +21,6 @@ _SIGNED_URL = re.compile(
 def signed_path(vault: Vault, caller: Caller, file_id: str, lifetime: timedelta) -> str:
     claim = f"{caller.tenant_id}.{int((caller.arrived_at + lifetime).timestamp())}"
     return f"v1/files/{file_id}/signed?token={claim}.{_signature(vault, file_id, claim)}"
-
-
-def parse_signed_url(url: str) -> tuple[str, str] | None:
-    """The file's id and the token, if the URL has the form of ours."""
-    match = _SIGNED_URL.fullmatch(url)
-    return (match[1], match[2]) if match else None
 
 
 def signed_file(services: Services, file_id: str, token: str) -> StoredFile:

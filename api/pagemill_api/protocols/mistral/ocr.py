@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from pagemill_api.body_schemas import json_body
+from pagemill_api.context import Context
 from pagemill_api.options import JobOptions, parse_options
 from pagemill_api.problems import problems
 from pagemill_api.protocols import streamed_json
@@ -70,19 +71,18 @@ async def _start(asked: OcrRequest, conversion: Conversion) -> tuple[PageLayout,
     # The same work has the same `reference`, by which any API process finds its job.
     digest = context.vault.digest("ocr request", repr((identity, options)))
     job_options = parse_options(JobOptions, options | {"reference": f"ocr-{digest.hex()[:32]}"})
-    job_id = await _join_or_submit(conversion, document, job_options)
+    job_id = await _join_or_submit(context, document, job_options)
     await conversion.follow(job_id, outlives_request=True)
     return asked.layout(), size
 
 
-async def _join_or_submit(conversion: Conversion, document: Document, options: JobOptions) -> str:
-    context = conversion.context
+async def _join_or_submit(context: Context, document: Document, options: JobOptions) -> str:
     newest = partial(
         list_jobs, status=None, reference=options.reference, batch=None, before=None, limit=1
     )
     found = await to_thread.run_sync(newest, context.database, context.tenant_id)
     earlier = found[0].job if found else None
-    if earlier and _answers_again(earlier, document, conversion):
+    if earlier and _answers_again(earlier, document, context):
         return earlier.id
     # Requests that arrive together see the same earlier job, and so share one successor.
     key = f"{options.reference} after {earlier.id if earlier else 'none'}"
@@ -90,9 +90,9 @@ async def _join_or_submit(conversion: Conversion, document: Document, options: J
         return await document.submit(submission, options)
 
 
-def _answers_again(job: Job, document: Document, conversion: Conversion) -> bool:
+def _answers_again(job: Job, document: Document, context: Context) -> bool:
     if job.finished_at is None:
         return True
-    is_recent = conversion.context.caller.arrived_at - job.finished_at < _RESEND_WINDOW
+    is_recent = context.caller.arrived_at - job.finished_at < _RESEND_WINDOW
     # What lies at a URL may have changed.
     return job.status == "succeeded" and is_recent and not isinstance(document, Remote)

@@ -68,23 +68,17 @@ class PageShaper:
         width, height = summary.original_size
         images, blocks, placed = [], [], []
         for block in page.blocks:
-            corners, image = block.bbox and _corners(block.bbox, width, height), None
+            corners, image_id = block.bbox and _corners(block.bbox, width, height), ""
             if isinstance(block, Figure):
                 if corners and (image := self._image(summary.number, block, corners)):
                     images.append(image)
-                block = replace(block, image=image.id if image else None)
+                    image_id = image.id
+                block = replace(block, image=image_id or None)
             # As `![ID](ID)`, which is what clients look for to put a figure in.
             blocks.append(written := written_block(block, lambda name: f"![{name}]({name})"))
             if corners:
-                kind, image_id = (
-                    _BLOCK_TYPES.get(written.type, written.type),
-                    image.id if image else "",
-                )
-                placed.append(
-                    OcrBlock(
-                        type=kind, content=written.markdown, image_id=image_id, **dict(corners)
-                    )
-                )
+                kind, text = _BLOCK_TYPES.get(written.type, written.type), written.markdown
+                placed.append(OcrBlock(type=kind, content=text, image_id=image_id, **dict(corners)))
         apart = {"header": self._layout.extract_header, "footer": self._layout.extract_footer}
         header, footer = (
             _text([block for block in blocks if is_apart and block.type == kind]) or None
