@@ -1,6 +1,7 @@
 """Moving a batch on by one step: list some inputs, admit as many as there is room for, or end."""
 
 import re
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -28,7 +29,9 @@ from pagemill_core.storage.sources import storable_name
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.bulkhead import Bulkhead
 from pagemill_worker.coordinator.stages.output_notes import is_converted
+from pagemill_worker.runtime.leases import Leases
 from pagemill_worker.runtime.lifetime import despite_outages
+from pagemill_worker.runtime.setbacks import reason_for
 
 log = structlog.get_logger()
 
@@ -46,16 +49,12 @@ class _ListingFailed(Exception):
 
 
 def batch_bulkhead(services: Services) -> Bulkhead[BatchClaim]:
-    lease = services.settings.lease_seconds
-    return Bulkhead(
-        4,
+    def claim(held: Collection[BatchClaim]) -> BatchClaim | None:
         # One step at a time for each tenant, so that two batches never fill the same room.
-        claim=lambda held: batch_steps.claim_batch(
-            services.database, lease_seconds=lease, busy_tenants=[c.tenant_id for c in held]
-        ),
-        renew=partial(batch_steps.renew, services.database, lease_seconds=lease),
-        work=partial(_work, services),
-    )
+        lease, busy = services.settings.lease_seconds, [claim.tenant_id for claim in held]
+        return batch_steps.claim_batch(services.database, lease_seconds=lease, busy_tenants=busy)
+
+    return Bulkhead(4, Leases(services, batch_steps.renew), claim, partial(_work, services))
 
 
 def _work(services: Services, claim: BatchClaim, _: Cancellation) -> None:
@@ -73,9 +72,8 @@ def _work(services: Services, claim: BatchClaim, _: Cancellation) -> None:
         except Unavailable as outage:
             log.warning("batch postponed", reason=str(outage))
             if isinstance(outage, StorageUnavailable):
-                detail = outage.detail.removesuffix(" Try again shortly.")
-                pause = Pause(PAUSE_SECONDS, Reason(code="storage_unavailable", detail=detail))
-    despite_outages(lambda: batch_steps.reschedule(services.database, claim, pause))
+                pause = Pause(PAUSE_SECONDS, reason_for(outage))
+    despite_outages(batch_steps.reschedule, services.database, claim, pause)
 
 
 def _step(services: Services, claim: BatchClaim) -> Pause:
@@ -119,11 +117,10 @@ def _admit(services: Services, claim: BatchClaim, names: dict[int, str]) -> int:
 def _list(services: Services, claim: BatchClaim) -> None:
     assert claim.prefix
     assert claim.listing_cursor is not None
-    prefix, own_bucket = S3Url.parse(claim.prefix), services.settings.s3_bucket
+    database, own_bucket = services.database, services.settings.s3_bucket
+    prefix = S3Url.parse(claim.prefix)
     try:
-        require_grant(
-            services.database, claim.tenant_id, prefix, write=False, own_bucket=own_bucket
-        )
+        require_grant(database, claim.tenant_id, prefix, write=False, own_bucket=own_bucket)
         bucket = services.storage.in_bucket(prefix.bucket)
         keys = [key for key, _ in bucket.list(prefix.key, after=claim.listing_cursor)]
     except UrlNotAllowed as refusal:
@@ -145,7 +142,7 @@ def _list(services: Services, claim: BatchClaim) -> None:
         for url in (S3Url(prefix.bucket, key) for key in keys)
         if not (url.key.endswith("/") or url.is_reserved_in(own_bucket) or _is_result(claim, url))
     ]
-    batch_steps.record_listing(services.database, claim, inputs, cursor=keys[-1] if keys else None)
+    batch_steps.record_listing(database, claim, inputs, cursor=keys[-1] if keys else None)
 
 
 def _is_result(claim: BatchClaim, url: S3Url) -> bool:

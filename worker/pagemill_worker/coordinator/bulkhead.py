@@ -20,14 +20,12 @@ class Bulkhead(Generic[Claim]):
     def __init__(
         self,
         threads: int,
-        *,
+        leases: Leases[Claim],
         claim: Callable[[Collection[Claim]], Claim | None],
         work: Callable[[Claim, Cancellation], None],
-        renew: Callable[[Collection[Claim]], Collection[Claim]],
     ) -> None:
         """`claim` is shown the claims held already, to pass over whoever has their share."""
-        self.threads = threads
-        self.leases = Leases(renew)
+        self.threads, self.leases = threads, leases
         self.is_open = True
         self._claim, self._work = claim, work
         self._turn = threading.Lock()

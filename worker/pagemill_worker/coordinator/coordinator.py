@@ -41,24 +41,19 @@ class Coordinator:
         self._services = services
         self._documents = LocalDocuments(services, SPLIT_PROCESSES)
         self._bulkheads: dict[str, Bulkhead[Any]] = {
-            stage_queue(stage): bulkhead
-            for stage, bulkhead in stage_bulkheads(services, self._documents).items()
+            **stage_bulkheads(services, self._documents),
+            WEBHOOK_QUEUE: webhook_bulkhead(services),
+            BATCH_QUEUE: batch_bulkhead(services),
+            PREVIEW_QUEUE: preview_bulkhead(services, self._documents),
         }
-        self._bulkheads[WEBHOOK_QUEUE] = webhook_bulkhead(services)
-        self._bulkheads[BATCH_QUEUE] = batch_bulkhead(services)
-        self._bulkheads[PREVIEW_QUEUE] = preview_bulkhead(services, self._documents)
 
     def run(self, signals: StopSignals) -> None:
+        database, settings = self._services.database, self._services.settings
+        limit = settings.max_waiting_pages
         threads = sum(bulkhead.threads for bulkhead in self._bulkheads.values()) + SPARE_THREADS
-        consumer = TicketConsumer(
-            self._services.settings.redis_url,
-            self._bulkheads,
-            self._serve,
-            threads,
-        )
+        consumer = TicketConsumer(settings.redis_url, self._bulkheads, self._serve, threads)
         consumer.set_capacity(threads)
         consumer.start()
-        database, limit = self._services.database, self._services.settings.max_waiting_pages
         loops = (
             Repeater("heartbeat", 1, self._renew),
             Repeater("sweeper", 1, self._sweep),
@@ -96,15 +91,11 @@ class Coordinator:
             bulkhead.leases.renew()
 
     def _sweep(self) -> None:
-        services = self._services
+        ownership, lease = self._services.ownership, self._services.settings.lease_seconds
         # A copy keeps the time of its original's last sweep, which is evidence of what it is.
-        if not services.ownership.may_write:
+        if not ownership.may_write:
             return
-        expired = sweep(
-            services.database,
-            lease_seconds=services.settings.lease_seconds,
-            is_owner=services.ownership.is_owner,
-        )
+        expired = sweep(self._services.database, lease_seconds=lease, is_owner=ownership.is_owner)
         for kind, count in asdict(expired).items():
             metrics.LEASES_EXPIRED.labels(kind).inc(count)
             if count:

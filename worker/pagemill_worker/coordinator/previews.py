@@ -5,13 +5,8 @@ from functools import partial
 import structlog
 
 from pagemill_core.errors import RenderFailed, SourceLost, Unavailable
-from pagemill_core.ledger.pages.previews import (
-    Preview,
-    PreviewClaim,
-    claim_preview,
-    record_preview,
-    renew,
-)
+from pagemill_core.ledger.pages import previews
+from pagemill_core.ledger.pages.previews import Preview, PreviewClaim
 from pagemill_core.services import Services
 from pagemill_core.storage.bucket import StorageUnavailable
 from pagemill_core.storage.checked_reads import digest_of, is_lone_fault
@@ -19,6 +14,7 @@ from pagemill_core.storage.object_keys import preview_key
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.bulkhead import Bulkhead
 from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.runtime.leases import Leases
 from pagemill_worker.runtime.local_documents import LocalDocuments
 from pagemill_worker.runtime.unrecorded_objects import discard_unrecorded
 
@@ -31,8 +27,8 @@ def preview_bulkhead(services: Services, documents: LocalDocuments) -> Bulkhead[
     lease = services.settings.lease_seconds
     return Bulkhead(
         1,  # Which leaves a decoding process free for splits.
-        claim=lambda _: claim_preview(services.database, lease_seconds=lease),
-        renew=partial(renew, services.database, lease_seconds=lease),
+        Leases(services, previews.renew),
+        claim=lambda _: previews.claim_preview(services.database, lease_seconds=lease),
         work=partial(_render, services, documents),
     )
 
@@ -40,12 +36,11 @@ def preview_bulkhead(services: Services, documents: LocalDocuments) -> Bulkhead[
 def _render(
     services: Services, documents: LocalDocuments, claim: PreviewClaim, _: Cancellation
 ) -> None:
-    key = preview_key(claim.job_id, claim.number, claim.fence)
-    rotation = claim.rotation
+    key, rotation = preview_key(claim.job_id, claim.number, claim.fence), claim.rotation
     try:
         with documents.open(claim.source, claim.sealed_password) as document:
             page = documents.decoder.render(
-                document, claim.number, RULE, rotation=claim.rotation, tiles=False
+                document, claim.number, RULE, rotation=rotation, tiles=False
             )
         (image,) = page.images
         services.storage.put(key, image.data, image.media_type)
@@ -60,5 +55,5 @@ def _render(
     except Exception:
         log.exception("rendering a preview failed unexpectedly", job=claim.job_id)
         preview = Preview(error_detail="Pagemill itself failed on it. Its log has the cause.")
-    if not record_preview(services.database, claim, preview, rotation):
+    if not previews.record_preview(services.database, claim, preview, rotation):
         discard_unrecorded(services, [key])

@@ -23,12 +23,8 @@ class PageToStore:
 
 
 def cache_key(claim: PageClaim, profile_fingerprint: str) -> bytes:
-    parts = (
-        claim.source.digest,
-        claim.number,
-        profile_fingerprint,
-        claim.options.model_dump_json(),
-    )
+    options = claim.options.model_dump_json()
+    parts = (claim.source.digest, claim.number, profile_fingerprint, options)
     return hashlib.sha256(repr(parts).encode()).digest()
 
 

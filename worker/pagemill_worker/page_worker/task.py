@@ -53,9 +53,7 @@ class PageTask:
         self._claimant, self._profile, self._client = claimant, profile, client
         self._documents, self._readiness = documents, readiness
         self._model, self._fingerprint = profile.name, profile.fingerprint()
-        self.leases: Leases[PageClaim] = Leases(
-            partial(leases.renew, self._database, lease_seconds=services.settings.lease_seconds)
-        )
+        self.leases = Leases(services, leases.renew)
         self.pages_finished = 0
 
     def run(self) -> None:
@@ -168,7 +166,7 @@ class PageTask:
 
     def _finish(self, claim: PageClaim, page: PageToStore) -> str:
         record = page.record
-        if not despite_outages(lambda: transitions.finish(self._database, claim, record)):
+        if not despite_outages(transitions.finish, self._database, claim, record):
             discard_unrecorded(self._services, [new.key for new in page.objects])
             return "lost"
         self.pages_finished += 1
@@ -182,7 +180,7 @@ class PageTask:
 
     def _fail_document(self, claim: PageClaim, error: PageError) -> str:
         # The others first: until this page ends, nobody can retry the job.
-        despite_outages(lambda: transitions.fail_waiting(self._database, claim, error))
+        despite_outages(transitions.fail_waiting, self._database, claim, error)
         return self._finish(claim, PageToStore(PageRecord(attempts=claim.attempts, error=error)))
 
     def _after_own_fault(self, claim: PageClaim, error: PageError) -> str:
@@ -199,7 +197,7 @@ class PageTask:
         return self._move(move, claim, "backed_off")
 
     def _move(self, transition: Callable[..., bool], claim: PageClaim, outcome: str) -> str:
-        return outcome if despite_outages(lambda: transition(self._database, claim)) else "lost"
+        return outcome if despite_outages(transition, self._database, claim) else "lost"
 
     def _spent(self, stage: str, seconds: float) -> None:
         metrics.PAGE_STAGE_SECONDS.labels(self._model, stage).observe(seconds)

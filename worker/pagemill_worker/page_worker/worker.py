@@ -64,7 +64,7 @@ class Worker:
         self._concurrency = concurrency
         self._id, self._name = new_id("wkr"), socket.gethostname()
         self._is_draining = False
-        self._orders = registry.WorkerAssignment(drain=False, place=0, sharers=1)
+        self._assignment = registry.WorkerAssignment(drain=False, place=0, sharers=1)
         self._serving = 0
         self._lock = threading.Lock()
         self._progress: deque[tuple[float, int]] = deque(maxlen=PACE_SECONDS)
@@ -95,14 +95,7 @@ class Worker:
             sidecar=sidecar.identity,
             lease_seconds=settings.lease_seconds,
         )
-        self._task = PageTask(
-            services,
-            claimant,
-            profile,
-            server,
-            self._documents,
-            self._readiness,
-        )
+        self._task = PageTask(services, claimant, profile, server, self._documents, self._readiness)
         self._queue = page_queue(profile.name)
         threads = pages_at_once(requests_for_vllm(max(self._share, MOST_SLOTS)))
         self._consumer = TicketConsumer(settings.redis_url, [self._queue], self._serve, threads)
@@ -128,9 +121,9 @@ class Worker:
 
     @property
     def _state(self) -> registry.WorkerState:
-        return (
-            "draining" if self._is_draining else "ready" if self._readiness.is_ready else "waiting"
-        )
+        if self._is_draining:
+            return "draining"
+        return "ready" if self._readiness.is_ready else "waiting"
 
     @property
     def _slots_in_use(self) -> int:
@@ -175,12 +168,12 @@ class Worker:
             in_flight=self._slots_in_use,
             pages_per_second=self._pace(),
         )
-        self._orders = registry.report_worker(self._services.database, report)
-        self._is_draining |= self._orders.drain
+        self._assignment = registry.report_worker(self._services.database, report)
+        self._is_draining |= self._assignment.drain
         self._adjust_intake()
 
     def _take_share(self) -> None:
-        info, assignment = self._server.info, self._orders
+        info, assignment = self._server.info, self._assignment
         slots = info.slots if info.slots and self._sidecar.is_assumed else self._sidecar.slots
         requests = requests_for_vllm(slots) if info.is_vllm else slots
         self._share = slot_share(slots, assignment.place, assignment.sharers)

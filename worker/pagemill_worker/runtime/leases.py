@@ -4,14 +4,18 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
+from pagemill_core.postgres.database import Database
+from pagemill_core.services import Services
 from pagemill_worker.cancellation import Cancellation
 
 Claim = TypeVar("Claim")
+Renewal = Callable[[Database, Collection[Claim], float], Collection[Claim]]
+"""Extends leases by so many seconds, and returns the claims that are still ours and wanted."""
 
 
 class Leases(Generic[Claim]):
-    def __init__(self, renew: Callable[[Collection[Claim]], Collection[Claim]]) -> None:
-        """`renew` extends leases, and returns the claims that are still ours and still wanted."""
+    def __init__(self, services: Services, renew: Renewal[Claim]) -> None:
+        self._database, self._seconds = services.database, services.settings.lease_seconds
         self._renew = renew
         self._held: dict[Claim, Cancellation] = {}
 
@@ -28,7 +32,7 @@ class Leases(Generic[Claim]):
 
     def renew(self) -> None:
         if held := self._held.copy():
-            for lost in held.keys() - set(self._renew(held)):
+            for lost in held.keys() - set(self._renew(self._database, held, self._seconds)):
                 held[lost].cancel()
 
     def cancel_all(self) -> None:

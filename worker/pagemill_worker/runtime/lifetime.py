@@ -4,7 +4,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 import structlog
 
@@ -13,6 +13,7 @@ from pagemill_core.postgres.database import DatabaseUnavailable
 
 log = structlog.get_logger()
 
+P = ParamSpec("P")
 Result = TypeVar("Result")
 
 _leaving = threading.Event()
@@ -67,11 +68,11 @@ class Repeater:
             self._wake.wait(max(0.0, began + self._seconds - time.monotonic()))
 
 
-def despite_outages(transition: Callable[[], Result]) -> Result:
+def despite_outages(transition: Callable[P, Result], *args: P.args, **kwargs: P.kwargs) -> Result:
     """Repeats a fenced transition until the database answers: finished work is worth the wait."""
     while True:
         try:
-            return transition()
+            return transition(*args, **kwargs)
         except DatabaseUnavailable:
             if _leaving.wait(0.25):
                 raise

@@ -11,13 +11,12 @@ from pagemill_worker.model_client.errors import ServerDown
 
 
 def show_outage(database: Database, job_row: int, outage: Unavailable | OSError) -> None:
-    if isinstance(outage, DatabaseUnavailable):
-        return
-    with suppress(DatabaseUnavailable):
-        record_setback(database, job_row, _reason(outage))
+    if not isinstance(outage, DatabaseUnavailable):
+        with suppress(DatabaseUnavailable):
+            record_setback(database, job_row, reason_for(outage))
 
 
-def _reason(outage: Unavailable | OSError) -> Reason:
+def reason_for(outage: Unavailable | OSError) -> Reason:
     if isinstance(outage, StorageUnavailable):
         detail = outage.detail.removesuffix(" Try again shortly.")
         return Reason(code="storage_unavailable", detail=detail)

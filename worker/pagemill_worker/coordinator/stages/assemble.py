@@ -42,12 +42,9 @@ def _write_and_conclude(services: Services, claim: StageClaim, cancellation: Can
         except OutputFailed as failure:
             status, error = "failed", failure
     key = result_key(claim.job_id, claim.fence)
+    pages = read_pages(services.database, services.storage, claim.job_row, claim.pages_total)
     checksums = write_result_files(
-        services.storage,
-        read_pages(services.database, services.storage, claim.job_row, claim.pages_total),
-        cancellation,
-        markdown_key=key,
-        json_key=result_pages_key(key),
+        services.storage, pages, cancellation, markdown_key=key, json_key=result_pages_key(key)
     )
     if not conclude(services, claim, status, error, key, checksums):
         discard_unrecorded(services, list(checksums))
@@ -62,15 +59,14 @@ def conclude(
     checksums: Mapping[str, Checksum] | None = None,
 ) -> bool:
     is_concluded = despite_outages(
-        lambda: stages.conclude(
-            services.database,
-            claim,
-            status,
-            error=error,
-            result_key=key,
-            checksums=checksums,
-            retention_days=services.settings.retention_days,
-        )
+        stages.conclude,
+        services.database,
+        claim,
+        status,
+        error=error,
+        result_key=key,
+        checksums=checksums,
+        retention_days=services.settings.retention_days,
     )
     metrics.JOBS.labels(status).inc(is_concluded)
     return is_concluded

@@ -11,6 +11,7 @@ from pagemill_core.services import Services
 from pagemill_core.storage.bucket import (
     CHUNK_BYTES,
     DiskFull,
+    Download,
     ObjectMissing,
     StorageRefused,
     StorageUnavailable,
@@ -21,6 +22,7 @@ from pagemill_core.storage.sources import SourceWriter
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.outbound import OutOfTime, Unreachable, exchange
 from pagemill_worker.runtime.lifetime import despite_outages
+from pagemill_worker.runtime.setbacks import reason_for
 from pagemill_worker.runtime.unrecorded_objects import discard_unrecorded
 
 MOST_REDIRECTS = 5
@@ -47,7 +49,11 @@ def fetch(services: Services, claim: StageClaim, cancellation: Cancellation) -> 
         services.storage.check()
     try:
         if is_object:
-            _copy_object(services, claim, S3Url.parse(url), writer, cancellation)
+            download = _open_object(services, claim, S3Url.parse(url))
+            writer.expect(download.size)
+            for chunk in download.chunks:
+                cancellation.raise_if_cancelled()
+                writer.write(chunk)
         else:
             _download(services, url, writer, cancellation)
         source = writer.describe()
@@ -57,28 +63,20 @@ def fetch(services: Services, claim: StageClaim, cancellation: Cancellation) -> 
     except StorageUnavailable as trouble:
         if is_object and not isinstance(trouble, DiskFull):
             raise
-        detail = trouble.detail.removesuffix(" Try again shortly.")
+        detail = reason_for(trouble).detail
         raise DownloadWasted(f"The download could not be stored. {detail}") from trouble
     finally:
         writer.abandon()
-    if not despite_outages(lambda: record_source(services.database, claim, source)):
+    if not despite_outages(record_source, services.database, claim, source):
         discard_unrecorded(services, [key])
 
 
-def _copy_object(
-    services: Services,
-    claim: StageClaim,
-    url: S3Url,
-    writer: SourceWriter,
-    cancellation: Cancellation,
-) -> None:
-    settings = services.settings
+def _open_object(services: Services, claim: StageClaim, url: S3Url) -> Download:
+    own_bucket = services.settings.s3_bucket
     # Again, as the grant may have been withdrawn since the job was submitted.
-    require_grant(
-        services.database, claim.tenant_id, url, write=False, own_bucket=settings.s3_bucket
-    )
+    require_grant(services.database, claim.tenant_id, url, write=False, own_bucket=own_bucket)
     try:
-        download = services.storage.in_bucket(url.bucket).open(url.key)
+        return services.storage.in_bucket(url.bucket).open(url.key)
     except ObjectMissing:
         raise FetchFailed(f"There is no object at {url}.") from None
     except StorageRefused as refused:
@@ -86,10 +84,6 @@ def _copy_object(
             f"Storage refused to give {url} ({refused.reason}). "
             "The service's own S3 credentials must be able to read it."
         ) from None
-    writer.expect(download.size)
-    for chunk in download.chunks:
-        cancellation.raise_if_cancelled()
-        writer.write(chunk)
 
 
 def _download(

@@ -41,7 +41,7 @@ def repair(services: Services, claim: StageClaim, cancellation: Cancellation) ->
             if remaining := loss_of(storage, stored):
                 losses[copy.number] = remaining
     if losses:
-        despite_outages(lambda: record_losses(database, claim, losses.values()))
+        despite_outages(record_losses, database, claim, losses.values())
     return not losses
 
 

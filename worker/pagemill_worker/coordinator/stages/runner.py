@@ -6,6 +6,7 @@ from functools import partial
 
 import structlog
 
+from pagemill_core.broker.messages import stage_queue
 from pagemill_core.errors import (
     EmptyFile,
     FetchFailed,
@@ -32,6 +33,7 @@ from pagemill_worker.coordinator.stages.assemble import assemble, conclude
 from pagemill_worker.coordinator.stages.fetch import DownloadWasted, FetchInterrupted, fetch
 from pagemill_worker.coordinator.stages.split import split
 from pagemill_worker.runtime import metrics
+from pagemill_worker.runtime.leases import Leases
 from pagemill_worker.runtime.lifetime import despite_outages
 from pagemill_worker.runtime.local_documents import LocalDocuments
 from pagemill_worker.runtime.setbacks import show_outage
@@ -47,7 +49,7 @@ SPLIT_PROCESSES = 3
 
 def stage_bulkheads(
     services: Services, documents: LocalDocuments
-) -> dict[Stage, Bulkhead[StageClaim]]:
+) -> dict[str, Bulkhead[StageClaim]]:
     def finish_cancelling(claim: StageClaim, _: Cancellation) -> None:
         if not wind_down(services.database, claim.job_row, claim.revision):
             _postpone(services, claim, 0.2)
@@ -62,9 +64,10 @@ def stage_bulkheads(
         _Runner(services, "wind_down", 2, finish_cancelling),
         _Runner(services, "purge", 4, purge),
     )
-    lease = services.settings.lease_seconds
-    renew = partial(stages.renew, services.database, lease_seconds=lease)
-    return {r.stage: Bulkhead(r.threads, claim=r.claim, renew=renew, work=r.work) for r in runners}
+    return {
+        stage_queue(r.stage): Bulkhead(r.threads, Leases(services, stages.renew), r.claim, r.work)
+        for r in runners
+    }
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +109,7 @@ class _Runner:
                 self._retry_or_fail(claim, error, WASTED_DOWNLOAD_RETRY_SECONDS)
             except (UnsupportedType, EmptyFile) as error:
                 if claim.batch_row:
-                    despite_outages(partial(skip_job, self.services.database, claim, error))
+                    despite_outages(skip_job, self.services.database, claim, error)
                 else:
                     self._fail(claim, error)
             except PagemillError as error:
@@ -125,9 +128,8 @@ class _Runner:
             self._retry_or_fail(claim, self._storage_failure(), LONE_FAULT_RETRY_SECONDS)
         else:
             show_outage(self.services.database, claim.job_row, outage)
-            _postpone(
-                self.services, claim, FULL_DISK_SECONDS if isinstance(outage, DiskFull) else 1
-            )
+            delay = FULL_DISK_SECONDS if isinstance(outage, DiskFull) else 1
+            _postpone(self.services, claim, delay)
 
     def _storage_failure(self) -> PagemillError:
         if self.stage == "fetch":
@@ -142,9 +144,7 @@ class _Runner:
             return
         delay = delays[claim.failures]
         reason = Reason(code="retrying", detail=f"{error.sentence} It is tried again.")
-        despite_outages(
-            lambda: record_setback(self.services.database, claim.job_row, reason, delay=delay)
-        )
+        despite_outages(record_setback, self.services.database, claim.job_row, reason, delay=delay)
         _postpone(self.services, claim, delay, is_failure=True)
 
     def _fail(self, claim: StageClaim, error: PagemillError) -> None:
@@ -158,6 +158,4 @@ class _Runner:
 def _postpone(
     services: Services, claim: StageClaim, delay: float, *, is_failure: bool = False
 ) -> None:
-    despite_outages(
-        lambda: stages.postpone(services.database, claim, delay=delay, is_failure=is_failure)
-    )
+    despite_outages(stages.postpone, services.database, claim, delay=delay, is_failure=is_failure)

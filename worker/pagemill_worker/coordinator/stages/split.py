@@ -26,7 +26,7 @@ def split(services: Services, documents: LocalDocuments, claim: StageClaim) -> N
             f"The job has {selected:,} pages, and the limit is {limit:,}. "
             "Submit it in parts with the `pages` option."
         )
-    despite_outages(lambda: _split_or_hold(services, claim, runs))
+    despite_outages(_split_or_hold, services, claim, runs)
 
 
 def _split_or_hold(services: Services, claim: StageClaim, runs: Collection[range]) -> None:

@@ -21,6 +21,7 @@ from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.coordinator.bulkhead import Bulkhead, at_limit
 from pagemill_worker.coordinator.outbound import Unreachable, exchange
 from pagemill_worker.runtime import metrics
+from pagemill_worker.runtime.leases import Leases
 from pagemill_worker.runtime.lifetime import despite_outages
 
 log = structlog.get_logger()
@@ -36,26 +37,23 @@ _KEY_REPLACED = Attempt(None, "Its URL was lost when the service's secret key wa
 
 
 def webhook_bulkhead(services: Services) -> Bulkhead[WebhookClaim]:
-    database, lease = services.database, services.settings.lease_seconds
-
     def claim(held: Collection[WebhookClaim]) -> WebhookClaim | None:
         # 32 for a tenant alone. It shrinks as the threads fill, so that some stay free.
         per_tenant = (THREADS - len(held)) // 3
         return outbox.claim_webhook(
-            database,
-            lease_seconds=lease,
+            services.database,
+            lease_seconds=services.settings.lease_seconds,
             busy_lanes=at_limit((claim.lane_of_path for claim in held), PER_PATH)
             + at_limit((claim.lane_of_host for claim in held), PER_HOST),
             busy_tenants=at_limit((claim.tenant_id for claim in held), per_tenant),
         )
 
-    renew = partial(outbox.renew, database, lease_seconds=lease)
-    return Bulkhead(THREADS, claim=claim, renew=renew, work=partial(_deliver, services))
+    return Bulkhead(THREADS, Leases(services, outbox.renew), claim, partial(_deliver, services))
 
 
 def _deliver(services: Services, claim: WebhookClaim, cancellation: Cancellation) -> None:
     database = services.database
-    secrets = despite_outages(lambda: webhook_secrets(database, services.vault, claim.tenant_id))
+    secrets = despite_outages(webhook_secrets, database, services.vault, claim.tenant_id)
     url = open_url(services.vault, claim.sealed_url)
     try:
         with span("webhook", claim.trace_parent, webhook=claim.public_id):
@@ -63,7 +61,7 @@ def _deliver(services: Services, claim: WebhookClaim, cancellation: Cancellation
                 _post(services, claim, url, secrets, cancellation) if url else (_KEY_REPLACED, 0)
             )
     except Cancelled:
-        despite_outages(lambda: outbox.release(database, claim))
+        despite_outages(outbox.release, database, claim)
         return
     except Exception:
         log.exception("delivering a webhook failed unexpectedly", id=claim.public_id)
@@ -72,7 +70,7 @@ def _deliver(services: Services, claim: WebhookClaim, cancellation: Cancellation
     retry_in = None
     if url and attempt.status_code != GONE and claim.failures < len(schedule):
         retry_in = max(schedule[claim.failures] * random.uniform(0.9, 1.1), asked_delay)
-    despite_outages(lambda: outbox.record_attempt(database, claim, attempt, retry_in=retry_in))
+    despite_outages(outbox.record_attempt, database, claim, attempt, retry_in=retry_in)
     outcome = "delivered" if not attempt.error else "given_up" if retry_in is None else "failed"
     metrics.WEBHOOK_ATTEMPTS.labels(outcome).inc()
     host = host_of(claim.sealed_url)
@@ -114,11 +112,9 @@ def _post(
 
 def retry_after_seconds(header: str, now: datetime) -> float:
     try:
-        seconds = (
-            int(header)
-            if header.isdigit()
-            else (parsedate_to_datetime(header) - now).total_seconds()
-        )
+        if header.isdigit():
+            return min(int(header), LONGEST_RETRY_AFTER_SECONDS)
+        seconds = (parsedate_to_datetime(header) - now).total_seconds()
     except (TypeError, ValueError, OverflowError):
         return 0
     return min(max(seconds, 0), LONGEST_RETRY_AFTER_SECONDS)
