@@ -21,7 +21,7 @@ from pagemill_core.errors import (
     Unavailable,
 )
 from pagemill_core.settings import MIB
-from pagemill_core.storage.bucket import ObjectMissing
+from pagemill_core.storage.errors import ObjectMissing
 
 log = structlog.get_logger()
 

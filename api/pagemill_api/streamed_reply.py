@@ -5,7 +5,7 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Send
 
 from pagemill_core.errors import RequestError
-from pagemill_core.storage.bucket import ObjectMissing
+from pagemill_core.storage.errors import ObjectMissing
 
 log = structlog.get_logger()
 

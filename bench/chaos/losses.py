@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from pagemill_core.storage.bucket import ObjectMissing
+from pagemill_core.storage.errors import ObjectMissing
 from pagemill_core.storage.object_keys import JOBS, owner_of
 from tests.support.damage import DAMAGES, SMALLEST_WITH_BLOCK
 from tests.support.deployment import Deployment

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pagemill_core.settings import GIB, MIB
-from pagemill_core.storage.bucket import DiskFull, StorageUnavailable
+from pagemill_core.storage.errors import DiskFull, StorageUnavailable
 
 # With less left after a write, it may not have fitted. Garage's blocks have 1 MiB.
 _NO_ROOM_BYTES = 2 * MIB

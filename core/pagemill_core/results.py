@@ -15,8 +15,9 @@ from pagemill_core.ledger.pages.page_reads import StoredPage, last_endings, list
 from pagemill_core.postgres.database import Database
 from pagemill_core.resources import Reason
 from pagemill_core.storage import page_objects
-from pagemill_core.storage.bucket import Download, ObjectMissing, Storage
+from pagemill_core.storage.bucket import Download, Storage
 from pagemill_core.storage.checked_reads import ObjectLost, open_checked
+from pagemill_core.storage.errors import ObjectMissing
 
 PARALLEL_READS = 8
 

@@ -19,7 +19,8 @@ from pagemill_core.ownership.guard import StorageGuard
 from pagemill_core.ownership.keeper import Ownership
 from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from pagemill_core.settings import Settings
-from pagemill_core.storage.bucket import Storage, StorageRefused, StorageUnavailable
+from pagemill_core.storage.bucket import Storage
+from pagemill_core.storage.errors import StorageRefused, StorageUnavailable
 from pagemill_core.storage.s3_urls import OWN_PREFIX
 from pagemill_core.vault import Vault
 

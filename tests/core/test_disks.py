@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from pagemill_core.disks import Disks
-from pagemill_core.storage.bucket import DiskFull
+from pagemill_core.storage.errors import DiskFull
 from tests.support.disks import MIB, fill, tmpfs
 
 

@@ -7,7 +7,8 @@ import boto3
 import pytest
 
 from pagemill_core.storage import connection
-from pagemill_core.storage.bucket import Storage, StorageUnavailable
+from pagemill_core.storage.bucket import Storage
+from pagemill_core.storage.errors import StorageUnavailable
 from tests.support.s3_front import S3Front
 from tests.support.waiting import wait_until
 

@@ -12,9 +12,10 @@ import pytest
 from botocore.retries.standard import ExponentialBackoff
 
 from pagemill_core.settings import Settings
-from pagemill_core.storage.bucket import Storage, StorageRefused, StorageUnavailable
+from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import read_checked
 from pagemill_core.storage.connection import SMALL_BODY_BYTES, S3Connection
+from pagemill_core.storage.errors import StorageRefused, StorageUnavailable
 from pagemill_core.storage.upload import PART_BYTES, Upload
 from tests.support.s3_front import S3Front, error
 

@@ -3,8 +3,9 @@
 import boto3
 import pytest
 
-from pagemill_core.storage.bucket import Storage, StorageUnavailable
+from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.connection import S3Connection
+from pagemill_core.storage.errors import StorageUnavailable
 
 CONTENT = bytes(range(256)) * 40
 READS = {

@@ -25,8 +25,9 @@ from pagemill_core.ownership.guard import StorageGuard
 from pagemill_core.ownership.keeper import SILENT_ROUNDS, Ownership
 from pagemill_core.ownership.owner_record import OWNER_KEY, read_record, write_record
 from pagemill_core.postgres.database import Database
-from pagemill_core.storage.bucket import NotOwner, Storage
+from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.connection import S3Connection
+from pagemill_core.storage.errors import NotOwner
 from pagemill_core.storage.object_keys import source_key
 from pagemill_core.storage.sources import StoredSource
 from pagemill_core.storage.upload import PART_BYTES, Upload

@@ -11,7 +11,7 @@ import pytest
 
 from pagemill_core.services import connect
 from pagemill_core.settings import Settings
-from pagemill_core.storage.bucket import NotOwner
+from pagemill_core.storage.errors import NotOwner
 from tests.operations.tools import ROOT, output_of, run, tool
 from tests.support.deployment import Deployment, create_database
 from tests.support.documents import text_pdf

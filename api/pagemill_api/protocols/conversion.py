@@ -24,8 +24,8 @@ from pagemill_core.healing import reporting_losses
 from pagemill_core.ledger.jobs import job_controls, job_reads
 from pagemill_core.ledger.pages import page_reads
 from pagemill_core.resources import Job
-from pagemill_core.storage.bucket import ObjectMissing
 from pagemill_core.storage.checked_reads import ObjectLost
+from pagemill_core.storage.errors import ObjectMissing
 
 JOB_HEADER = "Pagemill-Job"
 # Under the 300 s after which clients give up, so that they hear the reason.

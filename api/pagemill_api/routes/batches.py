@@ -26,8 +26,8 @@ from pagemill_core.ledger.batches import batch_controls, batch_reads
 from pagemill_core.ledger.batches.batch_controls import Input
 from pagemill_core.ledger.jobs.job_controls import find_replayed
 from pagemill_core.resources import Batch, JobStatus, Resource
-from pagemill_core.storage.s3_urls import S3Url, relative_name
-from pagemill_core.storage.sources import storable_name
+from pagemill_core.storage.file_names import relative_name, storable_name
+from pagemill_core.storage.s3_urls import S3Url
 
 router = APIRouter(prefix="/v1/batches", tags=["batches"], responses=problems(404))
 

@@ -16,9 +16,10 @@ from pagemill_core.errors import InvalidOption, Unavailable
 from pagemill_core.ids import new_id
 from pagemill_core.ledger.jobs.job_controls import NewJob, create_job, find_replayed, is_key_used
 from pagemill_core.settings import KIB, MIB
+from pagemill_core.storage.file_names import storable_name
 from pagemill_core.storage.object_keys import source_key
 from pagemill_core.storage.s3_urls import S3Url
-from pagemill_core.storage.sources import SourceMeter, SourceWriter, storable_name
+from pagemill_core.storage.sources import SourceMeter, SourceWriter
 
 log = structlog.get_logger()
 

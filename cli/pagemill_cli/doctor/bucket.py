@@ -9,7 +9,8 @@ from pagemill_cli.doctor.versioning import check_versioning
 from pagemill_core.errors import SetupError
 from pagemill_core.postgres.database import Database
 from pagemill_core.settings import Settings
-from pagemill_core.storage.bucket import ObjectMissing, Storage, StorageRefused, StorageUnavailable
+from pagemill_core.storage.bucket import Storage
+from pagemill_core.storage.errors import ObjectMissing, StorageRefused, StorageUnavailable
 
 _S3_REFUSALS: dict[tuple[str, ...], str] = {
     ("NoSuchBucket",): "Create the bucket, or correct PAGEMILL_S3_BUCKET.",

@@ -5,7 +5,7 @@ from pagemill_core.disks import Disks, sync_journal
 from pagemill_core.ledger.fleet.ownership import read_facts
 from pagemill_core.postgres.database import Database
 from pagemill_core.settings import Settings
-from pagemill_core.storage.bucket import StorageUnavailable
+from pagemill_core.storage.errors import StorageUnavailable
 
 _MAKE_ROOM = "Make room there, or delete jobs: docs/operations.md#a-full-disk."
 

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from pagemill_cli.doctor.finding import Finding
-from pagemill_core.storage.bucket import Storage, StorageUnavailable
+from pagemill_core.storage.bucket import Storage
+from pagemill_core.storage.errors import StorageUnavailable
 
 if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import LifecycleRuleOutputTypeDef

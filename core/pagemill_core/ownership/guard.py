@@ -13,7 +13,8 @@ from pagemill_core.ledger.fleet.deployment import report_full_disk
 from pagemill_core.ledger.fleet.ownership import read_facts
 from pagemill_core.ownership.keeper import ROUND_SECONDS, Ownership
 from pagemill_core.postgres.database import Database
-from pagemill_core.storage.bucket import DiskFull, Guard
+from pagemill_core.storage.bucket import Guard
+from pagemill_core.storage.errors import DiskFull
 
 log = structlog.get_logger()
 

@@ -14,7 +14,8 @@ from pagemill_core.ownership.owner_record import (
 )
 from pagemill_core.ownership.succession import judge
 from pagemill_core.postgres.database import Database
-from pagemill_core.storage.bucket import NotOwner, Storage
+from pagemill_core.storage.bucket import Storage
+from pagemill_core.storage.errors import NotOwner
 
 log = structlog.get_logger()
 

@@ -4,7 +4,8 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from pagemill_core.storage.bucket import ObjectMissing, Storage
+from pagemill_core.storage.bucket import Storage
+from pagemill_core.storage.errors import ObjectMissing
 
 OWNER_KEY = "owner"
 CHALLENGE_KEY = "challenge"

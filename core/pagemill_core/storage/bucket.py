@@ -13,25 +13,7 @@ from botocore.exceptions import IncompleteReadError, ResponseStreamingError
 from pagemill_core.settings import Settings
 from pagemill_core.storage.circuit_breaker import CircuitBreaker
 from pagemill_core.storage.connection import S3Connection
-from pagemill_core.storage.errors import (
-    DiskFull,
-    NotOwner,
-    ObjectMissing,
-    StorageRefused,
-    StorageUnavailable,
-    translated,
-)
-
-__all__ = [
-    "DiskFull",
-    "Download",
-    "Guard",
-    "NotOwner",
-    "ObjectMissing",
-    "Storage",
-    "StorageRefused",
-    "StorageUnavailable",
-]
+from pagemill_core.storage.errors import ObjectMissing, StorageRefused, translated
 
 CHUNK_BYTES = 256 * 1024
 LISTING_SIZE = 1000

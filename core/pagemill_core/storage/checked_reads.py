@@ -15,14 +15,13 @@ from botocore import exceptions as boto
 from urllib3.exceptions import ProtocolError
 
 from pagemill_core.errors import SourceLost
-from pagemill_core.storage.bucket import (
-    Download,
+from pagemill_core.storage.bucket import Download, Storage
+from pagemill_core.storage.errors import (
     ObjectMissing,
-    Storage,
     StorageRefused,
     StorageUnavailable,
+    is_throttling,
 )
-from pagemill_core.storage.errors import is_throttling
 from pagemill_core.storage.sources import LARGE_SOURCE_BYTES, StoredSource
 
 Value = TypeVar("Value")

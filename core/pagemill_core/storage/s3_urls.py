@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from pagemill_core.errors import UrlNotAllowed
+from pagemill_core.storage.file_names import relative_name
 
 OWN_PREFIX = "pagemill/"
 """In the service's bucket, everything below this is the service's own."""
@@ -13,13 +14,6 @@ LONGEST_KEY_BYTES = 1024
 _LONGEST_ENDING_BYTES = 40
 
 _URL = re.compile(r"[sS]3://([a-z0-9][a-z0-9._-]{1,253}[a-z0-9])(?:/([^\x00-\x1f\x7f]*))?")
-
-
-def relative_name(name: str) -> str:
-    """The name as a path that cannot lead out of its folder."""
-    cleaned = re.sub(r"[\x00-\x1f\x7f]", "_", name)
-    segments = [part for part in re.split(r"[/\\]", cleaned) if part not in ("", ".", "..")]
-    return "/".join(segments) or "_"
 
 
 @dataclass(frozen=True, slots=True)

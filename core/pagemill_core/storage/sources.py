@@ -1,7 +1,6 @@
 """Taking a document in, from an upload or a download: sniffed, capped and hashed as it passes."""
 
 import hashlib
-import re
 from dataclasses import dataclass
 
 from pagemill_core.errors import TooLarge
@@ -27,11 +26,6 @@ class StoredSource:
     @classmethod
     def from_row(cls, job: Row) -> "StoredSource":
         return cls(job.source_key, job.source_digest, job.source_bytes, job.media_type)
-
-
-def storable_name(name: str) -> str:
-    """A file's name in any script, without what Postgres or a terminal cannot take."""
-    return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "\ufffd", name[-1000:])
 
 
 def too_large(limit: int) -> TooLarge:

@@ -22,10 +22,10 @@ from pagemill_core.ledger.tenants.accounts import require_grant
 from pagemill_core.ledger.tenants.waiting_limit import held_back, share_of_batches, waiting_work
 from pagemill_core.resources import Reason
 from pagemill_core.services import Services
-from pagemill_core.storage.bucket import ObjectMissing, StorageRefused, StorageUnavailable
 from pagemill_core.storage.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault
+from pagemill_core.storage.errors import ObjectMissing, StorageRefused, StorageUnavailable
+from pagemill_core.storage.file_names import storable_name
 from pagemill_core.storage.s3_urls import S3Url
-from pagemill_core.storage.sources import storable_name
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.bulkhead import Bulkhead
 from pagemill_worker.coordinator.stages.output_notes import is_converted

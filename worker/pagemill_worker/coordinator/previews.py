@@ -8,8 +8,8 @@ from pagemill_core.errors import RenderFailed, SourceLost, Unavailable
 from pagemill_core.ledger.pages import previews
 from pagemill_core.ledger.pages.previews import Preview, PreviewClaim
 from pagemill_core.services import Services
-from pagemill_core.storage.bucket import StorageUnavailable
 from pagemill_core.storage.checked_reads import digest_of, is_lone_fault
+from pagemill_core.storage.errors import StorageUnavailable
 from pagemill_core.storage.object_keys import preview_key
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.bulkhead import Bulkhead

@@ -13,8 +13,8 @@ from pagemill_core.ledger.pages.claims import Claimant, PageClaim
 from pagemill_core.ledger.pages.transitions import PageRecord
 from pagemill_core.resources import Usage
 from pagemill_core.services import Services
-from pagemill_core.storage.bucket import StorageUnavailable
 from pagemill_core.storage.checked_reads import is_lone_fault
+from pagemill_core.storage.errors import StorageUnavailable
 from pagemill_core.tracing import span
 from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.model_client.client import ModelClient

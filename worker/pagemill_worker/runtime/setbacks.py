@@ -6,7 +6,7 @@ from pagemill_core.errors import Unavailable
 from pagemill_core.ledger.jobs.setbacks import record_setback
 from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from pagemill_core.resources import Reason
-from pagemill_core.storage.bucket import StorageUnavailable
+from pagemill_core.storage.errors import StorageUnavailable
 from pagemill_worker.model_client.errors import ServerDown
 
 

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pagemill_core.errors import SourceLost
-from pagemill_core.storage.bucket import Storage, StorageUnavailable
+from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import open_source
+from pagemill_core.storage.errors import StorageUnavailable
 from pagemill_core.storage.sources import LARGE_SOURCE_BYTES, StoredSource
 from pagemill_worker.runtime.lifetime import wait_for
 

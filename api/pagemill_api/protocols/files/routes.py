@@ -30,7 +30,8 @@ from pagemill_core.ledger.tenants.files import StoredFile
 from pagemill_core.settings import KIB
 from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import open_source
-from pagemill_core.storage.sources import SourceWriter, storable_name
+from pagemill_core.storage.file_names import storable_name
+from pagemill_core.storage.sources import SourceWriter
 
 router = APIRouter(prefix="/v1/files")
 

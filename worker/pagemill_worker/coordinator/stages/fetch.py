@@ -8,14 +8,8 @@ from pagemill_core.errors import FetchFailed, TooLarge, UrlNotAllowed
 from pagemill_core.ledger.jobs.stages import StageClaim, record_source
 from pagemill_core.ledger.tenants.accounts import require_grant
 from pagemill_core.services import Services
-from pagemill_core.storage.bucket import (
-    CHUNK_BYTES,
-    DiskFull,
-    Download,
-    ObjectMissing,
-    StorageRefused,
-    StorageUnavailable,
-)
+from pagemill_core.storage.bucket import CHUNK_BYTES, Download
+from pagemill_core.storage.errors import DiskFull, ObjectMissing, StorageRefused, StorageUnavailable
 from pagemill_core.storage.object_keys import source_key
 from pagemill_core.storage.s3_urls import S3Url
 from pagemill_core.storage.sources import SourceWriter

@@ -16,8 +16,9 @@ from pagemill_core.ledger.tenants.accounts import require_grant
 from pagemill_core.resources import JobStatus
 from pagemill_core.results import read_figures, read_pages, stored_pages
 from pagemill_core.services import Services
-from pagemill_core.storage.bucket import Storage, StorageRefused, StorageUnavailable
+from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault
+from pagemill_core.storage.errors import StorageRefused, StorageUnavailable
 from pagemill_core.storage.s3_urls import S3Url
 from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.coordinator.stages.output_notes import notes_for

@@ -24,8 +24,8 @@ from pagemill_core.ledger.jobs.stages import Stage, StageClaim
 from pagemill_core.ledger.pages.winding_down import wind_down
 from pagemill_core.resources import Reason
 from pagemill_core.services import Services
-from pagemill_core.storage.bucket import DiskFull, ObjectMissing, StorageUnavailable
 from pagemill_core.storage.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault
+from pagemill_core.storage.errors import DiskFull, ObjectMissing, StorageUnavailable
 from pagemill_core.tracing import span
 from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.coordinator.bulkhead import Bulkhead, at_limit

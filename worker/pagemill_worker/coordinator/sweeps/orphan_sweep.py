@@ -4,7 +4,7 @@ import structlog
 
 from pagemill_core.ledger import orphans
 from pagemill_core.services import Services
-from pagemill_core.storage.bucket import StorageRefused
+from pagemill_core.storage.errors import StorageRefused
 from pagemill_core.storage.object_keys import JOBS
 
 log = structlog.get_logger()
