@@ -1,5 +1,6 @@
 """The real models, on small generated pages."""
 
+import base64
 import io
 import math
 import re
@@ -17,15 +18,16 @@ from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.pdfgen.canvas import Canvas
 
 from pagemill_core.exports.markdown.blocks import block_markdown
+from pagemill_worker.engines.chat_request import BadPrompt, Prompt
 from pagemill_worker.engines.cpu.engine import CpuEngine
 from pagemill_worker.engines.cpu.latex import looks_like_formula, to_latex
 from pagemill_worker.engines.cpu.page import lay_out
-from pagemill_worker.engines.engine import BadPrompt, Message, Prompt
 from pagemill_worker.lines.recognition import Transcript
 from pagemill_worker.lines.strips import Strip
 from pagemill_worker.profiles.cpu import TYPED_PAGE, parse
 
 SENTENCE = "The river turns the wheel, and the wheel lifts six wooden hammers."
+TYPED = {"type": TYPED_PAGE}
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +54,12 @@ def read(engine, image):
     return [(b.type, block_markdown(b)) for b in engine.read(image, threading.Event()).blocks]
 
 
-def prompt_of(*parts, **fields):
-    return Prompt(messages=(Message("user", parts),), **fields)
+def prompt_of(content, **fields):
+    if isinstance(content, Image.Image):
+        content.save(file := io.BytesIO(), "PNG")
+        url = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+        content = [{"type": "image_url", "image_url": {"url": url}}]
+    return Prompt(messages=[{"role": "user", "content": content}], **fields)
 
 
 def report(canvas):
@@ -213,7 +219,7 @@ def test_a_plain_request_gets_markdown_and_a_typed_one_costs_as_many_tokens(engi
     assert re.fullmatch(r"<!-- text( \d+){4} -->\nThe &lt;b>mill&lt;/b> stood here.\n\n", markdown)
     assert (finish.reason, finish.completion_tokens) == ("stop", math.ceil(len(markdown) / 4))
     limit = finish.completion_tokens
-    reply, typed_finish = generated(engine, page, response_format=TYPED_PAGE, max_tokens=limit)
+    reply, typed_finish = generated(engine, page, response_format=TYPED, max_tokens=limit)
     assert typed_finish == finish
     assert len(parse(reply, None).lines[0].words) == 4
 
@@ -222,7 +228,7 @@ def test_a_reply_beyond_max_tokens_is_cut_off_and_says_so(engine):
     page = drawn(lambda canvas: write(canvas, 10, 15, SENTENCE), (330, 40))
     markdown, finish = generated(engine, page, max_tokens=12)
     assert (finish.reason, finish.completion_tokens, len(markdown)) == ("length", 12, 48)
-    reply, typed_finish = generated(engine, page, max_tokens=12, response_format=TYPED_PAGE)
+    reply, typed_finish = generated(engine, page, max_tokens=12, response_format=TYPED)
     assert typed_finish == finish
     assert list(map(block_markdown, parse(reply, None).blocks)) == [SENTENCE[:48].strip()]
 

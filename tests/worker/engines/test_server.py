@@ -10,7 +10,8 @@ import requests
 import uvicorn
 from PIL import Image
 
-from pagemill_worker.engines.engine import BadPrompt, Finish
+from pagemill_worker.engines.chat_request import BadPrompt
+from pagemill_worker.engines.engine import Finish
 from pagemill_worker.engines.server import create_app
 from tests.support.waiting import wait_until
 
@@ -26,7 +27,7 @@ class ScriptedEngine:
 
     def generate(self, prompt, stop):
         self.prompts.append(prompt)
-        order = prompt.messages[0].parts[0]
+        order = prompt.messages[0].parts()[0]
         if order == "refuse":
             raise BadPrompt("Too long.", "messages")
         if order == "crash":
@@ -112,7 +113,7 @@ def test_a_transparent_image_reaches_the_engine_on_white(url, engine):
     file = io.BytesIO()
     Image.new("RGBA", (3, 2)).save(file, "PNG")
     ask(url, image_part(f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"))
-    assert engine.prompts[0].images[0].getcolors() == [(6, (255, 255, 255))]
+    assert engine.prompts[0].images()[0].getcolors() == [(6, (255, 255, 255))]
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -171,7 +172,7 @@ def test_a_request_abandoned_in_the_queue_never_runs(url, engine):
             assert waiting.recv(1) == b""
         requests.get(f"{url}/health", timeout=60)
     assert ask(url).ok
-    assert [prompt.messages[0].parts[0] for prompt in engine.prompts] == ["hold", "go"]
+    assert [prompt.messages[0].parts()[0] for prompt in engine.prompts] == ["hold", "go"]
 
 
 @pytest.mark.parametrize("url", ["sesame"], indirect=True)

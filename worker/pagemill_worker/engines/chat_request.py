@@ -1,4 +1,4 @@
-"""The body of a chat completion request, and the prompt that it stands for."""
+"""The body of a chat completion request, which is an engine's prompt."""
 
 import base64
 import io
@@ -7,9 +7,15 @@ from typing import Annotated, Literal
 from PIL import Image, UnidentifiedImageError
 from pydantic import BaseModel, Field
 
-from pagemill_worker.engines.engine import BadPrompt, Message, Prompt
-
 MAX_PIXELS = 64_000_000
+
+
+class BadPrompt(Exception):
+    """The request is at fault: the client gets this message with status 400."""
+
+    def __init__(self, message: str, parameter: str | None = None) -> None:
+        super().__init__(message)
+        self.parameter = parameter
 
 
 class TextPart(BaseModel):
@@ -26,15 +32,15 @@ class ImagePart(BaseModel):
     image_url: ImageUrl
 
 
-class ChatMessage(BaseModel):
+class Message(BaseModel):
     role: str
     content: list[Annotated[TextPart | ImagePart, Field(discriminator="type")]] | str
 
-    def decoded(self) -> Message:
+    def parts(self) -> list[str | Image.Image]:
+        """Text and RGB images. It decodes them, so it does not belong on the event loop."""
         if isinstance(self.content, str):
-            return Message(self.role, (self.content,))
-        parts = (p.text if p.type == "text" else _image(p.image_url.url) for p in self.content)
-        return Message(self.role, tuple(parts))
+            return [self.content]
+        return [p.text if p.type == "text" else _image(p.image_url.url) for p in self.content]
 
 
 class StreamOptions(BaseModel):
@@ -45,11 +51,11 @@ class ResponseFormat(BaseModel):
     type: str
 
 
-class CompletionBody(BaseModel):
+class Prompt(BaseModel):
     """Other servers' extra fields are ignored, as vLLM ignores those that it does not know."""
 
     model: str | None = None
-    messages: list[ChatMessage] = Field(min_length=1)
+    messages: list[Message] = Field(min_length=1)
     max_tokens: int | None = Field(None, ge=1)
     max_completion_tokens: int | None = Field(None, ge=1)
     temperature: float | None = Field(None, ge=0)
@@ -62,19 +68,11 @@ class CompletionBody(BaseModel):
 
     @property
     def token_limit(self) -> int | None:
+        """None allows what is left of the context."""
         return self.max_completion_tokens or self.max_tokens
 
-    def prompt(self) -> Prompt:
-        """Decodes the images, so it does not belong on the event loop."""
-        return Prompt(
-            messages=tuple(message.decoded() for message in self.messages),
-            max_tokens=self.token_limit,
-            temperature=self.temperature,
-            top_p=self.top_p,
-            repetition_penalty=self.repetition_penalty,
-            skip_special_tokens=self.skip_special_tokens,
-            response_format=self.response_format.type if self.response_format else None,
-        )
+    def images(self) -> list[Image.Image]:
+        return [p for message in self.messages for p in message.parts() if not isinstance(p, str)]
 
 
 def _image(url: str) -> Image.Image:

@@ -5,30 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from PIL.Image import Image
-
-
-@dataclass(frozen=True, slots=True)
-class Message:
-    role: str
-    parts: tuple[str | Image, ...]
-    """Text and decoded RGB images, in the client's order."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Prompt:
-    messages: tuple[Message, ...]
-    max_tokens: int | None = None
-    """None allows what is left of the context."""
-    temperature: float | None = None
-    top_p: float | None = None
-    repetition_penalty: float | None = None
-    skip_special_tokens: bool = True
-    response_format: str | None = None
-
-    @property
-    def images(self) -> list[Image]:
-        return [p for message in self.messages for p in message.parts if isinstance(p, Image)]
+from pagemill_worker.engines.chat_request import Prompt
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,14 +13,6 @@ class Finish:
     reason: Literal["stop", "length"]
     prompt_tokens: int
     completion_tokens: int
-
-
-class BadPrompt(Exception):
-    """The request is at fault: the client gets this message with status 400."""
-
-    def __init__(self, message: str, parameter: str | None = None) -> None:
-        super().__init__(message)
-        self.parameter = parameter
 
 
 class Engine(Protocol):

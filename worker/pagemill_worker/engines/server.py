@@ -20,8 +20,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from pagemill_worker.engines.chat_request import CompletionBody
-from pagemill_worker.engines.engine import BadPrompt, Engine, Finish
+from pagemill_worker.engines.chat_request import BadPrompt, Prompt
+from pagemill_worker.engines.engine import Engine, Finish
 
 MAX_BODY_BYTES = 128 * 2**20
 ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 500: "InternalServerError"}
@@ -42,7 +42,7 @@ def argument_parser(description: str) -> argparse.ArgumentParser:
     return parser
 
 
-def serve(engine: Engine, *, host: str, port: int, slots: int, names: Sequence[str]) -> None:
+def serve(engine: Engine, flags: argparse.Namespace) -> None:
     """Listens until SIGINT or SIGTERM. The port opens only now that the engine has loaded."""
     # structlog's default tracebacks show local variables, and so a page's text.
     structlog.configure(
@@ -50,9 +50,9 @@ def serve(engine: Engine, *, host: str, port: int, slots: int, names: Sequence[s
     )
     key = os.environ.get("PAGEMILL_SERVER_API_KEY") or None
     uvicorn.run(
-        create_app(engine, slots=slots, names=names, api_key=key),
-        host=host,
-        port=port,
+        create_app(engine, slots=flags.slots, names=flags.names, api_key=key),
+        host=flags.host,
+        port=flags.port,
         access_log=False,
         timeout_keep_alive=600,
         timeout_graceful_shutdown=5,
@@ -63,32 +63,28 @@ def create_app(
     engine: Engine, *, slots: int, names: Sequence[str], api_key: str | None = None
 ) -> Starlette:
     threads = ThreadPoolExecutor(slots, thread_name_prefix="slot")
-    card = {
-        "object": "model",
-        "created": int(time.time()),
-        "owned_by": "pagemill",
-        "max_model_len": engine.context_size,
-    }
+    card = {"object": "model", "created": int(time.time()), "owned_by": "pagemill"}
+    cards = [{"id": name, **card, "max_model_len": engine.context_size} for name in names]
 
     async def health(_: Request) -> Response:
         return Response()
 
     async def models(_: Request) -> Response:
-        return JSONResponse({"object": "list", "data": [{"id": name, **card} for name in names]})
+        return JSONResponse({"object": "list", "data": cards})
 
     async def chat(request: Request) -> Response:
         try:
-            body = await _read_body(request)
-            if body.model not in (None, *names):
-                message = f"The model `{body.model}` does not exist. Use {names[0]}."
+            prompt = await _read_prompt(request)
+            if prompt.model not in (None, *names):
+                message = f"The model `{prompt.model}` does not exist. Use {names[0]}."
                 return JSONResponse(_error(404, message, "model"), 404)
-            if (body.token_limit or 0) > engine.context_size:
+            if (prompt.token_limit or 0) > engine.context_size:
                 raise BadPrompt(
-                    f"max_tokens={body.token_limit} cannot be greater than max_model_len="
+                    f"max_tokens={prompt.token_limit} cannot be greater than max_model_len="
                     f"{engine.context_size}. Please request fewer output tokens.",
                     "max_tokens",
                 )
-            return await _Completion(request, body, names[0]).answer(engine, threads)
+            return await _Completion(request, prompt, names[0]).answer(engine, threads)
         except BadPrompt as error:
             return JSONResponse(_error(400, str(error), error.parameter), 400)
         except _EngineFailed as error:
@@ -121,11 +117,11 @@ class _EngineFailed(Exception):
 class _Completion:
     """Carries one request's pieces from its slot's thread to its client."""
 
-    def __init__(self, request: Request, body: CompletionBody, model: str) -> None:
-        self._body = body
+    def __init__(self, request: Request, prompt: Prompt, model: str) -> None:
+        self._prompt = prompt
         self._head = {
             "id": f"chatcmpl-{uuid.uuid4().hex[:16]}",
-            "object": "chat.completion.chunk" if body.stream else "chat.completion",
+            "object": "chat.completion.chunk" if prompt.stream else "chat.completion",
             "created": int(time.time()),
             "model": model,
         }
@@ -139,7 +135,7 @@ class _Completion:
         threads.submit(self._generate, engine)
         # The status line waits for the first piece, so that a bad prompt is a 400 in a stream too.
         piece = await self._next()
-        if self._body.stream:
+        if self._prompt.stream:
             return StreamingResponse(self._events(piece), media_type="text/event-stream")
         text = []
         while isinstance(piece, str):
@@ -159,7 +155,7 @@ class _Completion:
         if self._stop.is_set():
             return
         try:
-            for piece in engine.generate(self._body.prompt(), self._stop):
+            for piece in engine.generate(self._prompt, self._stop):
                 self._hand_over(piece)
                 if isinstance(piece, Finish) or self._stop.is_set():
                     return
@@ -187,7 +183,7 @@ class _Completion:
                 yield self._chunk({"content": piece})
                 piece = await self._next()
             yield self._chunk({"content": ""}, piece.reason)
-            if self._body.stream_options and self._body.stream_options.include_usage:
+            if self._prompt.stream_options and self._prompt.stream_options.include_usage:
                 yield _event({**self._head, "choices": [], "usage": _usage(piece)})
         except ClientDisconnect:
             return
@@ -202,14 +198,14 @@ class _Completion:
         return _event({**self._head, "choices": [choice]})
 
 
-async def _read_body(request: Request) -> CompletionBody:
+async def _read_prompt(request: Request) -> Prompt:
     data = bytearray()
     async for chunk in request.stream():
         data += chunk
         if len(data) > MAX_BODY_BYTES:
             raise BadPrompt(f"The request is larger than {MAX_BODY_BYTES // 2**20} MiB.")
     try:
-        return CompletionBody.model_validate_json(data)
+        return Prompt.model_validate_json(data)
     except ValidationError as error:
         first = error.errors()[0]
         field = str(first["loc"][0]) if first["loc"] else None

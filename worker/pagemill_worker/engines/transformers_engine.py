@@ -13,7 +13,8 @@ import tokenizers.decoders  # type: ignore[import-not-found, unused-ignore]
 import torch
 import transformers
 
-from pagemill_worker.engines.engine import BadPrompt, Finish, Prompt
+from pagemill_worker.engines.chat_request import BadPrompt, Prompt
+from pagemill_worker.engines.engine import Finish
 from pagemill_worker.engines.transformers_stops import StopFilter
 
 log = structlog.get_logger()
@@ -62,10 +63,14 @@ class TransformersEngine:
         log.info("model_loaded", weights=weights, device=device, dtype=str(self._model.dtype))
 
     def generate(self, prompt: Prompt, stop: threading.Event) -> Iterator[str | Finish]:
+        conversation = [
+            {"role": message.role, "content": list(map(_content, message.parts()))}
+            for message in prompt.messages
+        ]
         with self._turn:
             if stop.is_set():
                 return
-            inputs = self._encode(prompt)
+            inputs = self._encode(conversation)
             prompt_tokens = inputs["input_ids"].shape[1]
             limit = self._token_limit(prompt, prompt_tokens)
             decode = self._decoder(prompt.skip_special_tokens)
@@ -82,19 +87,7 @@ class TransformersEngine:
             yield rest
         yield Finish("stop" if ended else "length", prompt_tokens, count)
 
-    def _encode(self, prompt: Prompt) -> Any:
-        conversation = [
-            {
-                "role": message.role,
-                "content": [
-                    {"type": "text", "text": part}
-                    if isinstance(part, str)
-                    else {"type": "image", "image": part}
-                    for part in message.parts
-                ],
-            }
-            for message in prompt.messages
-        ]
+    def _encode(self, conversation: list[dict[str, Any]]) -> Any:
         try:
             inputs = self._processor.apply_chat_template(
                 conversation,
@@ -110,13 +103,13 @@ class TransformersEngine:
 
     def _token_limit(self, prompt: Prompt, prompt_tokens: int) -> int:
         room = self.context_size - prompt_tokens
-        if (prompt.max_tokens or 1) > room:
+        if (prompt.token_limit or 1) > room:
             raise BadPrompt(
                 f"This model's maximum context length is {self.context_size} tokens, and the "
                 f"prompt takes {prompt_tokens}. Please request fewer output tokens.",
                 "max_tokens",
             )
-        return prompt.max_tokens or room
+        return prompt.token_limit or room
 
     def _decoder(self, skip_special_tokens: bool) -> Callable[[int], str]:
         """Yields nothing for a token that ends within a character."""
@@ -153,6 +146,11 @@ class TransformersEngine:
                 log.error("device_lost", error=str(error))
                 os._exit(1)
         run.result()
+
+
+def _content(part: object) -> dict[str, Any]:
+    kind = "text" if isinstance(part, str) else "image"
+    return {"type": kind, kind: part}
 
 
 def _sampling(prompt: Prompt) -> dict[str, Any]:

@@ -28,13 +28,7 @@ def main() -> None:
         stops=flags.stop,
         chat_template_kwargs=flags.chat_template_kwargs,
     )
-    serve(
-        engine,
-        host=flags.host,
-        port=flags.port,
-        slots=flags.slots,
-        names=flags.names,
-    )
+    serve(engine, flags)
 
 
 if __name__ == "__main__":

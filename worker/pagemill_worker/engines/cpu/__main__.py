@@ -5,4 +5,4 @@ from pagemill_worker.engines.server import argument_parser, serve
 
 if __name__ == "__main__":
     flags = argument_parser("Serves Pagemill's CPU engine.").parse_args()
-    serve(CpuEngine(), **vars(flags))
+    serve(CpuEngine(), flags)

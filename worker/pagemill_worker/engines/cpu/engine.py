@@ -13,9 +13,10 @@ from pagemill_core.document.page import Page
 from pagemill_core.document.spans import Span
 from pagemill_core.exports.markdown.blocks import block_markdown
 from pagemill_core.exports.text import block_text
+from pagemill_worker.engines.chat_request import BadPrompt, Prompt
 from pagemill_worker.engines.cpu.page import lay_out
 from pagemill_worker.engines.cpu.reader import Reader
-from pagemill_worker.engines.engine import BadPrompt, Finish, Prompt
+from pagemill_worker.engines.engine import Finish
 from pagemill_worker.profiles.cpu import PROFILE, TYPED_PAGE, as_record
 
 CHARACTERS_PER_TOKEN = 4
@@ -30,11 +31,11 @@ class CpuEngine:
         self._reader = Reader()
 
     def generate(self, prompt: Prompt, stop: threading.Event) -> Iterator[str | Finish]:
-        if len(prompt.images) != 1:
+        if len(images := prompt.images()) != 1:
             raise BadPrompt("The CPU engine reads exactly one image in a request.", "messages")
-        room = (prompt.max_tokens or self.context_size) * CHARACTERS_PER_TOKEN
-        page, is_typed = self.read(prompt.images[0], stop), prompt.response_format == TYPED_PAGE
-        length = 0
+        room = (prompt.token_limit or self.context_size) * CHARACTERS_PER_TOKEN
+        is_typed = prompt.response_format and prompt.response_format.type == TYPED_PAGE
+        page, length = self.read(images[0], stop), 0
         for block in page.blocks:
             markdown = _marked(block)
             if len(markdown) > (left := room - length):
