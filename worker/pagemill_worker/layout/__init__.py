@@ -1,1 +1,1 @@
-"""Turns positioned lines of text into markdown blocks in reading order."""
+"""Turns positioned lines of text into blocks in reading order."""

@@ -11,7 +11,7 @@ from itertools import pairwise
 from pagemill_core.document.blocks import Cell, Table
 from pagemill_worker.layout.joining import Joiner
 from pagemill_worker.layout.ruled_tables import Grid
-from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, bounds, merged
+from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, grouped, merged
 from pagemill_worker.layout.text_patterns import BULLETS, is_figure, opens_caption, word_count
 
 Row = list[LineBox]
@@ -52,22 +52,19 @@ def find_tables(
 
 
 def _cells(row: Row) -> Row:
-    if _EQUATION_NUMBER.fullmatch(row[-1].text) and any(
-        "=" in line.text or line.latex for line in row
-    ):
+    if _EQUATION_NUMBER.fullmatch(row[-1].text) and any("=" in x.text or x.latex for x in row):
         equation = merged(row)
         if len(row) == 2 and row[0].latex:
             equation.latex = f"{row[0].latex}\\tag{{{row[1].text[1:-1]}}}"
         return [equation]
-    groups = [[row[0]]]
-    for before, line in pairwise(row):
+
+    def is_next_word(cell: Row, line: LineBox) -> bool:
+        before = cell[-1]
         among_figures = len(row) > 4 and (is_figure(before.text) or is_figure(line.text))
         gap = (line.left - before.right) / min(before.size, line.size)
-        if gap < (WORD_GAP / 3 if among_figures else WORD_GAP):
-            groups[-1].append(line)
-        else:
-            groups.append([line])
-    return [merged(group) for group in groups]
+        return gap < (WORD_GAP / 3 if among_figures else WORD_GAP)
+
+    return [merged(cell) for cell in grouped(row, is_next_word)]
 
 
 def _extent(rows: Sequence[Row], first: int, earliest: int) -> tuple[int, int]:
@@ -119,7 +116,7 @@ def _table(rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner) -> Block
     full = [row for row in rows if len(row) > 1]
     if len(full) < 2:
         return None
-    area = Shape(*bounds(line for row in rows for line in row))
+    area = Shape.around(line for row in rows for line in row)
     em = statistics.median(row[0].size for row in full)
     rules = sorted(
         (r for r in rules if area.top - em < r.y < area.bottom + em and r.overlap_across(area) > 0),
@@ -144,7 +141,7 @@ def _table(rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner) -> Block
     records = _records(entries, [rule.y for rule in rules if rule.width > 0.7 * area.width])
     grid = [_row(record, len(columns), not index, joiner) for index, record in enumerate(records)]
     lines = [line for record in records for entry in record for line in entry.lines]
-    return BlockBox(*bounds([area]), Table(tuple(map(tuple, grid))), lines)
+    return BlockBox.of(Table(tuple(map(tuple, grid))), lines, area)
 
 
 def _columns(rows: Sequence[Row]) -> list[Shape]:
@@ -155,7 +152,7 @@ def _columns(rows: Sequence[Row]) -> list[Shape]:
     for line, number in sorted(cells, key=lambda cell: cell[0].width):
         first, end = _crossed(columns, line)
         if first == end:
-            columns.insert(first, Shape(*bounds([line])))
+            columns.insert(first, Shape.around([line]))
         elif end - first > 1:
             continue
         column = columns[first]
@@ -216,7 +213,7 @@ def _between_rules(
 ) -> Grid:
     """Draws the missing posts, each broken where a cell spans it."""
     lines = [line for row in rows for line in row]
-    area = Shape(*bounds(lines))
+    area = Shape.around(lines)
     posts = []
     for before, after in pairwise(columns):
         x = (before.right + after.left) / 2

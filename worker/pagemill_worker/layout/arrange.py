@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from pagemill_core.document import blocks
 from pagemill_core.document.boxes import Box
@@ -15,15 +16,7 @@ from pagemill_worker.layout.neighbours import attach_markers, link_wrapped
 from pagemill_worker.layout.paragraphs import Paragraph, paragraphs
 from pagemill_worker.layout.roles import BlockBuilder
 from pagemill_worker.layout.ruled_tables import take_ruled_tables
-from pagemill_worker.layout.shapes import (
-    BlockBox,
-    LineBox,
-    Shape,
-    bounds,
-    merged,
-    rows_of,
-    usual_size,
-)
+from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, merged, rows_of, usual_size
 from pagemill_worker.layout.text_patterns import is_wide
 
 SIDE_MARGIN = 0.08
@@ -79,7 +72,7 @@ def _take_figures(
         labels = [line for line in lines if picture.holds(line)]
         is_backdrop = sum(line.wraps for line in labels) > 2
         if not is_backdrop and not any(t.holds(picture) or picture.holds(t) for t in tables):
-            figures.append(BlockBox(*bounds([picture]), blocks.Figure(), labels))
+            figures.append(BlockBox.of(blocks.Figure(), labels, picture))
             lines = [line for line in lines if not picture.holds(line)]
     return figures, lines
 
@@ -94,7 +87,7 @@ def _flow(
     shapes: list[Shape], rules: Sequence[Shape], joiner: Joiner
 ) -> Iterator[Paragraph | BlockBox]:
     """The paragraphs, tables and figures of one column, from the top."""
-    column = Shape(*bounds(shapes))
+    column = Shape.around(shapes)
     level: list[Shape] = []
     for shape in shapes:
         if isinstance(shape, LineBox) and shape.turned:
@@ -112,21 +105,15 @@ def _flow(
                 labels = [merged(row) for row in rows_of(item.lines)]
                 text = blocks.Paragraph(joiner.spans(labels, breaks=set(labels)))
                 yield replace(item, lines=())
-                yield BlockBox(*bounds(item.lines), text, labels)
+                yield BlockBox.of(text, labels, Shape.around(item.lines))
             else:
                 yield item
 
 
 def _runs(shapes: Iterable[Shape]) -> Iterator[list[LineBox] | BlockBox]:
     """Each block, and each unbroken run of lines."""
-    lines: list[LineBox] = []
-    for shape in shapes:
-        if isinstance(shape, LineBox):
-            lines.append(shape)
-        elif isinstance(shape, BlockBox):
-            if lines:
-                yield lines
-            yield shape
-            lines = []
-    if lines:
-        yield lines
+    for kind, run in groupby(shapes, key=type):
+        if kind is LineBox:
+            yield [line for line in run if isinstance(line, LineBox)]
+        else:
+            yield from (block for block in run if isinstance(block, BlockBox))

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pagemill_worker.layout.shapes import LineBox, Shape, bounds, rows_of
+from pagemill_worker.layout.shapes import LineBox, Shape, rows_of
 from pagemill_worker.layout.text_patterns import list_marker, word_count
 
 MAX_CUTS_DEEP = 40
@@ -47,7 +47,7 @@ def regions(
     if not shapes:
         return
     shapes = sorted(shapes, key=lambda shape: shape.y)
-    area = Shape(*bounds(shapes))
+    area = Shape.around(shapes)
     rules = [r for r in rules if area.top - 2 * em < r.y < area.bottom + 2 * em]
     places = _places(shapes, area, em) if depth < MAX_CUTS_DEEP else []
     found = [gutter for x in places for gutter in _gutters_at(x, shapes, rules, em)]
@@ -116,7 +116,7 @@ def _is_inset(shape: Shape, gutter: _Gutter) -> bool:
 
 def _parts_columns(gutter: _Gutter, em: float) -> bool:
     """Tells a gutter from the gap between two columns of a table, whose cells start together."""
-    areas = Shape(*bounds(gutter.left)), Shape(*bounds(gutter.right))
+    areas = Shape.around(gutter.left), Shape.around(gutter.right)
     if areas[0].overlap_down(areas[1]) < 0.5 * em:
         # Unless the text turns from the foot of one column to the head of the next.
         return areas[1].top < areas[0].top and min(len(gutter.left), len(gutter.right)) > 5

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pagemill_core.document.boxes import Box
 from pagemill_core.document.lines import Line
 from pagemill_core.exports.markdown.escape import printable
-from pagemill_worker.layout.shapes import LineBox, Shape, bounds
+from pagemill_worker.layout.shapes import LineBox, Shape
 from pagemill_worker.layout.text_patterns import is_wide, reads_right_to_left
 
 
@@ -26,7 +26,8 @@ class Coordinates:
         shape, text = self.shape(line.bbox), " ".join(printable(line.text).split())
         is_turned = len(text) > 2 and shape.height > 2 * shape.width
         size = shape.width if is_turned else shape.height
-        return LineBox(*bounds([shape]), (line,), text, size, bool(line.bold), latex=line.latex)
+        sides = shape.left, shape.top, shape.right, shape.bottom
+        return LineBox(*sides, (line,), text, size, bool(line.bold), latex=line.latex)
 
     def shape(self, box: Box) -> Shape:
         sides = [0.0 if math.isnan(side) else min(max(side, 0.0), 1.0) for side in box]

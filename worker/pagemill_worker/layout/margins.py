@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from pagemill_worker.layout.shapes import LineBox, Shape, bounds, rows_of
+from pagemill_worker.layout.shapes import LineBox, Shape, rows_of
 from pagemill_worker.layout.text_patterns import (
     ends_sentence,
     is_page_number,
@@ -47,29 +47,25 @@ def take_margin(
         return page.bottom - shape.bottom, page.bottom - shape.top
 
     rows = rows_of(line for line in lines if not line.turned)[:: 1 if at_top else -1]
-    spans = [depth(Shape(*bounds(row))) for row in rows[: MAX_ROWS + 1]]
-    first_other = min(
-        (depth(o)[0] for o in others if depth(o)[1] > MARGIN * page.height), default=None
-    )
+    spans = [depth(Shape.around(row)) for row in rows[: MAX_ROWS + 1]]
+    reaching_in = [near for near, far in map(depth, others) if far > MARGIN * page.height]
+    long_rules = [depth(rule)[0] for rule in rules if rule.width > page.width / 2]
     taken = 0
     for index, row in enumerate(rows[: min(MAX_ROWS, len(rows) - (not others))]):
         near, far = spans[index]
         following = spans[index + 1][0] if index + 1 < len(rows) else page.height
-        if first_other is not None and first_other < near and not _numbered(row):
+        if any(other < near for other in reaching_in) and not _numbered(row):
             break
         if any(_is_text(line, at_top, len(row) == 1) for line in row) or _in_table(rows, index, em):
             break
         gap = (following - far) / em
         reach = far / page.height
-        ruled = any(
-            far - 0.3 * em < depth(r)[0] < following and r.width > page.width / 2 for r in rules
-        )
+        ruled = any(far - 0.3 * em < rule < following for rule in long_rules)
         size = max(row, key=lambda line: len(line.text)).size / em
         share = size * em / max(page.width, page.height)
         spread = len(row) > 1 and row[-1].right - row[0].left > page.width / 2
-        plain = (size < 1.15 or (share < ORDINARY_TYPE and not at_top)) and not all(
-            line.bold for line in row
-        )
+        small = size < 1.15 or (share < ORDINARY_TYPE and not at_top)
+        plain = small and not all(line.bold for line in row)
         if _numbered(row):
             alone = len(row) == 1 and gap > 1.5 and not at_top and size < 1.3
             # Low on the page, a number beside words is more often a total.
@@ -106,7 +102,7 @@ def _is_text(line: LineBox, at_top: bool, alone: bool) -> bool:
     )
     if at_top:
         return sentence or bool(list_marker(line.text))
-    return sentence and (opens_note(line.text) or word_count(line.text) > 5)
+    return sentence and (bool(opens_note(line.text)) or word_count(line.text) > 5)
 
 
 def _in_table(rows: Sequence[Sequence[LineBox]], index: int, em: float) -> bool:

@@ -1,7 +1,6 @@
 """What a line's nearest neighbours say about it, before anything is known of the columns."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 
 from pagemill_core.document.choices import CHOICE_MARKS
@@ -53,7 +52,7 @@ def _are_parted(before: LineBox, after: LineBox, posts: Sequence[Shape]) -> bool
 def link_wrapped(lines: Sequence[LineBox], em: float) -> None:
     """Sets `wraps` and `continues`. Running text has them; the cells of a table seldom do."""
     step = max(4 * em, max((line.right for line in lines), default=0) / 100)
-    lowest: dict[int, LineBox | None] = defaultdict(lambda: None)
+    lowest: dict[int, LineBox] = {}
     for line in sorted(lines, key=lambda line: line.y):
         lanes = range(int(line.left // step), int(line.right // step) + 1)
         over = [x for x in map(lowest.get, lanes) if x and x.overlap_across(line) > 0]

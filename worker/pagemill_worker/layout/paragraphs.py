@@ -4,8 +4,9 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Literal
 
-from pagemill_worker.layout.shapes import LineBox, Shape, bounds, usual_size
+from pagemill_worker.layout.shapes import LineBox, Shape, usual_size
 from pagemill_worker.layout.text_patterns import (
     BULLETS,
     ends_sentence,
@@ -16,6 +17,8 @@ from pagemill_worker.layout.text_patterns import (
     word_count,
 )
 
+Role = Literal["heading", "text", "list", "formula", "caption", "footnote"]
+
 
 @dataclass(slots=True)
 class Paragraph:
@@ -23,6 +26,7 @@ class Paragraph:
     column: Shape
     breaks: set[LineBox] = field(default_factory=set)
     """Lines that the writer began afresh, as in an address or a verse."""
+    role: Role = "text"
 
     @property
     def size(self) -> float:
@@ -37,7 +41,7 @@ def paragraphs(lines: Sequence[LineBox], column: Shape) -> list[Paragraph]:
     leading = _leading(lines)
     found = [Paragraph([lines[0]], column)]
     for index, (above, line) in enumerate(pairwise(lines), 1):
-        near = Shape(*bounds(lines[max(0, index - 2) : index + 2]))
+        near = Shape.around(lines[max(0, index - 2) : index + 2])
         current = found[-1]
         after = lines[index + 1] if index + 1 < len(lines) else None
         if _set_apart(above, line, leading) or _opens(current, line, after, near):
@@ -61,11 +65,9 @@ def _leading(lines: Sequence[LineBox]) -> float:
     if not steps:
         # Double spacing: long lines that break off in mid-sentence.
         steps = [
-            step
+            (b.y - a.y) / a.size
             for a, b in pairwise(lines)
-            if a.width > 20 * a.size
-            and runs_on(a.text, b.text)
-            and (step := (b.y - a.y) / a.size) < 3
+            if a.width > 20 * a.size and runs_on(a.text, b.text) and b.y - a.y < 3 * a.size
         ]
     return max(1.1, statistics.median(steps or [1.3]))
 
@@ -73,24 +75,19 @@ def _leading(lines: Sequence[LineBox]) -> float:
 def _set_apart(above: LineBox, line: LineBox, leading: float) -> bool:
     """By space or by type."""
     small, large = sorted((above.size, line.size))
-    in_line = above.wraps or (
-        abs(above.left - line.left) < small and line.y - above.y < 1.5 * large
-    )
+    step = (line.y - above.y) / large
+    in_line = above.wraps or (abs(above.left - line.left) < small and step < 1.5)
     if above.overlap_across(line) < 0 or ((above.latex or line.latex) and not in_line):
         return True
     if above.wraps and line.continues and not is_wide(line.text[0]):
-        return (line.y - above.y) / large > leading + 0.8
+        return step > leading + 0.8
     # Sizes read from a scan are rough, so clear wording outweighs a small difference.
     flowing = (line.text[0].islower() or above.text[-1] == ",") and above.text[-1] != ")"
-    if (
-        flowing
-        and word_count(above.text) > 3
-        and large < 1.6 * small
-        and not list_marker(line.text)
-    ):
-        return (line.y - above.y) / large > leading + 0.5
+    alike = large < 1.6 * small
+    if flowing and alike and word_count(above.text) > 3 and not list_marker(line.text):
+        return step > leading + 0.5
     restyled = above.bold != line.bold and not above.continues and above.width < 0.9 * line.width
-    return (line.y - above.y) / large > leading + 0.35 or large > 1.25 * small or restyled
+    return step > leading + 0.35 or large > 1.25 * small or restyled
 
 
 def _opens(current: Paragraph, line: LineBox, after: LineBox | None, near: Shape) -> bool:

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise, zip_longest
+from itertools import pairwise, zip_longest
 from typing import Literal
 
 from pagemill_core.document import blocks
 from pagemill_core.document.choices import CHOICE_MARKS, is_choice
 from pagemill_worker.layout.joining import Joiner
-from pagemill_worker.layout.paragraphs import Paragraph
-from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, bounds, merged
+from pagemill_worker.layout.paragraphs import Paragraph, Role
+from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, grouped, merged
 from pagemill_worker.layout.text_patterns import (
     BULLETS,
     DASHES,
@@ -35,8 +35,7 @@ _NUMBERED = re.compile(r"([0-9]{1,3})[.)．、]")
 _CHINESE_SECTION = re.compile(r"[一二三四五六七八九十]+、|第[一二三四五六七八九十0-9]+[章节]")
 _MATHS = re.compile(r"[=<>≤≥≈∑∫]")
 
-Role = Literal["heading", "text", "list", "formula", "caption", "footnote"]
-Part = tuple[Role, Paragraph] | BlockBox
+Part = Paragraph | BlockBox
 
 
 class BlockBuilder:
@@ -45,23 +44,23 @@ class BlockBuilder:
 
     def margin(self, edge: Literal["header", "footer"], row: Sequence[LineBox]) -> BlockBox:
         text = blocks.Paragraph(self._joiner.spans([merged(row)]))
-        return BlockBox(*bounds(row), blocks.Group(edge, (text,)), row)
+        return BlockBox.of(blocks.Group(edge, (text,)), row)
 
-    def body(self, items: Sequence[Paragraph | BlockBox]) -> Iterator[BlockBox]:
-        parts: list[Part] = [
-            item if isinstance(item, BlockBox) else (self._role(item, following), item)
-            for item, following in zip_longest(items, items[1:])
-        ]
-        for is_list, run in groupby(_in_numbered_order(_rejoined(parts)), key=_is_list_item):
-            if is_list:
-                for listed in _by_column([part[1] for part in run if isinstance(part, tuple)]):
-                    lines = [line for item in listed for line in item.lines]
-                    yield BlockBox(*bounds(lines), self._list(listed, listed, 1), lines)
+    def body(self, parts: Sequence[Part]) -> Iterator[BlockBox]:
+        for part, following in zip_longest(parts, parts[1:]):
+            if isinstance(part, Paragraph):
+                part.role = self._role(part, following)
+        for group in grouped(_in_numbered_order(_rejoined(parts)), _continues_list):
+            if isinstance(first := group[0], BlockBox):
+                yield first
+            elif first.role == "list":
+                items = [part for part in group if isinstance(part, Paragraph)]
+                lines = [line for item in items for line in item.lines]
+                yield BlockBox.of(self._list(items, items, 1), lines)
             else:
-                for part in run:
-                    yield from [part] if isinstance(part, BlockBox) else self._blocks(*part)
+                yield from self._blocks(first)
 
-    def _role(self, paragraph: Paragraph, following: Paragraph | BlockBox | None) -> Role:
+    def _role(self, paragraph: Paragraph, following: Part | None) -> Role:
         first, size = paragraph.lines[0], paragraph.size / self._em
         if all(line.latex for line in paragraph.lines):
             return "formula"
@@ -76,7 +75,7 @@ class BlockBuilder:
         marker = list_marker(first.text)
         return "list" if marker and marker != first.text else "text"
 
-    def _is_heading(self, paragraph: Paragraph, following: Paragraph | BlockBox | None) -> bool:
+    def _is_heading(self, paragraph: Paragraph, following: Part | None) -> bool:
         text = " ".join(line.text for line in paragraph.lines)
         size = paragraph.size / self._em
         if (
@@ -109,10 +108,10 @@ class BlockBuilder:
         numbered = len(section_number(text)) > 1 or _CHINESE_SECTION.match(text) is not None
         return alone and (numbered or capitals or (size > SECTION and not list_marker(text)))
 
-    def _blocks(self, role: Role, paragraph: Paragraph) -> list[BlockBox]:
-        lines = paragraph.lines
+    def _blocks(self, paragraph: Paragraph) -> list[BlockBox]:
+        role, lines = paragraph.role, paragraph.lines
         if role == "formula":
-            return [BlockBox(*bounds([x]), blocks.Formula(x.latex or ""), [x]) for x in lines]
+            return [BlockBox.of(blocks.Formula(x.latex or ""), [x]) for x in lines]
         block: blocks.Block
         if role == "heading":
             spans, size = self._joiner.spans(lines), paragraph.size / self._em
@@ -123,7 +122,7 @@ class BlockBuilder:
             block = self._text(paragraph)
         if role in ("caption", "footnote"):
             block = blocks.Group(role, (block,))
-        return [BlockBox(*bounds(lines), block, lines)]
+        return [BlockBox.of(block, lines)]
 
     def _text(self, paragraph: Paragraph) -> blocks.Paragraph:
         """Weight is measured by the line, and too roughly to trust for a part of a paragraph."""
@@ -134,14 +133,13 @@ class BlockBuilder:
 
     def _list(self, items: list[Paragraph], whole: list[Paragraph], depth: int) -> blocks.List:
         """`items` are those of the `whole` list that stand at this depth, or below."""
-        families = [[items[0]]]
-        for item in items[1:]:
-            first, parent = item.lines[0], families[-1][0].lines[0]
-            if first.left < parent.left + 0.8 * first.size or depth == MAX_LIST_DEPTH:
-                families.append([])
-            families[-1].append(item)
+
+        def is_nested(family: list[Paragraph], item: Paragraph) -> bool:
+            first, parent = item.lines[0], family[0].lines[0]
+            return first.left >= parent.left + 0.8 * first.size and depth < MAX_LIST_DEPTH
+
         listed = []
-        for item, *below in families:
+        for item, *below in grouped(items, is_nested):
             first, *rest = item.lines
             marker = list_marker(first.text) or ""
             number = _NUMBERED.fullmatch(marker)
@@ -161,24 +159,21 @@ def _is_choice(line: LineBox, items: Sequence[Paragraph]) -> bool:
     return line.text[0] in CHOICE_MARKS and is_choice(marks)
 
 
-def _is_centred_over(paragraph: Paragraph, following: Paragraph | BlockBox | None) -> bool:
+def _is_centred_over(paragraph: Paragraph, following: Part | None) -> bool:
     if not isinstance(following, Paragraph) or not any(line.wraps for line in following.lines):
         return False
-    line, text = paragraph.lines[0], Shape(*bounds(following.lines))
+    line, text = paragraph.lines[0], Shape.around(following.lines)
     return abs(line.x - text.x) < line.size and line.left - text.left > 3 * line.size
 
 
-def _is_list_item(part: Part) -> bool:
-    return isinstance(part, tuple) and part[0] == "list"
-
-
-def _by_column(items: Sequence[Paragraph]) -> list[list[Paragraph]]:
-    columns = [[items[0]]]
-    for before, item in pairwise(items):
-        if item.lines[0].top <= before.lines[0].top:
-            columns.append([])
-        columns[-1].append(item)
-    return columns
+def _continues_list(group: list[Part], part: Part) -> bool:
+    """Each column's items make a list of their own."""
+    return (
+        isinstance(before := group[-1], Paragraph)
+        and isinstance(part, Paragraph)
+        and before.role == part.role == "list"
+        and part.lines[0].top > before.lines[0].top
+    )
 
 
 def _rejoined(parts: Sequence[Part]) -> list[Part]:
@@ -186,13 +181,12 @@ def _rejoined(parts: Sequence[Part]) -> list[Part]:
     kept: list[Part] = []
     unfinished: Paragraph | None = None
     for part in parts:
-        if isinstance(part, tuple) and part[0] not in ("caption", "footnote"):
-            role, paragraph = part
-            if role == "text" and unfinished and _carries_on(unfinished, paragraph):
-                unfinished.lines += paragraph.lines
-                unfinished.breaks |= paragraph.breaks
+        if isinstance(part, Paragraph) and part.role not in ("caption", "footnote"):
+            if part.role == "text" and unfinished and _carries_on(unfinished, part):
+                unfinished.lines += part.lines
+                unfinished.breaks |= part.breaks
                 continue
-            unfinished = paragraph if role in ("text", "list") else None
+            unfinished = part if part.role in ("text", "list") else None
         kept.append(part)
     return kept
 
@@ -217,9 +211,9 @@ def _in_numbered_order(parts: list[Part]) -> list[Part]:
     starts = [
         (index, number[0])
         for index, part in enumerate(parts)
-        if isinstance(part, tuple)
-        and part[0] == "heading"
-        and len(number := section_number(part[1].lines[0].text)) == 1
+        if isinstance(part, Paragraph)
+        and part.role == "heading"
+        and len(number := section_number(part.lines[0].text)) == 1
     ]
     numbers = sorted(number for _, number in starts)
     if len(numbers) < 3 or any(b != a + 1 for a, b in pairwise(numbers)):

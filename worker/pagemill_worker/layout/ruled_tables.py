@@ -2,12 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, pairwise, product
 
 from pagemill_core.document.blocks import Cell, Table
 from pagemill_worker.layout.joining import Joiner
-from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, bounds, clusters, rows_of
+from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, grouped, rows_of
 from pagemill_worker.layout.text_patterns import is_figure
 
 MAX_RULINGS = 400
@@ -15,16 +15,12 @@ MAX_RULINGS = 400
 
 
 def take_ruled_tables(
-    lines: Sequence[LineBox],
-    across: Sequence[Shape],
-    down: Sequence[Shape],
-    em: float,
-    joiner: Joiner,
+    lines: list[LineBox], across: list[Shape], down: list[Shape], em: float, joiner: Joiner
 ) -> tuple[list[BlockBox], list[LineBox]]:
     """Returns the tables, and the lines that are in none."""
-    tables, rest = [], list(lines)
+    tables, rest = [], lines
     for rules, posts in _frames(across, down, em):
-        area = Shape(*bounds([*rules, *posts]))
+        area = Shape.around([*rules, *posts])
         inside = [line for line in rest if area.holds(line)]
         if len(inside) >= 3 and (table := Grid(area, rules, posts, inside, em).table(joiner)):
             tables.append(table)
@@ -33,7 +29,7 @@ def take_ruled_tables(
 
 
 def _frames(
-    across: Sequence[Shape], down: Sequence[Shape], em: float
+    across: list[Shape], down: list[Shape], em: float
 ) -> list[tuple[list[Shape], list[Shape]]]:
     """Groups the rulings that touch, smallest group first so that a box cannot swallow a table."""
     across = sorted(across, key=lambda rule: -rule.width)[:MAX_RULINGS]
@@ -45,7 +41,7 @@ def _frames(
         posts = [post, *(other for group in met for other in group[1])]
         groups.append((rules.union(*(group[0] for group in met)), posts))
     frames = [(list(rules), posts) for rules, posts in groups if len(rules) > 1]
-    return sorted(frames, key=lambda frame: Shape(*bounds(frame[1])).height)
+    return sorted(frames, key=lambda frame: Shape.around(frame[1]).height)
 
 
 class Grid:
@@ -55,11 +51,11 @@ class Grid:
         self, area: Shape, rules: list[Shape], posts: list[Shape], lines: list[LineBox], em: float
     ) -> None:
         self._area, self._lines, self._em = area, lines, em
-        self._xs = clusters([area.left, area.right, *(post.x for post in posts)], 0.8 * em)
-        self._ys = clusters([area.top, area.bottom, *(rule.y for rule in rules)], 0.7 * em)
+        self._xs = _clusters([area.left, area.right, *(post.x for post in posts)], 0.8 * em)
+        self._ys = _clusters([area.top, area.bottom, *(rule.y for rule in rules)], 0.7 * em)
         if min(len(self._xs), len(self._ys)) > 1:
             rules = [*rules, *self._undrawn_rules()]
-            self._ys = clusters([*self._ys, *(rule.y for rule in rules)], 0.7 * em)
+            self._ys = _clusters([*self._ys, *(rule.y for rule in rules)], 0.7 * em)
         # Each holds (row, column) where a border runs along that position's top, or its left.
         self._tops = {
             (_nearest(self._ys, rule.y), column)
@@ -97,14 +93,12 @@ class Grid:
         table: list[list[Cell]] = [[] for _ in kept_rows]
         for (rows, columns), text in cells.items():
             first, end = (bisect_left(kept_rows, at) for at in (rows.start, rows.stop))
-            width = bisect_left(kept_columns, columns.stop) - bisect_left(
-                kept_columns, columns.start
-            )
-            if end > first and width:
+            left, right = (bisect_left(kept_columns, at) for at in (columns.start, columns.stop))
+            if end > first and right > left:
                 words = joiner.spans(chain(*text))
-                table[first].append(Cell(words, end - first, width, header=first == 0))
+                table[first].append(Cell(words, end - first, right - left, header=first == 0))
         lines = [line for text in filled.values() for line in chain(*text)]
-        return BlockBox(*bounds([self._area]), Table(tuple(map(tuple, table))), lines)
+        return BlockBox.of(Table(tuple(map(tuple, table))), lines, self._area)
 
     def _kept(self, edges: list[float], used: list[int]) -> list[int]:
         wide = {i for i, (a, b) in enumerate(pairwise(edges)) if b - a > 1.5 * self._em}
@@ -154,6 +148,12 @@ class Grid:
             for row, column in product(rows[1:], columns):
                 y = min(line.top for line in row)
                 yield Shape(self._xs[column], y, self._xs[column + 1], y)
+
+
+def _clusters(values: list[float], tolerance: float) -> list[float]:
+    """The middle of each chain of values that lie within `tolerance` of the next, ascending."""
+    groups = grouped(sorted(values), lambda group, value: value - group[-1] <= tolerance)
+    return [(group[0] + group[-1]) / 2 for group in groups]
 
 
 def _slot(edges: list[float], value: float) -> int:

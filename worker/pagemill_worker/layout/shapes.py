@@ -1,11 +1,12 @@
 """The things on a page, in pixels, and the ways to group them."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from pagemill_core.document.blocks import Block
+from pagemill_core.document.boxes import around
 from pagemill_core.document.lines import Line
 
 
@@ -15,6 +16,10 @@ class Shape:
     top: float
     right: float
     bottom: float
+
+    @staticmethod
+    def around(shapes: Iterable["Shape"]) -> "Shape":
+        return Shape(*around([(s.left, s.top, s.right, s.bottom) for s in shapes]))
 
     @property
     def width(self) -> float:
@@ -37,9 +42,6 @@ class Shape:
 
     def overlap_down(self, other: "Shape") -> float:
         return min(self.bottom, other.bottom) - max(self.top, other.top)
-
-    def level_with(self, other: "Shape") -> bool:
-        return self.overlap_down(other) > 0.45 * min(self.height, other.height)
 
     def holds(self, other: "Shape") -> bool:
         return self.left <= other.x <= self.right and self.top <= other.y <= self.bottom
@@ -72,14 +74,26 @@ class BlockBox(Shape):
     lines: Sequence[LineBox]
     """In reading order. A figure's are its labels."""
 
+    @staticmethod
+    def of(block: Block, lines: Sequence[LineBox], area: Shape | None = None) -> "BlockBox":
+        """Without an `area`, it lies where its lines do."""
+        area = area or Shape.around(lines)
+        return BlockBox(area.left, area.top, area.right, area.bottom, block, lines)
+
 
 S = TypeVar("S", bound=Shape)
+T = TypeVar("T")
 
 
-def bounds(shapes: Iterable[Shape]) -> tuple[float, float, float, float]:
-    sides = [(shape.left, shape.top, shape.right, shape.bottom) for shape in shapes]
-    lefts, tops, rights, bottoms = zip(*sides, strict=True)
-    return min(lefts), min(tops), max(rights), max(bottoms)
+def grouped(items: Iterable[T], joins: Callable[[list[T], T], bool]) -> list[list[T]]:
+    """In order: each item `joins` the group before it, or opens the next."""
+    groups: list[list[T]] = []
+    for item in items:
+        if groups and joins(groups[-1], item):
+            groups[-1].append(item)
+        else:
+            groups.append([item])
+    return groups
 
 
 def usual_size(lines: Iterable[LineBox]) -> float:
@@ -89,18 +103,16 @@ def usual_size(lines: Iterable[LineBox]) -> float:
 
 def rows_of(shapes: Iterable[S]) -> list[list[S]]:
     """Top to bottom, each from left to right."""
-    rows: list[list[S]] = []
-    for shape in sorted(shapes, key=lambda shape: shape.y):
-        if rows and _beside(shape, rows[-1][0]) and _beside(shape, rows[-1][-1]):
-            rows[-1].append(shape)
-        else:
-            rows.append([shape])
+    rows = grouped(
+        sorted(shapes, key=lambda shape: shape.y),
+        lambda row, shape: _beside(shape, row[0]) and _beside(shape, row[-1]),
+    )
     return [sorted(row, key=lambda shape: shape.left) for row in rows]
 
 
 def _beside(one: Shape, other: Shape) -> bool:
-    stacked = one.overlap_across(other) > 0.5 * min(one.width, other.width)
-    return one.level_with(other) and not stacked
+    level = one.overlap_down(other) > 0.45 * min(one.height, other.height)
+    return level and one.overlap_across(other) <= 0.5 * min(one.width, other.width)
 
 
 def merged(lines: Sequence[LineBox]) -> LineBox:
@@ -108,19 +120,8 @@ def merged(lines: Sequence[LineBox]) -> LineBox:
     if len(lines) == 1:
         return lines[0]
     main = max(lines, key=lambda line: len(line.text))
-    left, _, right, _ = bounds(lines)
+    left, right = min(line.left for line in lines), max(line.right for line in lines)
     text = " ".join(line.text for line in lines)
     sources = tuple(source for line in lines for source in line.sources)
     style = main.size, main.bold, lines[-1].wraps, lines[0].continues
     return LineBox(left, main.top, right, main.bottom, sources, text, *style)
-
-
-def clusters(values: Iterable[float], tolerance: float) -> list[float]:
-    """The middle of each chain of values that lie within `tolerance` of the next, ascending."""
-    chains: list[list[float]] = []
-    for value in sorted(values):
-        if chains and value - chains[-1][-1] <= tolerance:
-            chains[-1].append(value)
-        else:
-            chains.append([value])
-    return [(chain[0] + chain[-1]) / 2 for chain in chains]

@@ -19,20 +19,22 @@ _MARKER = re.compile(
        | \[[0-9]{{1,3}}\](?=\s|$) | [①-⑳]""",
     re.VERBOSE,
 )
-_CAPTION = re.compile(
+_SECTION = re.compile(r"([0-9]{1,2}(?:\.[0-9]{1,2}){0,4})(?:\.\s*|\s+)(?=[^\W\d_a-z])")
+_SENTENCE_END = re.compile(r"[.!?:。！？：…][\"'”’)）」』\]]*$")
+
+opens_caption = re.compile(
     r"(?i:fig(?:ure|ura)?\.?|tab(?:le|elle|leau|la|ella|\.)|abb(?:ildung|\.)|chart|exhibit|scheme"
     r"|[图圖図表]+)\s*[A-Z]?[0-9IVX]+(?:[.-][0-9]+)*+(?:\s*[.:：|—–-]|\s*$|\s+[^a-z\s]|[\u4e00-\u9fff])"
-)
-_SECTION = re.compile(r"([0-9]{1,2}(?:\.[0-9]{1,2}){0,4})(?:\.\s*|\s+)(?=[^\W\d_a-z])")
-_PAGE_NUMBER = re.compile(
+).match
+is_page_number = re.compile(
     r"[-–—·•\[\s]*(?:(?:page|seite|página|pagina|p\.|第)\s*)?"
     r"(?:[0-9]{1,4}|(?=[ivx])x{0,3}(?:ix|iv|v?i{0,3}))"
     r"(?:\s*(?:/|of|von|de|sur)\s*[0-9]{1,5})?\s*页?[-–—·•\]\s]*",
     re.IGNORECASE,
-)
-_NOTE = re.compile(r"(?:[*†‡§]+|[¹²³⁴⁵⁶⁷⁸⁹⁰]+|[①-⑳]|[0-9]{1,2}[.)]?)\s*[^\W\d]")
-_FIGURE = re.compile(r"\W*\d[\d\W]*\w?")
-_SENTENCE_END = re.compile(r"[.!?:。！？：…][\"'”’)）」』\]]*$")
+).fullmatch
+opens_note = re.compile(r"(?:[*†‡§]+|[¹²³⁴⁵⁶⁷⁸⁹⁰]+|[①-⑳]|[0-9]{1,2}[.)]?)\s*[^\W\d]").match
+is_figure = re.compile(r"\W*\d[\d\W]*\w?").fullmatch
+"""A number, with at most its sign and a one-letter unit."""
 
 
 def is_wide(character: str) -> bool:
@@ -57,23 +59,6 @@ def section_number(text: str) -> tuple[int, ...]:
     """(2, 1) for "2.1 Methods"; empty where there is none."""
     match = _SECTION.match(text)
     return tuple(map(int, match[1].split("."))) if match else ()
-
-
-def opens_caption(text: str) -> bool:
-    return bool(_CAPTION.match(text))
-
-
-def opens_note(text: str) -> bool:
-    return bool(_NOTE.match(text))
-
-
-def is_figure(text: str) -> bool:
-    """A number, with at most its sign and a one-letter unit."""
-    return bool(_FIGURE.fullmatch(text))
-
-
-def is_page_number(text: str) -> bool:
-    return bool(_PAGE_NUMBER.fullmatch(text))
 
 
 def ends_sentence(text: str) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from cv2.typing import MatLike
 
 from pagemill_worker.engines.cpu.latex import Level, looks_like_formula, to_latex
-from pagemill_worker.layout.shapes import Shape, bounds
+from pagemill_worker.layout.shapes import Shape
 from pagemill_worker.lines.recognition import Recogniser, Transcript
 from pagemill_worker.lines.strips import Strip, skew_of
 
@@ -43,11 +43,8 @@ def with_formulas(
     result = list(transcripts)
     skew = skew_of([transcript.strip for transcript in transcripts])
     for transcript in transcripts:
-        if (
-            transcript.direction != "across"
-            or not looks_like_formula(transcript.text)
-            or transcript not in result
-        ):
+        is_equation = transcript.direction == "across" and looks_like_formula(transcript.text)
+        if not is_equation or transcript not in result:
             continue
         try:
             equation = _Equation(page, transcript, skew, recogniser)
@@ -79,9 +76,8 @@ class _Equation:
             if label and area > 2
         ]
         x, y = self._window.width / 2, self._window.height / 2
-        seen = Shape(
-            x - line.width / 2, y - line.height / 2, x + line.width / 2, y + line.height / 2
-        )
+        across, down = line.width / 2, line.height / 2
+        seen = Shape(x - across, y - down, x + across, y + down)
         self._axis, self._em = _equals_sign([mark for mark in marks if seen.holds(mark)])
         self._marks = sorted(marks, key=lambda mark: mark.left)
         self._row = self._main_row(seen)
@@ -93,7 +89,7 @@ class _Equation:
         if stacked & stacks.keys():
             raise _Unclear
         self._used |= stacked
-        area = Shape(*bounds(self._used))
+        area = Shape.around(self._used)
         if any(area.holds(mark) for mark in self._marks if mark not in self._used):
             raise _Unclear
         written, run = "", []
@@ -113,12 +109,12 @@ class _Equation:
     @property
     def strip(self) -> Strip:
         """One em high around the axis, as wide as the equation."""
-        area, window = Shape(*bounds(self._used)), self._window
+        area, window = Shape.around(self._used), self._window
         x, y = window.point(area.x - window.width / 2, self._axis - window.height / 2)
         return Strip(x, y, area.width, self._em, window.angle)
 
     def covers(self, other: Strip) -> bool:
-        window, area = self._window, Shape(*bounds(self._used))
+        window, area = self._window, Shape.around(self._used)
         cos, sin = math.cos(window.angle), math.sin(window.angle)
         dx, dy = other.x - window.x, other.y - window.y
         x, y = dx * cos + dy * sin + window.width / 2, dy * cos - dx * sin + window.height / 2
@@ -155,14 +151,10 @@ class _Equation:
         above = [m for m in near if axis - reach < m.top and m.bottom < axis - clearance]
         below = [m for m in near if axis + clearance < m.top and m.bottom < axis + reach]
         if command == r"\frac":
-            gaps = (
-                min((abs(edge - axis) for m in part for edge in (m.top, m.bottom)), default=em)
-                for part in (above, below)
-            )
-            if max(gaps) > 0.65 * em or any(
-                Shape(*bounds(p)).height < 0.25 * em for p in (above, below)
-            ):
-                return None
+            for part in (above, below):
+                gap = min((abs(y - axis) for m in part for y in (m.top, m.bottom)), default=em)
+                if gap > 0.65 * em or Shape.around(part).height < 0.25 * em:
+                    return None
         return command, above, below
 
     def _operator(self, mark: _Mark) -> str:
@@ -185,13 +177,12 @@ class _Equation:
         if len(glyphs) == 1 and _is_flat(glyphs[0]):
             return "-"
         characters = self._recognise(marks, axis)
-        placed = [
-            (c, min(glyphs, key=lambda g: max(g.left - x, x - g.right))) for c, x in characters
-        ]
-        if len(characters) == len(glyphs):
-            placed = [(c, glyph) for (c, _), glyph in zip(characters, glyphs, strict=True)]
-        elif set(glyphs) - {glyph for _, glyph in placed}:
-            raise _Unclear
+        hit = glyphs
+        if len(characters) != len(glyphs):
+            hit = [min(glyphs, key=lambda g: max(g.left - x, x - g.right)) for _, x in characters]
+            if set(glyphs) - set(hit):
+                raise _Unclear
+        placed = [(c, glyph) for (c, _), glyph in zip(characters, hit, strict=True)]
         letters = [(c, glyph) for c, glyph in placed if c.isalnum()]
         if axis is None:
             first, glyph = (letters or placed)[0]
@@ -199,9 +190,8 @@ class _Equation:
         else:
             feet = (g.bottom for c, g in letters if c not in _DESCENDING and g.top < axis)
             usual = axis + AXIS_HEIGHT * self._em
-            baseline = min(
-                (y for y in feet if -0.14 < (y - usual) / self._em < 0.22), default=usual
-            )
+            plausible = (y for y in feet if -0.14 < (y - usual) / self._em < 0.22)
+            baseline = min(plausible, default=usual)
         latex = to_latex([(c, self._level(c, glyph, baseline)) for c, glyph in placed])
         if latex is None:
             raise _Unclear
@@ -209,7 +199,7 @@ class _Equation:
 
     def _recognise(self, marks: Sequence[_Mark], axis: float | None) -> list[tuple[str, float]]:
         """Each character and its x, from a picture of these marks alone."""
-        area, em = Shape(*bounds(marks)), self._em
+        area, em = Shape.around(marks), self._em
         own = np.isin(self._labels, [mark.label for mark in marks]).astype(np.uint8)
         alone = np.where(cv2.dilate(own, np.ones((3, 3), np.uint8)), self._grey, self._grey.max())
         height = max(area.height + 0.4 * em, 1.3 * em if axis else em)
@@ -227,9 +217,8 @@ class _Equation:
                 raise _Unclear  # A subscript under a superscript.
             if bottom > 0.17:
                 return "^"
-            return (
-                "_" if bottom < -0.07 and top < (0.4 if character in _DESCENDING else 0.5) else ""
-            )
+            is_low = bottom < -0.07 and top < (0.4 if character in _DESCENDING else 0.5)
+            return "_" if is_low else ""
         rise = (top + bottom) / 2 - AXIS_HEIGHT
         if character in "+-−=()/" and abs(rise) > 0.24:
             return "^" if rise > 0 else "_"
@@ -251,18 +240,18 @@ def _equals_sign(marks: Sequence[_Mark]) -> tuple[float, float]:
             and abs(other.y - bar.y) < 0.8 * bar.width
         ]
         if len(twins) > 1:
-            return Shape(*bounds(twins)).y, bar.width / EQUALS_WIDTH
+            return Shape.around(twins).y, bar.width / EQUALS_WIDTH
     raise _Unclear
 
 
 def _glyphs(marks: Sequence[_Mark]) -> Iterator[Shape]:
     """Joins the marks that stand over one another, such as an i and its dot."""
-    glyph = Shape(*bounds(marks[:1]))
+    glyph: Shape = marks[0]
     for mark in marks[1:]:
         dots = mark.bottom <= glyph.top and mark.height < glyph.height / 3 and not _is_flat(mark)
         if mark.overlap_across(glyph) > (-0.5 if dots else 0.6) * min(mark.width, glyph.width):
-            glyph = Shape(*bounds([glyph, mark]))
+            glyph = Shape.around([glyph, mark])
         else:
             yield glyph
-            glyph = Shape(*bounds([mark]))
+            glyph = mark
     yield glyph

@@ -9,6 +9,7 @@ from cv2.typing import MatLike
 
 from pagemill_core.document.boxes import Box
 from pagemill_core.document.lines import Line, Word
+from pagemill_worker.decoding.geometry import fraction_box
 from pagemill_worker.layout.text_patterns import list_marker, word_count
 
 CONTRAST = 22
@@ -30,20 +31,11 @@ class Graphics:
         for left, top, right, bottom in boxes:
             self._text[top:bottom, left:right] = 255
         self._ruled = np.zeros_like(grey)
-        self._rulings = [*self._find_rulings(across=True), *self._find_rulings(across=False)]
-        self._pictures = list(self._find_pictures())
-
-    @property
-    def pictures(self) -> list[Box]:
-        return [self._fractions(box) for box in self._pictures]
-
-    @property
-    def rulings(self) -> list[Box]:
-        return [
-            self._fractions(box)
-            for box in self._rulings
-            if not any(_within(box, picture, self._em) for picture in self._pictures)
-        ]
+        rulings = [*self._find_rulings(across=True), *self._find_rulings(across=False)]
+        pictures = list(self._find_pictures())
+        free = [box for box in rulings if not any(_within(box, p, self._em) for p in pictures)]
+        self.rulings = [fraction_box(box, (self._width, self._height)) for box in free]
+        self.pictures = [fraction_box(box, (self._width, self._height)) for box in pictures]
 
     def with_bullet(self, line: Line) -> Line:
         """The models often pass over a bullet: a lone dot or dash just before a line."""
@@ -71,9 +63,8 @@ class Graphics:
             and not self._text[top + em // 2, start + x]
         ):
             box = ((start + x) / self._width, *line.bbox[1:])
-            bullet = Word(
-                "•", (*box[:2], (start + x + width) / self._width, box[3]), line.confidence
-            )
+            end = (start + x + width) / self._width
+            bullet = Word("•", (box[0], box[1], end, box[3]), line.confidence)
             return replace(line, text=f"• {line.text}", bbox=box, words=(bullet, *line.words))
         return line
 
@@ -124,10 +115,6 @@ class Graphics:
             min(max(round(value * side), 0), side) for value, side in zip(box, sides, strict=True)
         )
         return left, top, right, bottom
-
-    def _fractions(self, box: Pixels) -> Box:
-        left, top, right, bottom = box
-        return left / self._width, top / self._height, right / self._width, bottom / self._height
 
 
 def _within(inner: Pixels, outer: Pixels, slack: int) -> bool:

@@ -36,10 +36,8 @@ _COMMANDS = {
     "{": r"\{",
     "}": r"\}",
     "ε": r"\varepsilon ",
-    "λ": r"\lambda ",
-    "Λ": r"\Lambda ",
 }
-_GREEK = "αβγδζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩ"
+_GREEK = "αβγδζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 
 
 def looks_like_formula(text: str) -> bool:
@@ -68,7 +66,7 @@ def _spell(token: str) -> str | None:
     if len(token) > 1:
         return f"\\{token} "
     if token in _GREEK:
-        name = unicodedata.name(token).split()[-1]
+        name = unicodedata.name(token).split()[-1].replace("LAMDA", "LAMBDA")
         return f"\\{name.title() if token.isupper() else name.lower()} "
     if token in _PLAIN or (token.isascii() and token.isalnum()):
         return token

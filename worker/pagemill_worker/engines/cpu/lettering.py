@@ -65,8 +65,8 @@ def measure(grey: MatLike, transcript: Transcript) -> Iterator[Run]:
     places = np.array(transcript.positions) * ink.shape[1]
     posts = np.flatnonzero(ink.min(axis=0) > 0.3)
     baseline = middle + BASELINE_DROP * em
-    raised = _with_superscripts(transcript, ink, places, baseline, em)
-    characters = list(_spaced(replace(transcript, characters=raised), core, places, em))
+    raised = _with_superscripts(transcript.characters, ink, places, baseline, em)
+    characters = list(_spaced(raised, transcript.spaces, core, places, em))
     inked = _inked(core, places, characters, em)
 
     def part(left: float, right: float, bend: tuple[float, float] = (0, 0)) -> Strip:
@@ -147,13 +147,13 @@ def _middle_and_em(ink: Ink, text: str) -> tuple[float, float]:
 
 
 def _with_superscripts(
-    transcript: Transcript, ink: Ink, places: Places, baseline: float, em: float
+    read: list[str], ink: Ink, places: Places, baseline: float, em: float
 ) -> list[str]:
     """The model often reads small, raised digits as plain ones, which turns m² into m2.
 
     Only a whole number straight after a word is considered, so that no figure is ever altered.
     """
-    characters = list(transcript.characters)
+    characters = list(read)
     spelt = "".join(character[0] for character in characters)
 
     def rows(high: float, low: float, start: float, end: float) -> Ink:
@@ -172,17 +172,14 @@ def _with_superscripts(
     return characters
 
 
-def _spaced(transcript: Transcript, core: Mask, places: Places, em: float) -> Iterator[str]:
+def _spaced(
+    read: list[str], spaces: list[float], core: Mask, places: Places, em: float
+) -> Iterator[str]:
     """Restores a space that the model half saw, the more readily where the ink has a gap."""
-    yield transcript.characters[0]
-    for index, pair in enumerate(pairwise(transcript.characters), 1):
-        chance = transcript.spaces[index]
-        if (
-            chance < FAINT_SPACE
-            or " " in pair
-            or any(map(is_wide, pair))
-            or not (pair[1].isalpha() or pair[1].isdecimal())
-        ):
+    yield read[0]
+    for index, pair in enumerate(pairwise(read), 1):
+        chance, may_open_word = spaces[index], pair[1].isalpha() or pair[1].isdecimal()
+        if chance < FAINT_SPACE or " " in pair or any(map(is_wide, pair)) or not may_open_word:
             yield pair[1]
             continue
         blank = core[:, round(places[index - 1]) : round(places[index])].sum(axis=0) == 0
@@ -221,9 +218,7 @@ def _cells(
     first, left = 0, blobs[0][0]
     for start, end in gaps:
         cut = int(np.searchsorted(places, (start + end) / 2))
-        before, after = (
-            "".join(part).strip() for part in (characters[first:cut], characters[cut:])
-        )
+        before, after = "".join(characters[first:cut]).strip(), "".join(characters[cut:]).strip()
         if before and after:
             # Full-width punctuation fills only a corner of its square.
             blank = 0.7 * sum(is_wide(c) and not c.isalnum() for c in (before[-1], after[0]))
