@@ -34,11 +34,11 @@ _WORTHWHILE_ZOOM = 1.5
 @dataclass(frozen=True)
 class _Findings:
     marks: Marks
-    blank: bool = False
-    rotation: int = 0
+    rotation: int
     has_ink: bool = False
     measure_glyphs: Callable[[], float] = float
     text_layer: TextLayer | None = None
+    blank: bool = False
 
     @cached_property
     def glyph_size(self) -> float:
@@ -59,15 +59,13 @@ def render_page(page: Page, rule: ImageRule, rotation: int | None, may_tile: boo
         found = _examine(page, _survey(page, _CLOSE_SURVEY_PIXELS), rotation)
     to_ordinary = ordinary_side / max(found.marks.size)
 
-    images: list[PageImage] = []
+    images: tuple[PageImage, ...] = ()
     if may_tile and is_large and 0 < found.glyph_size * to_ordinary < _ILLEGIBLE_GLYPH:
         images = _tiles(page, rule, found)
     if not images and not (found.blank and may_tile):
-        images = [_whole(page, drawn, rule, found.rotation)]
+        images = (_whole(page, drawn, rule, found.rotation),)
     upright_size = geometry.turn_size(page.size, found.rotation)
-    return RenderedPage(
-        tuple(images), upright_size, found.rotation, found.text_layer, found.has_ink
-    )
+    return RenderedPage(images, upright_size, found.rotation, found.text_layer, found.has_ink)
 
 
 def _survey(page: Page, most_pixels: int) -> Pixels:
@@ -89,22 +87,18 @@ def _examine(page: Page, picture: Pixels, rotation: int | None) -> _Findings:
                 rotation = text.rotation
                 rotation = 0 if rotation and orientation.looks_upright(marks) else rotation
             layer = text.layer(rotation)
-            return _Findings(
-                marks, False, rotation, text.has_letters, lambda: text.glyph_size, layer
-            )
+            return _Findings(marks, rotation, text.has_letters, lambda: text.glyph_size, layer)
 
     if not text and blank.is_blank(picture, marks):
         if isinstance(page, PdfPage):
             page.content.check_pictures_decode()
-        return _Findings(marks, True, rotation or 0)
+        return _Findings(marks, rotation or 0, blank=True)
     if rotation is None:
         rotation = orientation.upright_rotation(marks)
     writing = orientation.has_writing(marks)
     layer = text.layer(rotation) if text else None
     has_ink = writing or bool(text and text.has_letters)
-    return _Findings(
-        marks, False, rotation, has_ink, lambda: marks.print_size if writing else 0, layer
-    )
+    return _Findings(marks, rotation, has_ink, lambda: marks.print_size if writing else 0, layer)
 
 
 def _whole(page: Page, drawn: Pixels, rule: ImageRule, rotation: int) -> PageImage:
@@ -115,7 +109,7 @@ def _whole(page: Page, drawn: Pixels, rule: ImageRule, rotation: int) -> PageIma
     return pixels.encode(pixels.turn(drawn, rotation), rule)
 
 
-def _tiles(page: Page, rule: ImageRule, found: _Findings) -> list[PageImage]:
+def _tiles(page: Page, rule: ImageRule, found: _Findings) -> tuple[PageImage, ...]:
     survey_scale = max(found.marks.size) / max(page.size)
     scale = _TILE_GLYPH * survey_scale / found.glyph_size
     scale = scale if page.scalable else min(scale, 1.0)
@@ -130,4 +124,4 @@ def _tiles(page: Page, rule: ImageRule, found: _Findings) -> list[PageImage]:
         drawn = page.draw(geometry.fit(geometry.scaled(size, capped), rule), source)
         return pixels.encode(pixels.turn(drawn, found.rotation), rule, box)
 
-    return [tile(box) for box in boxes]
+    return tuple(map(tile, boxes))

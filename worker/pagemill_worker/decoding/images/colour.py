@@ -74,15 +74,12 @@ def _paper_for(image: Image.Image, alpha: Pixels) -> str:
 def _from_deep_grey(image: Image.Image) -> Pixels:
     """16 or 32 bits, or floats. Files seldom fill their range, so the brightest value is white."""
     values = np.nan_to_num(np.array(image, np.float32), copy=False, posinf=0, neginf=0)
-    if (
-        image.mode == "I"
-        and getattr(image, "tag_v2", {}).get(Tag.SampleFormat, _UNSIGNED) == _UNSIGNED
-    ):
+    tags = getattr(image, "tag_v2", {})
+    if image.mode == "I" and tags.get(Tag.SampleFormat, _UNSIGNED) == _UNSIGNED:
         values[values < 0] += 2.0**32  # Pillow reads unsigned samples as signed
     if (clear := image.info.get("transparency")) is not None:
         values[values == clear] = 65535
     black, white = min(float(values.min()), 0.0), float(values.max())
     gain = 255 / ((white - black) or 1)
     pixels = cv2.convertScaleAbs(values, alpha=gain, beta=-black * gain)
-    inverted = getattr(image, "tag_v2", {}).get(Tag.PhotometricInterpretation) == _WHITE_IS_ZERO
-    return 255 - pixels if inverted else pixels
+    return 255 - pixels if tags.get(Tag.PhotometricInterpretation) == _WHITE_IS_ZERO else pixels

@@ -27,7 +27,6 @@ class GlyphRun:
     """A run of glyphs, in pixels. The angle is in degrees, clockwise from left-to-right."""
 
     centre: tuple[float, float]
-    length: float
     thickness: float
     angle: float
 
@@ -149,7 +148,7 @@ class Marks:
             angle = math.degrees(math.atan2(shape["mu11"], shape["mu20"]))
             if vertical:
                 x, y, angle = y, x, 90 - angle
-            yield GlyphRun((x * scale, y * scale), length * scale, thickness * scale, angle)
+            yield GlyphRun((x * scale, y * scale), thickness * scale, angle)
 
     @property
     def print_size(self) -> float:
@@ -166,15 +165,12 @@ class Marks:
     def strip(self, line: GlyphRun, width: int = _STRIP_WIDTH) -> Pixels:
         """The middle of `line` as a line reader wants it: level, dark on white, full contrast."""
         if (line, width) not in self._strips:
-            self._strips[line, width] = self._cut_strip(line, width)
+            matrix = cv2.getRotationMatrix2D(line.centre, line.angle, self._strip_scale(line))
+            matrix[:, 2] += np.subtract((width / 2, STRIP_HEIGHT / 2), line.centre)
+            strip = cv2.warpAffine(self.contrast, matrix, (width, STRIP_HEIGHT))
+            gain = 255 / max(1, int(strip.max()))
+            self._strips[line, width] = 255 - cv2.convertScaleAbs(strip, alpha=gain)
         return self._strips[line, width]
-
-    def _cut_strip(self, line: GlyphRun, width: int) -> Pixels:
-        scale = self._strip_scale(line)
-        matrix = cv2.getRotationMatrix2D(line.centre, line.angle, scale)
-        matrix[:, 2] += np.subtract((width / 2, STRIP_HEIGHT / 2), line.centre)
-        strip = cv2.warpAffine(self.contrast, matrix, (width, STRIP_HEIGHT))
-        return 255 - cv2.convertScaleAbs(strip, alpha=255 / max(1, int(strip.max())))
 
 
 def _ridges(density: Pixels, glyphs_long: int) -> Pixels:

@@ -54,20 +54,18 @@ def looks_upright(marks: Marks) -> bool:
 
 def has_writing(marks: Marks) -> bool:
     """Whether some run of marks is surely text, and not a rule, a stain or a photograph."""
-    vertical = marks.grain < 1
-    if any(map(_looks_printed, _strips(marks, vertical=vertical))):
+    if any(map(_looks_printed, _strips(marks, vertical=marks.grain < 1))):
         return True
-    strips = itertools.islice(_strips(marks, vertical=vertical), 2)
-    return any(read_sample(strip).legible for strip in strips)
+    return any(read_sample(s).legible for s in _strips(marks, 2, vertical=marks.grain < 1))
 
 
-def _strips(marks: Marks, *, vertical: bool) -> Iterator[Pixels]:
-    return map(marks.strip, itertools.islice(marks.lines(vertical=vertical), _LINES_TO_READ))
+def _strips(marks: Marks, most: int = _LINES_TO_READ, *, vertical: bool) -> Iterator[Pixels]:
+    return map(marks.strip, itertools.islice(marks.lines(vertical=vertical), most))
 
 
 def _reads_upside_down(marks: Marks) -> bool:
     """Settles most doubt, as over handwriting or an unknown script, with few readings."""
-    strips = itertools.islice(_strips(marks, vertical=False), 3)
+    strips = _strips(marks, 3, vertical=False)
     return any(read_sample(pixels.turn(strip, 180)).legible for strip in strips)
 
 

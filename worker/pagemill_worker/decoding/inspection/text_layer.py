@@ -115,7 +115,7 @@ class PageText:
 
 def is_garbled(text: str) -> bool:
     """Whether `text` looks like glyph numbers read as characters."""
-    text = "".join(_LEADER.sub("", text).split("\n"))
+    text = _LEADER.sub("", text).replace("\n", "")
     marks = len(text) - text.count(" ")
     if len(_NO_CHARACTER.findall(text)) > marks / 20 or sum(map(str.isalnum, text)) < marks * 0.4:
         return True
@@ -149,9 +149,8 @@ def _runs(words: list[PdfWord], size: Size) -> list[list[PdfWord]]:
         ):
             if word.joined:
                 start = runs[-1].pop()
-                word = replace(
-                    word, text=start.text + word.text, bbox=around([start.bbox, word.bbox])
-                )
+                text, bbox = start.text + word.text, around([start.bbox, word.bbox])
+                word = replace(word, text=text, bbox=bbox)
             runs[-1].append(word)
         else:
             runs.append([word])

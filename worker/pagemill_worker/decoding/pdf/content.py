@@ -1,5 +1,6 @@
 """What a PDF page is made of: its pictures, its words and the values in its form fields."""
 
+import contextlib
 import ctypes
 import math
 import re
@@ -85,17 +86,16 @@ class PageContent:
 
     def words(self) -> list[PdfWord]:
         """In the order of the file. Raises RenderFailed if a font is missing to draw some."""
-        text_page = self._page.get_textpage()
-        try:
+        with contextlib.closing(self._page.get_textpage()) as text_page:
             words = list(self._text_words(text_page))
-        finally:
-            text_page.close()
         if self._paths:
             paths_before = {address: paths for address, (_, paths) in self._before.items()}
             places = [covers.Lettering(w.bbox, w.rotation % 180 == 0, w.text_object) for w in words]
             for index in covers.covered(places, paths_before, self._paths, self._page.get_size()):
                 words[index].painted = False
-        return [*words, *self._field_values()]
+        for text, box in field_texts(self._page):
+            words.append(PdfWord(text, self._fractions(box, box), -self._page_rotation % 360))
+        return words
 
     def _walk(self, objects: Iterator[Any], matrix: Any, *, is_opaque: bool = True) -> None:
         for item in objects:
@@ -186,10 +186,6 @@ class PageContent:
             _address(font) if font and not raw.FPDFFont_GetIsEmbedded(font) else None,
             [picture.bbox for picture in self.pictures[pictures_before:]],
         )
-
-    def _field_values(self) -> Iterator[PdfWord]:
-        for text, box in field_texts(self._page):
-            yield PdfWord(text, self._fractions(box, box), -self._page_rotation % 360)
 
 
 def _address(pointer: Any) -> int:

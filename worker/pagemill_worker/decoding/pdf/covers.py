@@ -1,7 +1,7 @@
 """Words that a PDF paints over: blacked out, or whited out to be typed anew."""
 
 import ctypes
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ _LEAST_SIDE = 3
 # Both of a line's height: across the line, and along it.
 _ACROSS, _ALONG = 0.55, 0.4
 _AT_ONCE = 256
+
+_Points = tuple[float, float]
 
 
 class Path(NamedTuple):
@@ -30,10 +32,7 @@ class Lettering(NamedTuple):
 
 
 def covered(
-    words: Sequence[Lettering],
-    paths_before: dict[int, int],
-    paths: Sequence[Path],
-    page_size: tuple[float, float],
+    words: list[Lettering], paths_before: dict[int, int], paths: list[Path], page_size: _Points
 ) -> set[int]:
     """The indexes of the words that have a letter or more under a later, opaque rectangle.
 
@@ -59,10 +58,7 @@ def _bounds(address: int) -> tuple[float, ...]:
 
 
 def _last_covers(
-    words: Sequence[Lettering],
-    before: Sequence[int],
-    paths: Sequence[Path],
-    page_size: tuple[float, float],
+    words: list[Lettering], before: list[int], paths: list[Path], page_size: _Points
 ) -> dict[int, int]:
     """For each covered word, the place among the paths of the last rectangle over it."""
     candidates = list(_large_quadrilaterals(paths))
@@ -89,7 +85,7 @@ def _last_covers(
     return found
 
 
-def _large_quadrilaterals(paths: Sequence[Path]) -> Iterator[tuple[int, Box]]:
+def _large_quadrilaterals(paths: list[Path]) -> Iterator[tuple[int, Box]]:
     sides = left, bottom, right, top = [ctypes.c_float() for _ in range(4)]
     for place, (handle, matrix) in enumerate(paths):
         if (

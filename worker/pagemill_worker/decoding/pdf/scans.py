@@ -17,7 +17,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 from PIL import Image
 
-from pagemill_worker.decoding import pixels
+from pagemill_worker.decoding import geometry, pixels
 from pagemill_worker.decoding.images import jpeg
 from pagemill_worker.decoding.interface import Size
 from pagemill_worker.decoding.pdf.content import Picture
@@ -37,12 +37,7 @@ _PLAIN_SPACES = (
 )
 _CHANNELS = {raw.FPDFBitmap_Gray: 1, raw.FPDFBitmap_BGR: 3}
 _MOST_PIXELS = 40_000_000  # to be unpacked and copied, which takes more memory than rendering
-_ROTATIONS: dict[tuple[int, ...], int] = {
-    (1, 0, 0, -1): 0,
-    (0, 1, 1, 0): 90,
-    (-1, 0, 0, 1): 180,
-    (0, -1, -1, 0): 270,
-}
+_ROTATIONS = {(1, 0, 0, -1): 0, (0, 1, 1, 0): 90, (-1, 0, 0, 1): 180, (0, -1, -1, 0): 270}
 _SLACK = 1e-4  # of the page's side: a fraction of a pixel
 
 
@@ -54,7 +49,7 @@ def draw(page: Any, picture: Picture, size: Size, stream_heads: StreamHeads) -> 
     if not on_page or rotation is None or not _shows_only(page, picture):
         return None
     placed = (right - left, bottom - top)
-    wanted = placed[::-1] if rotation % 180 else placed
+    wanted = geometry.turn_size(placed, rotation)
     if (decoded := _decode(page, picture, wanted, stream_heads)) is None:
         return None
     drawn = pixels.turn(pixels.grey_if_colourless(pixels.resize(decoded, wanted)), rotation)
@@ -66,8 +61,8 @@ def draw(page: Any, picture: Picture, size: Size, stream_heads: StreamHeads) -> 
 
 def _rotation(matrix: Any) -> int | None:
     """The picture's clockwise turn on the page; None if it is skewed or mirrored."""
-    signs = tuple(0 if abs(n) < _SLACK else 1 if n > 0 else -1 for n in matrix.get()[:4])
-    return _ROTATIONS.get(signs)
+    a, b, c, d = (0 if abs(n) < _SLACK else 1 if n > 0 else -1 for n in matrix.get()[:4])
+    return _ROTATIONS.get((a, b, c, d))
 
 
 def _shows_only(page: Any, picture: Picture) -> bool:

@@ -9,13 +9,8 @@ from pagemill_core.document.boxes import Box
 BoxOf = Callable[[int], Box]
 """A character's left, bottom, right and top, by its index in an upright word."""
 
-_ACCENTS = dict(
-    zip(
-        "`´ˆ˜¯˘˙¨˚˝ˇ¸",
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
-        strict=True,
-    )
-)
+_COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+_ACCENTS = dict(zip("`´ˆ˜¯˘˙¨˚˝ˇ¸", _COMBINING, strict=True))
 _SUPERSCRIPTS = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 _LAST_DIGIT = re.compile(r"[0-9](?=[^0-9]*$)")
 MAY_DIFFER = re.compile(f".[0-9]|[{''.join(_ACCENTS)}]")
