@@ -141,9 +141,7 @@ def _invented(read: Sequence[tuple[Block, str]], page_letters: str) -> int:
 
 def _size(letters: str) -> int:
     """In letters of an alphabet; an ideograph says as much as about three."""
-    return (
-        len(letters) if letters.isascii() else len(letters) + 2 * len(_IDEOGRAPH.findall(letters))
-    )
+    return len(letters) + (0 if letters.isascii() else 2 * len(_IDEOGRAPH.findall(letters)))
 
 
 def _share_found(letters: str, within: str) -> float:

@@ -3,16 +3,7 @@
 import re
 import unicodedata
 
-from pagemill_core.document.blocks import (
-    Block,
-    Figure,
-    Formula,
-    Group,
-    Heading,
-    List,
-    Paragraph,
-    Table,
-)
+from pagemill_core.document import blocks
 from pagemill_core.document.spans import Spans
 from pagemill_core.exports.text import block_text
 
@@ -29,20 +20,18 @@ _ACCENT = re.compile(r"[\u0300-\u036f]+")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
 
-def printed(block: Block) -> str:
+def printed(block: blocks.Block) -> str:
     """Roughly what the block puts on paper. Punctuation may stay, as it is not compared."""
     match block:
-        case Paragraph() | Heading():
+        case blocks.Paragraph() | blocks.Heading():
             return _spans(block.spans)
-        case Formula():
+        case blocks.Formula():
             return _symbols(block.latex)
-        case Table():
+        case blocks.Table():
             parts = [_spans(cell.spans) for row in block.rows for cell in row]
-        case List():
-            parts = [
-                x for item in block.items for x in (item.number or "", *map(printed, item.blocks))
-            ]
-        case Group() | Figure():
+        case blocks.List():
+            parts = [x for i in block.items for x in (i.number or "", *map(printed, i.blocks))]
+        case blocks.Group() | blocks.Figure():
             parts = list(map(printed, block.blocks))
         case _:
             return block_text(block)

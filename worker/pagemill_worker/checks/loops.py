@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from itertools import pairwise
 
 from rapidfuzz.distance import Prefix
@@ -18,11 +18,11 @@ from pagemill_worker.checks.folding import fold, letters
 from pagemill_worker.decoding.interface import TextLayer
 
 
-class Ending(Enum):
-    CUT_OFF = auto()
+class Ending(IntEnum):
+    CUT_OFF = 0
     """It has failed anyway; what remains is to name the cause and trim the tail."""
-    RUNNING = auto()
-    FINISHED = auto()
+    RUNNING = 1
+    FINISHED = 2
     """The model found its own way out, which a looping one seldom does."""
 
 
@@ -38,28 +38,16 @@ class _Unit(Enum):
     """Anything whose numbers step evenly from copy to copy."""
 
 
-# The least copies, and the least characters outside tags, that make a loop.
+# By ending, the least copies and the least characters outside tags that make a loop.
 _LIMITS = {
-    _Unit.PLACED: {Ending.CUT_OFF: (3, 0), Ending.RUNNING: (6, 0), Ending.FINISHED: (10, 0)},
-    _Unit.PROSE: {
-        Ending.CUT_OFF: (6, 24),
-        Ending.RUNNING: (40, 600),
-        Ending.FINISHED: (50, 800),
-    },
-    _Unit.ROW: {Ending.CUT_OFF: (50, 0), Ending.RUNNING: (120, 0), Ending.FINISHED: (160, 0)},
-    _Unit.FILLER: {
-        Ending.CUT_OFF: (40, 200),
-        Ending.RUNNING: (200, 1500),
-        Ending.FINISHED: (300, 2500),
-    },
-    _Unit.COUNTED: {Ending.CUT_OFF: (80, 0), Ending.RUNNING: (200, 0), Ending.FINISHED: (400, 0)},
+    _Unit.PLACED: ((3, 0), (6, 0), (10, 0)),
+    _Unit.PROSE: ((6, 24), (40, 600), (50, 800)),
+    _Unit.ROW: ((50, 0), (120, 0), (160, 0)),
+    _Unit.FILLER: ((40, 200), (200, 1500), (300, 2500)),
+    _Unit.COUNTED: ((80, 0), (200, 0), (400, 0)),
 }
 # A whole paragraph needs fewer copies than a line does.
-_PARAGRAPH_LIMITS = {
-    Ending.CUT_OFF: (3, 600),
-    Ending.RUNNING: (8, 5000),
-    Ending.FINISHED: (12, 8000),
-}
+_PARAGRAPH_LIMITS = ((3, 600), (8, 5000), (12, 8000))
 _MOST_LETTERS_IN_A_FORM_ROW = 60
 _COPIES_AGAINST_THE_LAYER = 10
 
@@ -105,9 +93,8 @@ def find_loop(reply: str, ending: Ending, layer: TextLayer | None = None) -> Rep
             found = Repetition(*(_unmasked(at, reply, mask) for at in (start, start + period, end)))
             stretch = reply[found.start : found.end]
             if mask is _NUMBER:
-                is_loop = _counts_on(
-                    stretch, view[start : start + period].count("\0"), least_copies
-                )
+                numbers_per_copy = view.count("\0", start, start + period)
+                is_loop = _counts_on(stretch, numbers_per_copy, least_copies)
             else:
                 sample = stretch[: 2 * (found.first_copy_end - found.start)]
                 unit = _unit_of(sample, same_boxes=mask is None)

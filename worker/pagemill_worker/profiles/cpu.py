@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from pagemill_core.document.blocks import Block, Role
 from pagemill_core.document.lines import Line
 from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
 from pagemill_worker.profiles.parsers.compose import Part, as_one, placed
 from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
 from pagemill_worker.profiles.profile import Profile, Reading
@@ -49,8 +50,7 @@ def _parse_markdown(reply: str) -> Reading:
         found = read_markdown(markdown)
         if kind in get_args(Role) or kind == "figure":
             found = [as_one(found, cast(Part, kind))]
-        left, top, right, bottom = (int(number) / 1000 for number in numbers.split())
-        blocks += placed(found, (left, top, right, bottom))
+        blocks += placed(found, to_box(numbers_in(numbers), 1000, 1000))
     fault = "it does not start with a block's mark" if stray.strip() else None
     return Reading(tuple(blocks), fault)
 

@@ -43,6 +43,7 @@ _Removable = BeforeValidator(lambda value: None if value is False else value)
 _Text = Annotated[str, Field(pattern=r"\S")]
 _Name = Annotated[str, Field(pattern=r"^\S+$")]
 _Count = Annotated[int, Field(ge=1)]
+_Temperature = Annotated[float, Field(ge=0, le=2)]
 _TopP = Annotated[Annotated[float, Field(gt=0, le=1)] | None, _Removable]
 _Pixels = Annotated[Annotated[int, Field(ge=1, le=300_000_000)] | None, _Removable]
 _RequestFields = Annotated[dict[str, Any], AfterValidator(_request_fields)]
@@ -80,6 +81,9 @@ class GgufFields(Fields):
     serve_flags: _Flags | None = None
 
 
+TABLES: dict[str, type[Fields]] = {"image": ImageFields, "layout": LayoutFields, "gguf": GgufFields}
+
+
 class ProfileFields(Fields):
     base: _Name | None = None
     description: _Text | None = None
@@ -90,10 +94,7 @@ class ProfileFields(Fields):
     prompt_first: bool | None = None
     image: ImageFields | None = None
     max_tokens: _Count | None = None
-    temperatures: (
-        Annotated[list[Annotated[float, Field(ge=0, le=2)]], Field(min_length=1, max_length=20)]
-        | None
-    ) = None
+    temperatures: Annotated[list[_Temperature], Field(min_length=1, max_length=20)] | None = None
     top_p: _TopP = None
     retry_top_p: _TopP = None
     request_fields: _RequestFields | None = None

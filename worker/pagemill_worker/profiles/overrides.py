@@ -13,21 +13,10 @@ from pydantic import ValidationError
 
 from pagemill_core.errors import SetupError
 from pagemill_worker.decoding.interface import ImageRule
-from pagemill_worker.profiles.override_fields import (
-    Fields,
-    GgufFields,
-    ImageFields,
-    LayoutFields,
-    ProfileFields,
-)
+from pagemill_worker.profiles.override_fields import TABLES, Fields, ProfileFields
 from pagemill_worker.profiles.profile import Gguf, Profile
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,62}")
-_TABLES: dict[str, type[Fields]] = {
-    "image": ImageFields,
-    "layout": LayoutFields,
-    "gguf": GgufFields,
-}
 
 
 class _Mistake(Exception):
@@ -90,7 +79,7 @@ def _validated(table: dict[str, Any]) -> ProfileFields:
         error = invalid.errors()[0]
     place = [part for part in error["loc"] if isinstance(part, str)]
     if error["type"] == "extra_forbidden":
-        known = _TABLES[place[-2]] if len(place) > 1 else ProfileFields
+        known = TABLES[place[-2]] if len(place) > 1 else ProfileFields
         problem = f"no such field; {_suggest(place[-1], known.model_fields)}"
     elif error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
@@ -125,7 +114,9 @@ def _derive(name: str, fields: ProfileFields, profiles: Mapping[str, Profile]) -
     if fields.layout and not base.layout:
         raise _Mistake("layout", f"{base.name} has no layout pass")
     profile: Profile = _changed(replace(base, name=name), fields)
-    _check(profile)
+    _check_request("", profile.image, profile.max_tokens, profile)
+    if profile.layout:
+        _check_request("layout.", profile.layout.image, profile.layout.max_tokens, profile)
     return profile
 
 
@@ -139,12 +130,6 @@ def _changed(original: Any, fields: Fields) -> Any:
             value = {**getattr(original, name), **value}
         changes[name] = tuple(value) if isinstance(value, list) else value
     return replace(original, **changes)
-
-
-def _check(profile: Profile) -> None:
-    _check_request("", profile.image, profile.max_tokens, profile)
-    if profile.layout:
-        _check_request("layout.", profile.layout.image, profile.layout.max_tokens, profile)
 
 
 def _check_request(prefix: str, image: ImageRule, max_tokens: int, profile: Profile) -> None:

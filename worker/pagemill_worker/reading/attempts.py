@@ -25,15 +25,15 @@ LEAST_ATTEMPTS_AT_A_FAILING_SERVER = 3
 SHORTENED = 0.7
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class ImageRequest:
     """For a page, a tile or a region."""
 
     image: PageImage
     prompt: str | None
-    parse: Callable[[str], Reading]
     max_tokens: int
     fields: Mapping[str, Any]
+    parse: Callable[[str], Reading]
     may_be_marks: bool = False
     """A region may rightly hold no letter or digit, as a row of stars does."""
 

@@ -22,19 +22,13 @@ EDGE = 0.001
 
 def read_tiles(reader: ImageReader) -> Transcription:
     """Most pages are a single tile, and only then can the model ask to have the page turned."""
-    run, tiles = reader.run, reader.rendered.images
+    run, tiles, fields = reader.run, reader.rendered.images, reader.run.profile.request_fields
 
     def parse(size: Size, reply: str) -> Reading:
         return run.profile.parse(reply, run.prompt).on_image(size)
 
     requests = [
-        ImageRequest(
-            image=tile,
-            prompt=run.prompt,
-            parse=partial(parse, tile.size),
-            max_tokens=run.max_tokens,
-            fields=run.profile.request_fields,
-        )
+        ImageRequest(tile, run.prompt, run.max_tokens, fields, partial(parse, tile.size))
         for tile in tiles
     ]
     placed = [
@@ -67,11 +61,8 @@ def read_all(reader: ImageReader, requests: Sequence[ImageRequest]) -> list[Tran
     with cancellation.branch() as siblings, ThreadPoolExecutor(threads, "part") as pool:
         futures = [pool.submit(copy_context().run, read, request) for request in requests]
     cancellation.raise_if_cancelled()
-    errors = [error for future in futures if (error := future.exception())]
-    if errors:
-        raise min(
-            errors, key=lambda error: (isinstance(error, Cancelled), type(error) is ServerDown)
-        )
+    if errors := [error for future in futures if (error := future.exception())]:
+        raise min(errors, key=lambda e: (isinstance(e, Cancelled), type(e) is ServerDown))
     return [future.result() for future in futures]
 
 
@@ -79,11 +70,9 @@ def combine(parts: Sequence[Transcription]) -> Transcription:
     """A part that failed fails the page, and the text of the others is kept."""
     failed = [part for part in parts if part.error]
     worst = min(failed, key=lambda part: part.retry_later, default=None)
+    blocks = tuple(block for part in parts for block in part.reading.blocks)
     return Transcription(
-        Reading(
-            tuple(block for part in parts for block in part.reading.blocks),
-            lines=tuple(line for part in parts for line in part.reading.lines),
-        ),
+        Reading(blocks, lines=tuple(line for part in parts for line in part.reading.lines)),
         max(part.attempts for part in parts),
         worst.error if worst else None,
         retry_later=bool(worst and worst.retry_later),

@@ -11,19 +11,12 @@ from pagemill_worker.reading.parts import combine, read_all, without_false_runni
 
 def read_regions(reader: ImageReader, layout: LayoutPass) -> Transcription:
     run, tiles = reader.run, reader.rendered.images
-    layouts = read_all(
-        reader,
-        [
-            ImageRequest(
-                image=tile,
-                prompt=layout.prompt,
-                parse=partial(_parse_layout, layout),
-                max_tokens=layout.max_tokens,
-                fields=layout.request_fields,
-            )
-            for tile in tiles
-        ],
-    )
+    parse = partial(_parse_layout, layout)
+    requests = [
+        ImageRequest(tile, layout.prompt, layout.max_tokens, layout.request_fields, parse)
+        for tile in tiles
+    ]
+    layouts = read_all(reader, requests)
     if (survey := combine(layouts)).retry_later:
         return survey
     found = [
@@ -39,9 +32,9 @@ def read_regions(reader: ImageReader, layout: LayoutPass) -> Transcription:
         ImageRequest(
             image=image,
             prompt=run.prompt,
-            parse=partial(layout.parse_region, region),
             max_tokens=min(region.max_tokens, run.max_tokens),
             fields=run.profile.request_fields,
+            parse=partial(layout.parse_region, region),
             may_be_marks=True,
         )
         for region, image in zip(with_text, images, strict=True)
