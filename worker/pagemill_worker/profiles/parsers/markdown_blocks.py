@@ -61,7 +61,9 @@ def _blocks(
                 blocks.append(read_pipe_rows(rows, lambda cell: html_spans(inline.nodes(cell))))
             case "fence" | "code_block":
                 info = token.info.strip()
-                is_language = token.content.strip() and LANGUAGE.fullmatch(info)
+                # Over no code, a word is the page's own, unless it only announces an empty reply.
+                is_marked_up = token.content.strip() or info in ("markdown", "md")
+                is_language = is_marked_up and LANGUAGE.fullmatch(info)
                 blocks.append(
                     code(token.content, info) if is_language else code(f"{info}\n{token.content}")
                 )
