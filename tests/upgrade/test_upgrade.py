@@ -172,7 +172,10 @@ def test_old_and_new_processes_serve_together_and_the_release_can_return(release
             assert read[job["id"]]["markdown"].count("## Page ") == count
 
     read = {}
+    convert_both_lengths()
     upgrade_schema(released)
+    # The migration closes the release's connections, which may cost one request.
+    assert tenant.get("/v1/jobs").ok or tenant.get("/v1/jobs").ok
     convert_both_lengths()
     # Out and back in the same order, which gives each of the six mixtures.
     for released.is_released in (False, True):
