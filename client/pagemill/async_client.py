@@ -14,10 +14,22 @@ from pagemill.errors import JobFailed
 from pagemill.events import follow
 from pagemill.healing import HealingCheck
 from pagemill.options import JobOptions, RetryOptions, as_sent
-from pagemill.resources import FINAL, Document, Event, Job, Line, Model, Page, PageSummary
+from pagemill.resources import FINAL, Document, Event, Job, Line, Model, Page, PageSummary, Resource
 from pagemill.transport import Transport, idempotency_header, segment
 from pagemill.uploads import Form, Source, is_url, name_of, opened
 from pagemill.waiting import wait_until_final
+
+
+class _Pages(Resource):
+    pages: list[Page]
+
+
+class _Lines(Resource):
+    lines: list[Line]
+
+
+class _Secret(Resource):
+    secret: str
 
 
 class AsyncClient:
@@ -126,8 +138,7 @@ class AsyncClient:
 
     async def pages(self, job: Job | str) -> list[Page]:
         """All the pages of a job that has ended, in order, with their text and blocks."""
-        document = await self._transport.json("GET", f"{_path(job)}/json")
-        return [Page.model_validate(page) for page in document["pages"]]
+        return (await self._transport.fetch(_Pages, "GET", f"{_path(job)}/json")).pages
 
     async def download(
         self, job: Job | str, path: str | os.PathLike[str], *, format: Literal["md", "json"] = "md"
@@ -143,8 +154,8 @@ class AsyncClient:
 
     async def lines(self, job: Job | str, number: int) -> list[Line]:
         """A page's lines and words. Empty unless its text layer or the line reader gave them."""
-        page = await self._transport.json("GET", f"{_path(job)}/pages/{number:d}/lines")
-        return [Line.model_validate(line) for line in page["lines"]]
+        path = f"{_path(job)}/pages/{number:d}/lines"
+        return (await self._transport.fetch(_Lines, "GET", path)).lines
 
     def page_summaries(
         self, job: Job | str, *, status: str | None = None
@@ -179,7 +190,7 @@ class AsyncClient:
 
     async def retry(self, job: Job | str, **options: Unpack[RetryOptions]) -> Job:
         """Reads `pages` again: by default, those that did not succeed."""
-        return Job.model_validate(await self._transport.reopen(_path(job), as_sent(options)))
+        return await self._transport.reopen(Job, _path(job), as_sent(options))
 
     async def delete(self, job: Job | str) -> None:
         """Removes the job with its document, its results and its cached pages."""
@@ -190,7 +201,7 @@ class AsyncClient:
 
     async def webhook_secret(self) -> str:
         """For `verify_webhook`."""
-        return str((await self._transport.json("GET", "/v1/webhook-secret"))["secret"])
+        return (await self._transport.fetch(_Secret, "GET", "/v1/webhook-secret")).secret
 
 
 def _path(job: Job | str) -> str:

@@ -53,7 +53,7 @@ class AsyncBatches:
 
     async def retry(self, batch: Batch | str, **options: Unpack[RetryOptions]) -> Batch:
         """Takes up again whatever did not succeed."""
-        return Batch.model_validate(await self._transport.reopen(_path(batch), as_sent(options)))
+        return await self._transport.reopen(Batch, _path(batch), as_sent(options))
 
     async def delete(self, batch: Batch | str) -> None:
         await self._transport.delete(_path(batch))

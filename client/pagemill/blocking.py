@@ -1,6 +1,7 @@
 """Blocking methods, made of async ones whose coroutines never suspend."""
 
 import functools
+import inspect
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import closing, suppress
@@ -18,28 +19,35 @@ class Blocking(Generic[Async]):
 def blocking(
     method: Callable[Concatenate[Async, P], Coroutine[Any, Any, Value]],
 ) -> Callable[Concatenate[Blocking[Async], P], Value]:
-    @functools.wraps(method)
     def call(self: Blocking[Async], /, *args: P.args, **kwargs: P.kwargs) -> Value:
         return _finish(method(self._async, *args, **kwargs))
 
-    return call
+    return _described_as(method, call)
 
 
 def blocking_iterator(
     method: Callable[Concatenate[Async, P], AsyncIterator[Value]],
 ) -> Callable[Concatenate[Blocking[Async], P], Iterator[Value]]:
-    @functools.wraps(method)
     def call(self: Blocking[Async], /, *args: P.args, **kwargs: P.kwargs) -> Iterator[Value]:
-        values = method(self._async, *args, **kwargs)
+        return _each(method(self._async, *args, **kwargs))
 
-        async def next_value() -> Value:
-            return await anext(values)
+    return _described_as(method, call)
 
-        with suppress(StopAsyncIteration):
-            while True:
-                yield _finish(next_value())
 
+def _described_as(method: Callable[..., object], call: Callable[P, Value]) -> Callable[P, Value]:
+    functools.update_wrapper(call, method)
+    # What follows `__wrapped__`, as `unittest.mock` does, would take the call for an async one.
+    vars(call)["__signature__"] = inspect.signature(vars(call).pop("__wrapped__"))
     return call
+
+
+def _each(values: AsyncIterator[Value]) -> Iterator[Value]:
+    async def next_value() -> Value:
+        return await anext(values)
+
+    with suppress(StopAsyncIteration):
+        while True:
+            yield _finish(next_value())
 
 
 def _finish(coroutine: Coroutine[Any, Any, Value]) -> Value:

@@ -55,11 +55,12 @@ class Client(Blocking[AsyncClient]):
                 "local() runs the service, and only pagemill-client is installed. Install the "
                 "repository's root in its place, or give Client() the address of a service.",
             )
-        from pagemill_cli.stack.service import running_stack
+        from pagemill_cli.stack.service import raising_client_errors, running_stack
 
         model, backend = model and keyword(model), backend and keyword(backend)
         server = server and trimmed(server)
         with (
+            raising_client_errors(),
             running_stack(model=model or "cpu", backend=backend, server=server) as address,
             cls(address.url, address.key, retry_seconds=30) as client,
         ):

@@ -41,7 +41,10 @@ class _Connections(Generic[Pool]):
     @property
     def pool(self) -> Pool:
         if (pool := self._pools.get(owner := self._owner())) is None:
-            self._pools = {owner: (pool := self._new_pool())}
+            for other in [*self._pools]:
+                if isinstance(other, asyncio.AbstractEventLoop) and other.is_closed():
+                    self._pools.pop(other, None)
+            pool = self._pools.setdefault(owner, self._new_pool())
         return pool
 
     def _new_pool(self) -> Pool:

@@ -28,8 +28,8 @@ async def follow(transport: Transport, job_path: str, after: int) -> AsyncIterat
                     yield Event.model_validate(json.loads(sent.data) | {"id": after})
             if was_final and after == seen:
                 return
-        except httpx2.SSEError:
-            raise not_pagemill("not a stream of events") from None
+        except (httpx2.SSEError, ValueError, TypeError):
+            raise not_pagemill(reply, "not a stream of events") from None
         except httpx2.RequestError:
             pass
         finally:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -66,6 +66,9 @@ class Work(Resource):
     @property
     def is_final(self) -> bool:
         return self.finished_at is not None
+
+
+SomeWork = TypeVar("SomeWork", bound=Work)
 
 
 class Job(Work):

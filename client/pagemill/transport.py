@@ -12,16 +12,17 @@ from typing import Any, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
 import httpx2
+from pydantic import ValidationError
 
 from pagemill.connections import Connections
 from pagemill.discovery import Address
 from pagemill.downloads import replacing
 from pagemill.errors import ApiError, Error, Unreachable
-from pagemill.resources import Resource
+from pagemill.resources import Resource, SomeWork
 from pagemill.uploads import Form
 
 Result = TypeVar("Result")
-SomeResource = TypeVar("SomeResource", bound=Resource)
+Reply = TypeVar("Reply", bound=Resource)
 
 PASSING_STATUSES = frozenset({408, 429, 502, 503, 504})
 # A service that has never answered is more likely misspelt than restarting.
@@ -44,6 +45,11 @@ def idempotency_header(key: str | None) -> dict[str, bytes]:
     return {"Idempotency-Key": key.encode("latin-1", "backslashreplace")}
 
 
+class _Listing(Resource):
+    items: list[Any]
+    next_cursor: str | None
+
+
 class Transport:
     def __init__(
         self, address: Address, connections: Connections, timeout: float, retry_seconds: float
@@ -52,14 +58,9 @@ class Transport:
         self._timeout, self._retry_seconds = timeout, retry_seconds
         self._has_answered = False
 
-    async def fetch(
-        self, kind: type[SomeResource], method: str, path: str, **request: Any
-    ) -> SomeResource:
-        return kind.model_validate(await self.json(method, path, **request))
-
-    async def json(self, method: str, path: str, **request: Any) -> Any:
+    async def fetch(self, kind: type[Reply], method: str, path: str, **request: Any) -> Reply:
         """For requests that do no harm when they arrive twice."""
-        return _parsed(await self.persist(lambda: self.send(method, path, **request)))
+        return _parsed(kind, await self.persist(lambda: self.send(method, path, **request)))
 
     async def content(self, path: str) -> bytes:
         return (await self.persist(lambda: self.send("GET", path))).content
@@ -76,30 +77,30 @@ class Transport:
         await self.persist(attempt)
 
     async def listing(
-        self, kind: type[SomeResource], path: str, limit: int | None = None, **filters: str | None
-    ) -> AsyncIterator[SomeResource]:
+        self, kind: type[Reply], path: str, limit: int | None = None, **filters: str | None
+    ) -> AsyncIterator[Reply]:
         cursor, left = None, float("inf") if limit is None else limit
         while left > 0:
             query = {**filters, "limit": int(min(left, LONGEST_LISTING)), "cursor": cursor}
             given = {name: value for name, value in query.items() if value is not None}
-            reply = await self.json("GET", f"{path}?{urlencode(given, doseq=True)}")
-            for item in reply["items"]:
+            reply = await self.fetch(_Listing, "GET", f"{path}?{urlencode(given, doseq=True)}")
+            for item in reply.items:
                 yield kind.model_validate(item)
-            left -= len(reply["items"])
-            if not (cursor := reply["next_cursor"]):
+            left -= len(reply.items)
+            if not (cursor := reply.next_cursor):
                 return
 
-    async def reopen(self, path: str, options: dict[str, Any]) -> Any:
+    async def reopen(self, kind: type[SomeWork], path: str, options: dict[str, Any]) -> SomeWork:
         """Retries the job or batch once, however many attempts that takes."""
         revision = None
 
-        async def attempt() -> Any:
+        async def attempt() -> SomeWork:
             nonlocal revision
-            current = _parsed(await self.send("GET", path))
-            if revision not in (None, current["revision"]):
+            current = _parsed(kind, await self.send("GET", path))
+            if revision not in (None, current.revision):
                 return current  # The last attempt arrived, although its reply did not.
-            revision = current["revision"]
-            return _parsed(await self.send("POST", f"{path}/retry", body=options))
+            revision = current.revision
+            return _parsed(kind, await self.send("POST", f"{path}/retry", body=options))
 
         return await self.persist(attempt)
 
@@ -178,9 +179,9 @@ class Transport:
         )
 
 
-def not_pagemill(what: str) -> Error:
+def not_pagemill(reply: httpx2.Response, what: str) -> ApiError:
     detail = f"The reply ({what}) is not Pagemill's. Check the URL, and any proxy on the way."
-    return Error("bad_response", detail)
+    return ApiError("bad_response", detail, reply.status_code, None)
 
 
 def _reason(error: BaseException) -> str:
@@ -193,11 +194,13 @@ def _reason(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-def _parsed(reply: httpx2.Response) -> Any:
+def _parsed(kind: type[Reply], reply: httpx2.Response) -> Reply:
     try:
-        return reply.json()
+        return kind.model_validate(reply.json())
+    except ValidationError as error:
+        raise not_pagemill(reply, "JSON of another kind") from error
     except ValueError:
-        raise not_pagemill("not JSON") from None
+        raise not_pagemill(reply, "not JSON") from None
 
 
 def _refusal(reply: httpx2.Response) -> ApiError:
@@ -207,7 +210,7 @@ def _refusal(reply: httpx2.Response) -> ApiError:
         code, detail = str(problem["code"]), str(problem["detail"])
     except (ValueError, KeyError, TypeError):
         place = f", to {reply.headers['Location']}" if reply.has_redirect_location else ""
-        code, detail = not_pagemill(f"{status} {reply.reason_phrase}{place}").args
+        code, detail = not_pagemill(reply, f"{status} {reply.reason_phrase}{place}").args
         if status == 413:
             code, detail = "too_large", "A proxy on the way to Pagemill refuses a body this large."
     return ApiError(code, detail, status, _seconds(reply.headers.get("Retry-After", "")))

@@ -4,12 +4,9 @@ import inspect
 import math
 import time
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 from pagemill.errors import StillRunning
-from pagemill.resources import Work
-
-SomeWork = TypeVar("SomeWork", bound=Work)
+from pagemill.resources import SomeWork
 
 PROGRESS_SECONDS = 1
 # Below the idle timeout of the usual proxies.

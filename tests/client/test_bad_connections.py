@@ -2,6 +2,7 @@
 
 import json
 import time
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import pagemill
 from pagemill_core.ports import free_port
 from tests.support.numbered_pages import numbered_document
-from tests.support.relay import answer, lose_the_reply, rewrite
+from tests.support.relay import Relay, answer, lose_the_reply, rewrite
 
 
 @pytest.fixture
@@ -73,13 +74,23 @@ def test_an_address_that_never_answered_is_soon_given_up(connect, pauses):
 
 
 @pytest.mark.parametrize(
-    "fault", [answer(200, b"<html>"), answer(404), answer(302, Location="/login")]
+    "fault",
+    [
+        *(answer(200, body) for body in (b"<html>", b'{"status": "ok"}', b"[]", b"null")),
+        answer(404),
+        answer(302, Location="/login"),
+    ],
 )
-def test_a_reply_that_is_not_the_services_is_named_so(relayed, relay, fault):
-    relay.faults = {"GET": [fault]}
+def test_a_reply_that_is_not_the_services_is_named_so(connect, fault):
+    with Relay(None) as relay:
+        client = connect(relay.url, "key")
+        on_a_job = (client.job, client.pages, client.retry, client.batches.retry)
+        calls = [client.models, client.webhook_secret, partial(client.lines, "job_1", 1)]
+        for call in (*calls, *(partial(method, "job_1") for method in on_a_job)):
+            relay.faults = {"GET": [fault]}
 
-    with pytest.raises(pagemill.Error, match="bad_response"):
-        relayed.models()
+            with pytest.raises(pagemill.ApiError, match="bad_response"):
+                call()
 
 
 def test_a_cut_event_stream_resumes_without_a_gap_or_a_repeat(relayed, relay, tenant):
@@ -94,10 +105,12 @@ def test_a_cut_event_stream_resumes_without_a_gap_or_a_repeat(relayed, relay, te
 def test_a_stream_that_is_refused_or_is_not_the_services_is_named_so(relayed, relay):
     job = relayed.submit(numbered_document(1))
     refusal = json.dumps({"code": "a_new_code", "detail": "No."}).encode()
-    relay.faults = {f"GET /v1/jobs/{job.id}/events": [answer(403, refusal), answer(200, b"<html>")]}
+    foreign = answer(200, b"id: one\ndata: hello\n\n", Content_Type="text/event-stream")
+    faults = [answer(403, refusal), answer(200, b"<html>"), foreign]
+    relay.faults = {f"GET /v1/jobs/{job.id}/events": faults}
 
-    for code in ("a_new_code", "bad_response"):
-        with pytest.raises(pagemill.Error, match=code):
+    for code in ("a_new_code", "bad_response", "bad_response"):
+        with pytest.raises(pagemill.ApiError, match=code):
             list(relayed.events(job))
 
 

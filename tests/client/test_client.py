@@ -287,3 +287,11 @@ def test_a_local_client_does_not_take_a_running_service_for_another(tenant, aske
             asyncio.run(local_url(**asked))
         with pytest.raises(pagemill.Error, match="pagemill up"), pagemill.Client.local(**asked):
             pass
+
+
+def test_a_local_service_that_cannot_start_raises_the_clients_own_error(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("PAGEMILL_DATA_DIR", str(tmp_path / "file"))
+
+    with pytest.raises(pagemill.Error, match="setup: Cannot keep data"), pagemill.Client.local():
+        pass

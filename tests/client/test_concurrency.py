@@ -33,6 +33,41 @@ def test_both_clients_have_the_same_methods(blocking, original):
     assert methods(blocking) == methods(original)
 
 
+@pytest.mark.parametrize("name", ["convert", "iter_pages"])
+def test_a_blocking_method_does_not_unwrap_to_an_async_one(name):
+    """From Python 3.12 on, `Mock(spec=Client)` would give it a mock that must be awaited."""
+    method = inspect.unwrap(getattr(pagemill.Client, name))
+
+    assert not inspect.iscoroutinefunction(method)
+    assert not inspect.isasyncgenfunction(method)
+    assert method.__doc__ == getattr(pagemill.AsyncClient, name).__doc__
+
+
+def test_an_iterator_refuses_wrong_arguments_when_it_is_called(connect, peer):
+    client = connect(peer.url, "key")
+
+    with pytest.raises(TypeError, match="state"):
+        client.jobs(state="failed")
+    with pytest.raises(pagemill.Error, match="not an id"):
+        client.events("")
+
+
+def test_event_loops_in_several_threads_keep_their_own_connections(peer):
+    connections = pagemill.AsyncClient(peer.url, "key")._transport.connections
+
+    async def pool():
+        return connections.pool
+
+    async def main():
+        own = await pool()
+        await asyncio.to_thread(asyncio.run, pool())
+        assert await pool() is own
+
+    asyncio.run(main())
+    asyncio.run(pool())
+    assert len(connections._pools) == 1
+
+
 def test_waiting_calls_take_no_thread_each_and_can_be_cancelled(peer):
     peer.routes["/v1/jobs/job_1"] = hang
     peer.routes["/v1/webhook-secret"] = b'{"secret": "still answered"}'

@@ -14,6 +14,7 @@ from pagemill.client import Client
 from pagemill.errors import Error
 from pagemill_cli.bulk.run import Run
 from pagemill_cli.commands.progress import Progress, count, say
+from pagemill_core.errors import SetupError
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +63,9 @@ def session(model: str | None, backend: str | None, server: str | None) -> Itera
             else Client.local(model, backend=backend, server=server)
         ) as client:
             yield Session(client, is_for_this_call=address is None)
+    except Error as error:
+        # The stack's own error is printed as it is, with the lines that it quotes from a log.
+        raise error.__cause__ if isinstance(error.__cause__, SetupError) else error from None
     except KeyboardInterrupt:
         say("Interrupted. Run the same command again to go on; finished pages are kept.")
         sys.exit(128 + signal.SIGINT)

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pagemill.discovery import NOTICE_FILE, Address, Notice, data_path, read_notice
+from pagemill.errors import Error
 from pagemill_cli.stack.directory import DataDirectory
 from pagemill_cli.stack.locks import lock, try_lock
 from pagemill_cli.stack.programs import require_supported_platform
@@ -85,6 +86,15 @@ def running_stack(
             posted(path, Notice(address, purpose)),
         ):
             yield address
+
+
+@contextmanager
+def raising_client_errors() -> Iterator[None]:
+    """For `Client.local`, whose callers know only `pagemill.Error`."""
+    try:
+        yield
+    except SetupError as error:
+        raise Error(error.code, error.detail) from error
 
 
 @contextmanager

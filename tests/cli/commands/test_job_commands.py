@@ -103,3 +103,13 @@ def test_without_a_service_it_says_how_to_get_one(command):
 
     assert ran.status == 78
     assert "pagemill up" in ran.err
+
+
+def test_a_service_that_cannot_be_started_for_the_call_says_why(command, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("PAGEMILL_DATA_DIR", str(tmp_path / "file"))
+
+    finished = command("convert", "file")
+
+    assert finished.status == 78
+    assert finished.err.startswith("pagemill: Cannot keep data")
