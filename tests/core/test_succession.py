@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import boto3
 import pytest
 
-from pagemill_cli.stack.ownership import take_bucket
+from pagemill_cli.stack.seeding import take_bucket
 from pagemill_core.disks import Disks
 from pagemill_core.ledger import migration
 from pagemill_core.ledger.fleet import deployment

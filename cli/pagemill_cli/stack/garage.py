@@ -60,13 +60,8 @@ class Garage(Child):
         self._program = [str(programs / "garage"), "--config", "garage.toml"]
         # At its default level Garage logs every request, signed URLs included.
         self._environment = {"RUST_LOG": "warn", "NO_COLOR": "1", **_KEEP_FREED_MEMORY}
-        super().__init__(
-            "s3",
-            directory,
-            [*self._program, "server"],
-            environment=self._environment,
-            cwd=self._home,
-        )
+        command = [*self._program, "server"]
+        super().__init__("s3", directory, command, environment=self._environment, cwd=self._home)
 
     def is_ready(self) -> bool:
         return http_status(self._port, "/") is not None
@@ -76,10 +71,8 @@ class Garage(Child):
         self._assign_storage()
         if all(key["id"] != self.access_key for key in self._call("ListKeys")):
             self._call("ImportKey", accessKeyId=self.access_key, secretAccessKey=self.secret_key)
-        buckets = [
-            bucket for bucket in self._call("ListBuckets") if name in bucket["globalAliases"]
-        ]
-        bucket = buckets[0] if buckets else self._call("CreateBucket", globalAlias=name)
+        named = (bucket for bucket in self._call("ListBuckets") if name in bucket["globalAliases"])
+        bucket = next(named, None) or self._call("CreateBucket", globalAlias=name)
         self._call(
             "AllowBucketKey",
             bucketId=bucket["id"],

@@ -27,19 +27,14 @@ PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
 
 
-class Log:
-    """Holds the latest output in NAME.log, and what came before it in NAME.log.1."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def write(self, output: bytes) -> None:
-        # A full disk must not take the command down with it.
-        with contextlib.suppress(OSError):
-            if self._path.exists() and self._path.stat().st_size + len(output) > LOG_BYTES:
-                self._path.replace(f"{self._path}.1")
-            with self._path.open("ab") as file:
-                file.write(output)
+def write_log(log: Path, output: bytes) -> None:
+    """Keeps the latest output in NAME.log, and what came before it in NAME.log.1."""
+    # A full disk must not take the command down with it.
+    with contextlib.suppress(OSError):
+        if log.exists() and log.stat().st_size + len(output) > LOG_BYTES:
+            log.replace(f"{log}.1")
+        with log.open("ab") as file:
+            file.write(output)
 
 
 def prctl(option: int, value: int) -> None:
@@ -66,7 +61,7 @@ def launch(orders: dict[str, Any], output: int) -> subprocess.Popen[bytes]:
     return command
 
 
-def watch(command: subprocess.Popen[bytes], output: int, log: Log, stop_signal: int) -> int:
+def watch(command: subprocess.Popen[bytes], output: int, log: Path, stop_signal: int) -> int:
     """Returns the command's status as soon as it has ended."""
     owner = sys.stdin.fileno()
     wakeup, wakeup_writer = os.pipe()
@@ -81,7 +76,7 @@ def watch(command: subprocess.Popen[bytes], output: int, log: Log, stop_signal: 
         for source in select.select(sources, [], [])[0]:
             data = os.read(source, 65536)
             if source == output:
-                log.write(data)
+                write_log(log, data)
             elif source == wakeup:
                 if signal.SIGALRM in data:
                     command.kill()
@@ -119,14 +114,14 @@ def main() -> int:
     if not (line := sys.stdin.buffer.readline()):
         return CANNOT_RUN
     orders = json.loads(line)
-    log = Log(Path(orders["log"]))
+    log = Path(orders["log"])
     # Orphans become the keeper's children, even those that moved to a session of their own.
     prctl(PR_SET_CHILD_SUBREAPER, 1)
     output, output_writer = os.pipe()
     try:
         command = launch(orders, output_writer)
     except OSError as error:
-        log.write(f"Cannot run {orders['command'][0]}: {error.strerror}\n".encode())
+        write_log(log, f"Cannot run {orders['command'][0]}: {error.strerror}\n".encode())
         return CANNOT_RUN
     try:
         with contextlib.suppress(BrokenPipeError):
@@ -135,7 +130,7 @@ def main() -> int:
     finally:
         kill_descendants(command)
     while select.select([output], [], [], 0)[0]:
-        log.write(os.read(output, 65536))
+        write_log(log, os.read(output, 65536))
     return status if status >= 0 else 128 - status
 
 

@@ -50,7 +50,6 @@ def running_stack(
     *,
     backend: str | None = None,
     server: str | None = None,
-    concurrency: int | None = None,
     say: Callable[[str], None] = say_on_stderr,
 ) -> Iterator[Address]:
     """Yields a stack on the directory, starting one if none runs there.
@@ -62,7 +61,7 @@ def running_stack(
     """
     require_supported_platform()
     path = data_path(data_dir)
-    plan = Plan(model, backend, server, concurrency=concurrency)
+    plan = Plan(model, backend, server)
     purpose = repr((model, backend, server))
     has_said = False
     while (directory := DataDirectory.claim(path)) is None:

@@ -93,11 +93,10 @@ class Stack:
             self.supervisor.watch(server)
         # That module brings SQLAlchemy, which is slow to load. Here it loads on an idle core.
         self._command("migrate", "migrate", {}).run_to_end(
-            meanwhile=lambda: importlib.import_module("pagemill_cli.stack.first_key")
+            meanwhile=lambda: importlib.import_module("pagemill_cli.stack.seeding")
         )
 
-        from pagemill_cli.stack.first_key import first_key
-        from pagemill_cli.stack.ownership import take_bucket
+        from pagemill_cli.stack.seeding import first_key, take_bucket
         from pagemill_core.postgres.database import Database
 
         # The user's PGSSLMODE is meant for other servers.
