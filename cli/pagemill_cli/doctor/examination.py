@@ -1,7 +1,7 @@
 """The order of the checks. One that fails skips only those that cannot run without it."""
 
 from collections.abc import Generator, Iterator
-from contextlib import closing, nullcontext, suppress
+from contextlib import ExitStack, closing, suppress
 
 from pagemill_cli.doctor import broker, bucket, disks, ledger, node
 from pagemill_cli.doctor.finding import Finding
@@ -23,16 +23,15 @@ def examine(*, server: str | None, model: str | None) -> Iterator[Finding]:
     settings = _if_valid(Settings)
     yield node.check_settings()
 
-    database = yield from _open_database()
-    with closing(database) if database else nullcontext():
-        readable = (
-            database if database and (yield from _examine_ledger(database, settings)) else None
-        )
-        root = OWN_PREFIX + (f"{deployment_id(readable)}/" if readable else "")
+    with ExitStack() as stack:
+        database = yield from _open_ledger(stack)
+        if database:
+            yield from _examine_ledger(database, settings)
+        root = OWN_PREFIX + (f"{deployment_id(database)}/" if database else "")
         if settings:
             yield broker.check_broker(settings)
-            yield from bucket.examine_bucket(settings, root, readable)
-            yield disks.check_disks(settings, readable)
+            yield from bucket.examine_bucket(settings, root, database)
+            yield disks.check_disks(settings, database)
         else:
             yield from _skipped("settings", "broker", "bucket", "ownership", "versioning", "disk")
 
@@ -45,30 +44,29 @@ def examine(*, server: str | None, model: str | None) -> Iterator[Finding]:
 _READ_FROM_THE_LEDGER = ("secret key", "coordinator", "workers", "sidecars")
 
 
-def _open_database() -> Generator[Finding, None, Database | None]:
+def _open_ledger(stack: ExitStack) -> Generator[Finding, None, Database | None]:
+    """Returns the database if its ledger can be read."""
     if not (settings := _if_valid(DatabaseSettings)):
         yield from _skipped("settings", "database", "schema", *_READ_FROM_THE_LEDGER)
         return None
     try:
-        return Database(settings.database_url)
+        database = stack.enter_context(closing(Database(settings.database_url)))
     except SetupError as error:
-        yield Finding("database", "failed", "Its URL is malformed.", error.detail)
-        yield from _skipped("database", "schema", *_READ_FROM_THE_LEDGER)
-        return None
-
-
-def _examine_ledger(
-    database: Database, settings: Settings | None
-) -> Generator[Finding, None, bool]:
-    """Returns whether the ledger can be read."""
-    yield (connection := ledger.check_database(database))
+        connection = Finding("database", "failed", "Its URL is malformed.", error.detail)
+    else:
+        connection = ledger.check_database(database)
+    yield connection
     if connection.status == "failed":
         yield from _skipped("database", "schema", *_READ_FROM_THE_LEDGER)
-        return False
+        return None
     yield (schema := ledger.check_version(database))
     if schema.status == "failed":
         yield from _skipped("schema", *_READ_FROM_THE_LEDGER)
-        return False
+        return None
+    return database
+
+
+def _examine_ledger(database: Database, settings: Settings | None) -> Iterator[Finding]:
     if settings:
         yield ledger.check_key(database, settings)
     else:
@@ -79,7 +77,6 @@ def _examine_ledger(
         yield ledger.check_coordinator(database)
     yield ledger.check_workers(database)
     yield ledger.check_sidecars(database)
-    return True
 
 
 def _if_valid(kind: type[SomeSettings]) -> SomeSettings | None:
