@@ -36,6 +36,10 @@ def _ranges(numbers: Iterable[int]) -> str:
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
+def unreadable(error: OSError) -> Error:
+    return Error("unreadable", f"It cannot be read: {error.strerror or error}.")
+
+
 def is_about_every_request(error: Exception) -> bool:
     """Whether any other document would meet the same error, so that a bulk run had better stop."""
     codes = ("unauthorized", "invalid_option", "unreachable", "unavailable", "bad_response")

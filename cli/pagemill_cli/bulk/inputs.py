@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from pagemill.errors import Error
 from pagemill.uploads import Source, is_url
+from pagemill_cli.bulk.faults import unreadable
 
 STANDARD_INPUT = "-"
 DOCUMENT_SUFFIXES = frozenset(
@@ -31,10 +32,6 @@ class Input:
     is_named: bool = True
     """Given by the user, rather than found in a folder."""
     fault: Error | None = None
-
-    @property
-    def is_url(self) -> bool:
-        return is_url(self.location)
 
     def source(self) -> Source:
         if self.fault:
@@ -63,7 +60,7 @@ def find_inputs(
         elif is_url(argument):
             inputs = [_from_url(argument)]
         elif paths[argument].is_dir():
-            inputs = [*_walk(paths[argument], Path(argument), root, is_output, ())]
+            inputs = [*_walk(paths[argument], Path(argument), root, is_output)]
         else:
             inputs = [_from_file(paths[argument], Path(argument), root)]
         for one in inputs:
@@ -87,37 +84,27 @@ def _from_file(path: Path, shown: Path, root: Path) -> Input:
     try:
         status = path.stat()
     except OSError as error:
-        return _unreadable(found, error)
+        return replace(found, fault=unreadable(error))
     version = f"{status.st_size} {status.st_mtime_ns}" if path.is_file() else None
     return replace(found, version=version)
 
 
 def _walk(
-    folder: Path,
-    shown: Path,
-    root: Path,
-    is_output: Callable[[Path], bool],
-    above: tuple[Path, ...],
+    folder: Path, shown: Path, root: Path, is_output: Callable[[Path], bool], *above: Path
 ) -> Iterator[Input]:
     """Follows links, but not in a circle. Leaves out what is hidden, and pipes and devices."""
     if (real := folder.resolve()) in above:
         return
     try:
-        with os.scandir(folder) as listing:
-            entries = sorted(listing, key=lambda entry: entry.name)
+        paths = sorted(folder.iterdir())
     except OSError as error:
-        yield _unreadable(_from_file(folder, shown, root), error)
+        yield replace(_from_file(folder, shown, root), fault=unreadable(error))
         return
-    for entry in entries:
-        path = folder / entry.name
-        if entry.name.startswith(".") or is_output(real / entry.name):
+    for path in paths:
+        if path.name.startswith(".") or is_output(real / path.name):
             continue
-        found = replace(_from_file(path, shown / entry.name, root), is_named=False)
+        found = replace(_from_file(path, shown / path.name, root), is_named=False)
         if found.version or found.fault:
             yield found
-        elif entry.is_dir():
-            yield from _walk(path, shown / entry.name, root, is_output, (*above, real))
-
-
-def _unreadable(found: Input, error: OSError) -> Input:
-    return replace(found, fault=Error("unreadable", f"It cannot be read: {error.strerror}."))
+        elif path.is_dir():
+            yield from _walk(path, shown / path.name, root, is_output, *above, real)

@@ -21,7 +21,7 @@ from pagemill.healing import HealingCheck
 from pagemill.options import JobOptions
 from pagemill.resources import Job, Model
 from pagemill.uploads import Source
-from pagemill_cli.bulk.faults import is_about_every_request
+from pagemill_cli.bulk.faults import is_about_every_request, unreadable
 from pagemill_cli.bulk.resuming import has_lost_source, reopened, submit_or_resume
 from pagemill_cli.bulk.tally import Tally
 
@@ -67,7 +67,6 @@ class Run(Generic[SomeItem, Outcome]):
         items: Iterable[SomeItem],
         options: JobOptions,
         tally: Tally,
-        *,
         collect: Callable[[SomeItem, Job], Outcome],
         deliver: Callable[[SomeItem, Outcome | Error], None],
     ) -> None:
@@ -145,7 +144,7 @@ class Run(Generic[SomeItem, Outcome]):
             options: JobOptions = {**self._options, "filename": item.name[-LONGEST_FILENAME:]}
             job = submit_or_resume(self._client, source, options, model)
         except OSError as error:
-            return partial(self._end, item, None, Error("unreadable", _describe(error)))
+            return partial(self._end, item, None, unreadable(error))
         except Error as error:
             if isinstance(error, ApiError) and error.status == 429:
                 return partial(self._defer, item, error)
@@ -222,10 +221,6 @@ class Run(Generic[SomeItem, Outcome]):
 
 def _pages_left(job: Job) -> int:
     return max(1, job.page_counts.pending + job.page_counts.running)
-
-
-def _describe(error: OSError) -> str:
-    return f"It cannot be read: {error.strerror or error}."
 
 
 def _raise(error: Exception) -> None:

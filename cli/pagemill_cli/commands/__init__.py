@@ -14,11 +14,10 @@ from pagemill_cli.commands import (
     fleet,
     jobs,
     processes,
-    sidecar,
     tenants,
     up,
 )
-from pagemill_cli.commands.output import printable
+from pagemill_cli.commands.output import say
 
 app = typer.Typer(
     help="Turn PDFs and images into markdown.",
@@ -66,7 +65,7 @@ for command in (
     processes.api,
     processes.coordinator,
     processes.worker,
-    sidecar.sidecar,
+    processes.sidecar,
     processes.migrate,
 ):
     app.command(rich_help_panel="Run the service")(command)
@@ -81,7 +80,7 @@ def main() -> None:
     try:
         app(prog_name="pagemill")
     except Error as error:
-        typer.echo(f"pagemill: {printable(str(error))}", err=True)
+        say(f"pagemill: {error}")
         raise SystemExit(os.EX_CONFIG if error.code == "setup" else 1) from None
     except Exception as error:
         from pagemill_core.errors import PagemillError, SetupError

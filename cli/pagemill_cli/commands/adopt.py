@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pagemill_cli.commands.operator_database import operator_database
-from pagemill_cli.commands.output import printable
+from pagemill_cli.commands.output import say
 
 
 def adopt(
@@ -27,20 +27,16 @@ def adopt(
         storage, address = own_folder(settings, database), address_of(settings.database_url)
         record, facts = read_record(storage), read_facts(database)
         if judge(database, storage, record, facts, address=address).standing == "owner":
-            typer.echo("This database already owns the bucket.", err=True)
+            say("This database already owns the bucket.")
             return
         if record:
-            typer.echo(
-                f"The owner is the database at {printable(record.address)}, last heard of at "
+            say(
+                f"The owner is the database at {record.address}, last heard of at "
                 f"{record.confirmed_at:%Y-%m-%d %H:%M:%S %Z}. Its service will take no more work, "
-                "and the objects of jobs that only it knows will be removed.",
-                err=True,
+                "and the objects of jobs that only it knows will be removed."
             )
         if sys.stdin.isatty() and not yes:
             typer.confirm(f"Give the bucket to the database at {address}?", abort=True, err=True)
         Ownership(database, storage, settings.database_url).adopt()
-    typer.echo(
-        "This database now owns the bucket. "
-        f"Jobs and files that have expired are kept for {RESTORE_GRACE.days} more days.",
-        err=True,
-    )
+    kept = f"Jobs and files that have expired are kept for {RESTORE_GRACE.days} more days."
+    say(f"This database now owns the bucket. {kept}")

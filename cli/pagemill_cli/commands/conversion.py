@@ -16,8 +16,8 @@ from pagemill_cli.bulk.inputs import DOCUMENT_SUFFIXES, Input, find_inputs
 from pagemill_cli.bulk.run import Run
 from pagemill_cli.bulk.tally import Tally
 from pagemill_cli.commands.job_views import print_markdown
-from pagemill_cli.commands.output import printable
-from pagemill_cli.commands.progress import Progress, count, duration, say
+from pagemill_cli.commands.output import count, duration, printable, say
+from pagemill_cli.commands.progress import Progress
 from pagemill_cli.commands.session import session
 
 
@@ -58,14 +58,9 @@ class Conversion:
         with session(self._options.get("model"), backend, server) as service:
             tally = Tally(len(self._inputs))
             progress = Progress(tally, "file", quiet=self._is_quiet)
-            run = Run(
-                service.client,
-                self._inputs,
-                self._options,
-                tally,
-                collect=partial(self._collect, service.client),
-                deliver=partial(self._deliver, progress),
-            )
+            collect = partial(self._collect, service.client)
+            deliver = partial(self._deliver, progress)
+            run = Run(service.client, self._inputs, self._options, tally, collect, deliver)
             try:
                 service.complete(run, progress)
             finally:
@@ -95,14 +90,11 @@ class Conversion:
         while self._unprinted and self._unprinted[0].name in self._texts:
             document = self._unprinted.popleft()
             if (markdown := self._texts.pop(document.name)) is not None:
+                if len(self._inputs) > 1:
+                    label = printable(document.label).replace(">", "&gt;")
+                    markdown = f"<!-- file {label} -->\n\n{markdown}"
                 with progress.aside():
-                    self._print(document, markdown)
-
-    def _print(self, document: Input, markdown: str) -> None:
-        if len(self._inputs) > 1:
-            label = printable(document.label).replace(">", "&gt;")
-            markdown = f"<!-- file {label} -->\n\n{markdown}"
-        print_markdown(markdown)
+                    print_markdown(markdown)
 
     def _list(self, heading: str, reasons: dict[str, list[str]]) -> None:
         if reasons:

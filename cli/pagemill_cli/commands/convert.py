@@ -8,18 +8,14 @@ import typer
 
 from pagemill.as_typed import keyword, trimmed
 from pagemill.options import JobOptions
+from pagemill.uploads import is_url
 from pagemill_cli.commands.job_flags import with_job_flags
 from pagemill_cli.commands.service_flags import Backend, Quiet, Server
 
 
 def _without_padded_urls(paths: list[str]) -> list[str]:
     """A file's name may really end in a space."""
-    from pagemill.uploads import is_url
-
-    def tidy(url: str) -> str:
-        return re.sub("^S3:", "s3:", trimmed(url))
-
-    return [tidy(path) if is_url(path) else path for path in paths]
+    return [re.sub("^S3:", "s3:", trimmed(path)) if is_url(path) else path for path in paths]
 
 
 Paths = Annotated[

@@ -1,5 +1,6 @@
 """`pagemill dataset`."""
 
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ import typer
 from pagemill.errors import Error
 from pagemill.options import JobOptions
 from pagemill_cli.commands.job_flags import FLAGS, with_job_flags
+from pagemill_cli.commands.output import count, say
 from pagemill_cli.commands.service_flags import Backend, Quiet, Server
 
 _PUSHING = "Pushing to the Hub"
@@ -63,12 +65,11 @@ def dataset(
     """Add a markdown column to a Hugging Face dataset of images."""
     if find_spec("datasets") is None:
         raise Error("setup", "This command needs an extra. In the clone: pip install '.[dataset]'")
-    from pagemill_cli.commands.dataset_run import quieten_libraries, read_rows, report_failures
-    from pagemill_cli.commands.progress import count, say
+    from pagemill_cli.commands.dataset_run import read_rows, report_failures
     from pagemill_cli.dataset import hub, saving
     from pagemill_cli.dataset.card import Part
     from pagemill_cli.dataset.columns import Columns
-    from pagemill_cli.dataset.loading import load
+    from pagemill_cli.dataset.loading import hide_progress_bars, load
     from pagemill_cli.dataset.source import ImageColumn, refuse_files_of_this_machine
     from pagemill_cli.dataset.splits import split_name
 
@@ -79,7 +80,8 @@ def dataset(
     part, origin = Part(config, split_name(split)), Path(source)
     replaced = part.shards_in(folder.resolve())
 
-    quieten_libraries(quiet)
+    if quiet or not sys.stderr.isatty():
+        hide_progress_bars()
     rows = load(source, input_config, split, image_column, say)
     place = origin.resolve()
     if place in (Path(target).resolve(), folder.resolve()):

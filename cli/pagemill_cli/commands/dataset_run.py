@@ -1,6 +1,5 @@
 """Reading a dataset's rows, and saying which of them failed."""
 
-import sys
 from collections import defaultdict
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -13,19 +12,11 @@ from pagemill_cli.bulk.faults import faults_of
 from pagemill_cli.bulk.resuming import shaping_the_text
 from pagemill_cli.bulk.run import Run
 from pagemill_cli.bulk.tally import Tally
-from pagemill_cli.commands.progress import Progress, count, say
+from pagemill_cli.commands.output import count, say
+from pagemill_cli.commands.progress import Progress
 from pagemill_cli.commands.session import session
 from pagemill_cli.dataset.columns import Columns
 from pagemill_cli.dataset.source import ImageColumn, Row
-
-
-def quieten_libraries(quiet: bool) -> None:
-    import datasets
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    if quiet or not sys.stderr.isatty():
-        datasets.disable_progress_bars()
-        disable_progress_bars()
 
 
 def read_rows(
@@ -52,7 +43,7 @@ def read_rows(
 
     with session(options.get("model"), backend, server) as service:
         tally = Tally(len(columns.texts))
-        run = Run(service.client, images.rows(), options, tally, collect=collect, deliver=deliver)
+        run = Run(service.client, images.rows(), options, tally, collect, deliver)
         service.complete(run, Progress(tally, "row", quiet=quiet))
     return {
         "column_name": columns.name,

@@ -8,21 +8,19 @@ import typer
 
 from pagemill.as_typed import keyword
 from pagemill_cli.commands.operator_database import operator_database
-from pagemill_cli.commands.output import AsJson, print_rows, printable
+from pagemill_cli.commands.output import AsJson, print_rows, printable, say
 
 if TYPE_CHECKING:
     from pagemill_core.postgres.database import Database, Row
 
 _POLL_SECONDS = 0.25
 
+Model = Annotated[
+    str | None, typer.Option(help="Only the workers of this model.", parser=keyword, metavar="NAME")
+]
 
-def workers(
-    model: Annotated[
-        str | None,
-        typer.Option(help="Only the workers of this model.", parser=keyword, metavar="NAME"),
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+
+def workers(model: Model = None, as_json: AsJson = False) -> None:
     """Show who serves what: state, requests in flight, pages a second and when last seen."""
     from pagemill_core.ledger.fleet.registry import list_workers
 
@@ -36,10 +34,7 @@ def drain(
         list[str] | None,
         typer.Argument(metavar="[WORKER]...", help="Ids, or names of hosts.", show_default=False),
     ] = None,
-    model: Annotated[
-        str | None,
-        typer.Option(help="Only the workers of this model.", parser=keyword, metavar="NAME"),
-    ] = None,
+    model: Model = None,
     everyone: Annotated[bool, typer.Option("--all", help="Every worker.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Return once they have gone.")] = False,
     timeout: Annotated[
@@ -57,9 +52,9 @@ def drain(
         request_drain(database, [worker.id for worker in chosen])
         for worker in chosen:
             action = "Lost already:" if worker.state == "lost" else "Draining"
-            typer.echo(printable(f"{action} {worker.id} on {worker.name}"), err=True)
+            say(f"{action} {worker.id} on {worker.name}")
         if not chosen:
-            typer.echo("There are no workers to drain.", err=True)
+            say("There are no workers to drain.")
         if wait:
             _wait_until_gone(database, {w.id for w in chosen if w.state != "lost"}, timeout)
 
@@ -85,6 +80,6 @@ def _wait_until_gone(database: "Database", ids: set[str], timeout: float) -> Non
     while left := [worker for worker in list_workers(database) if worker.id in ids]:
         if time.monotonic() >= deadline:
             states = ", ".join(f"{worker.id} ({worker.state})" for worker in left)
-            typer.echo(f"Still there after {timeout:g} s: {states}", err=True)
+            say(f"Still there after {timeout:g} s: {states}")
             raise typer.Exit(1)
         time.sleep(_POLL_SECONDS)

@@ -3,22 +3,24 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Self
 
 import typer
 
 from pagemill.as_typed import trimmed
+from pagemill.batches import Batches
 from pagemill.client import Client
 from pagemill.errors import Error, JobFailed
 from pagemill.options import JobOptions, RetryOptions
 from pagemill.resources import Batch, Job, Work
+from pagemill.uploads import is_url
 from pagemill_cli.bulk.faults import faults_of, is_about_every_request
 from pagemill_cli.bulk.folder import with_distinct_names
 from pagemill_cli.bulk.inputs import Input
 from pagemill_cli.bulk.tally import BatchTally, Tally
 from pagemill_cli.commands.job_views import print_details, print_json, print_list, print_markdown
-from pagemill_cli.commands.progress import Progress, say
+from pagemill_cli.commands.output import say
+from pagemill_cli.commands.progress import Progress
 
 MOST_SKIPPED_SHOWN = 20
 
@@ -26,8 +28,8 @@ MOST_SKIPPED_SHOWN = 20
 class JobActions:
     """Goes on after one of several ids or files is refused, and then exits with 1."""
 
-    def __init__(self) -> None:
-        self._client = Client()
+    def __init__(self, as_json: bool) -> None:
+        self._client, self._as_json = Client(), as_json
         self._has_failed = False
 
     def __enter__(self) -> Self:
@@ -39,18 +41,13 @@ class JobActions:
             raise typer.Exit(1)
 
     def submit(
-        self,
-        prefixes: Sequence[str],
-        documents: Sequence[Input],
-        options: JobOptions,
-        *,
-        as_json: bool,
+        self, prefixes: Sequence[str], documents: Sequence[Input], options: JobOptions
     ) -> None:
         accepted: list[Work] = []
 
         def note(work: Work) -> None:
             accepted.append(work)
-            if not as_json:
+            if not self._as_json:
                 typer.echo(work.id)
 
         try:
@@ -60,19 +57,19 @@ class JobActions:
             has_output = bool(options.get("output"))
             for document in with_distinct_names(documents, {}) if has_output else documents:
                 # The service would name a web address by its last step, and two may share that.
-                is_web = document.is_url and not document.label.startswith("s3://")
-                name = document.name if not document.is_url or (is_web and has_output) else None
-                named: JobOptions = {**options, "filename": name}
+                is_local = not is_url(document.location)
+                is_named = is_local or (has_output and not document.label.startswith("s3://"))
+                named: JobOptions = {**options, "filename": document.name if is_named else None}
                 with self._reporting(document.label):
                     note(self._client.submit(document.source(), **named))
         finally:
-            if as_json:
+            if self._as_json:
                 print_json(accepted)
 
-    def show(self, id: str, *, wait: bool, as_json: bool) -> None:
+    def show(self, id: str, *, wait: bool) -> None:
         work = self._wait(id) if wait else self._read(id)
         self._has_failed = wait and work.status != "succeeded"
-        if as_json:
+        if self._as_json:
             print_json(work)
         elif isinstance(work, Job):
             print_details(work, "Failed", faults_of(self._client, work))
@@ -83,12 +80,12 @@ class JobActions:
                 lines.append(f"{work.skipped - len(lines):,} more")
             print_details(work, "Skipped", lines)
 
-    def print_result(self, id: str, *, as_json: bool) -> None:
+    def print_result(self, id: str) -> None:
         job = self._wait(self._client.job(id).id)
         assert isinstance(job, Job)
         if job.page_counts.total is None:
             raise JobFailed(job)
-        if as_json:
+        if self._as_json:
             print_json(job.model_copy(update={"pages": self._client.pages(job)}))
         else:
             print_markdown(self._client.markdown(job))
@@ -98,36 +95,32 @@ class JobActions:
         if job.retry_error:
             say(job.retry_error.detail)
 
-    def cancel(self, ids: Sequence[str], *, as_json: bool) -> None:
-        self._change(ids, self._client.cancel, self._client.batches.cancel, as_json)
+    def cancel(self, ids: Sequence[str]) -> None:
+        self._change(ids, lambda id: self._methods_for(id).cancel(id))
 
-    def retry(self, ids: Sequence[str], options: RetryOptions, *, as_json: bool) -> None:
-        job, batch = self._client.retry, self._client.batches.retry
-        self._change(ids, partial(job, **options), partial(batch, **options), as_json)
+    def retry(self, ids: Sequence[str], options: RetryOptions) -> None:
+        self._change(ids, lambda id: self._methods_for(id).retry(id, **options))
 
-    def delete(self, ids: Sequence[str], *, as_json: bool) -> None:
+    def delete(self, ids: Sequence[str]) -> None:
         deleted = []
         for id in ids:
             with self._reporting(id):
-                (self._client.batches if _is_batch(id) else self._client).delete(id)
+                self._methods_for(id).delete(id)
                 deleted.append({"id": id})
                 say(f"Deleted {id}.")
-        if as_json:
+        if self._as_json:
             print_json(deleted)
 
-    def _change(
-        self,
-        ids: Sequence[str],
-        job: Callable[[str], Job],
-        batch: Callable[[str], Batch],
-        as_json: bool,
-    ) -> None:
-        changed: list[Work] = []
+    def _change(self, ids: Sequence[str], change: Callable[[str], Work]) -> None:
+        changed = []
         for id in ids:
             with self._reporting(id):
-                changed.append(batch(id) if _is_batch(id) else job(id))
-        if changed or as_json:
-            print_list(changed, as_json=as_json)
+                changed.append(change(id))
+        if changed or self._as_json:
+            print_list(changed, as_json=self._as_json)
+
+    def _methods_for(self, id: str) -> Client | Batches:
+        return self._client.batches if _is_batch(id) else self._client
 
     def _read(self, id: str, wait: float = 0) -> Job | Batch:
         return (self._client.batches.get if _is_batch(id) else self._client.job)(id, wait=wait)

@@ -10,8 +10,7 @@ import typer
 from pydantic_core import to_jsonable_python
 
 from pagemill.resources import Batch, Job, Work
-from pagemill_cli.commands.output import print_rows, printable
-from pagemill_cli.commands.progress import duration
+from pagemill_cli.commands.output import duration, print_rows, printable
 
 
 def print_json(data: object) -> None:

@@ -1,6 +1,6 @@
-"""`pagemill submit`, `jobs`, `status`, `cancel`, `retry` and `delete`."""
+"""`pagemill submit`, `jobs`, `status`, `result`, `cancel`, `retry` and `delete`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,6 +8,9 @@ from pagemill.options import JobOptions, RetryOptions
 from pagemill_cli.commands.convert import Paths
 from pagemill_cli.commands.job_flags import with_job_flags
 from pagemill_cli.commands.output import AsJson
+
+if TYPE_CHECKING:
+    from pagemill_cli.commands.job_actions import JobActions
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A job's or a batch's id.")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Ids of jobs or batches.")]
@@ -28,15 +31,14 @@ def submit(
 ) -> None:
     """Submit documents and print their ids. An s3://PREFIX/ that ends in / makes a batch."""
     from pagemill_cli.bulk.inputs import find_inputs
-    from pagemill_cli.commands.job_actions import JobActions
 
     prefixes = [path for path in paths if path.startswith("s3://") and path.endswith("/")]
     documents = find_inputs([path for path in paths if path not in prefixes])
     if not (prefixes or documents):
         raise typer.BadParameter("There are no files to submit.")
     options["output"] = output
-    with JobActions() as actions:
-        actions.submit(prefixes, documents, options, as_json=as_json)
+    with _actions(as_json) as actions:
+        actions.submit(prefixes, documents, options)
 
 
 def jobs(
@@ -63,40 +65,36 @@ def jobs(
 
 def status(id: Id, wait: Wait = False, as_json: AsJson = False) -> None:
     """Show how far a job or a batch has come, and what failed."""
-    from pagemill_cli.commands.job_actions import JobActions
-
-    with JobActions() as actions:
-        actions.show(id, wait=wait, as_json=as_json)
+    with _actions(as_json) as actions:
+        actions.show(id, wait=wait)
 
 
 def result(job: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
     """Wait for a job and print its markdown, or with --json its pages and their blocks."""
-    from pagemill_cli.commands.job_actions import JobActions
-
-    with JobActions() as actions:
-        actions.print_result(job, as_json=as_json)
+    with _actions(as_json) as actions:
+        actions.print_result(job)
 
 
 def cancel(ids: Ids, as_json: AsJson = False) -> None:
     """Stop jobs or batches. Finished pages stay readable."""
-    from pagemill_cli.commands.job_actions import JobActions
-
-    with JobActions() as actions:
-        actions.cancel(ids, as_json=as_json)
+    with _actions(as_json) as actions:
+        actions.cancel(ids)
 
 
 @with_job_flags(RetryOptions.__annotations__)
 def retry(ids: Ids, as_json: AsJson = False, *, options: RetryOptions) -> None:
     """Read again the pages that did not succeed, or those named with --pages."""
-    from pagemill_cli.commands.job_actions import JobActions
-
-    with JobActions() as actions:
-        actions.retry(ids, options, as_json=as_json)
+    with _actions(as_json) as actions:
+        actions.retry(ids, options)
 
 
 def delete(ids: Ids, as_json: AsJson = False) -> None:
     """Remove jobs or batches for good, with their documents and results."""
+    with _actions(as_json) as actions:
+        actions.delete(ids)
+
+
+def _actions(as_json: bool) -> "JobActions":
     from pagemill_cli.commands.job_actions import JobActions
 
-    with JobActions() as actions:
-        actions.delete(ids, as_json=as_json)
+    return JobActions(as_json)

@@ -1,6 +1,7 @@
-"""Data on standard output: a table for people, or JSON for programs."""
+"""Data on standard output, as a table or as JSON, and messages on standard error."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -15,13 +16,28 @@ def print_rows(rows: Sequence[Mapping[str, Any]], *, as_json: bool, if_none: str
         typer.echo(json.dumps(list(map(dict, rows)), indent=2, default=_cell, ensure_ascii=False))
         return
     if not rows:
-        typer.echo(if_none, err=True)
+        say(if_none)
         return
     lines = [[name.upper().replace("_", " ") for name in rows[0]]]
     lines += [[printable(_cell(value)) for value in row.values()] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
 def printable(text: str) -> str:

@@ -1,18 +1,27 @@
-"""The production processes: `api`, `coordinator`, `worker` and `migrate`."""
+"""The production processes: `api`, `coordinator`, `worker`, `sidecar` and `migrate`."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pagemill_cli.commands.output import say
+
 if TYPE_CHECKING:
     from pagemill_core.settings import Settings
 
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
+Model = Annotated[
+    str | None, typer.Option(help="A profile.", show_default="PAGEMILL_DEFAULT_MODEL")
+]
+Backend = Annotated[
+    str | None,
+    typer.Option(help="vllm, llamacpp, transformers or cpu.", show_default="the profile's"),
+]
 
-def api(
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8080,
-) -> None:
+
+def api(host: Host = "127.0.0.1", port: Port = 8080) -> None:
     """Serve the HTTP API."""
     settings = _start("api")
     from pagemill_api.job_specs import check_default_model
@@ -39,9 +48,7 @@ def coordinator() -> None:
 
 
 def worker(
-    model: Annotated[
-        str | None, typer.Option(help="A profile.", show_default="PAGEMILL_DEFAULT_MODEL")
-    ] = None,
+    model: Model = None,
     server: Annotated[
         str | None,
         typer.Option(
@@ -64,10 +71,7 @@ def worker(
             show_default="what the server says",
         ),
     ] = None,
-    backend: Annotated[
-        str | None,
-        typer.Option(help="vllm, llamacpp, transformers or cpu.", show_default="the profile's"),
-    ] = None,
+    backend: Backend = None,
 ) -> None:
     """Read pages with one model. SIGTERM drains it; a second one hands its pages back at once."""
     settings = _start("worker")
@@ -94,6 +98,47 @@ def worker(
             Worker(services, profile, sidecar, concurrency).run(signals)
 
 
+def sidecar(
+    extra: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[-- EXTRA...]", help="Passed on to the server.", show_default=False
+        ),
+    ] = None,
+    model: Model = None,
+    backend: Backend = None,
+    weights: Annotated[
+        str | None, typer.Option(help="A Hub repository or a folder.", show_default="the profile's")
+    ] = None,
+    slots: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="Requests that run at once.", show_default="what the card's memory allows"
+        ),
+    ] = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+) -> None:
+    """Run a model server, and restart it when it dies or hangs."""
+    from pagemill_core.settings import NodeSettings, load_settings
+    from pagemill_worker.profiles.catalogue import load_catalogue
+    from pagemill_worker.sidecar.launch import plan_launch
+    from pagemill_worker.sidecar.supervisor import supervise
+
+    settings = load_settings(NodeSettings)
+    profile = load_catalogue(settings.profiles_file).require(model or settings.default_model)
+    launch = plan_launch(
+        profile,
+        host=host,
+        port=port,
+        slots=slots,
+        backend=backend,
+        weights=weights,
+        extra=extra or (),
+    )
+    supervise(launch, settings)
+
+
 def migrate() -> None:
     """Bring the database's schema and its list of models up to date."""
     from pagemill_core.ledger import migration
@@ -107,7 +152,7 @@ def migrate() -> None:
     with closing(Database(settings.database_url)) as database:
         migration.migrate(database)
         register_profiles(database, catalogue.values())
-        typer.echo(f"The schema is at {migration.check_schema(database)}.", err=True)
+        say(f"The schema is at {migration.check_schema(database)}.")
 
 
 def _start(process: str) -> "Settings":

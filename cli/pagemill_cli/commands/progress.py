@@ -12,27 +12,12 @@ from rich.table import Table
 from rich.text import Text
 
 from pagemill_cli.bulk.tally import Tally
-from pagemill_cli.commands.output import printable
+from pagemill_cli.commands.output import duration, printable, say
 
 REDRAW_SECONDS = 0.2
 LOG_SECONDS = 10
 # A service that has just started has no worker for a moment, which is no news.
 BRIEF_WAIT_SECONDS = 3
-
-
-def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
 def describe(tally: Tally, noun: str) -> str:

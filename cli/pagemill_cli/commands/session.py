@@ -13,7 +13,8 @@ from pagemill.as_typed import keyword
 from pagemill.client import Client
 from pagemill.errors import Error
 from pagemill_cli.bulk.run import Run
-from pagemill_cli.commands.progress import Progress, count, say
+from pagemill_cli.commands.output import count, say
+from pagemill_cli.commands.progress import Progress
 from pagemill_core.errors import SetupError
 
 

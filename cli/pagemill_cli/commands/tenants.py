@@ -7,7 +7,7 @@ import typer
 
 from pagemill.as_typed import trimmed
 from pagemill_cli.commands.operator_database import operator_database
-from pagemill_cli.commands.output import AsJson, print_rows
+from pagemill_cli.commands.output import AsJson, print_rows, say
 
 keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
 tenants = typer.Typer(help="List tenants, and grant them S3 prefixes.", no_args_is_help=True)
@@ -45,7 +45,7 @@ def revoke_key(key: Annotated[str, typer.Argument(help="A key's id, or the key i
     from pagemill_core.ledger.tenants import keys
 
     with operator_database() as database:
-        typer.echo(f"Revoked {keys.revoke_key(database, key)}.", err=True)
+        say(f"Revoked {keys.revoke_key(database, key)}.")
 
 
 @tenants.command("list")
@@ -71,7 +71,7 @@ def grant(
     folder = S3Url.parse(prefix).as_folder()
     with operator_database() as database:
         accounts.grant(database, tenant, folder, writable=write)
-    typer.echo(f"{tenant} may {'read and write' if write else 'read'} {folder}", err=True)
+    say(f"{tenant} may {'read and write' if write else 'read'} {folder}")
 
 
 @tenants.command()

@@ -48,14 +48,8 @@ def up(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     path = data_path(data)
-    plan = Plan(
-        keyword(model),
-        backend and keyword(backend),
-        server and trimmed(server),
-        workers,
-        concurrency,
-        port,
-    )
+    backend, server = backend and keyword(backend), server and trimmed(server)
+    plan = Plan(keyword(model), backend, server, workers, concurrency, port)
     with contextlib.suppress(KeyboardInterrupt):
         serve(path, plan, on_ready=lambda address: print(_welcome(address, path), flush=True))
 

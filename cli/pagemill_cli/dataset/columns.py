@@ -35,9 +35,8 @@ class Columns:
         """The rows in batches, with their local files inside them, so that they stand alone."""
         added = (self.name, self.error_name, INFO_COLUMN)
         kept = {name: kind for name, kind in self._dataset.features.items() if name not in added}
-        schema = datasets.Features(
-            kept | dict.fromkeys(added, datasets.Value("string"))
-        ).arrow_schema
+        features = kept | dict.fromkeys(added, datasets.Value("string"))
+        schema = datasets.Features(features).arrow_schema
         rows = self._dataset.with_format("arrow")
         for start in range(0, len(rows), BATCH_ROWS):
             span = slice(start, start + BATCH_ROWS)

@@ -18,7 +18,7 @@ def read_delimited(text: str, column: str) -> list[dict[str, str | None]]:
     is_spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
     names = _distinct([name.strip() for name in header])
     rows = []
-    for line, cells in _records(text, delimiter, is_spaced=is_spaced, after_line=header_line):
+    for line, cells in _records(text, delimiter, is_spaced=is_spaced, after=header_line):
         if any(cell.strip() for cell in cells[len(names) :]):
             raise ValueError(
                 f"line {line} has more cells than the {len(names)} of the header. "
@@ -53,20 +53,15 @@ def _find_header(text: str, column: str) -> tuple[str, int, list[str]]:
 
 
 def _records(
-    text: str,
-    delimiter: str,
-    *,
-    is_spaced: bool = False,
-    is_strict: bool = True,
-    after_line: int = 0,
+    text: str, delimiter: str, *, is_spaced: bool = False, is_strict: bool = True, after: int = 0
 ) -> Iterator[tuple[int, list[str]]]:
-    """Those that hold anything, each with the number of its last line."""
-    lines = itertools.islice(io.StringIO(text, newline=""), after_line, None)
+    """Those beyond the line `after` that hold anything, each with the number of its last line."""
+    lines = itertools.islice(io.StringIO(text, newline=""), after, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced, strict=is_strict)
-    line = after_line
+    line = after
     try:
         for cells in reader:
-            line = after_line + reader.line_num
+            line = after + reader.line_num
             if any(cell.strip() for cell in cells):
                 yield line, cells
     except csv.Error as error:

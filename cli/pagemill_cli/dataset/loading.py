@@ -10,16 +10,23 @@ from typing import Any
 
 import datasets
 from datasets.data_files import DataFilesDict, get_data_patterns
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from pagemill.errors import Error
 from pagemill_cli.dataset import metadata, text_tables
 from pagemill_cli.dataset.document_folder import DocumentFolder
-from pagemill_cli.dataset.splits import join_splits, select_split, split_name, split_names
+from pagemill_cli.dataset.saving import CARD, is_saved_to_disk
+from pagemill_cli.dataset.splits import select_joined, split_name, split_names
 from pagemill_cli.dataset.text_tables import TEXT_FORMATS
 
 _FORMATS = {".parquet": "parquet", ".arrow": "arrow", **TEXT_FORMATS}
 
 FilesBySplit = Mapping[str, Sequence[str]]
+
+
+def hide_progress_bars() -> None:
+    datasets.disable_progress_bars()
+    disable_progress_bars()
 
 
 def load(
@@ -30,14 +37,13 @@ def load(
     try:
         if not path.exists():
             return _from_repository(place, config, split, image_column)
-        is_saved = (path / "state.json").is_file() or (path / "dataset_dict.json").is_file()
-        if _has_card(path) and not is_saved:
+        if _has_card(path) and not is_saved_to_disk(path):
             return _from_folder(path, config, split, image_column)
         if config not in (None, "default"):
             raise ValueError(f"it has no card, and so no configuration {config!r}")
         if path.is_file():
             return _from_file(path, split, image_column)
-        if is_saved:
+        if is_saved_to_disk(path):
             return _from_saved(place, split)
         if (folder := DocumentFolder(path, _FORMATS)).is_plain:
             return folder.as_dataset(split, image_column, say)
@@ -47,7 +53,7 @@ def load(
 
 
 def _has_card(path: Path) -> bool:
-    card = path / "README.md"
+    card = path / CARD
     return card.is_file() and card.read_bytes().startswith(b"---")
 
 
@@ -56,7 +62,7 @@ def _from_file(path: Path, split: str, image_column: str) -> Any:
         raise ValueError(f"a single file must be one of {', '.join(_FORMATS)}")
     if kind in TEXT_FORMATS.values():
         rows = text_tables.as_dataset(text_tables.read_records(path, kind, image_column))
-        return select_split(rows, {split_name(split): range(len(rows))}, split)
+        return select_joined(rows, {split_name(split): rows}, split)
     return datasets.load_dataset(kind, data_files={split_name(split): str(path)}, split=split)
 
 
@@ -67,7 +73,7 @@ def _from_saved(place: str, split: str) -> Any:
     if missing := [name for name in names if name not in splits]:
         raise ValueError(f"it has no split {missing[0]!r}, only {', '.join(splits)}")
     rows = datasets.concatenate_datasets([splits[name] for name in dict.fromkeys(names)])
-    return select_split(rows, join_splits({name: len(splits[name]) for name in names}), split)
+    return select_joined(rows, {name: splits[name] for name in names}, split)
 
 
 def _from_data_files(folder: Path, split: str, image_column: str) -> Any:
@@ -143,7 +149,7 @@ def _from_tables(files: FilesBySplit, kind: str, split: str, image_column: str) 
         for name, tables in files.items()
     }
     rows = text_tables.as_dataset([record for its in records.values() for record in its])
-    return select_split(rows, join_splits({name: len(its) for name, its in records.items()}), split)
+    return select_joined(rows, records, split)
 
 
 def _from_metadata(files: FilesBySplit, split: str, image_column: str) -> Any:
@@ -154,7 +160,7 @@ def _from_metadata(files: FilesBySplit, split: str, image_column: str) -> Any:
     if not any(entries.values()):
         return None
     rows = metadata.as_dataset([entry for its in entries.values() for entry in its], image_column)
-    return select_split(rows, join_splits({name: len(its) for name, its in entries.items()}), split)
+    return select_joined(rows, entries, split)
 
 
 def _fetch(files: Sequence[str]) -> list[Path]:

@@ -26,7 +26,8 @@ class Entry:
 
     def files_in(self, column: str) -> list[Path]:
         cell = self.record.get(column)
-        return [self._locate(str(name)) for name in filter(None, _as_list(cell))]
+        names = cell if isinstance(cell, list) else [cell]
+        return [self._locate(str(name)) for name in names if name]
 
     def _locate(self, name: str) -> Path:
         """The file is published with its row, so a name may not lead out of the folder."""
@@ -69,10 +70,6 @@ def as_dataset(entries: list[Entry], image_column: str) -> Any:
         rows = rows.add_column(name, cells, new_fingerprint="metadata")
         rows = rows.cast_column(name, datasets.List(kind) if column["plural"] else kind)
     return rows
-
-
-def _as_list(cell: Any) -> list[Any]:
-    return cell if isinstance(cell, list) else [cell]
 
 
 def document_feature(paths: list[str]) -> Any:

@@ -15,9 +15,13 @@ CARD = "README.md"
 SHARD_BYTES = 500_000_000
 
 
+def is_saved_to_disk(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in ("state.json", "dataset_dict.json"))
+
+
 def prepare(folder: Path, part: Part) -> None:
     """Fails before the work rather than after it."""
-    if any((folder / name).exists() for name in ("state.json", "dataset_dict.json")):
+    if is_saved_to_disk(folder):
         raise Error("unwritable", f"{folder} is in `save_to_disk`'s format. Choose another OUT.")
     try:
         (folder / part.folder).mkdir(parents=True, exist_ok=True)
@@ -40,8 +44,7 @@ def save(folder: Path, part: Part, tables: Iterator[Any], facts: dict[str, Any])
                 path.unlink()
         existing = card.read_text("utf-8") if card.exists() else ""
         files = [f"data/{path.name}" for path in folder.glob("data/*")]
-        text = updated_card(existing, part, facts, folder, files)
-        card.write_text(text, "utf-8")
+        card.write_text(updated_card(existing, part, facts, folder, files), "utf-8")
     except OSError as error:
         raise _unwritable(folder, error) from None
 

@@ -34,9 +34,8 @@ def refuse_files_of_this_machine(dataset: Any) -> None:
 
 def _paths_in(cells: Any) -> Iterator[str]:
     if _is_file(cells.type):
-        yield from (
-            cells.field("path").filter(cells.field("bytes").is_null()).drop_null().to_pylist()
-        )
+        without_bytes = cells.field("bytes").is_null()
+        yield from cells.field("path").filter(without_bytes).drop_null().to_pylist()
     elif pa.types.is_struct(cells.type):
         for field in cells.flatten():
             yield from _paths_in(field)

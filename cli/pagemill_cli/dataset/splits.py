@@ -1,6 +1,6 @@
 """What `--split` selects: `train`, `train[:10%]`, `train+test` or `all`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import datasets
@@ -27,9 +27,9 @@ def select_split(rows: Any, members: Mapping[str, Sequence[int]], split: str) ->
     return rows.select(chosen, keep_in_memory=True)
 
 
-def join_splits(sizes: Mapping[str, int]) -> dict[str, range]:
-    """The members of splits that follow each other."""
+def select_joined(rows: Any, splits: Mapping[str, Sized], split: str) -> Any:
+    """For splits that follow each other in `rows`."""
     members, start = {}, 0
-    for name, size in sizes.items():
-        members[str(name)], start = range(start, start + size), start + size
-    return members
+    for name, its in splits.items():
+        members[str(name)], start = range(start, start + len(its)), start + len(its)
+    return select_split(rows, members, split)
