@@ -5,8 +5,9 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from functools import lru_cache, partial
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import psycopg
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ from pagemill_core.broker.messages import Message
 from pagemill_core.errors import Unavailable
 from pagemill_core.postgres.connections import Connection, Connector
 
+Record = TypeVar("Record")
 Row: TypeAlias = sa.Row[*tuple[Any, ...]]
 Statement: TypeAlias = str | sa.Executable
 """SQL with `:name` parameters, or a statement of SQLAlchemy Core."""
@@ -44,6 +46,12 @@ class DatabaseUnavailable(Unavailable):
     def __init__(self, cause: BaseException) -> None:
         reason = " ".join(str(cause).split("\n", 1)[0].split())
         super().__init__("The database is not answering. Try again shortly.", reason)
+
+
+def as_record(kind: type[Record], row: Row, /, **given: Any) -> Record:
+    """A dataclass. Each field that is not given is the row's column of the same name."""
+    names = (field.name for field in fields(cast(Any, kind)) if field.name not in given)
+    return kind(**{name: getattr(row, name) for name in names}, **given)
 
 
 class _Queries(ABC):

@@ -1,6 +1,5 @@
 """Reading batches. Their counts are sums over their jobs, so no transition has to keep them."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -8,20 +7,12 @@ from typing import Any, get_args
 import sqlalchemy as sa
 
 from pagemill_core.errors import NotFound
-from pagemill_core.ledger.jobs.job_reads import error_of
+from pagemill_core.ledger.jobs.job_reads import shared_fields
 from pagemill_core.ledger.jobs.waiting_for import no_coordinator, no_worker, readiness, storage_shut
 from pagemill_core.ledger.listings import Query, newest_first
 from pagemill_core.ledger.schema.batches import batches
 from pagemill_core.postgres.database import Database, Row, Session
-from pagemill_core.resources import (
-    PRIORITIES,
-    Batch,
-    JobCounts,
-    JobStatus,
-    PageCounts,
-    Reason,
-    Usage,
-)
+from pagemill_core.resources import Batch, JobCounts, JobStatus, PageCounts, Reason, Usage
 
 _SUMMED = (
     *(f"pages_{name}" for name in PageCounts.model_fields),
@@ -109,26 +100,13 @@ def _stored(row: Row) -> StoredBatch:
         return {name: getattr(row, f"{kind}_{name}") for name in names}
 
     batch = Batch(
-        id=row.public_id,
-        status=row.status,
-        revision=row.revision,
-        reference=row.reference,
-        prefix=row.prefix,
-        output=row.output,
-        model=row.model,
-        priority=PRIORITIES[row.priority],
-        metadata=json.loads(row.metadata),
-        error=error_of(row),
+        **shared_fields(row),
         waiting_for=storage_shut(row) or no_coordinator(row) or _setback(row) or no_worker(row),
         inputs=row.inputs_total if row.listing_cursor is None else None,
         skipped=row.inputs_skipped,
         progress=_progress(row),
         job_counts=JobCounts(**counts("jobs", JobCounts.model_fields)),
         page_counts=PageCounts(**counts("pages", PageCounts.model_fields)),
-        usage=Usage.model_validate(row),
-        created_at=row.created_at,
-        finished_at=row.finished_at,
-        expires_at=row.expires_at,
     )
     return StoredBatch(row.id, batch, row.options)
 

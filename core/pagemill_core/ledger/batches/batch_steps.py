@@ -21,7 +21,7 @@ from pagemill_core.ledger.jobs.retries import Retry, finish_cancelling, reopen_j
 from pagemill_core.ledger.jobs.stages import StageClaim
 from pagemill_core.ledger.schema.jobs import jobs
 from pagemill_core.ledger.tenants.waiting_limit import take_room
-from pagemill_core.postgres.database import Database, Row, Session
+from pagemill_core.postgres.database import Database, Row, Session, as_record
 from pagemill_core.resources import Reason
 
 _ADMIT = """-- Turns waiting inputs into jobs or skips, in their order.
@@ -104,20 +104,8 @@ def claim_batch(
     )
     if row is None:
         return None
-    return BatchClaim(
-        row=row.id,
-        batch_id=row.public_id,
-        fence=row.fence,
-        tenant_id=row.tenant_id,
-        is_deleted=row.is_deleted,
-        prefix=row.prefix,
-        output=row.output,
-        page_selection=row.page_selection,
-        listing_cursor=row.listing_cursor,
-        listing_failures=row.listing_failures,
-        retry_cursor=row.retry_cursor,
-        retry=Retry(row.page_model, row.page_options, password=row.password),
-    )
+    retry = Retry(row.page_model, row.page_options, password=row.password)
+    return as_record(BatchClaim, row, row=row.id, batch_id=row.public_id, retry=retry)
 
 
 def renew(

@@ -15,7 +15,7 @@ from pagemill_core.ledger.schema.batches import batches
 from pagemill_core.ledger.schema.files import files
 from pagemill_core.ledger.schema.jobs import jobs
 from pagemill_core.postgres.connections import parse_url
-from pagemill_core.postgres.database import Database, Session
+from pagemill_core.postgres.database import Database, Session, as_record
 
 Standing = Literal["undecided", "owner", "restarted", "promoted", "copy"]
 """`restarted` and `promoted` become the owner unless the old one answers their challenge."""
@@ -53,7 +53,7 @@ def read_facts(database: Database) -> Facts:
                coalesce(disk_full_until > now(), false) AS is_disk_full
            FROM deployment"""
     )
-    return Facts(**row._asdict())
+    return as_record(Facts, row)
 
 
 def timeline(database: Database) -> int | None:

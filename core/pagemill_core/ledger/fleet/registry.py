@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from pagemill_core.postgres.database import Database, Row
+from pagemill_core.postgres.database import Database, Row, as_record
 
 WorkerState = Literal["waiting", "ready", "draining"]
 
@@ -54,10 +54,8 @@ def register_models(database: Database, models: Iterable[RegisteredModel]) -> No
 
 
 def registered_models(database: Database) -> dict[str, RegisteredModel]:
-    rows = database.rows(
-        "SELECT name, description, weights, licence, takes_prompt, context_size FROM models"
-    )
-    return {row.name: RegisteredModel(*row) for row in sorted(rows)}
+    rows = sorted(database.rows("SELECT * FROM models"))
+    return {row.name: as_record(RegisteredModel, row) for row in rows}
 
 
 def report_worker(database: Database, report: WorkerReport) -> WorkerAssignment:

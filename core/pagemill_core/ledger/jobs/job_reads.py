@@ -139,35 +139,22 @@ def _stored_job(row: Row | None) -> StoredJob:
         raise no_such_job()
     # Pages follow their job into `cancelled` a moment later; the counts need not wait for that.
     doomed = row.pages_pending + row.pages_running if row.status == "cancelled" else 0
+    counts = PageCounts(
+        total=row.pages_total,
+        pending=0 if doomed else row.pages_pending,
+        running=0 if doomed else row.pages_running,
+        succeeded=row.pages_succeeded,
+        failed=row.pages_failed,
+        cancelled=row.pages_cancelled + doomed,
+        warned=row.pages_warned,
+    )
+    waiting_for = job_waiting_for(row)
     job = Job(
-        id=row.public_id,
-        status=row.status,
-        revision=row.revision,
-        reference=row.reference,
-        batch=row.batch,
-        filename=row.filename,
-        page_selection=row.page_selection,
-        model=row.model,
-        priority=PRIORITIES[row.priority],
-        metadata=json.loads(row.metadata),
-        error=error_of(row),
+        **shared_fields(row),
         retry_error=_retry_error(*row.kept) if row.kept else None,
-        waiting_for=job_waiting_for(row),
-        eta_seconds=_eta_seconds(row),
-        page_counts=PageCounts(
-            total=row.pages_total,
-            pending=0 if doomed else row.pages_pending,
-            running=0 if doomed else row.pages_running,
-            succeeded=row.pages_succeeded,
-            failed=row.pages_failed,
-            cancelled=row.pages_cancelled + doomed,
-            warned=row.pages_warned,
-        ),
-        usage=Usage.model_validate(row),
-        created_at=row.created_at,
-        started_at=row.started_at,
-        finished_at=row.finished_at,
-        expires_at=row.expires_at,
+        waiting_for=waiting_for,
+        eta_seconds=None if waiting_for else _eta_seconds(row),
+        page_counts=counts,
     )
     is_healing = bool(row.healing_from) and not job.is_final
     return StoredJob(row.id, job, row.options, StoredResult.from_row(row), is_healing)
@@ -181,6 +168,17 @@ def _retry_error(pages: int, first: int, code: str, detail: str) -> Reason:
     )
 
 
+def shared_fields(row: Row) -> dict[str, Any]:
+    """The columns of a job or a batch, as users see them. A resource ignores those it lacks."""
+    return row._asdict() | {
+        "id": row.public_id,
+        "priority": PRIORITIES[row.priority],
+        "metadata": json.loads(row.metadata),
+        "error": error_of(row),
+        "usage": Usage.model_validate(row),
+    }
+
+
 def error_of(row: Row) -> Reason | None:
     return Reason(code=row.error_code, detail=row.error_detail) if row.error_code else None
 
@@ -188,6 +186,6 @@ def error_of(row: Row) -> Reason | None:
 def _eta_seconds(row: Row) -> int | None:
     left = row.pages_pending + row.pages_running
     done = row.pages_in_revision - left
-    if row.status != "running" or done < 1 or job_waiting_for(row):
+    if row.status != "running" or done < 1:
         return None
     return math.ceil(float(left * row.running_for.total_seconds() / done))

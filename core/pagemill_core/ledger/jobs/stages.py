@@ -9,7 +9,7 @@ from pagemill_core.errors import PagemillError
 from pagemill_core.ledger.jobs.job_moves import move_job
 from pagemill_core.ledger.jobs.job_reads import StoredResult
 from pagemill_core.ledger.pages.tickets import announce_pages
-from pagemill_core.postgres.database import Database
+from pagemill_core.postgres.database import Database, as_record
 from pagemill_core.resources import JobStatus
 from pagemill_core.storage.checked_reads import Checksum
 from pagemill_core.storage.sources import StoredSource
@@ -56,10 +56,11 @@ _CLAIM = """-- Leases the first job that is due for a stage; of an absent tenant
     )
     UPDATE jobs SET fence = fence + 1, lease_expires_at = now() + make_interval(secs => :lease)
     WHERE id = (TABLE of_absent UNION ALL TABLE of_any LIMIT 1)
-    RETURNING id, public_id, fence, tenant_id, batch_id, revision, stage_failures, source_key,
-        source_digest, source_bytes, media_type, source_url, password, page_selection, output,
-        pages_total, pages_succeeded, webhook_url IS NOT NULL AS has_webhook, trace_parent,
-        result_key, result_checksums, healing_from"""
+    RETURNING id AS job_row, public_id AS job_id, fence, tenant_id, batch_id AS batch_row, revision,
+        stage_failures AS failures, source_key, source_digest, source_bytes, media_type,
+        source_url AS sealed_url, password AS sealed_password, page_selection, output,
+        coalesce(pages_total, 0) AS pages_total, pages_succeeded, trace_parent, healing_from,
+        webhook_url IS NOT NULL AS has_webhook, result_key, result_checksums"""
 
 _SPLIT = """-- Creates the pages of a job that the claim still holds, from runs of their numbers.
     WITH job AS (
@@ -102,26 +103,8 @@ def claim_stage(
     )
     if row is None:
         return None
-    return StageClaim(
-        job_row=row.id,
-        job_id=row.public_id,
-        fence=row.fence,
-        tenant_id=row.tenant_id,
-        batch_row=row.batch_id,
-        revision=row.revision,
-        failures=row.stage_failures,
-        source=StoredSource.from_row(row) if row.source_key else None,
-        sealed_url=row.source_url,
-        sealed_password=row.password,
-        page_selection=row.page_selection,
-        pages_total=row.pages_total or 0,
-        pages_succeeded=row.pages_succeeded,
-        output=row.output,
-        has_webhook=row.has_webhook,
-        trace_parent=row.trace_parent,
-        result=StoredResult.from_row(row),
-        healing_from=row.healing_from,
-    )
+    source = StoredSource.from_row(row) if row.source_key else None
+    return as_record(StageClaim, row, source=source, result=StoredResult.from_row(row))
 
 
 def record_source(database: Database, claim: StageClaim, source: StoredSource) -> bool:

@@ -14,7 +14,7 @@ from pagemill_core.broker.messages import Ticket, page_queue
 from pagemill_core.ledger.pages.page_moves import move_pages
 from pagemill_core.ledger.pages.winding_down import cancel_some_pages
 from pagemill_core.page_options import PageOptions
-from pagemill_core.postgres.database import Database, Row, Session
+from pagemill_core.postgres.database import Database, Row, Session, as_record
 from pagemill_core.storage.sources import StoredSource
 
 
@@ -73,9 +73,10 @@ _CLAIM = """-- Takes a page of the tenant that follows `after` on this lap, or b
         RETURNING p
     )
     SELECT (p).number, (p).fence, (p).attempts, (p).strikes, (p).interruptions >= 2 AS is_suspect,
-           j.use_cache AND (p).revision = 1 AS may_use_cache, j.id, j.public_id, j.tenant_id,
-           j.status, j.stage, j.revision, j.source_key, j.source_digest, j.source_bytes,
-           j.media_type, j.password, j.page_options, j.trace_parent
+           j.use_cache AND (p).revision = 1 AS may_use_cache, j.id AS job_row, j.public_id,
+           j.tenant_id, j.status, j.stage, j.revision, j.source_key, j.source_digest,
+           j.source_bytes, j.media_type, j.password AS sealed_password, j.page_options,
+           j.trace_parent
     FROM moved, record_page_moves(ARRAY(TABLE moved), 'pending') AS j"""
 
 
@@ -118,7 +119,7 @@ class Claimant:
                     if row.status != "cancelled":
                         session.announce(Ticket(page_queue(self._model)))
                         return _page_claim(row)
-                    cancel_some_pages(session, row.id, row.revision)
+                    cancel_some_pages(session, row.job_row, row.revision)
             return None
         finally:
             self._rotations.put(rotation)
@@ -146,19 +147,5 @@ class Claimant:
 
 
 def _page_claim(row: Row) -> PageClaim:
-    return PageClaim(
-        job_row=row.id,
-        job_id=row.public_id,
-        number=row.number,
-        fence=row.fence,
-        revision=row.revision,
-        tenant_id=row.tenant_id,
-        source=StoredSource.from_row(row),
-        sealed_password=row.password,
-        options=PageOptions.model_validate(row.page_options),
-        may_use_cache=row.may_use_cache,
-        attempts=row.attempts,
-        is_suspect=row.is_suspect,
-        strikes=row.strikes,
-        trace_parent=row.trace_parent,
-    )
+    source, options = StoredSource.from_row(row), PageOptions.model_validate(row.page_options)
+    return as_record(PageClaim, row, job_id=row.public_id, source=source, options=options)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pagemill_core.broker.messages import PREVIEW_QUEUE, JobChanged, Ticket
 from pagemill_core.ledger.pages.page_reads import find_page
-from pagemill_core.postgres.database import Database
+from pagemill_core.postgres.database import Database, as_record
 from pagemill_core.storage.sources import StoredSource
 
 
@@ -29,6 +29,15 @@ class PreviewClaim:
     rotation: int | None
     source: StoredSource
     sealed_password: bytes | None = field(repr=False)
+
+
+_CLAIM = """-- Leases the newest request: whoever made the others may have scrolled on.
+    UPDATE previews p SET fence = p.fence + 1, due_at = now() + make_interval(secs => :lease)
+    FROM jobs j WHERE j.id = p.job_id AND (p.job_id, p.number) = (
+        SELECT job_id, number FROM previews WHERE due_at <= now()
+        ORDER BY due_at DESC LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
+    RETURNING j.id AS job_row, j.public_id AS job_id, p.number, p.fence, p.rotation, j.source_key,
+        j.source_digest, j.source_bytes, j.media_type, j.password AS sealed_password"""
 
 
 def watched_id(job_id: str, number: int) -> str:
@@ -73,27 +82,11 @@ def render_again(database: Database, job_row: int, number: int, lost_key: str) -
 
 
 def claim_preview(database: Database, *, lease_seconds: float) -> PreviewClaim | None:
-    """The newest first: whoever asked for the others may have scrolled on."""
     row = database.row(
-        """UPDATE previews p SET fence = p.fence + 1, due_at = now() + make_interval(secs => :lease)
-           FROM jobs j WHERE j.id = p.job_id AND (p.job_id, p.number) = (
-               SELECT job_id, number FROM previews WHERE due_at <= now()
-               ORDER BY due_at DESC LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
-           RETURNING p.job_id, j.public_id, p.number, p.fence, p.rotation, j.source_key,
-                     j.source_digest, j.source_bytes, j.media_type, j.password""",
+        _CLAIM,
         lease=lease_seconds,
     )
-    if row is None:
-        return None
-    return PreviewClaim(
-        job_row=row.job_id,
-        job_id=row.public_id,
-        number=row.number,
-        fence=row.fence,
-        rotation=row.rotation,
-        source=StoredSource.from_row(row),
-        sealed_password=row.password,
-    )
+    return as_record(PreviewClaim, row, source=StoredSource.from_row(row)) if row else None
 
 
 def renew(

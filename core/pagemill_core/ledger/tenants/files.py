@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from pagemill_core.errors import NotFound, Unavailable
 from pagemill_core.ledger.listings import newest_first
 from pagemill_core.ledger.schema.files import files
-from pagemill_core.postgres.database import Database, Row
+from pagemill_core.postgres.database import Database, Row, as_record
 from pagemill_core.storage.bucket import LISTING_SIZE, Storage
 from pagemill_core.storage.sources import StoredSource
 
@@ -134,7 +134,4 @@ def orphans_among(database: Database, keys: Collection[str]) -> list[str]:
 
 
 def _stored_file(row: Row) -> StoredFile:
-    source = StoredSource.from_row(row)
-    return StoredFile(
-        row.public_id, row.filename, row.purpose, source, row.created_at, row.expires_at
-    )
+    return as_record(StoredFile, row, id=row.public_id, source=StoredSource.from_row(row))

@@ -8,7 +8,7 @@ from typing import Literal
 from pagemill_core.broker.messages import WEBHOOK_QUEUE, Ticket
 from pagemill_core.errors import InvalidState
 from pagemill_core.ids import new_id
-from pagemill_core.postgres.database import Database, Row, Session
+from pagemill_core.postgres.database import Database, Row, Session, as_record
 from pagemill_core.resources import Resource
 from pagemill_core.sealed_urls import host_of
 
@@ -92,7 +92,7 @@ def claim_webhook(
 ) -> WebhookClaim | None:
     lanes, tenants = list(busy_lanes), list(busy_tenants)
     row = database.row(_CLAIM, lease=lease_seconds, lanes=lanes, tenants=tenants)
-    return WebhookClaim(**row._asdict()) if row else None
+    return as_record(WebhookClaim, row) if row else None
 
 
 def record_attempt(
