@@ -10,7 +10,7 @@ import pytest
 
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger.fleet import deployment
-from pagemill_core.ledger.jobs import job_controls, reopening
+from pagemill_core.ledger.jobs import job_controls, job_reads, reopening
 from pagemill_core.ledger.jobs.healing import Loss, record_losses, report_loss
 from pagemill_core.ledger.jobs.retries import Retry, retry_job
 from pagemill_core.ledger.orphans import orphans_among
@@ -243,3 +243,12 @@ def test_an_upload_that_the_sweep_may_have_taken_is_not_recorded(ledger):
         job_controls.create_job(ledger.database, new, deadline=deadline)
 
     assert ledger.claim_stage("split") is None
+
+
+def test_a_job_at_work_is_read_whatever_the_servers_style_of_intervals(ledger):
+    row = ledger.add_job(2)
+    assert ledger.finish(ledger.claimant().claim())
+
+    with ledger.database.transaction() as session:
+        session.rows("SET LOCAL IntervalStyle = iso_8601")
+        assert job_reads.read_job(session, row).job.status == "running"

@@ -35,7 +35,8 @@ _JOBS = sa.select(
     jobs,
     *readiness(jobs),
     sa.select(batches.c.public_id).where(batches.c.id == jobs.c.batch_id).label("batch"),
-    (sa.func.now() - jobs.c.revision_started_at).label("running_for"),
+    # As a number: psycopg reads an interval only in the default IntervalStyle.
+    sa.extract("epoch", sa.func.now() - jobs.c.revision_started_at).label("seconds_running"),
     sa.literal_column(
         "setback->>'stage' = stage AND CAST(setback->>'until' AS timestamptz) > now()"
     ).label("is_set_back"),
@@ -188,4 +189,4 @@ def _eta_seconds(row: Row) -> int | None:
     done = row.pages_in_revision - left
     if row.status != "running" or done < 1:
         return None
-    return math.ceil(float(left * row.running_for.total_seconds() / done))
+    return math.ceil(float(left * row.seconds_running / done))
