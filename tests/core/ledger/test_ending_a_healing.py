@@ -1,5 +1,7 @@
 """A healing or a second reading never costs a finished job its result, nor prolongs its keeping."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from pagemill_core.errors import FetchFailed
@@ -12,6 +14,7 @@ from pagemill_core.ledger.jobs.retries import Retry, retry_job
 from pagemill_core.ledger.sweep import sweep
 from pagemill_core.ledger.tenants import accounts
 from tests.support.ledger import LEASE, MODEL
+from tests.support.waiting import wait_until
 
 DAYS = {"retention_days": 30}
 
@@ -187,3 +190,24 @@ def test_a_batchs_end_withdraws_a_second_reading_and_cancels_a_first(ledger, job
 
     assert (ledger.job(job).status, ledger.job(job).retry_error.code) == ("succeeded", "cancelled")
     assert ledger.job(unread).status == "cancelled"
+
+
+def test_a_batchs_cancel_judges_a_job_as_it_is_once_it_has_the_lock(ledger, job):
+    """It begins while the job is at its first reading, and waits while that becomes a healing."""
+    database = ledger.database
+    reopen(ledger, job)
+    database.rows("UPDATE jobs SET healing_from = NULL, revision = 1")
+    waiters = """SELECT 1 FROM pg_stat_activity
+                 WHERE datname = current_database() AND wait_event_type = 'Lock'"""
+
+    with ThreadPoolExecutor() as threads, database.transaction() as holder:
+        holder.rows("SET LOCAL idle_in_transaction_session_timeout = 0")
+        holder.rows("UPDATE jobs SET healing_from = 'succeeded', revision = 2")
+        cancel = threads.submit(cancel_batch, ledger, job)
+        wait_until(lambda: database.row(waiters))
+    cancel.result()
+
+    assert batch_of(ledger).status == "cancelled"
+    assert ledger.job(job).status == "queued"
+    find_losses(ledger, job)
+    assert_only_the_losses_are_named(ledger, job)
