@@ -10,7 +10,7 @@ from psycopg import sql
 from psycopg.errors import DeadlockDetected, QueryCanceled
 
 from pagemill_core.errors import SetupError
-from pagemill_core.ledger.schema import metadata
+from pagemill_core.ledger.schema.columns import metadata
 from pagemill_core.postgres.database import Database
 
 _MIGRATION_LOCK = 0x7061_6765_6D69_6772  # "pagemigr"

@@ -6,24 +6,23 @@ from datetime import datetime
 from pagemill_core.postgres.database import Database
 from pagemill_core.storage import object_keys
 
+_KEYS = """-- The keys that jobs and their pages record, and the fences that are held.
+    SELECT j.public_id, j.source_key, j.result_key, j.stage,
+           CASE WHEN j.lease_expires_at IS NOT NULL THEN j.fence END AS job_fence,
+           p.number, p.result_key AS page_key,
+           CASE WHEN p.status = 'running' THEN p.fence END AS page_fence
+    FROM unnest(CAST(:jobs AS text[]), CAST(:pages AS int[])) AS owner (job, page)
+    JOIN jobs j ON j.public_id = owner.job
+    LEFT JOIN pages p ON p.job_id = j.id AND p.number = owner.page"""
+
 
 def orphans_among(database: Database, keys: Collection[str]) -> list[str]:
     """One snapshot decides. Whatever a current fence may yet record is not an orphan."""
     owners = {key: owner for key in keys if (owner := object_keys.owner_of(key))}
     wanted = set(owners.values())
-    rows = database.rows(
-        """SELECT j.public_id, j.source_key, j.result_key, j.stage,
-                  CASE WHEN j.lease_expires_at IS NOT NULL THEN j.fence END AS job_fence,
-                  p.number, p.result_key AS page_key,
-                  CASE WHEN p.status = 'running' THEN p.fence END AS page_fence
-           FROM unnest(CAST(:jobs AS text[]), CAST(:pages AS int[])) AS owner (job, page)
-           JOIN jobs j ON j.public_id = owner.job
-           LEFT JOIN pages p ON p.job_id = j.id AND p.number = owner.page""",
-        jobs=[job for job, _ in wanted],
-        pages=[page for _, page in wanted],
-    )
+    jobs, pages = [job for job, _ in wanted], [page for _, page in wanted]
     live = []
-    for row in rows:
+    for row in database.rows(_KEYS, jobs=jobs, pages=pages):
         live += [row.source_key, row.result_key, row.page_key]
         if row.stage != "purge":
             live.append(object_keys.preview_key(row.public_id, 0, 0))

@@ -13,7 +13,7 @@ from pagemill_core.broker.messages import Ticket
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger import migration
 from pagemill_core.ledger.fleet import deployment
-from pagemill_core.ledger.schema import metadata
+from pagemill_core.ledger.schema.columns import metadata
 from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from pagemill_core.vault import Vault
 from tests.support.deployment import create_database

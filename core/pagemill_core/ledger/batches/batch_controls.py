@@ -25,6 +25,29 @@ _CREATE = """-- Records a batch, unless its key is in use.
         :trace_parent, :model, :options, :prefix, :at)
     ON CONFLICT (tenant_id, idempotency_key) DO NOTHING RETURNING id"""
 
+_ADD_INPUTS = """-- Makes inputs wait for their jobs, and counts them.
+    WITH added AS (
+        INSERT INTO batch_inputs (batch_id, name, source_url)
+        SELECT :batch, * FROM unnest(CAST(:names AS text[]), CAST(:urls AS bytea[]))
+    )
+    UPDATE batches SET inputs_total = inputs_total + :count,
+                       inputs_waiting = inputs_waiting + :count
+    WHERE id = :batch"""
+
+_END = """-- Gives a batch its final status. One that was healed keeps its expiry.
+    UPDATE batches SET status = :status, fence = fence + 1, due_at = NULL,
+        finished_at = now(), error_code = :code, error_detail = :detail, expires_at =
+            coalesce(expires_at, now() + nullif(:retention_days, 0) * interval '1 day')
+    WHERE id = :id AND finished_at IS NULL RETURNING *"""
+
+_RETRY = """-- Begins the batch's next revision.
+    UPDATE batches SET status = 'queued', revision = revision + 1, fence = fence + 1,
+        due_at = now(), retry_cursor = 0, finished_at = NULL, expires_at = NULL,
+        error_code = NULL, error_detail = NULL, page_model = :model,
+        page_options = :options, password = coalesce(:password, password),
+        setback = NULL, listing_failures = 0
+    WHERE id = :id"""
+
 
 @dataclass(frozen=True, slots=True)
 class Input:
@@ -47,19 +70,8 @@ def create_batch(
 
 
 def add_inputs(session: Session, batch_row: int, inputs: Sequence[Input]) -> None:
-    session.rows(
-        """WITH added AS (
-               INSERT INTO batch_inputs (batch_id, name, source_url)
-               SELECT :batch, * FROM unnest(CAST(:names AS text[]), CAST(:urls AS bytea[]))
-           )
-           UPDATE batches SET inputs_total = inputs_total + :count,
-                              inputs_waiting = inputs_waiting + :count
-           WHERE id = :batch""",
-        batch=batch_row,
-        names=[entry.name for entry in inputs],
-        urls=[entry.sealed_url for entry in inputs],
-        count=len(inputs),
-    )
+    names, urls = [entry.name for entry in inputs], [entry.sealed_url for entry in inputs]
+    session.rows(_ADD_INPUTS, batch=batch_row, names=names, urls=urls, count=len(inputs))
 
 
 def end_batch(
@@ -74,17 +86,9 @@ def end_batch(
 
     But not those that are only being read again or healed: `withdraw_jobs` follows the commit.
     """
-    row = session.one(
-        """UPDATE batches SET status = :status, fence = fence + 1, due_at = NULL,
-               finished_at = now(), error_code = :code, error_detail = :detail, expires_at =
-                   coalesce(expires_at, now() + nullif(:retention_days, 0) * interval '1 day')
-           WHERE id = :id AND finished_at IS NULL RETURNING *""",
-        id=batch_row,
-        status=status,
-        retention_days=retention_days,
-        code=error and error.code,
-        detail=error and error.sentence,
-    )
+    why = {"code": error and error.code, "detail": error and error.sentence}
+    row = session.one(_END, id=batch_row, status=status, retention_days=retention_days, **why)
+    # Locked first, so that a job which changes meanwhile is judged as it then is.
     cancelled = session.rows(
         """SELECT id FROM jobs WHERE batch_id = :id AND finished_at IS NULL
              AND NOT is_withdrawable(jobs) FOR NO KEY UPDATE""",
@@ -127,16 +131,7 @@ def retry_batch(database: Database, batch_row: int, retry: Retry) -> None:
         if batch.status == "succeeded":
             raise InvalidState("Every job of the batch succeeded; nothing is left to retry.")
         session.rows(
-            """UPDATE batches SET status = 'queued', revision = revision + 1, fence = fence + 1,
-                   due_at = now(), retry_cursor = 0, finished_at = NULL, expires_at = NULL,
-                   error_code = NULL, error_detail = NULL, page_model = :model,
-                   page_options = :options, password = coalesce(:password, password),
-                   setback = NULL, listing_failures = 0
-               WHERE id = :id""",
-            id=batch_row,
-            model=retry.model,
-            options=retry.options,
-            password=retry.password,
+            _RETRY, id=batch_row, model=retry.model, options=retry.options, password=retry.password
         )
         session.announce(Ticket(BATCH_QUEUE))
 

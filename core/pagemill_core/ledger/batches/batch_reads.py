@@ -14,11 +14,7 @@ from pagemill_core.ledger.schema.batches import batches
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.resources import Batch, JobCounts, JobStatus, PageCounts, Reason, Usage
 
-_SUMMED = (
-    *(f"pages_{name}" for name in PageCounts.model_fields),
-    *Usage.model_fields,
-    "jobs_left",
-)
+_SUMMED = (*(f"pages_{name}" for name in PageCounts.model_fields), *Usage.model_fields, "jobs_left")
 _JOBS_OF_BATCH = sa.text(
     """-- A row stands for `jobs` of the batch's jobs, and `jobs_left` is the work that they lack.
     SELECT status, jobs, pages_total, 0 AS pages_pending, 0 AS pages_running, pages_succeeded,

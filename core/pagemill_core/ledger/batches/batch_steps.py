@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from pagemill_core.broker.messages import Ticket, TopUp, stage_queue
 from pagemill_core.errors import (
@@ -59,6 +60,20 @@ _SKIP = """-- Notes one more skipped input.
     )
     UPDATE batches SET inputs_skipped = inputs_skipped + 1 WHERE id = :batch_id"""
 
+_CLAIM = """-- Leases the batch that has been due longest, of a tenant that is not busy.
+    UPDATE batches SET fence = fence + 1, due_at = now() + make_interval(secs => :lease),
+        status = CASE WHEN status = 'queued' THEN 'running' ELSE status END
+    WHERE id = (SELECT id FROM batches WHERE due_at <= now()
+                  AND tenant_id <> ALL(CAST(:busy AS bigint[]))
+                ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
+    RETURNING *"""
+
+_TO_RETRY = """-- The next of a batch's jobs that did not succeed, and the pages that they lack.
+    SELECT id, tenant_id, coalesce(pages_total - pages_succeeded, 0) AS pages
+    FROM jobs WHERE batch_id = :id AND id > :after
+      AND status IN ('partial', 'failed', 'cancelled') AND stage IS DISTINCT FROM 'purge'
+    ORDER BY id LIMIT :limit"""
+
 
 class BatchLost(Exception):
     """The batch was cancelled, deleted or taken over since it was claimed."""
@@ -92,16 +107,7 @@ class Pause:
 def claim_batch(
     database: Database, *, lease_seconds: float, busy_tenants: Collection[int]
 ) -> BatchClaim | None:
-    row = database.row(
-        """UPDATE batches SET fence = fence + 1, due_at = now() + make_interval(secs => :lease),
-               status = CASE WHEN status = 'queued' THEN 'running' ELSE status END
-           WHERE id = (SELECT id FROM batches WHERE due_at <= now()
-                         AND tenant_id <> ALL(CAST(:busy AS bigint[]))
-                       ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
-           RETURNING *""",
-        lease=lease_seconds,
-        busy=list(busy_tenants),
-    )
+    row = database.row(_CLAIM, lease=lease_seconds, busy=list(busy_tenants))
     if row is None:
         return None
     retry = Retry(row.page_model, row.page_options, password=row.password)
@@ -200,15 +206,7 @@ def retry_some_jobs(
     database: Database, claim: BatchClaim, *, limit: int, max_waiting_pages: int
 ) -> bool:
     """False if it stopped at a job whose pages do not fit under the waiting limit."""
-    retried = database.rows(
-        """SELECT id, tenant_id, coalesce(pages_total - pages_succeeded, 0) AS pages
-           FROM jobs WHERE batch_id = :id AND id > :after
-             AND status IN ('partial', 'failed', 'cancelled') AND stage IS DISTINCT FROM 'purge'
-           ORDER BY id LIMIT :limit""",
-        id=claim.row,
-        after=claim.retry_cursor,
-        limit=limit,
-    )
+    retried = database.rows(_TO_RETRY, id=claim.row, after=claim.retry_cursor, limit=limit)
     move_cursor = "UPDATE batches SET retry_cursor = :at WHERE id = :id"
     for job in retried:
         if not finish_cancelling(database, job.id):
@@ -232,22 +230,18 @@ def conclude_batch(database: Database, claim: BatchClaim, *, retention_days: flo
         counts = read_batch(session, claim.row).job_counts
         if counts.queued or counts.running:
             return
-        if not counts.total and not session.row(
-            "SELECT 1 FROM batch_skips WHERE batch_id = :id AND code = :code LIMIT 1",
-            id=claim.row,
-            code=AlreadyConverted.code,
-        ):
-            nothing = NoDocuments(
-                "No input is a document. Check the prefix, and the skipped inputs."
-            )
-            end_batch(session, claim.row, "failed", retention_days=retention_days, error=nothing)
+        end = partial(end_batch, session, claim.row, retention_days=retention_days)
+        skipped = "SELECT 1 FROM batch_skips WHERE batch_id = :id AND code = :code LIMIT 1"
+        if not counts.total and not session.row(skipped, id=claim.row, code=AlreadyConverted.code):
+            detail = "No input is a document. Check the prefix, and the skipped inputs."
+            end("failed", error=NoDocuments(detail))
         elif counts.succeeded == counts.total:
-            end_batch(session, claim.row, "succeeded", retention_days=retention_days)
+            end("succeeded")
         elif counts.succeeded or counts.partial:
-            end_batch(session, claim.row, "partial", retention_days=retention_days)
+            end("partial")
         else:
-            error = AllJobsFailed("No job succeeded. GET /v1/jobs?batch=ID gives each one's error.")
-            end_batch(session, claim.row, "failed", retention_days=retention_days, error=error)
+            detail = "No job succeeded. GET /v1/jobs?batch=ID gives each one's error."
+            end("failed", error=AllJobsFailed(detail))
 
 
 def fail_batch(
@@ -269,10 +263,7 @@ def drop_if_purged(database: Database, claim: BatchClaim) -> None:
 @contextmanager
 def _holding(database: Database, claim: BatchClaim) -> Iterator[Session]:
     with database.transaction() as session:
-        if not session.row(
-            "SELECT 1 FROM batches WHERE id = :id AND fence = :fence FOR NO KEY UPDATE",
-            id=claim.row,
-            fence=claim.fence,
-        ):
+        lock = "SELECT 1 FROM batches WHERE id = :id AND fence = :fence FOR NO KEY UPDATE"
+        if not session.row(lock, id=claim.row, fence=claim.fence):
             raise BatchLost
         yield session

@@ -24,6 +24,32 @@ RESTORE_GRACE = timedelta(days=7)
 # A start after so long cannot be told from the restore of a whole machine.
 _LONG_STOP = timedelta(days=1)
 
+_FACTS = """-- What the database knows of its own standing.
+    SELECT now(), database_instance() AS instance, bucket_standing AS standing,
+        owner_instance, owner_since AS since, owner_confirmed_at AS confirmed_at,
+        owner_addresses AS addresses, challenged_record, swept_at,
+        concat((SELECT max(id) FROM jobs), '/', (SELECT max(id) FROM files)) AS newest_work,
+        EXISTS (SELECT FROM workers WHERE in_flight > 0) AS is_reading_pages,
+        coalesce(disk_full_until > now(), false) AS is_disk_full
+    FROM deployment"""
+
+_BEGIN_TERM = """-- Makes the instance the owner, in a term later than any before.
+    UPDATE deployment SET bucket_standing = 'owner', owner_instance = :instance,
+        owner_since = greatest(now(), owner_since, CAST(:after AS timestamptz))
+            + interval '1 microsecond',
+        owner_confirmed_at = greatest(now(), owner_confirmed_at),
+        owner_addresses = CASE WHEN :is_restore THEN '{}' ELSE owner_addresses END,
+        challenged_record = NULL
+    RETURNING set_config('synchronous_commit', 'local', true)"""
+
+_CONFIRM = """-- Extends the owner's term to the present.
+    UPDATE deployment SET bucket_standing = 'owner',
+        owner_confirmed_at = greatest(now(), owner_confirmed_at + interval '1 microsecond'),
+        owner_addresses = array_remove(owner_addresses, :address) || CAST(:address AS text)
+    WHERE owner_instance = :instance AND database_instance() = :instance
+    RETURNING owner_since, owner_confirmed_at,
+              set_config('synchronous_commit', 'local', true)"""
+
 
 @dataclass(frozen=True, slots=True)
 class Facts:
@@ -44,16 +70,7 @@ class Facts:
 
 
 def read_facts(database: Database) -> Facts:
-    row = database.one(
-        """SELECT now(), database_instance() AS instance, bucket_standing AS standing,
-               owner_instance, owner_since AS since, owner_confirmed_at AS confirmed_at,
-               owner_addresses AS addresses, challenged_record, swept_at,
-               concat((SELECT max(id) FROM jobs), '/', (SELECT max(id) FROM files)) AS newest_work,
-               EXISTS (SELECT FROM workers WHERE in_flight > 0) AS is_reading_pages,
-               coalesce(disk_full_until > now(), false) AS is_disk_full
-           FROM deployment"""
-    )
-    return as_record(Facts, row)
+    return as_record(Facts, database.one(_FACTS))
 
 
 def timeline(database: Database) -> int | None:
@@ -81,18 +98,7 @@ def take_over(
         )
         if before is None:
             return
-        session.rows(
-            """UPDATE deployment SET bucket_standing = 'owner', owner_instance = :instance,
-                   owner_since = greatest(now(), owner_since, CAST(:after AS timestamptz))
-                       + interval '1 microsecond',
-                   owner_confirmed_at = greatest(now(), owner_confirmed_at),
-                   owner_addresses = CASE WHEN :is_restore THEN '{}' ELSE owner_addresses END,
-                   challenged_record = NULL
-               RETURNING set_config('synchronous_commit', 'local', true)""",
-            instance=instance,
-            after=after,
-            is_restore=is_restore,
-        )
+        session.rows(_BEGIN_TERM, instance=instance, after=after, is_restore=is_restore)
         if is_restore or before.was_long_stopped:
             _spare_expired(session, except_spared_at=None if is_restore else before.restored_at)
 
@@ -103,27 +109,15 @@ def _spare_expired(session: Session, *, except_spared_at: datetime | None) -> No
     for table in (batches, jobs, files):
         expiry, now = table.c.expires_at, sa.func.now()
         # A file that was deleted expires at its creation.
-        spare = table.update().where(expiry <= now, expiry != table.c.created_at)
-        session.rows(
-            spare.where(expiry.is_distinct_from(spared_until)).values(
-                expires_at=now + RESTORE_GRACE
-            )
-        )
+        is_due = (expiry <= now) & (expiry != table.c.created_at)
+        spare = table.update().where(is_due, expiry.is_distinct_from(spared_until))
+        session.rows(spare.values(expires_at=now + RESTORE_GRACE))
     session.rows("UPDATE deployment SET restored_at = now()")
 
 
 def confirm(database: Database, instance: str, address: str) -> tuple[datetime, datetime] | None:
     """The term's beginning and the present; None if another instance has answered."""
-    row = database.row(
-        """UPDATE deployment SET bucket_standing = 'owner',
-               owner_confirmed_at = greatest(now(), owner_confirmed_at + interval '1 microsecond'),
-               owner_addresses = array_remove(owner_addresses, :address) || CAST(:address AS text)
-           WHERE owner_instance = :instance AND database_instance() = :instance
-           RETURNING owner_since, owner_confirmed_at,
-                     set_config('synchronous_commit', 'local', true)""",
-        instance=instance,
-        address=address,
-    )
+    row = database.row(_CONFIRM, instance=instance, address=address)
     return (row.owner_since, row.owner_confirmed_at) if row else None
 
 

@@ -81,6 +81,11 @@ _REOPEN_JOB = """-- Sends a final job back to its assembly.
         is_healing_cancelled = false, unserved_since = NULL, last_event = last_event + 1
     WHERE id = :id RETURNING *, record_job_move(jobs)"""
 
+_RESUME = """-- Ends the job's lease, and names the reader of its waiting pages.
+    UPDATE jobs SET stage = :stage, lease_expires_at = NULL, page_model = :model,
+        page_options = :options, pages_in_revision = pages_in_revision + :count
+    WHERE id = :id"""
+
 
 def report_loss(database: Database, job_row: int, revision: int, loss: Loss | None) -> bool:
     """For a reader, which saw the job at `revision`. False if the job has been healed too often.
@@ -148,16 +153,7 @@ def _reopen_pages(session: Session, job: Row, losses: Collection[Loss]) -> None:
     turn = {"job": job.id, "revision": job.revision, "job_size": len(losses)}
     session.rows(_READ_AGAIN, numbers=numbers, texts=texts, **turn)
     stage = "recognise" if reopened else job.stage
-    session.rows(
-        """UPDATE jobs SET stage = :stage, lease_expires_at = NULL, page_model = :model,
-               page_options = :options, pages_in_revision = pages_in_revision + :count
-           WHERE id = :id""",
-        id=job.id,
-        stage=stage,
-        model=model,
-        options=options,
-        count=len(reopened),
-    )
+    session.rows(_RESUME, id=job.id, stage=stage, model=model, options=options, count=len(reopened))
     failed = [hit.page for hit in hits if hit.is_given_up and hit.is_text]
     record_page_changes(session, job.id, failed + numbers, "lost")
     announce_pages(session, model, len(reopened))

@@ -24,10 +24,8 @@ def move_job(session: Session, statement: str, /, **values: Any) -> Row | None:
 
 
 def lock_job(session: Session, job_row: int) -> Row:
-    job = session.row(
-        "SELECT * FROM jobs WHERE id = :id AND stage IS DISTINCT FROM 'purge' FOR NO KEY UPDATE",
-        id=job_row,
-    )
+    lock = "SELECT * FROM jobs WHERE id = :id AND stage IS DISTINCT FROM 'purge' FOR NO KEY UPDATE"
+    job = session.row(lock, id=job_row)
     if job is None:
         raise no_such_job()
     return job

@@ -62,6 +62,13 @@ _CLAIM = """-- Leases the first job that is due for a stage; of an absent tenant
         coalesce(pages_total, 0) AS pages_total, pages_succeeded, trace_parent, healing_from,
         webhook_url IS NOT NULL AS has_webhook, result_key, result_checksums"""
 
+_FETCHED = """-- Records the document of a job that the claim still holds.
+    UPDATE jobs SET stage = 'split', stage_due_at = now(), stage_failures = 0,
+        lease_expires_at = NULL, source_url = NULL, source_key = :key,
+        source_digest = :digest, source_bytes = :size, media_type = :media_type
+    WHERE id = :id AND fence = :fence AND lease_expires_at IS NOT NULL
+      AND stage = 'fetch' RETURNING id"""
+
 _SPLIT = """-- Creates the pages of a job that the claim still holds, from runs of their numbers.
     WITH job AS (
         UPDATE jobs SET stage = 'recognise', stage_due_at = now(), stage_failures = 0,
@@ -88,6 +95,20 @@ _CONCLUDE = """-- Gives its final status to a job that the claim still holds.
     RETURNING id, public_id, tenant_id, status, revision, stage, finished_at, webhook_url,
               trace_parent, record_job_move(jobs)"""
 
+_RENEW = """-- Returns the claims that hold, and renews those whose jobs are not locked.
+    WITH held AS MATERIALIZED (
+        SELECT id, fence FROM jobs
+        JOIN unnest(CAST(:ids AS bigint[]), CAST(:fences AS int[])) AS claim (id, fence)
+            USING (id, fence)
+        WHERE lease_expires_at IS NOT NULL
+    ), renewed AS (
+        UPDATE jobs SET lease_expires_at = now() + make_interval(secs => :lease)
+        WHERE id IN (
+            SELECT id FROM jobs JOIN held USING (id, fence)
+            WHERE lease_expires_at IS NOT NULL FOR NO KEY UPDATE OF jobs SKIP LOCKED)
+    )
+    SELECT * FROM held"""
+
 
 def claim_stage(
     database: Database,
@@ -109,16 +130,7 @@ def claim_stage(
 
 def record_source(database: Database, claim: StageClaim, source: StoredSource) -> bool:
     with database.session() as session:
-        row = session.row(
-            """UPDATE jobs SET stage = 'split', stage_due_at = now(), stage_failures = 0,
-                   lease_expires_at = NULL, source_url = NULL, source_key = :key,
-                   source_digest = :digest, source_bytes = :size, media_type = :media_type
-               WHERE id = :id AND fence = :fence AND lease_expires_at IS NOT NULL
-                 AND stage = 'fetch' RETURNING id""",
-            id=claim.job_row,
-            fence=claim.fence,
-            **asdict(source),
-        )
+        row = session.row(_FETCHED, id=claim.job_row, fence=claim.fence, **asdict(source))
         if row:
             session.announce(Ticket(stage_queue("split")))
     return row is not None
@@ -179,33 +191,16 @@ def renew(
     database: Database, claims: Collection[StageClaim], lease_seconds: float
 ) -> list[StageClaim]:
     """Returns the claims that still hold."""
-    rows = database.rows(
-        """WITH held AS MATERIALIZED (
-               SELECT id, fence FROM jobs
-               JOIN unnest(CAST(:ids AS bigint[]), CAST(:fences AS int[])) AS claim (id, fence)
-                   USING (id, fence)
-               WHERE lease_expires_at IS NOT NULL
-           ), renewed AS (
-               UPDATE jobs SET lease_expires_at = now() + make_interval(secs => :lease)
-               WHERE id IN (
-                   SELECT id FROM jobs JOIN held USING (id, fence)
-                   WHERE lease_expires_at IS NOT NULL FOR NO KEY UPDATE OF jobs SKIP LOCKED)
-           )
-           SELECT * FROM held""",
-        ids=[claim.job_row for claim in claims],
-        fences=[claim.fence for claim in claims],
-        lease=lease_seconds,
-    )
-    held = set(map(tuple, rows))
+    ids, fences = [claim.job_row for claim in claims], [claim.fence for claim in claims]
+    held = set(map(tuple, database.rows(_RENEW, ids=ids, fences=fences, lease=lease_seconds)))
     return [claim for claim in claims if (claim.job_row, claim.fence) in held]
 
 
 def expire_leases(database: Database) -> int:
     """Losing a coordinator counts no failure."""
-    return len(
-        database.rows(
-            """UPDATE jobs SET lease_expires_at = NULL WHERE id IN (
-                   SELECT id FROM jobs WHERE lease_expires_at < now() FOR NO KEY UPDATE SKIP LOCKED)
-               RETURNING id"""
-        )
+    expired = database.rows(
+        """UPDATE jobs SET lease_expires_at = NULL WHERE id IN (
+               SELECT id FROM jobs WHERE lease_expires_at < now() FOR NO KEY UPDATE SKIP LOCKED)
+           RETURNING id"""
     )
+    return len(expired)

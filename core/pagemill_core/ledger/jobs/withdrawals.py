@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from pagemill_core.errors import StorageFailed
 from pagemill_core.ledger.jobs.healing import HEALING_CANCELLED
-from pagemill_core.ledger.pages.page_moves import move_pages
+from pagemill_core.ledger.pages.page_moves import move_all_pages
 from pagemill_core.ledger.pages.winding_down import CANCELLED
 from pagemill_core.postgres.database import Database
 
@@ -72,22 +72,13 @@ def _cancel_healing(database: Database, job_row: int) -> bool:
 
 def _fail_lost_pages(database: Database, job_row: int, revision: int, detail: str) -> None:
     why = {"code": StorageFailed.code, "detail": detail}
-    _end_readings(database, _FAIL_LOST, job=job_row, revision=revision, **why)
+    move_all_pages(database, _FAIL_LOST, job=job_row, revision=revision, **why)
 
 
 def _withdraw_retry(database: Database, job_row: int) -> bool:
     """Pages that are being read again get their earlier reading back."""
-    is_withdrawn = _end_readings(database, _PUT_BACK, job=job_row, **CANCELLED)
+    is_withdrawn = move_all_pages(database, _PUT_BACK, job=job_row, **CANCELLED)
     job = database.row("SELECT * FROM jobs WHERE id = :job AND revision > 1", job=job_row)
     if job is None or job.pages_pending or job.pages_running:
         return False
     return is_withdrawn or (job.stage == "assemble" and job.pages_succeeded == job.pages_total)
-
-
-def _end_readings(database: Database, statement: str, **values: object) -> bool:
-    """False if there were none."""
-    has_found = False
-    with database.session() as session:
-        while move_pages(session, statement, **values):
-            has_found = True
-    return has_found

@@ -37,6 +37,23 @@ _FAIL_EXPIRED = """-- Fails those whose leases have run out too often; a row for
     SELECT public_id, stage
     FROM chosen, end_readings(ARRAY(TABLE chosen), 'failed', :code, :detail)"""
 
+_RENEW = """-- Returns the claims that hold, and renews those past a tenth of their lease.
+    WITH held AS MATERIALIZED (
+        SELECT p.job_id, p.number, p.fence
+        FROM unnest(CAST(:jobs AS bigint[]), CAST(:numbers AS int[]), CAST(:fences AS int[]))
+             AS claim (job_id, number, fence)
+        JOIN pages p USING (job_id, number, fence) JOIN jobs j ON j.id = p.job_id
+        WHERE p.status = 'running' AND j.finished_at IS NULL
+    ), ageing AS (
+        SELECT p.job_id, p.number FROM pages p JOIN held USING (job_id, number, fence)
+        WHERE p.lease_expires_at < now() + make_interval(secs => :lease * 0.9)
+        FOR NO KEY UPDATE OF p SKIP LOCKED
+    ), renewed AS (
+        UPDATE pages p SET lease_expires_at = now() + make_interval(secs => :lease)
+        FROM ageing a WHERE p.job_id = a.job_id AND p.number = a.number
+    )
+    SELECT * FROM held"""
+
 
 def renew(
     database: Database, claims: Collection[PageClaim], lease_seconds: float
@@ -44,21 +61,7 @@ def renew(
     """Returns the claims that still hold, on uncancelled jobs."""
     # Most pages finish within a tenth of a lease, and so never cost a write here.
     rows = database.rows(
-        """WITH held AS MATERIALIZED (
-               SELECT p.job_id, p.number, p.fence
-               FROM unnest(CAST(:jobs AS bigint[]), CAST(:numbers AS int[]), CAST(:fences AS int[]))
-                    AS claim (job_id, number, fence)
-               JOIN pages p USING (job_id, number, fence) JOIN jobs j ON j.id = p.job_id
-               WHERE p.status = 'running' AND j.finished_at IS NULL
-           ), ageing AS (
-               SELECT p.job_id, p.number FROM pages p JOIN held USING (job_id, number, fence)
-               WHERE p.lease_expires_at < now() + make_interval(secs => :lease * 0.9)
-               FOR NO KEY UPDATE OF p SKIP LOCKED
-           ), renewed AS (
-               UPDATE pages p SET lease_expires_at = now() + make_interval(secs => :lease)
-               FROM ageing a WHERE p.job_id = a.job_id AND p.number = a.number
-           )
-           SELECT * FROM held""",
+        _RENEW,
         jobs=[claim.job_row for claim in claims],
         numbers=[claim.number for claim in claims],
         fences=[claim.fence for claim in claims],

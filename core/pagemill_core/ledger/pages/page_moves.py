@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pagemill_core.broker.messages import JobChanged, Ticket, stage_queue
-from pagemill_core.postgres.database import Row, Session
+from pagemill_core.postgres.database import Database, Row, Session
 
 
 def move_pages(session: Session, statement: str, /, **values: Any) -> Sequence[Row]:
@@ -15,3 +15,12 @@ def move_pages(session: Session, statement: str, /, **values: Any) -> Sequence[R
         if moved[-1].stage == "assemble":
             session.announce(Ticket(stage_queue("assemble")))
     return moved
+
+
+def move_all_pages(database: Database, statement: str, /, **values: Any) -> bool:
+    """Repeats a statement that moves some pages, until it finds none. False if it never did."""
+    has_moved = False
+    with database.session() as session:
+        while move_pages(session, statement, **values):
+            has_moved = True
+    return has_moved

@@ -11,6 +11,11 @@ from pagemill_core.resources import PageSummary, Reason, Usage
 MOST_LOSSES = 3
 """So often is a page read again because its objects were lost."""
 
+_LIST = """-- The next of a job's pages, of one status or of any.
+    SELECT * FROM pages WHERE job_id = :job AND number > :after
+      AND (CAST(:status AS text) IS NULL OR status = :status)
+    ORDER BY number LIMIT :limit"""
+
 
 @dataclass(frozen=True, slots=True)
 class StoredPage:
@@ -32,15 +37,7 @@ class Ending(NamedTuple):
 def list_pages(
     database: Database, job_row: int, *, after: int, limit: int, status: str | None = None
 ) -> list[StoredPage]:
-    rows = database.rows(
-        """SELECT * FROM pages WHERE job_id = :job AND number > :after
-             AND (CAST(:status AS text) IS NULL OR status = :status)
-           ORDER BY number LIMIT :limit""",
-        job=job_row,
-        after=after,
-        status=status,
-        limit=limit,
-    )
+    rows = database.rows(_LIST, job=job_row, after=after, status=status, limit=limit)
     return [_stored_page(row) for row in rows]
 
 

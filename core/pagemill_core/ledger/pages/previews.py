@@ -82,10 +82,7 @@ def render_again(database: Database, job_row: int, number: int, lost_key: str) -
 
 
 def claim_preview(database: Database, *, lease_seconds: float) -> PreviewClaim | None:
-    row = database.row(
-        _CLAIM,
-        lease=lease_seconds,
-    )
+    row = database.row(_CLAIM, lease=lease_seconds)
     return as_record(PreviewClaim, row, source=StoredSource.from_row(row)) if row else None
 
 

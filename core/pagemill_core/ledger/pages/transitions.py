@@ -6,7 +6,7 @@ from typing import Any
 from pagemill_core.broker.messages import Ticket, page_queue
 from pagemill_core.errors import Interrupted, PageError
 from pagemill_core.ledger.pages.claims import PageClaim
-from pagemill_core.ledger.pages.page_moves import move_pages
+from pagemill_core.ledger.pages.page_moves import move_all_pages, move_pages
 from pagemill_core.postgres.database import Database
 from pagemill_core.resources import Usage
 
@@ -90,6 +90,12 @@ _FAIL_WAITING = """-- Fails some of a job's waiting pages.
           AND (SELECT finished_at IS NULL FROM jobs WHERE id = :job)
         LIMIT 2000 FOR NO KEY UPDATE SKIP LOCKED), 'failed', :code, :detail)"""
 
+_CACHED = """-- The tenant's latest clean page with this key, unless its job is deleted.
+    SELECT agreement, result_key, figures, rotation, original_size, sent_size FROM pages
+    WHERE tenant_id = :tenant AND cache_key = :key
+      AND (SELECT stage IS DISTINCT FROM 'purge' FROM jobs WHERE id = job_id)
+    ORDER BY finished_at DESC LIMIT 1"""
+
 
 def finish(database: Database, claim: PageClaim, record: PageRecord) -> bool:
     """False if the page is no longer this claim's; then nothing has changed."""
@@ -105,9 +111,7 @@ def finish(database: Database, claim: PageClaim, record: PageRecord) -> bool:
 def fail_waiting(database: Database, claim: PageClaim, error: PageError) -> None:
     """For a fault of the whole document, which each of its pages would be slow to find anew."""
     why = {"code": error.code, "detail": error.sentence}
-    with database.session() as session:
-        while move_pages(session, _FAIL_WAITING, job=claim.job_row, revision=claim.revision, **why):
-            pass
+    move_all_pages(database, _FAIL_WAITING, job=claim.job_row, revision=claim.revision, **why)
 
 
 def back_off(
@@ -137,14 +141,7 @@ def interrupt(database: Database, claim: PageClaim) -> bool:
 
 def find_cached(database: Database, claim: PageClaim, cache_key: bytes) -> PageRecord | None:
     """The cache is the tenant's own clean pages, so it needs no eviction and dies with its jobs."""
-    row = database.row(
-        """SELECT agreement, result_key, figures, rotation, original_size, sent_size FROM pages
-           WHERE tenant_id = :tenant AND cache_key = :key
-             AND (SELECT stage IS DISTINCT FROM 'purge' FROM jobs WHERE id = job_id)
-           ORDER BY finished_at DESC LIMIT 1""",
-        tenant=claim.tenant_id,
-        key=cache_key,
-    )
+    row = database.row(_CACHED, tenant=claim.tenant_id, key=cache_key)
     if row is None:
         return None
     return PageRecord(attempts=0, method="cache", cache_key=cache_key, **row._asdict())

@@ -3,7 +3,8 @@
 Functions and triggers are in the `.sql` files of `pagemill_migrations`.
 """
 
-from pagemill_core.ledger.schema import (
+# Whoever imports `metadata` gets it with every table.
+from pagemill_core.ledger.schema import (  # noqa: F401
     batches,
     files,
     fleet,
@@ -14,17 +15,3 @@ from pagemill_core.ledger.schema import (
     waiting_limit,
     webhooks,
 )
-from pagemill_core.ledger.schema.columns import metadata
-
-__all__ = [
-    "batches",
-    "files",
-    "fleet",
-    "jobs",
-    "metadata",
-    "pages",
-    "tallies",
-    "tenants",
-    "waiting_limit",
-    "webhooks",
-]

@@ -34,6 +34,22 @@ _HELD_JOBS = """-- Locks the first of a tenant's jobs that are held before their
     WHERE j.tenant_id = :tenant AND j.finished_at IS NULL AND r.is_held AND lease_expires_at IS NULL
     ORDER BY priority, j.id LIMIT 500 FOR NO KEY UPDATE OF j SKIP LOCKED"""
 
+_RELEASE = """-- Reserves the pages of held jobs, and makes their splits due.
+    WITH reserved AS (
+        UPDATE page_reservations SET is_held = false WHERE job_id = ANY(:ids)
+    )
+    UPDATE jobs SET stage_due_at = now(), setback = NULL WHERE id = ANY(:ids)"""
+
+_TENANTS_HELD = """-- Drops spent reservations, and returns the tenants that have held jobs.
+    WITH spent AS (
+        DELETE FROM page_reservations WHERE job_id IN (
+            SELECT job_id FROM page_reservations
+            WHERE (SELECT stage FROM jobs WHERE id = job_id) IS DISTINCT FROM 'split'
+            FOR UPDATE SKIP LOCKED)
+    )
+    SELECT DISTINCT (SELECT tenant_id FROM jobs WHERE id = job_id) AS id
+    FROM page_reservations WHERE is_held"""
+
 
 def held_back(what: str) -> Reason:
     return Reason(
@@ -106,16 +122,7 @@ def take_room(session: Session, job: Row, pages: int, *, limit: int, is_in_batch
 
 def release_held_jobs(database: Database, *, limit: int) -> None:
     """Reserves the pages of the held jobs that now fit, and makes their splits due."""
-    for tenant in database.rows(
-        """WITH spent AS (
-               DELETE FROM page_reservations WHERE job_id IN (
-                   SELECT job_id FROM page_reservations
-                   WHERE (SELECT stage FROM jobs WHERE id = job_id) IS DISTINCT FROM 'split'
-                   FOR UPDATE SKIP LOCKED)
-           )
-           SELECT DISTINCT (SELECT tenant_id FROM jobs WHERE id = job_id) AS id
-           FROM page_reservations WHERE is_held"""
-    ):
+    for tenant in database.rows(_TENANTS_HELD):
         with database.transaction() as session:
             _release(session, tenant.id, limit)
 
@@ -126,13 +133,7 @@ def _release(session: Session, tenant_id: int, limit: int) -> None:
     released = [job.id for job in held if room.take(job.pages, is_in_batch=job.is_in_batch)]
     _record(session, tenant_id, room)
     if released:
-        session.rows(
-            """WITH reserved AS (
-                   UPDATE page_reservations SET is_held = false WHERE job_id = ANY(:ids)
-               )
-               UPDATE jobs SET stage_due_at = now(), setback = NULL WHERE id = ANY(:ids)""",
-            ids=released,
-        )
+        session.rows(_RELEASE, ids=released)
         session.announce(TopUp(stage_queue("split"), min(len(released), 16)))
 
 

@@ -41,6 +41,12 @@ _ATTEMPTS = """-- The delivery log of a job or of a batch.
         WINDOW tries AS (PARTITION BY w.id ORDER BY a.id)
     ) AS log WHERE id > :after ORDER BY id LIMIT :limit"""
 
+_RENEW = """-- Renews the claims that hold, and returns them.
+    UPDATE webhooks w SET lease_expires_at = now() + make_interval(secs => :lease)
+    FROM unnest(CAST(:ids AS bigint[]), CAST(:fences AS int[])) AS claim (id, fence)
+    WHERE w.id = claim.id AND w.fence = claim.fence AND w.lease_expires_at IS NOT NULL
+    RETURNING w.id, w.fence"""
+
 
 @dataclass(frozen=True, slots=True)
 class WebhookClaim:
@@ -121,39 +127,26 @@ def record_attempt(
 
 
 def release(database: Database, claim: WebhookClaim) -> None:
-    database.rows(
-        """UPDATE webhooks SET lease_expires_at = NULL WHERE id = :id AND fence = :fence""",
-        id=claim.id,
-        fence=claim.fence,
-    )
+    end_lease = "UPDATE webhooks SET lease_expires_at = NULL WHERE id = :id AND fence = :fence"
+    database.rows(end_lease, id=claim.id, fence=claim.fence)
 
 
 def renew(
     database: Database, claims: Collection[WebhookClaim], lease_seconds: float
 ) -> list[WebhookClaim]:
     """Returns the claims that still hold."""
-    rows = database.rows(
-        """UPDATE webhooks w SET lease_expires_at = now() + make_interval(secs => :lease)
-           FROM unnest(CAST(:ids AS bigint[]), CAST(:fences AS int[])) AS claim (id, fence)
-           WHERE w.id = claim.id AND w.fence = claim.fence AND w.lease_expires_at IS NOT NULL
-           RETURNING w.id, w.fence""",
-        ids=[claim.id for claim in claims],
-        fences=[claim.fence for claim in claims],
-        lease=lease_seconds,
-    )
-    held = set(map(tuple, rows))
+    ids, fences = [claim.id for claim in claims], [claim.fence for claim in claims]
+    held = set(map(tuple, database.rows(_RENEW, ids=ids, fences=fences, lease=lease_seconds)))
     return [claim for claim in claims if (claim.id, claim.fence) in held]
 
 
 def expire_leases(database: Database) -> int:
-    return len(
-        database.rows(
-            """UPDATE webhooks SET lease_expires_at = NULL WHERE id IN (
-                   SELECT id FROM webhooks WHERE lease_expires_at < now()
-                   FOR NO KEY UPDATE SKIP LOCKED)
-               RETURNING id"""
-        )
+    expired = database.rows(
+        """UPDATE webhooks SET lease_expires_at = NULL WHERE id IN (
+               SELECT id FROM webhooks WHERE lease_expires_at < now() FOR NO KEY UPDATE SKIP LOCKED)
+           RETURNING id"""
     )
+    return len(expired)
 
 
 def send_again(database: Database, subject: Subject, subject_row: int) -> Row:
