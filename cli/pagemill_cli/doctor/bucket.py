@@ -90,7 +90,5 @@ def _list_and_abort_an_upload(storage: Storage, key: str) -> None:
     client, bucket, key = storage.client, storage.bucket, storage.root + key
     with storage.calling():
         client.list_multipart_uploads(Bucket=bucket, Prefix=storage.root, MaxUploads=1)
-        upload = client.create_multipart_upload(
-            Bucket=bucket, Key=key, **storage.encryption.parameters
-        )
+        upload = client.create_multipart_upload(Bucket=bucket, Key=key, **storage.encryption)
         client.abort_multipart_upload(Bucket=bucket, Key=key, UploadId=upload["UploadId"])

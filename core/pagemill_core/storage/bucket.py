@@ -25,20 +25,6 @@ class Download:
     chunks: Generator[bytes, None, None]
 
 
-@dataclass(frozen=True, slots=True)
-class Encryption:
-    """The server-side encryption that each write asks for. By default, the bucket's own."""
-
-    method: str | None = None
-    kms_key_id: str | None = None
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        method = self.method or (self.kms_key_id and "aws:kms")
-        asked = {"ServerSideEncryption": method, "SSEKMSKeyId": self.kms_key_id}
-        return {name: value for name, value in asked.items() if value}
-
-
 class Address(TypedDict):
     Bucket: str
     Key: str
@@ -59,16 +45,19 @@ class Guard:
 
 class Storage:
     def __init__(
-        self, s3: S3Connection, bucket: str, root: str = "", encryption: Encryption | None = None
+        self, s3: S3Connection, bucket: str, root: str = "", encryption: Mapping[str, Any] = {}
     ) -> None:
         self._s3, self.client, self.bucket, self.root = s3, s3.client, bucket, root
-        self.encryption = encryption or Encryption()
+        self.encryption = encryption
+        """What each write asks for. With nothing, it gets the bucket's own encryption."""
         self._guard = Guard()
         self._breaker = CircuitBreaker()
 
     @classmethod
     def from_settings(cls, settings: Settings, root: str) -> "Storage":
-        encryption = Encryption(settings.s3_encryption, settings.s3_kms_key_id)
+        method = settings.s3_encryption or (settings.s3_kms_key_id and "aws:kms")
+        asked = {"ServerSideEncryption": method, "SSEKMSKeyId": settings.s3_kms_key_id}
+        encryption = {name: value for name, value in asked.items() if value}
         return cls(S3Connection(settings.s3_endpoint_url), settings.s3_bucket, root, encryption)
 
     def guarded_by(self, guard: Guard) -> "Storage":
@@ -78,7 +67,7 @@ class Storage:
 
     def in_bucket(self, bucket: str) -> "Storage":
         """Another bucket keeps its own default encryption: its owner could not use our key."""
-        encryption = self.encryption if bucket == self.bucket else None
+        encryption = self.encryption if bucket == self.bucket else {}
         return Storage(self._s3, bucket, "", encryption).guarded_by(self._guard)
 
     def address(self, key: str) -> Address:
@@ -105,7 +94,7 @@ class Storage:
                 Body=bytes(data),
                 ContentType=content_type,
                 Metadata=notes or {},
-                **self.encryption.parameters,
+                **self.encryption,
             )
 
     def open(self, key: str) -> Download:
@@ -144,7 +133,7 @@ class Storage:
 
     def is_encrypted_as_asked(self, key: str) -> bool:
         """Some stores, Garage among them, take the request for encryption and ignore it."""
-        if not (asked := self.encryption.parameters.get("ServerSideEncryption")):
+        if not (asked := self.encryption.get("ServerSideEncryption")):
             return True
         with self.calling():
             reply = self._s3.reader.head_object(**self.address(key))

@@ -71,7 +71,7 @@ class Upload:
                     **self._address,
                     ContentType=self._content_type,
                     Metadata=self._notes,
-                    **self._storage.encryption.parameters,
+                    **self._storage.encryption,
                 )["UploadId"]
             reply = client.upload_part(
                 **self._address, UploadId=self._upload_id, PartNumber=number, Body=bytes(part)
