@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from pagemill_core.errors import Unavailable
-from pagemill_core.ledger.jobs.setbacks import record_setback
+from pagemill_core.ledger.jobs.waiting_for import record_setback
 from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from pagemill_core.resources import Reason
 from pagemill_core.storage.errors import StorageUnavailable

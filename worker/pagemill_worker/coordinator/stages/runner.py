@@ -19,8 +19,8 @@ from pagemill_core.errors import (
 from pagemill_core.ledger.batches.batch_steps import skip_job
 from pagemill_core.ledger.jobs import stages
 from pagemill_core.ledger.jobs.deletion import purge_job
-from pagemill_core.ledger.jobs.setbacks import record_setback
 from pagemill_core.ledger.jobs.stages import Stage, StageClaim
+from pagemill_core.ledger.jobs.waiting_for import record_setback
 from pagemill_core.ledger.pages.winding_down import wind_down
 from pagemill_core.resources import Reason
 from pagemill_core.services import Services

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from pagemill_core.errors import TooManyPages
-from pagemill_core.ledger.jobs.setbacks import record_setback
 from pagemill_core.ledger.jobs.stages import StageClaim, postpone, record_split
+from pagemill_core.ledger.jobs.waiting_for import record_setback
 from pagemill_core.ledger.tenants.waiting_limit import held_back, reserve_pages
 from pagemill_core.page_ranges import select_pages
 from pagemill_core.services import Services
