@@ -59,9 +59,9 @@ class Cluster:
         self.journal = Journal(directory.path / "model-journal")
         serving = ("--server", f"http://127.0.0.1:{model_port}", "--concurrency", SLOTS)
         commands = {
-            "worker": ("pagemill", "worker", *serving),
-            "coordinator": ("pagemill", "coordinator"),
-            "api": ("pagemill", "api", "--port", api_port),
+            "worker": ("pagemill_cli", "worker", *serving),
+            "coordinator": ("pagemill_cli", "coordinator"),
+            "api": ("pagemill_cli", "api", "--port", api_port),
             "model": ("bench.chaos.model", model_port, self.journal.path),
         }
         self.programs = [

@@ -10,6 +10,9 @@ from bench.speed.simulator import Hardware
 from pagemill_worker.profiles.catalogue import load_catalogue
 from tests.support.documents import PROSE, text_image, text_pdf
 
+WITHOUT_TARGET = {"demand": "S3 PUT", "tiny": "pages/s"}
+"""The scenarios that only measure, each with words from its figures."""
+
 
 def bench(*arguments):
     command = [sys.executable, "-m", "bench.speed", "--scale", "0.02", *map(str, arguments)]
@@ -30,7 +33,9 @@ def test_every_scenario_of_the_speed_benchmark_runs_to_its_figures(tmp_path):
     assert opening.startswith("3 real pages in 2 files")
     assert [report.partition(":")[0] for report in reports] == list(SCENARIOS)
     for report in reports:
-        assert ("S3 PUT" if report.startswith("demand") else "; target ") in report
+        scenario = report.partition(":")[0]
+        assert ("; target " in report) == (scenario not in WITHOUT_TARGET)
+        assert WITHOUT_TARGET.get(scenario, "") in report
 
     with Simulation(load_catalogue()[SIMULATED_MODEL].weights, Hardware(tokens=8)) as server:
         report = bench("--server", server.urls[0], "--model", SIMULATED_MODEL, "--strips", 2)

@@ -34,6 +34,10 @@ class ReleasedDeployment(Deployment):
     def migrate(self):
         self.output_of("migrate")
 
+    def workers(self, state="ready"):
+        # This checkout's query needs this checkout's schema.
+        return self.database.rows("SELECT id FROM workers WHERE state = :state", state=state)
+
     def output_of(self, *arguments):
         ran = self.run(*arguments)
         assert ran.returncode == 0, ran.stderr
