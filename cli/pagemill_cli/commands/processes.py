@@ -1,5 +1,6 @@
 """The production processes: `api`, `coordinator`, `worker`, `sidecar` and `migrate`."""
 
+import gc
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,6 +31,7 @@ def api(host: Host = "127.0.0.1", port: Port = 8080) -> None:
 
     with closing(connect(settings)) as services:
         wait_for_database(lambda: check_default_model(services))
+        _freeze_libraries()
         serve(services, host, port)
 
 
@@ -44,6 +46,7 @@ def coordinator() -> None:
     serve_metrics(settings)
     with closing(connect(settings)) as services:
         signals = StopSignals()
+        _freeze_libraries()
         Coordinator(services).run(signals)
 
 
@@ -95,6 +98,7 @@ def worker(
             slots=slots or concurrency,
             cache_dir=settings.cache_dir,
         ) as sidecar:
+            _freeze_libraries()
             Worker(services, profile, sidecar, concurrency).run(signals)
 
 
@@ -164,3 +168,8 @@ def _start(process: str) -> "Settings":
     configure_logs(settings)
     configure_tracing(settings.otlp_endpoint, process)
     return settings
+
+
+def _freeze_libraries() -> None:
+    """Or each full garbage collection would stop every thread for 0.2 s, to walk their objects."""
+    gc.freeze()

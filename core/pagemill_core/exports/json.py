@@ -20,24 +20,24 @@ def json_document(job: resources.Job, pages_array: Iterable[bytes]) -> Iterator[
     yield b"}\n"
 
 
-def json_array(pages: Iterable[JobPage], link: FigureLink = BESIDE_THE_JOB) -> Iterator[bytes]:
+def json_array(pages: Iterable[JobPage]) -> Iterator[bytes]:
     """A page on each line."""
     yield b"["
     for index, page in enumerate(pages):
-        yield (b",\n" if index else b"") + page_resource(page, link).model_dump_json().encode()
+        yield (b",\n" if index else b"") + page_resource(page).model_dump_json().encode()
     yield b"]"
 
 
-def page_resource(job_page: JobPage, link: FigureLink = BESIDE_THE_JOB) -> resources.Page:
-    markdown, blocks = written_page(job_page.page, link) if job_page.page else (None, [])
+def page_resource(job_page: JobPage) -> resources.Page:
+    markdown, blocks = written_page(job_page.page) if job_page.page else (None, [])
     return resources.Page.model_construct(
         **dict(job_page.summary), markdown=markdown, blocks=blocks
     )
 
 
-def written_page(page: Page, link: FigureLink = BESIDE_THE_JOB) -> tuple[str, list[WrittenBlock]]:
+def written_page(page: Page) -> tuple[str, list[WrittenBlock]]:
     """Its markdown and its blocks, each of which is written once."""
-    blocks = [written_block(block, link) for block in page.blocks]
+    blocks = list(map(written_block, page.blocks))
     texts = (block.markdown for block in blocks if not page.omits(block))
     return "\n\n".join(filter(None, texts)), blocks
 

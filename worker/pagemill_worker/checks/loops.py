@@ -54,8 +54,11 @@ _COPIES_AGAINST_THE_LAYER = 10
 _SHORTEST_MATCH = 12
 _PROBE_EVERY_CHARACTERS = 120
 
-_COORDINATES = re.compile(r'<loc_\d+>|bbox"?[=:] ?["\[][\d ,.]+["\]]|(?<=\])\((?: ?\d+,){3} ?\d+\)')
-_NUMBER = re.compile(r"\d+")
+# These open with single characters, not repeats or look-behinds, so that a search skips prose.
+_COORDINATES = re.compile(
+    r'<loc_\d+>|bbox"?[=:] ?["\[][\d ,.]+["\]]|\((?<=\]\()(?: ?\d+,){3} ?\d+\)'
+)
+_NUMBER = re.compile(r"\d\d*")
 _TAG = re.compile(r"<[^<>]{0,200}>")
 _BROKEN_TAG = re.compile(r"\A[^<>]*>|<[^<>]*\Z")
 _COMMAND_OR_LINK = re.compile(r"\\[a-zA-Z]|\]\(")

@@ -39,6 +39,8 @@ _BLOCK_MARKUP = re.compile(
 
 def printable(text: str) -> str:
     """With one kind of line break, and without what Postgres, UTF-8 or a terminal chokes on."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub("", _LINE_BREAK.sub("\n", text))
 
 

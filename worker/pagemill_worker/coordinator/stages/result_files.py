@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import tee, zip_longest
 
 from pagemill_core.exports import json
@@ -42,10 +43,10 @@ def write_result_files(
 ) -> dict[str, Checksum]:
     """The JSON is the array of pages, inside `job` if given. The markdown appears last."""
     # The two writers keep step, so that few pages wait between them.
-    for_markdown, for_json = tee(pages)
-    array = json.json_array(for_json, link)
+    for_markdown, for_json = tee(_written(page, link) for page in pages)
+    array = json.json_array(for_json)
     pieces = zip_longest(
-        markdown.markdown_document(for_markdown, link),
+        markdown.markdown_document(for_markdown),
         json.json_document(job, array) if job else array,
         fillvalue=b"",
     )
@@ -59,3 +60,11 @@ def write_result_files(
             markdown_file.write(markdown_piece)
             json_file.write(json_piece)
         return {json_key: json_file.finish(), markdown_key: markdown_file.finish()}
+
+
+def _written(job_page: JobPage, link: FigureLink) -> JobPage:
+    """Both files hold each block's markdown, so it is written only once."""
+    summary, page = job_page
+    if page:
+        page = replace(page, blocks=tuple(json.written_block(each, link) for each in page.blocks))
+    return JobPage(summary, page)
