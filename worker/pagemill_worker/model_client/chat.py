@@ -1,12 +1,13 @@
 """The chat completion format: a request's body, and its reply, streamed or whole."""
 
-import base64
 import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from http.client import HTTPResponse
 from typing import Any
+
+import pybase64
 
 from pagemill_worker.decoding.interface import PageImage
 from pagemill_worker.model_client.errors import ServerCrashed
@@ -58,7 +59,7 @@ class ChatRequest:
         # Quotes inside a string are escaped, so no prompt can pass for the marker.
         before, _, after = json.dumps(document).partition(_IMAGE_GOES_HERE)
         opening = f'{before}"url": "data:{self.image.media_type};base64,'.encode()
-        return b"".join((opening, base64.b64encode(self.image.data), f'"{after}'.encode()))
+        return b"".join((opening, pybase64.b64encode(self.image.data), f'"{after}'.encode()))
 
 
 def one_token_request(model: str) -> dict[str, Any]:

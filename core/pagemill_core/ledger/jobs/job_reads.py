@@ -20,6 +20,11 @@ from pagemill_core.storage.checked_reads import Checksum
 
 IS_VISIBLE = jobs.c.stage.is_distinct_from("purge")
 
+_DIGEST = sa.func.unnest(sa.bindparam("digests", type_=sa.ARRAY(sa.Text))).column_valued("digest")
+_DIGESTS_WITH_JOBS = sa.select(_DIGEST).where(
+    sa.exists().where(jobs.c.source_digest == _DIGEST, HAS_LARGE_SOURCE, IS_VISIBLE)
+)
+
 # How many pages kept their earlier reading in this revision, and which is the first and why.
 _KEPT = sa.select(
     sa.func.json_build_array(
@@ -130,9 +135,7 @@ def job_progress(database: Database, job_ids: Collection[str]) -> dict[str, Row]
 
 
 def large_sources_with_jobs(database: Database, digests: Collection[str]) -> set[str]:
-    digest = sa.func.unnest(sa.literal(list(digests), sa.ARRAY(sa.Text))).column_valued("digest")
-    has_job = sa.exists().where(jobs.c.source_digest == digest, HAS_LARGE_SOURCE, IS_VISIBLE)
-    return {row.digest for row in database.rows(sa.select(digest).where(has_job))}
+    return {row.digest for row in database.rows(_DIGESTS_WITH_JOBS, digests=list(digests))}
 
 
 def _stored_job(row: Row | None) -> StoredJob:

@@ -8,14 +8,17 @@ from pagemill_core.sealed_urls import seal_url
 from pagemill_core.vault import Vault
 
 _AT_ONCE = 500
+_SOME_CLEAR = {
+    url: sa.select(url.table.c.id, url).where(is_clear).order_by(url.table.c.id).limit(_AT_ONCE)
+    for url, is_clear in IS_CLEAR.items()
+}
 
 
 def seal_clear_urls(database: Database, vault: Vault) -> None:
     """Some of them. With none left, it reads three empty indexes."""
-    for url, is_clear in IS_CLEAR.items():
-        table, row_id = url.table, url.table.c.id
-        some = sa.select(row_id, url).where(is_clear).order_by(row_id).limit(_AT_ONCE)
+    for url, some in _SOME_CLEAR.items():
         if rows := database.rows(some):
+            table, row_id = url.table, url.table.c.id
             sealed = {row: seal_url(vault, clear) if clear else None for row, clear in rows}
             chosen = sa.select(row_id).where(row_id.in_(sealed))
             unlocked = chosen.with_for_update(key_share=True, skip_locked=True)
