@@ -31,6 +31,14 @@ class PageOptions(SamplingOptions):
     text_layer: Keyword[Literal["off", "auto"]] = Field(
         "off", description="`auto` skips the model on a page whose own text is sound and complete."
     )
+    verify: Keyword[Literal["sample", "full", "off"]] = Field(
+        "sample",
+        description="How a page without a sound text layer is checked: a second reader reads a "
+        "few of its lines, every line, or none.",
+    )
+    fallback_model: Keyword[str] | None = Field(
+        None, max_length=200, description="Reads a page again if it fails or is warned."
+    )
     figures: bool = Field(
         False, description="Stores figure crops and links them from the markdown."
     )

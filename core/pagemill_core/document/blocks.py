@@ -15,6 +15,8 @@ Role = Literal["caption", "footnote", "header", "footer", "quotation"]
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Placed:
     bbox: Box | None = None
+    confidence: float | None = None
+    """From 0 to 1, where the block could be checked."""
 
 
 @dataclass(frozen=True, slots=True)

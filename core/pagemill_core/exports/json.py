@@ -49,6 +49,7 @@ def written_block(block: Block, link: FigureLink = BESIDE_THE_JOB) -> WrittenBlo
         "text" if block.type == "quotation" or block.type == "rule" else block.type,
         block_markdown(block, link),
         block.bbox,
+        block.confidence,
         level=min(block.level, 6) if isinstance(block, Heading) else None,
         cells=_cells(block) if isinstance(block, Table) else None,
         language=block.language if isinstance(block, Code) else None,

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pagemill_core.document.blocks import Block
 from pagemill_core.document.boxes import Box
 from pagemill_core.document.lines import Line
+from pagemill_core.document.page import Finding
 from pagemill_worker.decoding.interface import ImageRule, Size
 from pagemill_worker.profiles.parsers.boxes import to_box
 
@@ -51,6 +52,8 @@ class Reading:
     pixel_boxes: Mapping[int, Box] = field(default_factory=dict)
     """By block index, boxes that the model gave in pixels, which only `on_image` can place."""
     lines: tuple[Line, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """What the reader itself says that it could not read."""
     regions: tuple[Region, ...] = ()
     """What a layout pass found, in place of blocks."""
 

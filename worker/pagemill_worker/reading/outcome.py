@@ -30,7 +30,7 @@ class PageOutcome:
 
     @property
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys(finding.code for finding in self.page.findings))
+        return self.page.warnings
 
 
 def blank(rendered: RenderedPage, attempts: int) -> PageOutcome:
@@ -47,7 +47,7 @@ def checked(rendered: RenderedPage, read: Transcription) -> PageOutcome:
     )
     (width, height), (left, top, right, bottom) = rendered.images[0].size, rendered.images[0].bbox
     return PageOutcome(
-        page=replace(page, findings=findings),
+        page=replace(page, findings=read.reading.findings + findings),
         error=read.error,
         retry_later=read.retry_later,
         attempts=read.attempts,

@@ -71,8 +71,10 @@ def combine(parts: Sequence[Transcription]) -> Transcription:
     failed = [part for part in parts if part.error]
     worst = min(failed, key=lambda part: part.retry_later, default=None)
     blocks = tuple(block for part in parts for block in part.reading.blocks)
+    lines = tuple(line for part in parts for line in part.reading.lines)
+    findings = tuple(finding for part in parts for finding in part.reading.findings)
     return Transcription(
-        Reading(blocks, lines=tuple(line for part in parts for line in part.reading.lines)),
+        Reading(blocks, lines=lines, findings=findings),
         max(part.attempts for part in parts),
         worst.error if worst else None,
         retry_later=bool(worst and worst.retry_later),
@@ -97,4 +99,6 @@ def _from_tile(reading: Reading, tile: Box) -> Reading:
         return reading
     blocks = (replace(b, bbox=b.bbox and on_page(b.bbox, tile)) for b in reading.blocks)
     lines = (moved(line, lambda box: on_page(box, tile)) for line in reading.lines)
-    return Reading(without_false_running_heads(blocks, tile), lines=tuple(lines))
+    findings = (replace(f, bbox=f.bbox and on_page(f.bbox, tile)) for f in reading.findings)
+    kept = without_false_running_heads(blocks, tile)
+    return Reading(kept, lines=tuple(lines), findings=tuple(findings))
