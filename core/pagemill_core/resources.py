@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from pagemill_core.document.lines import Line
+from pagemill_core.document.page import CheckedBy
 from pagemill_core.document.written import WrittenBlock
 
 JobStatus = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled"]
@@ -119,6 +120,8 @@ class PageSummary(Resource):
     attempts: int
     rotation: int = Field(description="Clockwise degrees applied to turn the page upright.")
     agreement: float | None = Field(description="With the page's own text, where that is sound.")
+    checked_by: CheckedBy | None = Field(None, description="Null if nothing could check it.")
+    confidence: float | None = Field(None, description="From 0 to 1.")
     worker: str | None
     original_size: list[int] | None
     sent_size: list[int] | None
