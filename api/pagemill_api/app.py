@@ -17,7 +17,17 @@ from pagemill_api.problems import Problem, add_error_member, handle_errors, prob
 from pagemill_api.queries import check_query, operations_in
 from pagemill_api.readiness import Readiness
 from pagemill_api.reference import add_reference
-from pagemill_api.routes import account, batches, events, health, jobs, results, submit, webhooks
+from pagemill_api.routes import (
+    account,
+    batches,
+    events,
+    health,
+    jobs,
+    results,
+    submit,
+    warnings,
+    webhooks,
+)
 from pagemill_api.uploads.admission import Admission
 from pagemill_api.uploads.json_bodies import JsonBodies
 from pagemill_api.waiting import JobWatch
@@ -64,7 +74,7 @@ def create_app(services: Services) -> FastAPI:
     app.add_middleware(CountRequests, app.state.metrics)
     handle_errors(app)
     strict = [Depends(check_query)]
-    for topic in (submit, jobs, results, events, batches, webhooks, account):
+    for topic in (submit, jobs, results, warnings, events, batches, webhooks, account):
         app.include_router(topic.router, dependencies=strict, responses=problems(401, 422, 503))
     app.include_router(protocols.router, dependencies=[Depends(add_error_member), *strict])
     # Monitors add parameters to get past caches, and a refusal would be taken for an outage.

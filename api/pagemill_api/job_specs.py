@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from pydantic import BaseModel
 
 from pagemill_api.context import Context
-from pagemill_api.options import JobOptions, RetryOptions, SubmissionOptions
+from pagemill_api.options import NO_FALLBACK, JobOptions, RetryOptions, SubmissionOptions
 from pagemill_core.errors import InvalidOption, SetupError, TooLarge
 from pagemill_core.ledger.fleet.registry import RegisteredModel, registered_models
 from pagemill_core.ledger.jobs.job_controls import JobSpec
@@ -32,6 +32,7 @@ def new_job_spec(
     """`documents` identifies the input, so that a replay can be told from a key used twice."""
     model = _find_model(context.services, options.model or context.settings.default_model)
     _check_sampling(context, model, options)
+    fallback = _fallback(context, model, options.fallback_model, None)
     if options.webhook_url:
         context.services.outbound.check(options.webhook_url)
     output = S3Url.parse(options.output).as_folder() if options.output else None
@@ -44,7 +45,7 @@ def new_job_spec(
         public_id=public_id,
         tenant_id=context.tenant_id,
         model=model.name,
-        options=_page_options(options),
+        options=_page_options({}, options, fallback),
         priority=PRIORITIES.index(options.priority),
         use_cache=options.cache,
         page_selection=options.pages,
@@ -67,9 +68,10 @@ def retry_spec(
     _check_sampling(context, model, options)
     # A prompt was written for one model.
     kept = {k: v for k, v in submitted.items() if k != "prompt" or model.name == submitted_model}
+    fallback = _fallback(context, model, options.fallback_model, kept.pop("fallback_model", None))
     return Retry(
         model=model.name,
-        options=kept | _page_options(options),
+        options=_page_options(kept, options, fallback),
         pages=options.pages,
         max_waiting_pages=context.settings.max_waiting_pages,
         password=context.vault.seal(options.password) if options.password else None,
@@ -95,24 +97,40 @@ def check_source_url(context: Context, url: str) -> str:
     return place.key
 
 
-def _page_options(options: BaseModel) -> dict[str, Any]:
-    return options.model_dump(include=set(PageOptions.model_fields), exclude_defaults=True)
+def _page_options(kept: dict[str, Any], given: BaseModel, fallback: str | None) -> dict[str, Any]:
+    chosen = given.model_dump(include=set(PageOptions.model_fields), exclude_defaults=True)
+    options = PageOptions.model_validate(kept | chosen | {"fallback_model": fallback})
+    return options.model_dump(exclude_defaults=True)
 
 
-def _find_model(services: Services, name: str) -> RegisteredModel:
+def _fallback(
+    context: Context, model: RegisteredModel, given: str | None, otherwise: str | None
+) -> str | None:
+    if given is None:
+        return None if otherwise in (model.name, NO_FALLBACK) else otherwise
+    if given == NO_FALLBACK:
+        return None
+    if given == model.name:
+        raise InvalidOption(
+            f"fallback_model: {given} is the job's own model. Choose another, or `{NO_FALLBACK}`."
+        )
+    return _find_model(context.services, given, "fallback_model").name
+
+
+def _find_model(services: Services, name: str, option: str = "model") -> RegisteredModel:
     models = registered_models(services.database)
     if name not in models:
-        raise InvalidOption(f"model: there is no {name!r}. Choose one of: {', '.join(models)}.")
+        raise InvalidOption(f"{option}: there is no {name!r}. Choose one of: {', '.join(models)}.")
     return models[name]
 
 
-def check_default_model(services: Services) -> None:
+def check_default_models(services: Services) -> None:
+    settings = services.settings
     try:
-        _find_model(services, services.settings.default_model)
+        _find_model(services, settings.default_model, "PAGEMILL_DEFAULT_MODEL")
     except InvalidOption as unknown:
         raise SetupError(
-            f"PAGEMILL_DEFAULT_MODEL{unknown.detail.removeprefix('model')} "
-            "`pagemill migrate` adds those of PAGEMILL_PROFILES_FILE."
+            f"{unknown.detail} `pagemill migrate` adds those of PAGEMILL_PROFILES_FILE."
         ) from None
 
 

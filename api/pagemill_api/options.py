@@ -1,7 +1,7 @@
 """The shapes of a request's options."""
 
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_core import from_json
@@ -13,7 +13,18 @@ from pagemill_core.page_ranges import parse_ranges, plain_selection
 from pagemill_core.resources import Priority
 
 LONGEST_URL = 8000
+NO_FALLBACK = "none"
 _VERBATIM = ("password", "reference", "filename", "prompt")
+
+
+Verify = Keyword[Literal["sample", "full", "off"]]
+FallbackModel = Annotated[
+    Keyword[str] | None,
+    Field(
+        max_length=200,
+        description="A profile that reads a page again if it fails or is warned, or `none`.",
+    ),
+]
 
 
 class RequestOptions(BaseModel):
@@ -71,6 +82,7 @@ class RequestOptions(BaseModel):
 class SubmissionOptions(PageOptions, RequestOptions):
     """Of a job or a batch."""
 
+    fallback_model: FallbackModel = None
     priority: Keyword[Priority] = "normal"
     webhook_url: Url | None = Field(
         None, max_length=LONGEST_URL, description="Told when it turns final."
@@ -124,6 +136,9 @@ class BatchSubmission(SubmissionOptions):
 
 class RetryOptions(SamplingOptions, RequestOptions):
     """`pages` defaults to those that did not succeed, and the rest to what was submitted."""
+
+    verify: Verify | None = None
+    fallback_model: FallbackModel = None
 
 
 SomeOptions = TypeVar("SomeOptions", bound=BaseModel)

@@ -9,7 +9,18 @@ from pagemill.options import JobOptions, RetryOptions
 if TYPE_CHECKING:
     from pagemill.async_client import AsyncClient
     from pagemill.client import Client
-    from pagemill.resources import Batch, Block, Document, Event, Job, Line, Model, Page, Webhook
+    from pagemill.resources import (
+        Batch,
+        Block,
+        Document,
+        Event,
+        Finding,
+        Job,
+        Line,
+        Model,
+        Page,
+        Webhook,
+    )
     from pagemill.webhooks import verify_webhook
 
 __all__ = [
@@ -21,6 +32,7 @@ __all__ = [
     "Document",
     "Error",
     "Event",
+    "Finding",
     "InvalidWebhook",
     "Job",
     "JobFailed",

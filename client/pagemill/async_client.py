@@ -14,7 +14,18 @@ from pagemill.errors import JobFailed
 from pagemill.events import follow
 from pagemill.healing import HealingCheck
 from pagemill.options import JobOptions, RetryOptions, as_sent
-from pagemill.resources import FINAL, Document, Event, Job, Line, Model, Page, PageSummary, Resource
+from pagemill.resources import (
+    FINAL,
+    Document,
+    Event,
+    Job,
+    Line,
+    Model,
+    Page,
+    PageFindings,
+    PageSummary,
+    Resource,
+)
 from pagemill.transport import Transport, idempotency_header, segment
 from pagemill.uploads import Form, Source, is_url, name_of, opened
 from pagemill.waiting import wait_until_final
@@ -127,10 +138,12 @@ class AsyncClient:
         status: str | None = None,
         reference: str | None = None,
         batch: str | None = None,
+        warned: bool | None = None,
         limit: int | None = None,
     ) -> AsyncIterator[Job]:
         """Newest first."""
         filters = {"status": status, "reference": reference, "batch": batch}
+        filters["warned"] = None if warned is None else str(warned).lower()
         return self._transport.listing(Job, "/v1/jobs", limit, **filters)
 
     async def markdown(self, job: Job | str) -> str:
@@ -162,6 +175,10 @@ class AsyncClient:
     ) -> AsyncIterator[PageSummary]:
         """The pages as they stand, in order, without their text."""
         return self._transport.listing(PageSummary, f"{_path(job)}/pages", status=status)
+
+    def warned_pages(self, job: Job | str) -> AsyncIterator[PageFindings]:
+        """The pages that call for a person, in order, with their findings."""
+        return self._transport.listing(PageFindings, f"{_path(job)}/warnings")
 
     async def iter_pages(self, job: Job | str) -> AsyncIterator[Page]:
         """Each page once, as it ends. Raises `JobFailed` if the document cannot be opened."""

@@ -92,6 +92,7 @@ class Client(Blocking[AsyncClient]):
     page = blocking(AsyncClient.page)
     lines = blocking(AsyncClient.lines)
     page_summaries = blocking_iterator(AsyncClient.page_summaries)
+    warned_pages = blocking_iterator(AsyncClient.warned_pages)
     iter_pages = blocking_iterator(AsyncClient.iter_pages)
     events = blocking_iterator(AsyncClient.events)
     figure = blocking(AsyncClient.figure)

@@ -13,6 +13,9 @@ class RetryOptions(TypedDict, total=False):
     temperature: float | None
     top_p: float | None
     image_size: int | None
+    verify: Literal["sample", "full", "off"] | None
+    fallback_model: str | None
+    """A profile, or "none" to do without the service's own."""
 
 
 class JobOptions(RetryOptions, total=False):

@@ -126,6 +126,8 @@ class Block(Resource):
     type: str
     markdown: str
     bbox: Box | None = None
+    confidence: float | None = None
+    """From 0 to 1, where the block could be checked."""
     level: Annotated[int | None, _ONLY_WHERE_KNOWN] = None
     cells: Annotated[list[Cell] | None, _ONLY_WHERE_KNOWN] = None
     language: Annotated[str | None, _ONLY_WHERE_KNOWN] = None
@@ -151,6 +153,16 @@ class Line(Resource):
     """Where the line is a displayed equation."""
 
 
+class Finding(Resource):
+    code: str
+    detail: str
+    bbox: Box | None = None
+    read: str | None = None
+    """What the model read there. None for a passage that it left out."""
+    expected: str | None = None
+    """What the text layer or the second reader has there. None for an invented passage."""
+
+
 class PageSummary(Resource):
     number: int
     status: str
@@ -163,13 +175,21 @@ class PageSummary(Resource):
     attempts: int
     rotation: int
     agreement: float | None
+    checked_by: str | None = None
+    """`text_layer`, `sample` or `full`. None if nothing could check the reading."""
+    confidence: float | None = None
+    """From 0 to 1."""
     worker: str | None
     original_size: tuple[int, int] | None
     sent_size: tuple[int, int] | None
     usage: Usage
 
 
-class Page(PageSummary):
+class PageFindings(PageSummary):
+    findings: list[Finding] = []
+
+
+class Page(PageFindings):
     markdown: str | None
     blocks: list[Block]
 

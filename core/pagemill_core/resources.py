@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from pagemill_core.document.lines import Line
-from pagemill_core.document.page import CheckedBy
+from pagemill_core.document.page import CheckedBy, Finding
 from pagemill_core.document.written import WrittenBlock
 
 JobStatus = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled"]
@@ -128,7 +128,11 @@ class PageSummary(Resource):
     usage: Usage
 
 
-class Page(PageSummary):
+class PageFindings(PageSummary):
+    findings: list[Finding] = Field(default_factory=list, description="What the checks found.")
+
+
+class Page(PageFindings):
     markdown: str | None = None
     blocks: list[WrittenBlock] = Field(default_factory=list)
 

@@ -54,7 +54,7 @@ def test_the_docs_list_exactly_the_routes(openapi):
 
 def test_the_reference_names_every_field_and_option(openapi):
     schemas = openapi["components"]["schemas"]
-    shown = "Job Batch PageCounts Usage Page Block Cell Line Word"
+    shown = "Job Batch PageCounts Usage Page Finding Block Cell Line Word"
     fields = {field for name in shown.split() for field in schemas[name]["properties"]}
     fields |= {*JsonSubmission.model_fields, *BatchSubmission.model_fields}
 

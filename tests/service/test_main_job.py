@@ -60,7 +60,9 @@ def test_the_json_result_is_the_job_with_its_pages(tenant, count):
     pages = result.pop("pages")
     assert result == job
     assert pages == [tenant.page(job["id"], number) for number in range(1, count + 1)]
-    assert pages[1]["blocks"] == [{"type": "text", "markdown": text_of(2), "bbox": None}]
+    (block,) = pages[1]["blocks"]
+    assert set(block) == {"type", "markdown", "bbox", "confidence"}
+    assert (block["type"], block["markdown"]) == ("text", text_of(2))
     assert (pages[1]["method"], pages[1]["attempts"], pages[1]["sent_size"]) == (
         "model",
         1,

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from pagemill_api.options import FallbackModel, Verify
 from pagemill_core.errors import InvalidOption
 from pagemill_core.settings import Settings
 
@@ -35,6 +36,16 @@ class ForeignOptions(BaseModel):
                 f"{', '.join(refused)}: Pagemill cannot honour this. Leave it out of the request."
             )
         return asked
+
+
+class CheckOptions(ForeignOptions):
+    """Pagemill's own, which a request may have beside the other service's."""
+
+    verify: Verify | None = None
+    fallback_model: FallbackModel = None
+
+    def checks(self) -> dict[str, Any]:
+        return self.model_dump(include=set(CheckOptions.model_fields), exclude_none=True)
 
 
 def profile_named(model: str | None, settings: Settings) -> str:

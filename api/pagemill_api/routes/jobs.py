@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 from functools import partial
+from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 
 from pagemill_api.body_schemas import json_body
 from pagemill_api.context import OwnJob, RequestContext
@@ -33,6 +34,9 @@ def list_jobs(
     status: Keyword[JobStatus] | None = None,
     reference: TextFilter = None,
     batch: TextFilter = None,
+    warned: Annotated[
+        Keyword[bool] | None, Query(description="Whether any page has a warning.")
+    ] = None,
 ) -> Listing[Job]:
     """Your jobs, newest first."""
     found = job_reads.list_jobs(
@@ -41,6 +45,7 @@ def list_jobs(
         status=status,
         reference=reference,
         batch=batch and trimmed(batch),
+        warned=warned,
         before=window.cursor,
         limit=window.limit + 1,
     )

@@ -45,6 +45,9 @@ def jobs(
     status: Annotated[str | None, typer.Option(help="Such as running, or failed.")] = None,
     reference: Annotated[str | None, typer.Option(help="As given on submitting.")] = None,
     batch: Annotated[str | None, typer.Option(metavar="ID", help="Only this batch's.")] = None,
+    warned: Annotated[
+        bool | None, typer.Option("--warned/--no-warned", help="With a warned page, or without.")
+    ] = None,
     batches: Annotated[bool, typer.Option("--batches", help="List batches instead.")] = False,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 50,
     as_json: AsJson = False,
@@ -53,13 +56,15 @@ def jobs(
     from pagemill.client import Client
     from pagemill_cli.commands.job_views import print_list
 
-    if batches and (reference, batch) != (None, None):
+    if batches and (reference, batch, warned) != (None, None, None):
         raise typer.BadParameter("--batches takes no filter but --status.")
     with Client() as client:
         if batches:
             print_list([*client.batches.list(status=status, limit=limit)], as_json=as_json)
         else:
-            found = client.jobs(status=status, reference=reference, batch=batch, limit=limit)
+            found = client.jobs(
+                status=status, reference=reference, batch=batch, warned=warned, limit=limit
+            )
             print_list([*found], as_json=as_json)
 
 

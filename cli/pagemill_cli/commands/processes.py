@@ -25,12 +25,12 @@ Backend = Annotated[
 def api(host: Host = "127.0.0.1", port: Port = 8080) -> None:
     """Serve the HTTP API."""
     settings = _start("api")
-    from pagemill_api.job_specs import check_default_model
+    from pagemill_api.job_specs import check_default_models
     from pagemill_api.server import serve
     from pagemill_core.services import connect, wait_for_database
 
     with closing(connect(settings)) as services:
-        wait_for_database(lambda: check_default_model(services))
+        wait_for_database(lambda: check_default_models(services))
         _freeze_libraries()
         serve(services, host, port)
 

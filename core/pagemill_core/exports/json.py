@@ -31,8 +31,13 @@ def json_array(pages: Iterable[JobPage]) -> Iterator[bytes]:
 def page_resource(job_page: JobPage) -> resources.Page:
     markdown, blocks = written_page(job_page.page) if job_page.page else (None, [])
     return resources.Page.model_construct(
-        **dict(job_page.summary), markdown=markdown, blocks=blocks
+        **dict(page_findings(job_page)), markdown=markdown, blocks=blocks
     )
+
+
+def page_findings(job_page: JobPage) -> resources.PageFindings:
+    findings = list(job_page.page.findings) if job_page.page else []
+    return resources.PageFindings.model_construct(**dict(job_page.summary), findings=findings)
 
 
 def written_page(page: Page) -> tuple[str, list[WrittenBlock]]:

@@ -62,6 +62,7 @@ async def _start(asked: OcrRequest, conversion: Conversion) -> tuple[PageLayout,
         "model": profile_named(asked.model, context.settings),
         "pages": asked.page_selection(),
         "figures": asked.include_image_base64 and asked.image_limit != 0,
+        **asked.checks(),
     }
     if url := asked.document.url:
         document = await document_at(context, url, asked.document.document_name)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from pagemill_api.protocols.foreign_options import ForeignOptions
+from pagemill_api.protocols.foreign_options import CheckOptions, ForeignOptions
 from pagemill_core.as_typed import Keyword, Url
 from pagemill_core.page_ranges import Ranges, parse_ranges
 
@@ -49,7 +49,7 @@ class PageLayout(ForeignOptions):
     include_blocks: bool = True
 
 
-class OcrRequest(PageLayout):
+class OcrRequest(PageLayout, CheckOptions):
     UNSUPPORTED: ClassVar[dict[str, list[Any]]] = {
         "bbox_annotation_format": [],
         "confidence_scores_granularity": [],

@@ -90,6 +90,7 @@ async def _start(asked: DocumentChat, conversion: Conversion) -> DocumentChat:
     options = parse_options(
         JobOptions,
         asked.model_dump(include={"temperature", "top_p", "metadata"})
+        | asked.checks()
         | {"model": model, "prompt": prompt}
         | {"max_tokens": asked.max_completion_tokens or asked.max_tokens},
     )

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from pagemill_api.protocols.foreign_options import ForeignOptions
+from pagemill_api.protocols.foreign_options import CheckOptions, ForeignOptions
 from pagemill_api.protocols.mistral.ocr_request import ImageUrl
 from pagemill_core.as_typed import Keyword
 from pagemill_core.errors import InvalidOption
@@ -62,7 +62,7 @@ class StreamOptions(ForeignOptions):
     include_usage: bool = False
 
 
-class DocumentChat(ForeignOptions):
+class DocumentChat(CheckOptions):
     UNSUPPORTED: ClassVar[dict[str, list[Any]]] = {
         "audio": [],
         "frequency_penalty": [0],

@@ -19,6 +19,7 @@ from pagemill_core.resources import PRIORITIES, Job, PageCounts, Reason, Usage
 from pagemill_core.storage.checked_reads import Checksum
 
 IS_VISIBLE = jobs.c.stage.is_distinct_from("purge")
+_IS_WARNED = jobs.c.pages_warned > sa.literal_column("0")
 
 _DIGEST = sa.func.unnest(sa.bindparam("digests", type_=sa.ARRAY(sa.Text))).column_valued("digest")
 _DIGESTS_WITH_JOBS = sa.select(_DIGEST).where(
@@ -101,6 +102,7 @@ def list_jobs(
     batch: str | None,
     before: int | None,
     limit: int,
+    warned: bool | None = None,
 ) -> list[StoredJob]:
     """Each choice of filters has its own statement, and its own index."""
     scope = {"tenant_id": tenant_id, "reference": reference}
@@ -117,6 +119,8 @@ def list_jobs(
             return []
         scope = {"batch_id": batch_row.id}
     query = newest_first(_JOBS.where(IS_VISIBLE), jobs, before, **scope, status=status)
+    if warned is not None:
+        query = query.where(_IS_WARNED if warned else ~_IS_WARNED)
     return [_stored_job(row) for row in database.rows(query.limit(limit))]
 
 
