@@ -106,6 +106,10 @@ class Settings(DatabaseSettings):
     min_free_bytes: Annotated[Bytes | None, alias(auto=None)] = Field(None, ge=8 * MIB)
     s3_journal_file: UserPath | None = None
 
+    fallback_model: Keyword[str] | None = None
+    fallback_wait_seconds: Seconds = Field(600, ge=0)
+    quarantine: bool = True
+
     lease_seconds: Seconds = Field(30, ge=2)
     drain_seconds: Seconds = Field(60, ge=0)
     retention_days: Days = Field(30, ge=0, le=36_500)

@@ -61,16 +61,20 @@ def drain(
 
 def _choose(fleet: Sequence["Row"], names: Sequence[str], model: str | None) -> list["Row"]:
     from pagemill_core.errors import NotFound
+    from pagemill_core.ledger.fleet.registry import full_name
+
+    def names_of(worker: "Row") -> set[str]:
+        return {worker.id, worker.name, full_name(worker.id, worker.name)}
 
     serving = [worker for worker in fleet if model in (None, worker.model)]
-    known = {name for worker in serving for name in (worker.id, worker.name)}
+    known = {name for worker in serving for name in names_of(worker)}
     unknown = [name for name in names if name not in known]
     if unknown or (model and not serving):
         wanted = [*unknown[:1], *([f"of the model {model}"] if model else [])]
         raise NotFound(
             printable(f"There is no worker {' '.join(wanted)}. `pagemill workers` lists them.")
         )
-    return [worker for worker in serving if not names or {worker.id, worker.name} & {*names}]
+    return [worker for worker in serving if not names or names_of(worker) & {*names}]
 
 
 def _wait_until_gone(database: "Database", ids: set[str], timeout: float) -> None:

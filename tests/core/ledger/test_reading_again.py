@@ -5,7 +5,7 @@ import pytest
 from pagemill_core.errors import Truncated
 from pagemill_core.ledger.jobs import deletion, job_controls, stages
 from pagemill_core.ledger.jobs.retries import Retry, retry_job
-from pagemill_core.ledger.pages import leases
+from pagemill_core.ledger.pages import leases, transitions
 from pagemill_core.ledger.tenants.tallies import fold_tallies
 from pagemill_core.ledger.tenants.usage import usage_by_model
 from pagemill_core.resources import Usage
@@ -37,7 +37,8 @@ def job(ledger):
     """Three pages that succeeded, the first with a warning."""
     row = ledger.add_job(3)
     for warnings in (["disagrees"], [], []):
-        read(ledger, MODEL, 10, warnings=warnings, attempts=2, cache_key=b"key")
+        checks = {"warnings": warnings, "checked_by": "sample", "confidence": 0.75}
+        read(ledger, MODEL, 10, attempts=2, cache_key=b"key", **checks)
     assemble(ledger)
     return row
 
@@ -109,3 +110,12 @@ def test_each_model_counts_its_own_tokens_and_the_pages_that_it_holds(ledger, jo
     deletion.delete_job(ledger.database, job)
     fold_tallies(ledger.database)
     assert usage(ledger) == {MODEL: (1, 3, 0, 35), OTHER: (0, 0, 0, 300)}
+
+
+def test_how_a_page_was_checked_is_kept_with_it_and_with_its_cached_copies(ledger, job):
+    ledger.add_job(1)
+
+    copy = transitions.find_cached(ledger.database, ledger.claimant().claim(), b"key")
+
+    checked = [copy, *(page.summary for page in ledger.pages(job))]
+    assert {(each.checked_by, each.confidence) for each in checked} == {("sample", 0.75)}

@@ -23,7 +23,8 @@ class PageToStore:
 
 
 def cache_key(claim: PageClaim, profile_fingerprint: str) -> bytes:
-    options = claim.options.model_dump_json()
+    # Only clean pages are cached, and those a fallback model never sees.
+    options = claim.options.model_dump_json(exclude={"fallback_model"})
     parts = (claim.source.digest, claim.number, profile_fingerprint, options)
     return hashlib.sha256(repr(parts).encode()).digest()
 
@@ -41,6 +42,8 @@ def from_outcome(
         figures=list(outcome.figures),
         rotation=page.rotation,
         agreement=outcome.agreement,
+        checked_by=page.checked_by,
+        confidence=page.confidence,
         original_size=list(page.size) if page.size else None,
         sent_size=list(outcome.sent_size) if outcome.sent_size else None,
         usage=usage,

@@ -91,7 +91,7 @@ class Worker:
         claimant = Claimant(
             services.database,
             model=profile.name,
-            worker=self._name,
+            worker=registry.full_name(self._id, self._name),
             sidecar=sidecar.identity,
             lease_seconds=settings.lease_seconds,
         )

@@ -41,6 +41,11 @@ class WorkerAssignment:
     sharers: int
 
 
+def full_name(worker_id: str, host: str) -> str:
+    """As a page names its worker. The host stays of use once the worker has gone."""
+    return f"{worker_id}@{host}"
+
+
 def register_models(database: Database, models: Iterable[RegisteredModel]) -> None:
     for model in models:
         database.rows(

@@ -77,6 +77,9 @@ def _stored_page(row: Row) -> StoredPage:
         "retry_error": Reason(code=code, detail=detail) if code else None,
         "usage": Usage.model_validate(row),
     }
+    if row.method is None:
+        # They describe a reading that the page no longer has.
+        fields |= {"checked_by": None, "confidence": None}
     is_lost = bool(row.lost_key) and row.lost_key == row.result_key
     return StoredPage(
         PageSummary.model_validate(fields),

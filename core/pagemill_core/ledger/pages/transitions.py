@@ -26,6 +26,8 @@ class PageRecord:
     figures: list[str] = field(default_factory=list)
     rotation: int = 0
     agreement: float | None = None
+    checked_by: str | None = None
+    confidence: float | None = None
     original_size: list[int] | None = None
     sent_size: list[int] | None = None
     usage: Usage = field(default_factory=Usage)
@@ -36,6 +38,7 @@ _SUCCEED = """-- Records the reading of a page that the claim still holds.
     WITH moved AS (
         UPDATE pages SET status = 'succeeded', finished_at = now(), lease_expires_at = NULL,
             attempts = :attempts, method = :method, warnings = :warnings, agreement = :agreement,
+            checked_by = :checked_by, confidence = :confidence,
             cache_key = :cache_key, earlier = NULL, result_key = :result_key, figures = :figures,
             rotation = :rotation, original_size = :original_size, sent_size = :sent_size,
             prompt_tokens = prompt_tokens + :prompt_tokens,
@@ -91,7 +94,9 @@ _FAIL_WAITING = """-- Fails some of a job's waiting pages.
         LIMIT 2000 FOR NO KEY UPDATE SKIP LOCKED), 'failed', :code, :detail)"""
 
 _CACHED = """-- The tenant's latest clean page with this key, unless its job is deleted.
-    SELECT agreement, result_key, figures, rotation, original_size, sent_size FROM pages
+    SELECT agreement, checked_by, confidence, result_key, figures, rotation, original_size,
+           sent_size
+    FROM pages
     WHERE tenant_id = :tenant AND cache_key = :key
       AND (SELECT stage IS DISTINCT FROM 'purge' FROM jobs WHERE id = job_id)
     ORDER BY finished_at DESC LIMIT 1"""

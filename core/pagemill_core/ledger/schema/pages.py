@@ -58,6 +58,14 @@ pages = sa.Table(
     # While this equals `result_key`, the text is lost. That key keeps its remains from the sweep.
     Column("lost_key", Text),
     counter("losses"),
+    Column("checked_by", Text),
+    Column("confidence", Double),
+    # The sidecar on which its last attempt went badly. Until then, that one takes it last.
+    Column("failed_on", Text),
+    moment("avoid_until"),
+    # While `earlier` holds a reading that may be bettered: see ledger/pages/rereading.py.
+    Column("rereading", JSONB),
+    moment("fallback_since"),
     sa.PrimaryKeyConstraint("job_id", "number"),
     *checks(
         status_is_known="status IN ('pending', 'running', 'succeeded', 'failed', 'cancelled')",
@@ -93,6 +101,11 @@ pages = sa.Table(
         "pages_cached", "tenant_id", "cache_key", "finished_at", where="cache_key IS NOT NULL"
     ),
     partial_index("pages_kept", "job_id", "number", where="retry_error_code IS NOT NULL"),
+    partial_index(
+        "pages_awaiting_fallback",
+        *("model", "job_id"),
+        where="fallback_since IS NOT NULL AND finished_at IS NULL",
+    ),
     # Claims step over dead index entries, so vacuum by count, not by share of a huge table.
     postgresql_with={
         "autovacuum_vacuum_scale_factor": 0,
