@@ -30,3 +30,11 @@ def on_page(box: Box, part: Box) -> Box:
         left + box[2] * width,
         top + box[3] * height,
     )
+
+
+def middle(box: Box) -> tuple[float, float]:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def holds(box: Box, point: tuple[float, float]) -> bool:
+    return box[0] <= point[0] <= box[2] and box[1] <= point[1] <= box[3]

@@ -9,6 +9,8 @@ from pagemill_core.document.lines import Line
 
 Size = tuple[int, int]
 
+LEAST_LAYER_AREA = 0.05
+
 
 @dataclass(frozen=True, slots=True)
 class Document:
@@ -53,6 +55,13 @@ class TextLayer:
     complete: bool
     """Nothing on the page that may be text lies outside the lines."""
 
+    @property
+    def speaks_for_page(self) -> bool:
+        """Whether it is the page's text, and no mere stamp on a scan."""
+        boxes = (line.bbox for line in self.lines)
+        area = sum((right - left) * (bottom - top) for left, top, right, bottom in boxes)
+        return self.complete or area >= LEAST_LAYER_AREA
+
 
 @dataclass(frozen=True, slots=True)
 class RenderedPage:
@@ -65,3 +74,5 @@ class RenderedPage:
     text_layer: TextLayer | None
     has_ink: bool
     """Marks that look like writing, so that an empty reply would be wrong."""
+    sample: tuple[Line, ...] = field(default=(), repr=False)
+    """What the second reader made of a few stretches that the text layer does not hold."""

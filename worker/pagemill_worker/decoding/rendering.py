@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pagemill_core.document.boxes import Box
+from pagemill_core.document.lines import Line
 from pagemill_worker.decoding import geometry, pixels, tiles
 from pagemill_worker.decoding.images.image_file import ImagePage
 from pagemill_worker.decoding.inspection import blank, orientation
 from pagemill_worker.decoding.inspection.marks import Marks
+from pagemill_worker.decoding.inspection.sampling import sample_lines
 from pagemill_worker.decoding.inspection.text_layer import PageText
 from pagemill_worker.decoding.interface import ImageRule, PageImage, RenderedPage, TextLayer
 from pagemill_worker.decoding.pdf.pdf_file import PdfPage
@@ -39,6 +41,7 @@ class _Findings:
     measure_glyphs: Callable[[], float] = float
     text_layer: TextLayer | None = None
     blank: bool = False
+    is_scan: bool = False
 
     @cached_property
     def glyph_size(self) -> float:
@@ -46,7 +49,9 @@ class _Findings:
         return self.measure_glyphs()
 
 
-def render_page(page: Page, rule: ImageRule, rotation: int | None, may_tile: bool) -> RenderedPage:
+def render_page(
+    page: Page, rule: ImageRule, rotation: int | None, may_tile: bool, samples: bool = False
+) -> RenderedPage:
     scale = geometry.page_scale(page.size, rule, scalable=page.scalable)
     size = geometry.fit(geometry.scaled(page.size, scale), rule)
     drawn = page.draw(size)
@@ -65,7 +70,19 @@ def render_page(page: Page, rule: ImageRule, rotation: int | None, may_tile: boo
     if not images and not (found.blank and may_tile):
         images = (_whole(page, drawn, rule, found.rotation),)
     upright_size = geometry.turn_size(page.size, found.rotation)
-    return RenderedPage(images, upright_size, found.rotation, found.text_layer, found.has_ink)
+    sample = _sample(found) if samples else ()
+    return RenderedPage(
+        images, upright_size, found.rotation, found.text_layer, found.has_ink, sample
+    )
+
+
+def _sample(found: _Findings) -> tuple[Line, ...]:
+    layer, marks = found.text_layer, found.marks
+    # Beside a sound layer, only a large picture may hold a page's worth of writing.
+    if found.blank or (layer and layer.speaks_for_page and (layer.complete or not found.is_scan)):
+        return ()
+    upright = Marks(pixels.turn(marks.grey, found.rotation)) if found.rotation else marks
+    return sample_lines(upright, [line.bbox for line in layer.lines] if layer else ())
 
 
 def _survey(page: Page, most_pixels: int) -> Pixels:
@@ -98,7 +115,9 @@ def _examine(page: Page, picture: Pixels, rotation: int | None) -> _Findings:
     writing = orientation.has_writing(marks)
     layer = text.layer(rotation) if text else None
     has_ink = writing or bool(text and text.has_letters)
-    return _Findings(marks, rotation, has_ink, lambda: marks.print_size if writing else 0, layer)
+    return _Findings(
+        marks, rotation, has_ink, lambda: marks.print_size if writing else 0, layer, is_scan=True
+    )
 
 
 def _whole(page: Page, drawn: Pixels, rule: ImageRule, rotation: int) -> PageImage:

@@ -1,6 +1,7 @@
 """Reads the characters in a strip, and where along it each one lies."""
 
 from dataclasses import dataclass
+from functools import cache
 from statistics import fmean
 from typing import Literal
 
@@ -86,3 +87,7 @@ class Recogniser:
             chances[steps, best[steps]].tolist(),
             direction,
         )
+
+
+shared_recogniser = cache(Recogniser)
+"""One for the process, loaded when it is first needed."""

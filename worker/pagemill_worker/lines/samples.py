@@ -10,10 +10,10 @@ import numpy as np
 from cv2.typing import MatLike
 
 from pagemill_worker.lines.models import DIRECTION_CLASSIFIER, open_model
-from pagemill_worker.lines.recognition import Recogniser
+from pagemill_worker.lines.recognition import shared_recogniser
 from pagemill_worker.lines.strips import Strip
 
-_recogniser, _open_model = cache(Recogniser), cache(open_model)
+_open_model = cache(open_model)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ def read_sample(strip: MatLike) -> Sample:
     """About 20 ms."""
     height, width = strip.shape
     whole = Strip((width - 1) / 2, (height - 1) / 2, width, height, 0)
-    read = _recogniser().read_level(cv2.cvtColor(strip, cv2.COLOR_GRAY2BGR), whole)
+    read = shared_recogniser().read_level(cv2.cvtColor(strip, cv2.COLOR_GRAY2BGR), whole)
     letters = [index for index, character in enumerate(read.characters) if character.isalnum()]
     return Sample(
         "".join(read.characters[index] for index in letters),

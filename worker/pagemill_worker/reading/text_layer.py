@@ -4,13 +4,10 @@ from dataclasses import replace
 
 from pagemill_core.document.blocks import Block
 from pagemill_core.document.page import Finding
-from pagemill_worker.decoding.interface import RenderedPage, TextLayer
+from pagemill_worker.decoding.interface import RenderedPage
 from pagemill_worker.layout.arrange import arrange
 from pagemill_worker.reading.attempts import text_length
 from pagemill_worker.reading.outcome import PageOutcome, unread
-
-LEAST_FALLBACK_AREA = 0.05
-"""Of the page, under an incomplete layer's lines. A stamp on a scan must not stand in for it."""
 
 
 def read_text_layer(rendered: RenderedPage, attempts: int) -> PageOutcome:
@@ -23,7 +20,7 @@ def with_text_layer_in_place(rendered: RenderedPage, failed: PageOutcome) -> Pag
     if not (rendered.text_layer and failed.error):
         return failed
     own = _own_blocks(rendered)
-    if not _can_stand_in(rendered.text_layer):
+    if not rendered.text_layer.speaks_for_page:
         blocks = max(failed.page.blocks, own, key=text_length)
         return replace(failed, page=replace(failed.page, blocks=blocks))
     detail = f"The model failed with {failed.error.code}, so this is the page's own text."
@@ -34,9 +31,3 @@ def with_text_layer_in_place(rendered: RenderedPage, failed: PageOutcome) -> Pag
 def _own_blocks(rendered: RenderedPage) -> tuple[Block, ...]:
     layer = rendered.text_layer
     return arrange(layer.lines, rendered.original_size)[0] if layer else ()
-
-
-def _can_stand_in(layer: TextLayer) -> bool:
-    boxes = (line.bbox for line in layer.lines)
-    area = sum((right - left) * (bottom - top) for left, top, right, bottom in boxes)
-    return layer.complete or area >= LEAST_FALLBACK_AREA

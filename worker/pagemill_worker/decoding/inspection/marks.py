@@ -29,6 +29,7 @@ class GlyphRun:
     centre: tuple[float, float]
     thickness: float
     angle: float
+    length: float
 
 
 class Marks:
@@ -148,7 +149,7 @@ class Marks:
             angle = math.degrees(math.atan2(shape["mu11"], shape["mu20"]))
             if vertical:
                 x, y, angle = y, x, 90 - angle
-            yield GlyphRun((x * scale, y * scale), thickness * scale, angle)
+            yield GlyphRun((x * scale, y * scale), thickness * scale, angle, length * scale)
 
     @property
     def print_size(self) -> float:
@@ -156,16 +157,16 @@ class Marks:
         heights = []
         for line in itertools.islice(self.lines(vertical=self.grain < 1), 5):
             inked_rows = np.count_nonzero(self.strip(line).min(axis=1) < 128)
-            heights.append(inked_rows / self._strip_scale(line))
+            heights.append(inked_rows / self.strip_scale(line))
         return min(self.glyph_size, 0.57 * float(np.percentile(heights or 0, 75)))
 
-    def _strip_scale(self, line: GlyphRun) -> float:
+    def strip_scale(self, line: GlyphRun) -> float:
         return STRIP_HEIGHT / max(1.6 * line.thickness, 2.1 * self.glyph_size)
 
     def strip(self, line: GlyphRun, width: int = _STRIP_WIDTH) -> Pixels:
         """The middle of `line` as a line reader wants it: level, dark on white, full contrast."""
         if (line, width) not in self._strips:
-            matrix = cv2.getRotationMatrix2D(line.centre, line.angle, self._strip_scale(line))
+            matrix = cv2.getRotationMatrix2D(line.centre, line.angle, self.strip_scale(line))
             matrix[:, 2] += np.subtract((width / 2, STRIP_HEIGHT / 2), line.centre)
             strip = cv2.warpAffine(self.contrast, matrix, (width, STRIP_HEIGHT))
             gain = 255 / max(1, int(strip.max()))

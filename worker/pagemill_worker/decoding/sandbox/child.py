@@ -72,7 +72,7 @@ def serve(descriptor: int) -> None:
 
 def _warm_renderer(limits: Limits) -> Any:
     module = importlib.import_module("pagemill_worker.decoding.sandbox.operations")
-    renderer = module.Renderer(limits.megapixels)
+    renderer = module.Renderer(limits.megapixels, limits.seconds)
     # Or a page of many words would have the collector walk all the libraries' objects.
     gc.freeze()
     return renderer

@@ -17,6 +17,7 @@ import psutil
 import structlog
 
 from pagemill_core.document.boxes import Box
+from pagemill_core.document.lines import Line
 from pagemill_core.errors import CorruptDocument, RenderFailed, SetupError, Unavailable
 from pagemill_worker.decoding.interface import Document, ImageRule, PageImage, RenderedPage
 from pagemill_worker.decoding.sandbox import child
@@ -164,13 +165,27 @@ class Decoder:
         *,
         rotation: int | None = None,
         tiles: bool = True,
+        sample: bool = False,
     ) -> RenderedPage:
         """Draws page `number`, counted from 1, or raises RenderFailed.
 
         Without a `rotation` the page is turned upright. Without `tiles` there is always exactly
-        one image, even of a blank page.
+        one image, even of a blank page. With `sample` the second reader reads a few stretches.
         """
-        return cast(RenderedPage, self._draw("render", document, number, rule, rotation, tiles))
+        arguments = (document, number, rule, rotation, tiles, sample)
+        return cast(RenderedPage, self._draw("render", *arguments))
+
+    def read_lines(
+        self, document: Document, number: int, rotation: int, known: Sequence[Box] = ()
+    ) -> tuple[Line, ...]:
+        """Reads every line of the upright page outside `known`, or raises RenderFailed."""
+        return cast(tuple[Line, ...], self._draw("read_lines", document, number, rotation, known))
+
+    def read_words(
+        self, document: Document, number: int, rotation: int, boxes: Sequence[Box]
+    ) -> tuple[Line, ...]:
+        """Reads a line from each box of the upright page, or raises RenderFailed."""
+        return cast(tuple[Line, ...], self._draw("read_words", document, number, rotation, boxes))
 
     def crop(
         self,

@@ -1,12 +1,13 @@
-"""What a decoding process does when asked: count pages, render one, or crop from one."""
+"""What a decoding process does when asked: count pages, render one, crop from it or read it."""
 
 import contextlib
 import errno
 from collections.abc import Iterator, Sequence
 
 from pagemill_core.document.boxes import Box
+from pagemill_core.document.lines import Line
 from pagemill_core.errors import CorruptDocument, JobError, PagemillError, RenderFailed
-from pagemill_worker.decoding import geometry, pixels
+from pagemill_worker.decoding import geometry, pixels, second_reader
 from pagemill_worker.decoding.formats import OPENERS, File
 from pagemill_worker.decoding.interface import Document, ImageRule, PageImage, RenderedPage
 from pagemill_worker.decoding.rendering import Page, render_page
@@ -18,8 +19,8 @@ _ERRNOS_OF_BAD_DATA = (None, errno.EINVAL, errno.EOVERFLOW)
 
 
 class Renderer:
-    def __init__(self, max_megapixels: float) -> None:
-        self._max_megapixels = max_megapixels
+    def __init__(self, max_megapixels: float, limit_seconds: float) -> None:
+        self._max_megapixels, self._limit_seconds = max_megapixels, limit_seconds
         self._open: dict[Document, File] = {}
         samples.warm_up()
 
@@ -28,10 +29,28 @@ class Renderer:
             return len(self._file(document))
 
     def render(
-        self, document: Document, number: int, rule: ImageRule, rotation: int | None, tiles: bool
+        self,
+        document: Document,
+        number: int,
+        rule: ImageRule,
+        rotation: int | None,
+        tiles: bool,
+        sample: bool,
     ) -> RenderedPage:
         with self._page(document, number) as page:
-            return render_page(page, rule, rotation, tiles)
+            return render_page(page, rule, rotation, tiles, sample)
+
+    def read_lines(
+        self, document: Document, number: int, rotation: int, known: Sequence[Box]
+    ) -> tuple[Line, ...]:
+        with self._page(document, number) as page:
+            return second_reader.read_lines(page, rotation, known, 0.8 * self._limit_seconds)
+
+    def read_words(
+        self, document: Document, number: int, rotation: int, boxes: Sequence[Box]
+    ) -> tuple[Line, ...]:
+        with self._page(document, number) as page:
+            return second_reader.read_words(page, rotation, boxes)
 
     def crop(
         self,

@@ -1,0 +1,79 @@
+"""The second reader's quick look: short stretches of a few lines, spread over the page."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from pagemill_core.document.boxes import Box, holds
+from pagemill_core.document.lines import Line
+from pagemill_worker.decoding.inspection.marks import STRIP_HEIGHT, GlyphRun, Marks
+from pagemill_worker.lines.recognition import shared_recogniser
+from pagemill_worker.lines.strips import Strip
+from pagemill_worker.lines.words import as_line
+
+STRETCHES = 6
+MOST_TRIES = 9
+MOST_ILLEGIBLE_IN_A_ROW = 4
+LEGIBLE = 0.9
+
+# Reading costs by the pixel, and print is still legible when it is squeezed this far.
+_CUT_WIDTH, _READ_WIDTH = 312, 208
+_BODY: Box = (0.05, 0.1, 0.95, 0.9)
+_MOST_CANDIDATES = 150
+_COLUMN_WIDTH = 0.3
+_CLEAR_COLUMNS = 0.85
+
+
+def sample_lines(marks: Marks, known: Sequence[Box]) -> tuple[Line, ...]:
+    """Of an upright page, outside the `known` boxes. The illegible stretches are there too."""
+    lines: list[Line] = []
+    legible = illegible_in_a_row = 0
+    for run in islice(_spread(marks, known), MOST_TRIES):
+        lines.append(line := _read(marks, run))
+        is_legible = (line.confidence or 0) >= LEGIBLE
+        legible += is_legible
+        illegible_in_a_row = 0 if is_legible else illegible_in_a_row + 1
+        if legible == STRETCHES or illegible_in_a_row == MOST_ILLEGIBLE_IN_A_ROW:
+            break
+    return tuple(lines)
+
+
+def _spread(marks: Marks, known: Sequence[Box]) -> Iterator[GlyphRun]:
+    """At even steps through the writing, column by column, and then between those steps."""
+    width, height = marks.size
+    found = islice(marks.lines(vertical=marks.grain < _CLEAR_COLUMNS), _MOST_CANDIDATES)
+    places = {run: (run.centre[0] / width, run.centre[1] / height) for run in found}
+    runs = [run for run in places if not any(holds(box, places[run]) for box in known)]
+    # A model may leave out the margins.
+    runs = [run for run in runs if holds(_BODY, places[run])] or runs
+    if not runs:
+        return
+    runs.sort(key=lambda r: ((r.centre[0] - r.length / 2) / width // _COLUMN_WIDTH, r.centre[1]))
+    # Squared, since a long line is more surely text, and fills a stretch.
+    ends = np.cumsum([min(run.length / marks.glyph_size, 30) ** 2 for run in runs])
+    order = [*range(0, STRETCHES, 2), *range(1, STRETCHES, 2)]
+    steps = [(step + offset) / STRETCHES for offset in (0.5, 0.95, 0.2) for step in order]
+    chosen = np.searchsorted(ends, np.multiply(steps, ends[-1])).tolist()
+    yield from (runs[index] for index in dict.fromkeys(chosen))
+
+
+def _read(marks: Marks, run: GlyphRun) -> Line:
+    size = _READ_WIDTH, STRIP_HEIGHT
+    squeezed = cv2.resize(marks.strip(run, _CUT_WIDTH), size, interpolation=cv2.INTER_AREA)
+    whole = Strip((size[0] - 1) / 2, (size[1] - 1) / 2, *size, 0)
+    read = shared_recogniser().read_level(cv2.cvtColor(squeezed, cv2.COLOR_GRAY2BGR), whole)
+    scale = marks.strip_scale(run)
+    place = Strip(*run.centre, _CUT_WIDTH / scale, STRIP_HEIGHT / scale, math.radians(run.angle))
+    # The ends cut through a character.
+    inner = replace(
+        read,
+        strip=place,
+        characters=read.characters[1:-1],
+        positions=read.positions[1:-1],
+        confidences=read.confidences[1:-1],
+    )
+    return as_line(inner, marks.size)

@@ -1,0 +1,60 @@
+"""The second reader's thorough look: every line of a page, or chosen words once more."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import cv2
+
+from pagemill_core.document.boxes import Box, holds
+from pagemill_core.document.lines import Line
+from pagemill_worker.decoding import geometry, pixels
+from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.decoding.pixels import Pixels
+from pagemill_worker.decoding.rendering import Page
+from pagemill_worker.lines.detection import Detector
+from pagemill_worker.lines.recognition import Transcript, shared_recogniser
+from pagemill_worker.lines.strips import Strip
+from pagemill_worker.lines.words import as_line
+
+_RULE = ImageRule(dpi=200, longest_side=3200)
+_DETECTOR_SIDE = 960
+_detector = cache(Detector)
+
+
+def read_lines(page: Page, rotation: int, known: Sequence[Box], seconds: float) -> tuple[Line, ...]:
+    """All lines outside the `known` boxes. Those for which `seconds` were too few are empty."""
+    deadline = time.monotonic() + seconds
+    picture = _upright(page, rotation)
+    width, height = size = pixels.size_of(picture)
+    strips = [
+        strip
+        for strip in _detector(1).find(picture, _DETECTOR_SIDE)
+        if not any(holds(box, (strip.x / width, strip.y / height)) for box in known)
+    ]
+    transcripts = (
+        shared_recogniser().read(picture, strip)
+        if time.monotonic() < deadline
+        else Transcript(strip, [], [], [], [], "across")
+        for strip in sorted(strips, key=lambda strip: (strip.y, strip.x))
+    )
+    return tuple(as_line(transcript, size) for transcript in transcripts)
+
+
+def read_words(page: Page, rotation: int, boxes: Sequence[Box]) -> tuple[Line, ...]:
+    """A line for each box."""
+    picture = _upright(page, rotation)
+    size, lines = pixels.size_of(picture), []
+    for box in boxes:
+        left, top, right, bottom = geometry.pixel_box(box, size)
+        strip = Strip((left + right) / 2, (top + bottom) / 2, right - left, bottom - top, 0)
+        roomy = replace(strip, width=strip.width + strip.height / 3, height=1.15 * strip.height)
+        lines.append(as_line(shared_recogniser().read_level(picture, roomy), size))
+    return tuple(lines)
+
+
+def _upright(page: Page, rotation: int) -> Pixels:
+    scale = geometry.page_scale(page.size, _RULE, scalable=page.scalable)
+    picture = pixels.turn(page.draw(geometry.scaled(page.size, scale)), rotation)
+    return cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR) if picture.ndim == 2 else picture
