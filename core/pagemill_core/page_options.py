@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from pagemill_core.as_typed import Keyword
 
+Verify = Literal["sample", "full", "off"]
+
 
 class SamplingOptions(BaseModel):
     """None stands for the profile's own value."""
@@ -31,7 +33,7 @@ class PageOptions(SamplingOptions):
     text_layer: Keyword[Literal["off", "auto"]] = Field(
         "off", description="`auto` skips the model on a page whose own text is sound and complete."
     )
-    verify: Keyword[Literal["sample", "full", "off"]] = Field(
+    verify: Keyword[Verify] = Field(
         "sample",
         description="How a page without a sound text layer is checked: a second reader reads a "
         "few of its lines, every line, or none.",

@@ -230,6 +230,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         self._stream(request, tokens)
         events = [self.dialect.chunk(model, {}, finish_reason)]
+        if request.body.get("logprobs") and (logprob := getattr(answer, "logprob", None)):
+            content = [{"token": token, "logprob": logprob(token)} for token in tokens]
+            events[0]["choices"][0]["logprobs"] = {"content": content}
         if request.body.get("stream_options", {}).get("include_usage"):
             events.append(self.dialect.usage_chunk(model, tokens))
         self._end_stream(events)

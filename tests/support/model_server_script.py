@@ -49,6 +49,8 @@ class Reply:
 
     text: str
     finish_reason: str = "stop"
+    logprob: object = None
+    """A function of a token, for a request that asks for log-probabilities."""
 
     def tokens(self):
         return _TOKEN.findall(self.text)

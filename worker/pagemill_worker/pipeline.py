@@ -4,7 +4,8 @@
     inspect   decoding/inspection/: is it blank, which way is up, has it sound text of its own
     read      that text, through layout/; or a model, of which profiles/ has one file for each
     parse     the profile's parser makes typed blocks of the reply
-    check     checks/replies.py refuses a reply, to try again; checks/findings.py warns of a page
+    check     checks/replies.py refuses a reply, to try again; checks/verification.py holds
+              the reading against the page's own text or the second reader, and warns of it
 
 `page_worker` claims the page and stores it. Every output is written in `pagemill_core.exports`.
 """
@@ -31,7 +32,7 @@ def read_page(run: PageRun) -> PageOutcome:
         else:
             rendered, transcription = read_with_model(run, rendered)
             with run.meter.timing("judge"):
-                outcome = checked(rendered, transcription)
+                outcome = checked(run, rendered, transcription)
                 if outcome.error and not outcome.retry_later:
                     outcome = with_text_layer_in_place(rendered, outcome)
     except RenderFailed as error:

@@ -6,6 +6,8 @@ Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the upright page."""
 
 WHOLE_PAGE: Box = (0.0, 0.0, 1.0, 1.0)
+BODY: Box = (0.05, 0.1, 0.95, 0.9)
+"""Outside it lie running heads and notes in the margin, which a model may leave out."""
 DECIMALS = 4
 """Finer than a pixel, and short in JSON."""
 

@@ -14,6 +14,7 @@ CheckedBy = Literal["text_layer", "sample", "full"]
 
 DISAGREES = "disagrees"
 CORRECTED = "corrected"
+UNREADABLE = "unreadable"
 
 
 @dataclass(frozen=True, slots=True)

@@ -92,7 +92,7 @@ def test_a_reply_that_was_cut_off_gets_the_whole_context_unless_the_job_set_a_li
 )
 def test_a_reply_far_shorter_than_one_that_was_cut_off_warns(read, model, second, warnings):
     model.script = in_turn(CutOff(PROSE), second)
-    page = read(SCAN)
+    page = read(SCAN, verify="off")
     assert (page.error, page.warnings) == (None, warnings)
 
 
@@ -184,7 +184,7 @@ def test_text_layer_auto_skips_the_model_only_on_a_page_with_its_own_text(read, 
 
 def test_a_wrong_digit_warns_and_is_not_retried(read, model):
     model.script = in_turn(PROSE, PROSE.replace("1887", "1837"))
-    faithful, misread = read(DIGITAL), read(DIGITAL)
+    faithful, misread = read(DIGITAL), read(DIGITAL, verify="off")
     assert (faithful.agreement, faithful.warnings) == (1, ())
     assert (misread.error, misread.warnings, misread.attempts) == (None, ("disagrees",), 1)
     assert 0.9 < misread.agreement < 1

@@ -1,1 +1,1 @@
-"""Whether a reply can be accepted (`replies`), and what a page is warned of (`findings`)."""
+"""Whether a reply can be accepted (`replies`), and whether it is right (`verification`)."""

@@ -1,27 +1,46 @@
-"""The checks of a page that has been read. Each finding's code becomes one of its warnings."""
+"""What a person is told of the differences between a reading and the page."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
-from pagemill_core.document.page import Finding, Page
-from pagemill_worker.checks.agreement import Agreement, compare
-from pagemill_worker.decoding.interface import TextLayer
+from pagemill_core.document.page import CORRECTED, DISAGREES, Finding
+from pagemill_worker.checks.evidence import Difference, Evidence, Kind
+
+MOST_FINDINGS = 20
+LONGEST_EXCERPT = 200
+
+SHORTENED = Finding("shortened", "An earlier reply was much longer when it was cut off.")
+UNVERIFIED = Finding("unverified", "The second reader broke off, so the reading is not checked.")
+
+_DETAILS: dict[Kind, str] = {
+    "missing": "A passage of {} was not read.",
+    "invented": "A passage was read that {} does not hold.",
+    "number": "A number differs from {}.",
+    "lost_number": "A number of {} was not read.",
+    "swapped": "Two cells stand the other way round in {}.",
+}
 
 
-def check_page(
-    page: Page, layer: TextLayer | None, *, is_shortened: bool
-) -> tuple[tuple[Finding, ...], float | None]:
-    """The findings, and how far the page agrees with its own text, if it has any."""
-    agreement = compare(page.blocks, layer) if layer else None
-    return tuple(_findings(agreement, is_shortened)), agreement.score if agreement else None
+def disagreements(evidence: Evidence, differences: Sequence[Difference]) -> list[Finding]:
+    """A page with more than `MOST_FINDINGS` needs reading whole in any case."""
+    return [
+        _finding(DISAGREES, _DETAILS[each.kind].format(_witness(evidence, each)), each)
+        for each in differences[:MOST_FINDINGS]
+    ]
 
 
-def _findings(agreement: Agreement | None, is_shortened: bool) -> Iterator[Finding]:
-    if agreement and agreement.passage_missing:
-        yield Finding("disagrees", "A passage of the page's own text was not read.")
-    if agreement and agreement.passage_invented:
-        yield Finding("disagrees", "A passage was read that the page's own text does not hold.")
-    if agreement and agreement.numbers_differ:
-        yield Finding("disagrees", "A number differs from the page's own text.")
-    # Where the page has text of its own, that tells whether anything is missing.
-    if is_shortened and not agreement:
-        yield Finding("shortened", "An earlier reply was much longer when it was cut off.")
+def correction(difference: Difference) -> Finding:
+    detail = "A number was corrected: the page's own text and the second reader agree on it."
+    return _finding(CORRECTED, detail, difference)
+
+
+def _witness(evidence: Evidence, difference: Difference) -> str:
+    is_own = evidence.is_exact(difference.own) if difference.own else evidence.is_all_exact
+    return "the page's own text" if is_own else "the second reader's text"
+
+
+def _finding(code: str, detail: str, difference: Difference) -> Finding:
+    return Finding(code, detail, difference.bbox, _cut(difference.read), _cut(difference.expected))
+
+
+def _cut(text: str | None) -> str | None:
+    return text[: LONGEST_EXCERPT - 1] + "…" if text and len(text) > LONGEST_EXCERPT else text

@@ -64,6 +64,26 @@ class TextLayer:
 
 
 @dataclass(frozen=True, slots=True)
+class PageSample:
+    """The second reader's quick look at what the text layer does not hold."""
+
+    stretches: tuple[Line, ...] = ()
+    """The illegible ones too."""
+    characters: int = 0
+    """About how many letters and digits there are in all. Short lines are overlooked."""
+
+
+@dataclass(frozen=True, slots=True)
+class CloseLook:
+    """What the second reader makes of one word, and how sure it is of each character."""
+
+    text: str
+    confidences: tuple[float, ...]
+    digit_chances: tuple[tuple[float, ...], ...]
+    """For each character, the chance that it is a 0, a 1 and so on."""
+
+
+@dataclass(frozen=True, slots=True)
 class RenderedPage:
     images: tuple[PageImage, ...]
     """The whole upright page, or its tiles in reading order. Empty when certainly blank."""
@@ -74,5 +94,4 @@ class RenderedPage:
     text_layer: TextLayer | None
     has_ink: bool
     """Marks that look like writing, so that an empty reply would be wrong."""
-    sample: tuple[Line, ...] = field(default=(), repr=False)
-    """What the second reader made of a few stretches that the text layer does not hold."""
+    sample: PageSample = field(default=PageSample(), repr=False)

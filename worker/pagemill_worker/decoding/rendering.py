@@ -6,14 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pagemill_core.document.boxes import Box
-from pagemill_core.document.lines import Line
 from pagemill_worker.decoding import geometry, pixels, tiles
 from pagemill_worker.decoding.images.image_file import ImagePage
 from pagemill_worker.decoding.inspection import blank, orientation
 from pagemill_worker.decoding.inspection.marks import Marks
-from pagemill_worker.decoding.inspection.sampling import sample_lines
+from pagemill_worker.decoding.inspection.sampling import sample_page
 from pagemill_worker.decoding.inspection.text_layer import PageText
-from pagemill_worker.decoding.interface import ImageRule, PageImage, RenderedPage, TextLayer
+from pagemill_worker.decoding.interface import (
+    ImageRule,
+    PageImage,
+    PageSample,
+    RenderedPage,
+    TextLayer,
+)
 from pagemill_worker.decoding.pdf.pdf_file import PdfPage
 from pagemill_worker.decoding.pixels import Pixels
 
@@ -70,19 +75,19 @@ def render_page(
     if not images and not (found.blank and may_tile):
         images = (_whole(page, drawn, rule, found.rotation),)
     upright_size = geometry.turn_size(page.size, found.rotation)
-    sample = _sample(found) if samples else ()
+    sample = _sample(found) if samples else PageSample()
     return RenderedPage(
         images, upright_size, found.rotation, found.text_layer, found.has_ink, sample
     )
 
 
-def _sample(found: _Findings) -> tuple[Line, ...]:
+def _sample(found: _Findings) -> PageSample:
     layer, marks = found.text_layer, found.marks
     # Beside a sound layer, only a large picture may hold a page's worth of writing.
     if found.blank or (layer and layer.speaks_for_page and (layer.complete or not found.is_scan)):
-        return ()
+        return PageSample()
     upright = Marks(pixels.turn(marks.grey, found.rotation)) if found.rotation else marks
-    return sample_lines(upright, [line.bbox for line in layer.lines] if layer else ())
+    return sample_page(upright, [line.bbox for line in layer.lines] if layer else ())
 
 
 def _survey(page: Page, most_pixels: int) -> Pixels:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 
 import cv2
@@ -10,12 +9,12 @@ import cv2
 from pagemill_core.document.boxes import Box, holds
 from pagemill_core.document.lines import Line
 from pagemill_worker.decoding import geometry, pixels
-from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.decoding.interface import CloseLook, ImageRule
 from pagemill_worker.decoding.pixels import Pixels
 from pagemill_worker.decoding.rendering import Page
 from pagemill_worker.lines.detection import Detector
 from pagemill_worker.lines.recognition import Transcript, shared_recogniser
-from pagemill_worker.lines.strips import Strip
+from pagemill_worker.lines.strips import Strip, in_rows
 from pagemill_worker.lines.words import as_line
 
 _RULE = ImageRule(dpi=200, longest_side=3200)
@@ -37,21 +36,24 @@ def read_lines(page: Page, rotation: int, known: Sequence[Box], seconds: float) 
         shared_recogniser().read(picture, strip)
         if time.monotonic() < deadline
         else Transcript(strip, [], [], [], [], "across")
-        for strip in sorted(strips, key=lambda strip: (strip.y, strip.x))
+        for strip in in_rows(strips)
     )
     return tuple(as_line(transcript, size) for transcript in transcripts)
 
 
-def read_words(page: Page, rotation: int, boxes: Sequence[Box]) -> tuple[Line, ...]:
-    """A line for each box."""
-    picture = _upright(page, rotation)
-    size, lines = pixels.size_of(picture), []
+def read_words(page: Page, rotation: int, boxes: Sequence[Box]) -> tuple[CloseLook, ...]:
+    """One for each box."""
+    picture, looks = _upright(page, rotation), []
     for box in boxes:
-        left, top, right, bottom = geometry.pixel_box(box, size)
-        strip = Strip((left + right) / 2, (top + bottom) / 2, right - left, bottom - top, 0)
-        roomy = replace(strip, width=strip.width + strip.height / 3, height=1.15 * strip.height)
-        lines.append(as_line(shared_recogniser().read_level(picture, roomy), size))
-    return tuple(lines)
+        left, top, right, bottom = geometry.pixel_box(box, pixels.size_of(picture))
+        width, height = right - left, bottom - top
+        strip = Strip((left + right) / 2, (top + bottom) / 2, width + height / 3, height, 0)
+        read = shared_recogniser().read_level(picture, strip)
+        text = "".join(character[0] for character in read.characters)
+        looks.append(
+            CloseLook(text, tuple(read.confidences), tuple(map(tuple, read.digit_chances)))
+        )
+    return tuple(looks)
 
 
 def _upright(page: Page, rotation: int) -> Pixels:

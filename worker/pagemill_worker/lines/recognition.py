@@ -1,6 +1,6 @@
 """Reads the characters in a strip, and where along it each one lies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from statistics import fmean
 from typing import Literal
@@ -37,6 +37,8 @@ class Transcript:
     direction: Direction
     latex: str | None = None
     """LaTeX. The characters then have no positions, and the strip is one em high."""
+    digit_chances: list[list[float]] = field(default_factory=list)
+    """For each character, the chance that it is a 0, a 1 and so on."""
 
     @property
     def confidence(self) -> float:
@@ -54,6 +56,7 @@ class Recogniser:
         self._model = open_model(RECOGNISER)
         alphabet = self._model.get_modelmeta().custom_metadata_map["character"]
         self._alphabet = ["", *alphabet.splitlines(), " "]
+        self._digits = [self._alphabet.index(digit) for digit in "0123456789"]
 
     def read(self, page: MatLike, strip: Strip) -> Transcript:
         if strip.height < TALL * strip.width:
@@ -86,6 +89,7 @@ class Recogniser:
             np.diff(chances[:, -1].cumsum()[steps], prepend=0).tolist(),
             chances[steps, best[steps]].tolist(),
             direction,
+            digit_chances=chances[np.ix_(steps, self._digits)].tolist(),
         )
 
 

@@ -51,6 +51,20 @@ def skew_of(strips: Sequence[Strip]) -> float:
     return angle if is_sure else _best_aligned(strips[:_MOST_ALIGNED], angle)
 
 
+def in_rows(strips: Sequence[Strip]) -> list[Strip]:
+    """From the top down, and from left to right within a row, however the page is skewed."""
+    skew = skew_of(strips) if strips else 0
+    heights = {strip: strip.y * math.cos(skew) - strip.x * math.sin(skew) for strip in strips}
+    rows: list[list[Strip]] = []
+    for strip in sorted(heights, key=heights.__getitem__):
+        first = rows[-1][0] if rows else None
+        if first and heights[strip] - heights[first] < min(strip.height, first.height) / 2:
+            rows[-1].append(strip)
+        else:
+            rows.append([strip])
+    return [strip for row in rows for strip in sorted(row, key=lambda each: each.x)]
+
+
 def _best_aligned(strips: Sequence[Strip], guess: float) -> float:
     """On a page of short cells, the angle near `guess` at which most share a row or a left edge."""
     x, y, width, height = np.array([(s.x, s.y, s.width, s.height) for s in strips]).T

@@ -37,6 +37,7 @@ class ChatRequest:
     temperature: float
     top_p: float | None
     fields: Mapping[str, Any]
+    wants_logprobs: bool = False
 
     def body(self) -> bytes:
         """JSON, into which the image is put afterwards, so that it is not scanned for escapes."""
@@ -53,6 +54,8 @@ class ChatRequest:
             "messages": [{"role": "user", "content": content}],
             "stream": True,
             "stream_options": {"include_usage": True},
+            # With no alternative asked for, llama.cpp sends not even the chosen token's.
+            **({"logprobs": True, "top_logprobs": 1} if self.wants_logprobs else {}),
             **self.fields,
             **{name: value for name, value in sampling.items() if value is not None},
         }
@@ -73,6 +76,8 @@ class Reply:
     finish_reason: str
     prompt_tokens: int
     completion_tokens: int
+    tokens: tuple[tuple[str, float], ...] = field(default=(), repr=False)
+    """Each with its log-probability, if those were asked for and the server has them."""
 
 
 class ErrorReply(Exception):
@@ -108,6 +113,7 @@ class _Collector:
         self.text = ""
         self.finish_reason: str | None = None
         self._pieces = 0
+        self._tokens: list[tuple[str, float]] = []
         self._usage: dict[str, Any] = {}
 
     def add(self, events: list[bytes], key: str) -> None:
@@ -120,6 +126,9 @@ class _Collector:
             for choice in event.get("choices") or ():
                 if piece := (choice.get(key) or {}).get("content"):
                     pieces.append(piece)
+                for token in (choice.get("logprobs") or {}).get("content") or ():
+                    if token["logprob"] is not None:
+                        self._tokens.append((str(token["token"]), float(token["logprob"])))
                 self.finish_reason = choice.get("finish_reason") or self.finish_reason
             self._usage = event.get("usage") or self._usage
         self._pieces += len(pieces)
@@ -136,6 +145,7 @@ class _Collector:
             int(self._usage.get("prompt_tokens") or 0),
             # An abandoned stream may have told no usage; a piece is then about one token.
             int(self._usage.get("completion_tokens") or self._pieces),
+            tuple(self._tokens),
         )
 
 

@@ -11,6 +11,7 @@ from pagemill_core.document.blocks import Block
 from pagemill_core.errors import EmptyReply, ModelError, PageError, Timeout, Truncated
 from pagemill_core.exports.text import blocks_text
 from pagemill_worker.cancellation import Cancellation
+from pagemill_worker.checks.certainty import with_certainty
 from pagemill_worker.checks.loops import Ending, find_loop
 from pagemill_worker.checks.replies import fault_of, loop_in
 from pagemill_worker.decoding.interface import PageImage, RenderedPage
@@ -107,6 +108,7 @@ class ImageReader:
             temperature=temperature,
             top_p=options.top_p or (profile.retry_top_p if refusals else None) or profile.top_p,
             fields=request.fields,
+            wants_logprobs=options.verify == "full",
         )
         # The last attempt runs to its end: the page may really repeat that much.
         watcher = self._is_looping if profile.can_loop and not is_last else None
@@ -118,6 +120,8 @@ class ImageReader:
         with self.run.meter.timing("judge"):
             loop = loop_in(reply, self.rendered.text_layer) if self.run.profile.can_loop else None
             reading = request.parse(loop.trimmed(reply.text) if loop else reply.text)
+            if reply.tokens:
+                reading = replace(reading, blocks=with_certainty(reading.blocks, reply.tokens))
             return reading, fault_of(
                 reply,
                 reading,

@@ -7,9 +7,11 @@ from typing import Literal
 from pagemill_core.document.boxes import rounded
 from pagemill_core.document.page import Page
 from pagemill_core.errors import PageError
-from pagemill_worker.checks.findings import check_page
+from pagemill_worker.checks.findings import SHORTENED
+from pagemill_worker.checks.verification import Verified, verified
 from pagemill_worker.decoding.interface import RenderedPage, Size
 from pagemill_worker.reading.attempts import Transcription
+from pagemill_worker.reading.page_run import PageRun, SecondReading
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,21 +39,27 @@ def blank(rendered: RenderedPage, attempts: int) -> PageOutcome:
     return PageOutcome(page=unread(rendered), method="blank", attempts=attempts)
 
 
-def checked(rendered: RenderedPage, read: Transcription) -> PageOutcome:
+def checked(run: PageRun, rendered: RenderedPage, read: Transcription) -> PageOutcome:
     """A transcription that failed is not checked."""
-    page, layer = replace(unread(rendered), blocks=read.reading.blocks), rendered.text_layer
+    page, layer = (
+        replace(unread(rendered), blocks=read.reading.blocks, findings=read.reading.findings),
+        rendered.text_layer,
+    )
     if read.reading.lines and not (layer and layer.complete):
         page = replace(page, lines=read.reading.lines)
-    findings, agreement = (
-        ((), None) if read.error else check_page(page, layer, is_shortened=read.is_shortened)
-    )
+    reader = SecondReading(run, rendered.rotation)
+    result = Verified(page) if read.error else verified(page, rendered, run.options.verify, reader)
+    page = result.page
+    # Where every line was compared, that tells whether anything is missing.
+    if read.is_shortened and not read.error and page.checked_by in (None, "sample"):
+        page = replace(page, findings=(*page.findings, SHORTENED))
     (width, height), (left, top, right, bottom) = rendered.images[0].size, rendered.images[0].bbox
     return PageOutcome(
-        page=replace(page, findings=read.reading.findings + findings),
+        page=page,
         error=read.error,
         retry_later=read.retry_later,
         attempts=read.attempts,
-        agreement=agreement,
+        agreement=result.agreement,
         sent_size=(round(width / (right - left)), round(height / (bottom - top))),
     )
 

@@ -6,9 +6,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pagemill_core.document.boxes import WHOLE_PAGE, Box
+from pagemill_core.document.lines import Line
 from pagemill_core.page_options import PageOptions
 from pagemill_worker.cancellation import Cancellation
-from pagemill_worker.decoding.interface import Document, ImageRule, PageImage, RenderedPage
+from pagemill_worker.decoding.interface import (
+    CloseLook,
+    Document,
+    ImageRule,
+    PageImage,
+    RenderedPage,
+)
 from pagemill_worker.decoding.sandbox.decoder import Decoder
 from pagemill_worker.model_client.client import ModelClient
 from pagemill_worker.model_client.meter import Meter
@@ -46,7 +53,13 @@ class PageRun:
         self.cancellation.raise_if_cancelled()
         rule = self.profile.layout.image if self.profile.layout else self.image_rule
         with self.meter.timing("render"):
-            return self.decoder.render(self.document, self.number, rule, rotation=rotation)
+            return self.decoder.render(
+                self.document,
+                self.number,
+                rule,
+                rotation=rotation,
+                sample=self.options.verify == "sample",
+            )
 
     def crop(
         self, boxes: Sequence[Box], rotation: int, rule: ImageRule, padding_pixels: int = 0
@@ -68,3 +81,20 @@ class PageRun:
             file.flush()
             part = Document(Path(file.name), image.media_type)
             return self.decoder.render(part, 1, ImageRule(), rotation=0).has_ink
+
+
+@dataclass(frozen=True, slots=True)
+class SecondReading:
+    """The second reader, at work on a run's page. It takes no slot at the model."""
+
+    run: PageRun
+    rotation: int
+
+    def read_lines(self, known: Sequence[Box]) -> tuple[Line, ...]:
+        run = self.run
+        run.cancellation.raise_if_cancelled()
+        return run.decoder.read_lines(run.document, run.number, self.rotation, known)
+
+    def read_words(self, boxes: Sequence[Box]) -> tuple[CloseLook, ...]:
+        run = self.run
+        return run.decoder.read_words(run.document, run.number, self.rotation, boxes)

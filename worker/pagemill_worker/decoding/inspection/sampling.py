@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from statistics import median
 
 import cv2
 import numpy as np
 
-from pagemill_core.document.boxes import Box, holds
+from pagemill_core.document.boxes import BODY, Box, holds
 from pagemill_core.document.lines import Line
 from pagemill_worker.decoding.inspection.marks import STRIP_HEIGHT, GlyphRun, Marks
+from pagemill_worker.decoding.interface import PageSample
 from pagemill_worker.lines.recognition import shared_recogniser
 from pagemill_worker.lines.strips import Strip
 from pagemill_worker.lines.words import as_line
@@ -22,37 +24,44 @@ LEGIBLE = 0.9
 
 # Reading costs by the pixel, and print is still legible when it is squeezed this far.
 _CUT_WIDTH, _READ_WIDTH = 312, 208
-_BODY: Box = (0.05, 0.1, 0.95, 0.9)
+_CUT_CHARACTERS = 1.5
+"""Of the two that are dropped at a stretch's ends, those that are no space or mark."""
 _MOST_CANDIDATES = 150
 _COLUMN_WIDTH = 0.3
 _CLEAR_COLUMNS = 0.85
 
 
-def sample_lines(marks: Marks, known: Sequence[Box]) -> tuple[Line, ...]:
-    """Of an upright page, outside the `known` boxes. The illegible stretches are there too."""
-    lines: list[Line] = []
-    legible = illegible_in_a_row = 0
-    for run in islice(_spread(marks, known), MOST_TRIES):
+def sample_page(marks: Marks, known: Sequence[Box]) -> PageSample:
+    """Of an upright page, outside the `known` boxes."""
+    runs, lines, densities, illegible_in_a_row = _runs(marks, known), [], [], 0
+    for run in islice(_spread(marks, runs) if runs else (), MOST_TRIES):
         lines.append(line := _read(marks, run))
-        is_legible = (line.confidence or 0) >= LEGIBLE
-        legible += is_legible
-        illegible_in_a_row = 0 if is_legible else illegible_in_a_row + 1
-        if legible == STRETCHES or illegible_in_a_row == MOST_ILLEGIBLE_IN_A_ROW:
+        if (line.confidence or 0) >= LEGIBLE:
+            length = min(run.length, _CUT_WIDTH / marks.strip_scale(run))
+            densities.append((sum(map(str.isalnum, line.text)) + _CUT_CHARACTERS) / length)
+            illegible_in_a_row = 0
+        else:
+            illegible_in_a_row += 1
+        if len(densities) == STRETCHES or illegible_in_a_row == MOST_ILLEGIBLE_IN_A_ROW:
             break
-    return tuple(lines)
+    characters = median(densities or [0]) * sum(run.length for run in runs)
+    return PageSample(tuple(lines), round(characters))
 
 
-def _spread(marks: Marks, known: Sequence[Box]) -> Iterator[GlyphRun]:
-    """At even steps through the writing, column by column, and then between those steps."""
+def _runs(marks: Marks, known: Sequence[Box]) -> list[GlyphRun]:
     width, height = marks.size
     found = islice(marks.lines(vertical=marks.grain < _CLEAR_COLUMNS), _MOST_CANDIDATES)
     places = {run: (run.centre[0] / width, run.centre[1] / height) for run in found}
     runs = [run for run in places if not any(holds(box, places[run]) for box in known)]
-    # A model may leave out the margins.
-    runs = [run for run in runs if holds(_BODY, places[run])] or runs
-    if not runs:
-        return
-    runs.sort(key=lambda r: ((r.centre[0] - r.length / 2) / width // _COLUMN_WIDTH, r.centre[1]))
+    return [run for run in runs if holds(BODY, places[run])] or runs
+
+
+def _spread(marks: Marks, runs: list[GlyphRun]) -> Iterator[GlyphRun]:
+    """At even steps through the writing, column by column, and then between those steps."""
+    width = marks.size[0]
+    runs = sorted(
+        runs, key=lambda r: ((r.centre[0] - r.length / 2) / width // _COLUMN_WIDTH, r.centre[1])
+    )
     # Squared, since a long line is more surely text, and fills a stretch.
     ends = np.cumsum([min(run.length / marks.glyph_size, 30) ** 2 for run in runs])
     order = [*range(0, STRETCHES, 2), *range(1, STRETCHES, 2)]

@@ -19,7 +19,13 @@ import structlog
 from pagemill_core.document.boxes import Box
 from pagemill_core.document.lines import Line
 from pagemill_core.errors import CorruptDocument, RenderFailed, SetupError, Unavailable
-from pagemill_worker.decoding.interface import Document, ImageRule, PageImage, RenderedPage
+from pagemill_worker.decoding.interface import (
+    CloseLook,
+    Document,
+    ImageRule,
+    PageImage,
+    RenderedPage,
+)
 from pagemill_worker.decoding.sandbox import child
 
 log = structlog.get_logger()
@@ -183,9 +189,11 @@ class Decoder:
 
     def read_words(
         self, document: Document, number: int, rotation: int, boxes: Sequence[Box]
-    ) -> tuple[Line, ...]:
-        """Reads a line from each box of the upright page, or raises RenderFailed."""
-        return cast(tuple[Line, ...], self._draw("read_words", document, number, rotation, boxes))
+    ) -> tuple[CloseLook, ...]:
+        """Reads the word in each box of the upright page, or raises RenderFailed."""
+        return cast(
+            tuple[CloseLook, ...], self._draw("read_words", document, number, rotation, boxes)
+        )
 
     def crop(
         self,

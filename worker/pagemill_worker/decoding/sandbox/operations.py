@@ -9,7 +9,13 @@ from pagemill_core.document.lines import Line
 from pagemill_core.errors import CorruptDocument, JobError, PagemillError, RenderFailed
 from pagemill_worker.decoding import geometry, pixels, second_reader
 from pagemill_worker.decoding.formats import OPENERS, File
-from pagemill_worker.decoding.interface import Document, ImageRule, PageImage, RenderedPage
+from pagemill_worker.decoding.interface import (
+    CloseLook,
+    Document,
+    ImageRule,
+    PageImage,
+    RenderedPage,
+)
 from pagemill_worker.decoding.rendering import Page, render_page
 from pagemill_worker.lines import samples
 
@@ -48,7 +54,7 @@ class Renderer:
 
     def read_words(
         self, document: Document, number: int, rotation: int, boxes: Sequence[Box]
-    ) -> tuple[Line, ...]:
+    ) -> tuple[CloseLook, ...]:
         with self._page(document, number) as page:
             return second_reader.read_words(page, rotation, boxes)
 

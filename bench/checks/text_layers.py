@@ -1,15 +1,13 @@
-"""How often the verdicts cry wolf, and how often they catch a planted fault.
+"""The checks against a page's own text, and the check for loops.
 
-    python bench/verdicts.py --pdfs DIR --transcripts DIR [--readings DIR]
+    python -m bench.checks.text_layers --pdfs DIR --transcripts DIR
 
-Three kinds of faithful text are held against a text layer:
+Two kinds of faithful text are held against a text layer:
 
   rewritten  a PDF's own layer, as a model writes it: paragraphs joined, hyphens and ligatures
              undone, running heads left out, markup added, paragraphs shuffled
   typeset    a true transcript, against a layer made by typesetting it: narrow hyphenated lines,
              ligatures, formulas as bare symbols, a cell a line, a running head and a folio
-  read       a model's real reading of a PDF (NAME.pdf.md, as `pagemill convert -o` writes it),
-             so with that model's real mistakes
 """
 
 import argparse
@@ -22,23 +20,23 @@ import textwrap
 import time
 import unicodedata
 from contextlib import closing
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bench.checks.faults import FAULTS, edited
 from pagemill_core.document.blocks import Block
 from pagemill_core.document.lines import Line
+from pagemill_core.document.page import Page as ReadPage
 from pagemill_core.document.spans import Span
 from pagemill_core.exports.markdown.blocks import blocks_markdown
-from pagemill_core.exports.text import block_text, blocks_text
-from pagemill_worker.checks.agreement import compare
 from pagemill_worker.checks.loops import Ending, find_loop
-from pagemill_worker.decoding.interface import Document, ImageRule, TextLayer
+from pagemill_worker.checks.verification import Verified, verified
+from pagemill_worker.decoding.interface import Document, ImageRule, RenderedPage, TextLayer
 from pagemill_worker.decoding.sandbox.decoder import Decoder
 from pagemill_worker.layout.arrange import arrange
 from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
 
 PLANTED_PER_PAGE = 5
-LEAST_PARAGRAPH_LETTERS = 80
 
 
 @dataclass
@@ -46,6 +44,7 @@ class Page:
     name: str
     blocks: list[Block]
     layer: TextLayer
+    size: tuple[int, int] = (1700, 2200)
 
 
 def layers(folder: Path):
@@ -58,16 +57,6 @@ def layers(folder: Path):
                 page = decoder.render(document, number, ImageRule(longest_side=1540))
                 if page.text_layer:
                     yield path, number, page.text_layer, page.original_size
-
-
-def edited(node, change):
-    """Blocks, with `change` made to each of them and to each item, cell and span within."""
-    if isinstance(node, tuple | list):
-        return tuple(edited(part, change) for part in node)
-    if not is_dataclass(node):
-        return node
-    parts = {field.name: edited(getattr(node, field.name), change) for field in fields(node)}
-    return change(replace(node, **parts))
 
 
 def rewrite(layer: TextLayer, size, chance: random.Random) -> list[Block]:
@@ -126,53 +115,30 @@ def typeset(transcript: str) -> TextLayer:
     return TextLayer(tuple(Line(*line, (), "text_layer") for line in placed), complete=True)
 
 
-def with_wrong_digit(blocks: list[Block], chance: random.Random) -> list[Block] | None:
-    if not (digits := re.findall("[0-9]", blocks_text(blocks))):
-        return None
-    chosen, seen = chance.randrange(len(digits)), itertools.count()
-
-    def misread(digit: re.Match[str]) -> str:
-        shift = chance.randrange(1, 10) if next(seen) == chosen else 0
-        return str((int(digit[0]) + shift) % 10)
-
-    def change(node):
-        texts = {name: getattr(node, name, None) for name in ("text", "latex", "number")}
-        return replace(node, **{k: re.sub("[0-9]", misread, v) for k, v in texts.items() if v})
-
-    return list(edited(blocks, change))
-
-
-def without_paragraph(blocks: list[Block], chance: random.Random) -> list[Block] | None:
-    paragraphs = [
-        block
-        for block in blocks
-        if block.type == "text"
-        and sum(map(str.isalpha, block_text(block))) >= LEAST_PARAGRAPH_LETTERS
-    ]
-    dropped = chance.choice(paragraphs) if paragraphs else None
-    return dropped and [block for block in blocks if block is not dropped]
+def check(blocks: list[Block], page: Page) -> Verified:
+    rendered = RenderedPage((), page.size, 0, page.layer, has_ink=True)
+    return verified(ReadPage(tuple(blocks)), rendered, "off", None)
 
 
 def report_agreement(kind: str, pages: list[Page], chance: random.Random) -> None:
     started = time.process_time()
-    results = [(page, result) for page in pages if (result := compare(page.blocks, page.layer))]
-    if not results:
-        return
+    results = [(page, check(page.blocks, page)) for page in pages]
     milliseconds = 1000 * (time.process_time() - started) / len(pages)
-    quiet = [page for page, result in results if not result.disagrees]
-    median = statistics.median(result.score for _, result in results)
+    quiet = [page for page, result in results if not result.page.is_contradicted]
+    median = statistics.median(r.agreement for _, r in results if r.agreement is not None)
     print(f"{kind}: median agreement {median:.3f}, {milliseconds:.1f} ms of CPU a page")
     print(f"  disagrees on {len(results) - len(quiet)} of {len(results)} pages")
     for page, result in results:
-        if result.disagrees:
-            print(f"    {page.name}: {result}")
-    for fault, plant in (("wrong digit", with_wrong_digit), ("lost paragraph", without_paragraph)):
+        for finding in result.page.findings[:3]:
+            print(f"    {page.name}: read {finding.read!r:.60} for {finding.expected!r:.60}")
+    for fault, plant in FAULTS.items():
         caught = [
-            compare(blocks, page.layer).disagrees
+            check(blocks, page).page.is_contradicted
             for page in quiet * PLANTED_PER_PAGE
-            if (blocks := plant(page.blocks, chance)) is not None
+            if (other := chance.choice(pages)) is not page
+            and (blocks := plant(page.blocks, other.blocks, chance))
         ]
-        print(f"  catches a {fault} in {sum(caught)} of {len(caught)} trials on the other pages")
+        print(f"  {fault}: {sum(caught)} of {len(caught)} flagged on the other pages")
 
 
 def report_loops(texts: list[str], chance: random.Random) -> None:
@@ -198,22 +164,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--pdfs", type=Path, required=True, help="PDFs with their own text")
     parser.add_argument("--transcripts", type=Path, required=True, help="true text, a page a file")
-    parser.add_argument("--readings", type=Path, help="a model's markdown for those PDFs")
     folders, chance = parser.parse_args(), random.Random(0)
 
-    rewritten, read = [], []
+    rewritten = []
     for path, number, layer, size in layers(folders.pdfs):
         name = f"{path.name} page {number}"
-        rewritten.append(Page(name, rewrite(layer, size, chance), layer))
-        if folders.readings and (reading := folders.readings / f"{path.name}.md").exists():
-            pattern = rf"<!-- page {number} -->(.*?)(?=<!-- page \d|\Z)"
-            if found := re.search(pattern, reading.read_text(), re.S):
-                read.append(Page(name, read_markdown(found[1]), layer))
+        rewritten.append(Page(name, rewrite(layer, size, chance), layer, size))
     transcripts = {path.name: path.read_text() for path in sorted(folders.transcripts.iterdir())}
     set_pages = [
         Page(name, read_markdown(text), typeset(text)) for name, text in transcripts.items()
     ]
-    for kind, pages in (("rewritten", rewritten), ("typeset", set_pages), ("read", read)):
+    for kind, pages in (("rewritten", rewritten), ("typeset", set_pages)):
         report_agreement(kind, pages, chance)
     texts = [blocks_markdown(page.blocks) for page in rewritten]
     report_loops([*transcripts.values(), *texts], chance)

@@ -1,0 +1,56 @@
+"""Puts the page's own number in place of the one that the model read."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, cast
+
+from pagemill_core.document.blocks import Block
+from pagemill_core.document.spans import Span
+from pagemill_worker.checks.evidence import Difference, Evidence
+from pagemill_worker.checks.symbols import Token
+from pagemill_worker.checks.written_number import Written
+
+
+def can_correct(evidence: Evidence, difference: Difference) -> bool:
+    """Only where it is plain which characters stand for the number, and that they are all wrong."""
+    if not (difference.own and difference.other and difference.is_in_place):
+        return False
+    passage = evidence.passages[difference.other.text]
+    span, offset = passage.span_at(difference.other.start)
+    own, other = (
+        Written.of(evidence.page, difference.own),
+        Written.of(evidence.read, difference.other),
+    )
+    is_plain = all(n.signed == n.minus + n.number and n.minus in ("", "-") for n in (own, other))
+    return is_plain and passage.is_verbatim and span.kind != "latex" and offset >= len(other.minus)
+
+
+def corrected(
+    evidence: Evidence, blocks: Sequence[Block], differences: Sequence[Difference]
+) -> tuple[Block, ...]:
+    """`blocks` hold the very spans that were compared."""
+    edits: dict[int, list[tuple[int, int, str]]] = defaultdict(list)
+    for difference in differences:
+        own, other = cast(Token, difference.own), cast(Token, difference.other)
+        span, start = evidence.passages[other.text].span_at(other.start)
+        minus, own_minus = (
+            Written.of(evidence.read, other).minus,
+            Written.of(evidence.page, own).minus,
+        )
+        number = own_minus + evidence.page.texts[own.text][own.start : own.end]
+        edits[id(span)].append((start - len(minus), start + other.end - other.start, number))
+
+    def edited(node: Any) -> Any:
+        if isinstance(node, Span):
+            text = node.text
+            for start, end, number in sorted(edits.get(id(node), ()), reverse=True):
+                text = text[:start] + number + text[end:]
+            return replace(node, text=text)
+        if isinstance(node, tuple):
+            return tuple(map(edited, node))
+        if is_dataclass(node) and not isinstance(node, type):
+            return replace(node, **{f.name: edited(getattr(node, f.name)) for f in fields(node)})
+        return node
+
+    return tuple(map(edited, blocks))
