@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+import random
 import re
 import subprocess
 import sys
@@ -263,3 +264,37 @@ def test_a_raised_digit_is_a_superscript_and_a_level_one_is_not(engine):
         canvas.drawText(text)
 
     assert read(engine, drawn(draw, (200, 40), 3)) == [("text", "Hall B2 has 12,640 m² of floor")]
+
+
+def strange_script(canvas, top, rows):
+    """Words of signs that are no letters, hanging from a bar."""
+    chance = random.Random(top)
+    for y in range(top, top - 18 * rows, -18):
+        for left in range(30, 250, 44):
+            canvas.line(left, y + 8, left + 38, y + 8)
+            for x in range(left, left + 35, 8):
+                canvas.line(x + 6, y + 8, x + 6, y)
+                canvas.bezier(x + 6, y + 4, *(at + chance.uniform(-3, 7) for at in (x, y) * 3))
+
+
+def test_a_page_in_a_script_that_it_lacks_is_said_to_be_unreadable(engine):
+    def draw(canvas):
+        write(canvas, 30, 175, "12")
+        strange_script(canvas, 150, 6)
+
+    reply = engine.generate(prompt_of(drawn(draw), response_format=TYPED), threading.Event())
+    reading = parse("".join(piece for piece in reply if isinstance(piece, str)), None)
+    assert [(f.code, f.detail[:16]) for f in reading.findings] == [
+        ("unreadable", "Most of the page")
+    ]
+
+
+def test_a_line_that_it_could_not_read_is_pointed_out(engine):
+    def draw(canvas):
+        for y in (170, 155, 140, 125):
+            write(canvas, 30, y, SENTENCE[:52])
+        strange_script(canvas, 60, 1)
+
+    findings = engine.read(drawn(draw), threading.Event()).findings
+    assert {(f.code, round(f.bbox[1] + f.bbox[3], 1)) for f in findings} == {("unreadable", 1.4)}
+    assert not engine.read(drawn(report), threading.Event()).findings

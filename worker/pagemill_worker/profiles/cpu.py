@@ -1,4 +1,4 @@
-"""The built-in engine. Its reply is JSON Lines: the page's blocks, and then its lines."""
+"""The built-in engine. Its reply is JSON Lines: the page's blocks, lines and findings."""
 
 import re
 from contextlib import suppress
@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from pagemill_core.document.blocks import Block, Role
 from pagemill_core.document.lines import Line
+from pagemill_core.document.page import Finding
 from pagemill_worker.decoding.interface import ImageRule
 from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
 from pagemill_worker.profiles.parsers.compose import Part, as_one, placed
@@ -17,11 +18,11 @@ from pagemill_worker.profiles.profile import Profile, Reading
 TYPED_PAGE = "typed_page"
 """The `response_format` that asks for that reply. Any other request gets markdown."""
 
-_RECORD: TypeAdapter[Line | Block] = TypeAdapter(Line | Block)
+_RECORD: TypeAdapter[Line | Finding | Block] = TypeAdapter(Line | Finding | Block)
 _MARK = re.compile(r"^<!-- ([a-z]+)((?: [0-9]{1,4}){4}) -->$", re.MULTILINE)
 
 
-def as_record(part: Line | Block) -> str:
+def as_record(part: Line | Finding | Block) -> str:
     return _RECORD.dump_json(part, exclude_none=True).decode() + "\n"
 
 
@@ -33,12 +34,13 @@ def parse(reply: str, prompt: str | None) -> Reading:
         with suppress(ValueError):
             part = _RECORD.validate_json(record)
             # The first release's blocks hold markdown, which would reach users unescaped.
-            if isinstance(part, Line) or '"markdown":' not in as_record(part):
+            if isinstance(part, Line | Finding) or '"markdown":' not in as_record(part):
                 parts.append(part)
     return Reading(
-        tuple(part for part in parts if not isinstance(part, Line)),
+        tuple(part for part in parts if not isinstance(part, Line | Finding)),
         "it holds what is neither a block nor a line" if len(parts) < len(records) else None,
         lines=tuple(part for part in parts if isinstance(part, Line)),
+        findings=tuple(part for part in parts if isinstance(part, Finding)),
     )
 
 

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from pagemill_core.document.spans import Span
 from pagemill_core.exports.markdown.blocks import block_markdown
 from pagemill_core.exports.text import block_text
 from pagemill_worker.engines.chat_request import BadPrompt, Prompt
+from pagemill_worker.engines.cpu.illegible import illegible
 from pagemill_worker.engines.cpu.page import lay_out
 from pagemill_worker.engines.cpu.reader import Reader
 from pagemill_worker.engines.engine import Finish
@@ -46,7 +48,7 @@ class CpuEngine:
             yield as_record(block) if is_typed else markdown
             length += len(markdown)
         if is_typed:
-            yield from map(as_record, page.lines)
+            yield from map(as_record, (*page.lines, *page.findings))
         yield Finish("stop", 0, math.ceil(length / CHARACTERS_PER_TOKEN))
 
     def read(self, image: Image, stop: threading.Event) -> Page:
@@ -55,7 +57,10 @@ class CpuEngine:
             image = image.reduce(math.ceil(max(image.size) / MAX_SIDE))
         page = cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2BGR)
         transcripts = self._reader.transcribe(page, stop)
-        return Page() if stop.is_set() else lay_out(page, transcripts)
+        if stop.is_set():
+            return Page()
+        read = lay_out(page, self._reader.legible(page, transcripts))
+        return replace(read, findings=illegible(transcripts, read.lines, image.size))
 
 
 def _marked(block: Block) -> str:

@@ -31,16 +31,21 @@ class Reader:
         self._threads = ThreadPoolExecutor(cores, thread_name_prefix="reader")
 
     def transcribe(self, page: MatLike, stop: threading.Event) -> list[Transcript]:
-        """Takes a BGR page. Once `stop` is set, the result is incomplete."""
+        """Takes a BGR page. Some may be empty. Once `stop` is set, the result is incomplete."""
         lines = self._look(page, USUAL_SIDE, stop)
-        if len(lines) < FEW_LINES:
+        if sum(bool(line.text) for line in lines) < FEW_LINES:
             # Huge letters show only from afar; close up, bits of their edges pass for lines.
             afar = self._look(page, POSTER_SIDE, stop)
             lines = afar if _area_read(afar) > 2 * _area_read(lines) else lines
         for side in LAST_RESORT_SIDES:
-            if not lines:
+            if not any(line.text for line in lines):
                 stretched = cv2.normalize(page, page.copy(), 0, 255, cv2.NORM_MINMAX)
-                lines = self._look(stretched, side, stop)
+                lines = self._look(stretched, side, stop) or lines
+        return lines
+
+    def legible(self, page: MatLike, transcripts: list[Transcript]) -> list[Transcript]:
+        """Those worth laying out, with the formulas among them read as such."""
+        lines = [line for line in transcripts if line.text]
         legible = [line for line in lines if line.confidence >= LEGIBLE] or lines
         return with_formulas(page, legible, self._recogniser)
 
@@ -49,7 +54,7 @@ class Reader:
             return None if stop.is_set() else self._recogniser.read(page, strip)
 
         strips = [] if stop.is_set() else self._detector.find(page, side)
-        return [line for line in self._threads.map(read, strips) if line and line.text]
+        return [line for line in self._threads.map(read, strips) if line]
 
 
 def _area_read(lines: list[Transcript]) -> float:
