@@ -9,9 +9,10 @@ from collections.abc import Callable
 from functools import partial, update_wrapper
 from pathlib import Path
 
-from bench.speed import claims, demand, full_slots, latency, throughput, workloads
+from bench.speed import claims, demand, full_slots, latency, scans, throughput, workloads
 from bench.speed.rig import Rig, say
 from bench.speed.simulation import ROOT
+from bench.speed.transcripts import Transcripts
 from pagemill_core.errors import PagemillError
 from pagemill_worker.profiles.catalogue import load_catalogue
 from tests.support.servers import running_servers
@@ -23,9 +24,13 @@ SCENARIOS: dict[str, Scenario] = {
     for scenario in (
         throughput.real_files,
         throughput.real_long,
+        scans.scans_sample,
+        scans.scans_full,
+        scans.scans_off,
         throughput.tiny,
         full_slots.occupancy_long,
         full_slots.occupancy_jobs,
+        full_slots.occupancy_scans,
         full_slots.waiting_requests,
         full_slots.large_card,
         full_slots.fleet_long,
@@ -41,7 +46,7 @@ SIMULATED_MODEL = "lightonocr-2"
 
 
 def make_parser() -> argparse.ArgumentParser:
-    listing = (f"  {name:16}{scenario.__doc__}" for name, scenario in SCENARIOS.items())
+    listing = (f"  {name:18}{scenario.__doc__}" for name, scenario in SCENARIOS.items())
     parser = argparse.ArgumentParser(
         prog="./run python -m bench.speed",
         description=__doc__,
@@ -58,6 +63,12 @@ def make_parser() -> argparse.ArgumentParser:
         help="the real pages; default: examples/report.pdf",
     )
     add("--scale", type=float, default=1, help="multiplies the work; below 1 nothing is judged")
+    add(
+        "--verify",
+        choices=("off", "sample", "full"),
+        default="off",
+        help="the check of real pages, where a scenario names none; default: off",
+    )
     add("--server", metavar="URL", help="compare wall time on this real model server instead")
     add("--model", help="the profile that --server serves")
     add("--strips", type=int, metavar="N", help="send --server N one-line pages, not documents")
@@ -104,7 +115,10 @@ def main() -> None:
         tempfile.TemporaryDirectory(prefix="pagemill-speed-") as directory,
         running_servers(Path(directory, "servers")) as servers,
     ):
-        rig = Rig(servers, Path(directory), profile, documents, options.scale)
+        transcripts = Transcripts(profile.image)
+        rig = Rig(
+            servers, Path(directory), profile, documents, options.scale, options.verify, transcripts
+        )
         for name, scenario in chosen.items():
             print(f"\n{name}: {scenario.__doc__}", flush=True)
             began = time.monotonic()

@@ -40,6 +40,11 @@ class Account:
         self.seconds.append(time.monotonic() - began)
         self.cpu.update(self._read_cpu())
 
+    @property
+    def host_seconds(self) -> float:
+        """The CPU without the simulator's, which stands for a GPU."""
+        return self.cpu.total() - self.cpu["simulator"]
+
     def describe_cpu(self, pages_a_round: int) -> str:
         to_ms = 1000 / (pages_a_round * len(self.seconds))
         parts = ", ".join(f"{name} {seconds * to_ms:.1f}" for name, seconds in self.cpu.items())

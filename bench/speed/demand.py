@@ -33,7 +33,9 @@ def demand(rig: Rig) -> None:
         Relay(env["PAGEMILL_DATABASE_URL"], {"statements": READY_FOR_QUERY}) as postgres,
         Relay(env["PAGEMILL_S3_ENDPOINT_URL"], methods) as s3,
         rig.simulated(
-            Hardware(), {"PAGEMILL_DATABASE_URL": postgres.url, "PAGEMILL_S3_ENDPOINT_URL": s3.url}
+            Hardware(),
+            rig.documents,
+            urls={"PAGEMILL_DATABASE_URL": postgres.url, "PAGEMILL_S3_ENDPOINT_URL": s3.url},
         ) as service,
     ):
 

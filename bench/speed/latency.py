@@ -16,7 +16,7 @@ QUIET_SECONDS = 2
 def one_page(rig: Rig) -> None:
     """A real one-page job on an instant server, from submit to final."""
     files = workloads.one_page_files(rig.documents, rig.scaled(36))
-    with rig.simulated(Hardware()) as service:
+    with rig.simulated(Hardware(), rig.documents) as service:
         service.warm_up(files[:8])
         seconds = []
         for file in files:
@@ -36,9 +36,10 @@ def first_page(rig: Rig) -> None:
     book = workloads.generated_book(rig.scaled(1000))
     say(f"A generated PDF of {book.pages} pages of text, {len(book.data) / 1e6:.1f} MB")
     seconds = []
-    with rig.simulated(Hardware(seconds=3)) as service:
+    opening = workloads.generated_book(4)
+    with rig.simulated(Hardware(seconds=3), [opening]) as service:
         simulation = service.simulation
-        service.warm_up([workloads.generated_book(4)])
+        service.warm_up([opening])
         for _ in range(rig.scaled(5, least=1)):
             began = time.monotonic()
             job_id = service.submit(book)

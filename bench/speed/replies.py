@@ -1,7 +1,8 @@
-"""What the simulated model writes: varied markdown, cut into tokens."""
+"""What the simulated model writes, cut into tokens: a known page's text, or varied markdown."""
 
 import random
 import re
+import zlib
 from math import exp
 from statistics import NormalDist
 
@@ -21,7 +22,17 @@ _WORDS = re.findall(
 )
 
 
-def make_replies(mean_tokens: int, seed: int) -> list[list[str]]:
+def fingerprint(base64_image: bytes | memoryview) -> str:
+    """Blind to the last bytes: a JPEG may be sent as it came, with its own random ending."""
+    return f"{len(base64_image)}-{zlib.crc32(base64_image[:-32])}"
+
+
+def tokens_of(text: str) -> tuple[str, ...]:
+    """At least one, since the last token carries the end of the reply."""
+    return tuple(_TOKEN.findall(text)) or ("",)
+
+
+def make_replies(mean_tokens: int, seed: int) -> list[tuple[str, ...]]:
     """Their lengths are even quantiles, so that every seed has the same mean and spread."""
     chance = random.Random(seed)
     logarithm = NormalDist(-(SPREAD**2) / 2, SPREAD)
@@ -29,7 +40,7 @@ def make_replies(mean_tokens: int, seed: int) -> list[list[str]]:
     return [_page(chance, round(mean_tokens * exp(logarithm.inv_cdf(q)))) for q in quantiles]
 
 
-def _page(chance: random.Random, length: int) -> list[str]:
+def _page(chance: random.Random, length: int) -> tuple[str, ...]:
     tokens: list[str] = []
     while len(tokens) < length:
         (write,) = chance.choices((_paragraph, _heading, _list, _table, _formula), (12, 3, 2, 1, 1))
@@ -37,7 +48,7 @@ def _page(chance: random.Random, length: int) -> list[str]:
         if len(tokens) + len(block) > length:
             block = _TOKEN.findall(_words(chance, length))[: length - len(tokens)]
         tokens += block
-    return tokens
+    return tuple(tokens)
 
 
 def _words(chance: random.Random, count: int) -> str:

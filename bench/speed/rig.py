@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from bench.speed.service import Service
 from bench.speed.simulation import Simulation
 from bench.speed.simulator import Hardware
+from bench.speed.transcripts import Transcripts
 from bench.speed.workloads import File
 from pagemill_worker.profiles.profile import Profile
 from tests.support.deployment import Deployment
@@ -26,6 +27,9 @@ class Rig:
     profile: Profile
     documents: list[File]
     scale: float
+    verify: str
+    """For real pages, in the scenarios that do not set their own."""
+    transcripts: Transcripts
     verdicts: list[str] = field(default_factory=list)
 
     def scaled(self, count: int, least: int = 2) -> int:
@@ -38,11 +42,25 @@ class Rig:
 
     @contextmanager
     def simulated(
-        self, hardware: Hardware, urls: dict[str, str] | None = None, concurrency: int | None = None
+        self,
+        hardware: Hardware,
+        known: Sequence[File] = (),
+        *,
+        verify: str | None = None,
+        urls: dict[str, str] | None = None,
+        concurrency: int | None = None,
     ) -> Iterator[Service]:
-        with Simulation(self.profile.weights, hardware) as simulation, self.deploy(urls) as empty:
-            model = self.profile.name
-            yield Service(self.servers, empty, model, simulation.urls, simulation, concurrency)
+        """The simulator answers the `known` files' pages faithfully, and invents any other's."""
+        model, texts = self.profile.name, self.transcripts.by_image(known)
+        # A second reader would rightly contradict what is invented.
+        verify = verify or (self.verify if known else "off")
+        with (
+            Simulation(self.profile.weights, hardware, texts) as simulation,
+            self.deploy(urls) as empty,
+        ):
+            yield Service(
+                self.servers, empty, model, verify, simulation.urls, simulation, concurrency
+            )
 
     def judge(self, measure: str, figure: str, target: str, *, is_met: bool) -> None:
         verdict = "not judged below full scale" if self.scale < 1 else "met" if is_met else "MISSED"

@@ -1,6 +1,8 @@
 """Pagemill's real processes, and a client that sends them documents."""
 
+import threading
 import time
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -24,18 +26,21 @@ class Service:
         servers: RunningServers,
         deployment: Deployment,
         model: str,
+        verify: str,
         urls: Sequence[str],
         simulation: Simulation | None = None,
         concurrency: int | None = None,
     ) -> None:
         self.deployment, self.simulation = deployment, simulation
-        self._servers, self._model = servers, model
+        self._servers = servers
+        self._options = {"model": model, "verify": verify, "cache": "false"}
         flags = ["--model", model, *(["--concurrency", concurrency] if concurrency else [])]
         self.workers = [deployment.spawn("worker", "--server", url, *flags) for url in urls]
         deployment.start()
         wait_until(self._workers_are_ready, timeout=300, what="the workers")
         self.tenant = deployment.new_tenant()
-        self.failed_pages = 0
+        self.page_counts: Counter[str] = Counter()
+        self._counting = threading.Lock()
 
     def _workers_are_ready(self) -> bool:
         for worker in self.workers:
@@ -44,7 +49,7 @@ class Service:
         return len(self.deployment.workers()) == len(self.workers)
 
     def submit(self, file: File) -> str:
-        return self.tenant.submit(file.unlike_any_other().data, model=self._model, cache="false")
+        return self.tenant.submit(file.unlike_any_other().data, **self._options)
 
     def wait(self, job_id: str) -> None:
         job: dict[str, Any] = {"status": None}
@@ -57,7 +62,8 @@ class Service:
             pages = self.tenant.pages(job_id, status="failed")
             cause = pages[0]["error"] if pages else job["error"]
             raise SystemExit(f"A job ended as {job['status']}: {cause}")
-        self.failed_pages += job["page_counts"]["failed"]
+        with self._counting:
+            self.page_counts.update(job["page_counts"])
 
     def convert(self, files: Sequence[File]) -> list[str]:
         """Submits every file as a job, and returns their markdown."""
@@ -72,9 +78,18 @@ class Service:
     def warm_up(self, files: Sequence[File]) -> None:
         """Starts the decoders and opens the connections."""
         self.convert(files)
-        self.failed_pages = 0
+        self.page_counts.clear()
         if self.simulation:
             self.simulation.forget()
+
+    def describe_replies(self) -> str:
+        """Since the warm-up. Tiles and second readings make more requests than there are pages."""
+        counts, replies = self.page_counts, Counter(self.simulation.report()["streamed"])
+        return (
+            f"verify={self._options['verify']}: "
+            f"{counts['total']} pages, {counts['warned']} warned; "
+            f"{replies['faithful']} faithful replies, {replies['invented']} invented"
+        )
 
     def account(self) -> Account:
         return Account(self._cpu_seconds)

@@ -15,7 +15,8 @@ ROOT = Path(__file__).parents[2]
 
 
 class Simulation:
-    def __init__(self, model: str, hardware: Hardware) -> None:
+    def __init__(self, model: str, hardware: Hardware, texts: dict[str, str] | None = None) -> None:
+        """`texts` are the replies to the images with these fingerprints."""
         self._process = subprocess.Popen(
             [sys.executable, "-m", "bench.speed.simulator", model, json.dumps(asdict(hardware))],
             cwd=ROOT,
@@ -24,6 +25,7 @@ class Simulation:
             text=True,
             start_new_session=True,
         )
+        print(json.dumps(texts or {}), file=self._process.stdin, flush=True)
         self.pid = self._process.pid
         self.urls = [f"http://127.0.0.1:{port}" for port in self._process.stdout.readline().split()]
         if not self.urls:

@@ -1,7 +1,8 @@
 """A process that answers as vLLM does, with slots, a queue and a clock in place of a model.
 
-It prints its sidecars' ports, and ends when its standard input closes. Beside vLLM's routes,
-`GET /report` describes the requests to all its sidecars, and `DELETE /report` forgets them.
+It reads a line of JSON with the text of each image that it is to know, prints its sidecars' ports,
+and ends when its standard input closes. Beside vLLM's routes, `GET /report` describes the requests
+to all its sidecars, and `DELETE /report` forgets them.
 """
 
 import asyncio
@@ -9,6 +10,7 @@ import json
 import random
 import sys
 import time
+from collections import Counter
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from http import HTTPStatus
@@ -20,11 +22,12 @@ import httptools
 import uvloop
 
 from bench.speed.occupancy import Visit, measure
-from bench.speed.replies import make_replies
+from bench.speed.replies import fingerprint, make_replies, tokens_of
 from tests.support.model_server_dialects import DIALECTS
 
 VLLM = DIALECTS["vllm"]
 CONTEXT_SIZE = 32_768
+LOG_PROBABILITY = -0.0123456789
 PREFILL_SHARE = 0.1
 """Of a mean page's time. The rest is spent evenly on the tokens."""
 
@@ -40,35 +43,40 @@ class Hardware:
     preparation: float = 0
     """Seconds for an image before it can take a slot. A sidecar prepares one at a time."""
     tokens: int = 1000
-    """The mean length of a reply."""
+    """The mean length of the reply to an image that the simulator does not know."""
 
 
 class Model:
     """What the sidecars share. Replies are encoded once, to leave the CPU to the clients."""
 
-    def __init__(self, name: str, hardware: Hardware, seed: int = 1) -> None:
+    def __init__(self, name: str, hardware: Hardware, texts: dict[str, str], seed: int = 1) -> None:
         self.name, self.hardware = name, hardware
         self.visits: list[Visit] = []
         self.arrivals: list[float] = []
         self.in_flight = 0
+        self.streamed: Counter[str] = Counter()
+        """Pagemill's replies, as `faithful` or `invented`. The baseline does not stream."""
+        self._known = {image: tokens_of(text) for image, text in texts.items()}
         self._replies = make_replies(hardware.tokens, seed)
         self._prefill = hardware.seconds * PREFILL_SHARE
-        self._per_token = (hardware.seconds - self._prefill) / fmean(map(len, self._replies))
+        mean_tokens = fmean(map(len, self._known.values() or self._replies))
+        self._per_token = (hardware.seconds - self._prefill) / mean_tokens
         self._chance = random.Random(seed)
-        self._deck: list[int] = []
+        self._deck: list[tuple[str, ...]] = []
         self._timetable = cache(self._encode)
 
-    def answer(self, request: dict[str, Any]) -> list[tuple[float, bytes]]:
+    def answer(self, request: dict[str, Any], image: str) -> list[tuple[float, bytes]]:
         """The pieces of an HTTP reply, each with its seconds after the slot was taken."""
-        self._deck = self._deck or self._chance.sample(
-            range(len(self._replies)), len(self._replies)
-        )
+        self._deck = self._deck or self._chance.sample(self._replies, len(self._replies))
+        if request.get("stream"):
+            self.streamed["faithful" if image in self._known else "invented"] += 1
         options = request.get("stream_options") or {}
         return self._timetable(
-            self._deck.pop(),
+            self._known.get(image) or self._deck.pop(),
             request.get("stream_interval", 1) if request.get("stream") else None,
             bool(options.get("include_usage")),
             bool(options.get("continuous_usage_stats")),
+            bool(request.get("logprobs")),
         )
 
     def report(self) -> dict[str, Any]:
@@ -76,31 +84,40 @@ class Model:
         return {
             "arrivals": self.arrivals,
             "in_flight": self.in_flight,
+            "streamed": self.streamed,
             "occupancy": occupancy and asdict(occupancy),
         }
 
     def _encode(
-        self, index: int, interval: int | None, final_usage: bool, running_usage: bool
+        self,
+        tokens: tuple[str, ...],
+        interval: int | None,
+        final_usage: bool,
+        running_usage: bool,
+        logprobs: bool,
     ) -> list[tuple[float, bytes]]:
-        tokens = self._replies[index]
         end = self._prefill + self._per_token * len(tokens)
         if interval is None:
             return [(end, _whole(200, VLLM.completion(self.name, tokens, "stop")))]
 
-        def event(delta: dict[str, str], count: int) -> bytes:
+        def event(delta: dict[str, str], sent: int, count: int) -> bytes:
             chunk = VLLM.chunk(self.name, delta, "stop" if count == len(tokens) else None)
+            if logprobs and count:
+                chunk["choices"][0]["logprobs"] = {
+                    "content": list(map(_scored, tokens[sent:count]))
+                }
             if running_usage:
                 chunk["usage"] = VLLM.usage_chunk(self.name, tokens[:count])["usage"]
             return _event(_compact(chunk))
 
         head = _head(200, f"content-type: {VLLM.stream_type}", "transfer-encoding: chunked")
-        pieces = [(0.0, head), (self._prefill, event(VLLM.first_delta, 0))]
+        pieces = [(0.0, head), (self._prefill, event(VLLM.first_delta, 0, 0))]
         # vLLM sends the first token at once, whatever the interval.
         counts = [0, *range(1, len(tokens), interval), len(tokens)]
         for sent, count in pairwise(counts):
             text = "".join(tokens[sent:count])
             pieces.append(
-                (self._prefill + self._per_token * count, event({"content": text}, count))
+                (self._prefill + self._per_token * count, event({"content": text}, sent, count))
             )
         if final_usage:
             pieces.append((end, _event(_compact(VLLM.usage_chunk(self.name, tokens)))))
@@ -138,7 +155,7 @@ class Connection(asyncio.Protocol):
         self._path, self._body = b"", []
         match self._parser.get_method(), path:
             case b"POST", b"/v1/chat/completions":
-                self._generation = asyncio.create_task(self._generate(_without_image(body)))
+                self._generation = asyncio.create_task(self._generate(*_taken_apart(body)))
             case b"GET", b"/health":
                 self._write(_head(200, "content-length: 0"))
             case b"GET", b"/v1/models":
@@ -147,12 +164,12 @@ class Connection(asyncio.Protocol):
             case b"GET", b"/report":
                 self._write(_whole(200, model.report()))
             case b"DELETE", b"/report":
-                model.visits, model.arrivals = [], []
+                model.visits, model.arrivals, model.streamed = [], [], Counter()
                 self._write(_whole(200, {}))
             case _:
                 self._write(_whole(404, {"detail": "Not Found"}))
 
-    async def _generate(self, request: dict[str, Any]) -> None:
+    async def _generate(self, request: dict[str, Any], image: str) -> None:
         model = self._model
         model.arrivals.append(arrived := time.monotonic())
         model.in_flight += 1
@@ -162,7 +179,7 @@ class Connection(asyncio.Protocol):
             async with self._slots:
                 began = time.monotonic()
                 try:
-                    for due, data in model.answer(request):
+                    for due, data in model.answer(request, image):
                         if (wait := began + due - time.monotonic()) > 0:
                             await asyncio.sleep(wait)
                         self._write(data)
@@ -172,9 +189,16 @@ class Connection(asyncio.Protocol):
             model.in_flight -= 1
 
 
-def _without_image(body: bytes) -> dict[str, Any]:
-    start = body.index(b";base64,")
-    return json.loads(body[:start] + body[body.index(b'"', start) :])
+def _taken_apart(body: bytes) -> tuple[dict[str, Any], str]:
+    """The request without its image, and the image's fingerprint."""
+    start = body.index(b";base64,") + len(b";base64,")
+    end = body.index(b'"', start)
+    return json.loads(body[:start] + body[end:]), fingerprint(memoryview(body)[start:end])
+
+
+def _scored(token: str) -> dict[str, Any]:
+    score = {"logprob": LOG_PROBABILITY, "bytes": list(token.encode()), "top_logprobs": []}
+    return {"token": token, **score}
 
 
 def _compact(document: object) -> str:
@@ -211,4 +235,5 @@ async def serve(model: Model) -> None:
 
 
 if __name__ == "__main__":
-    uvloop.run(serve(Model(sys.argv[1], Hardware(**json.loads(sys.argv[2])))))
+    known = json.loads(sys.stdin.readline())
+    uvloop.run(serve(Model(sys.argv[1], Hardware(**json.loads(sys.argv[2])), known)))

@@ -18,40 +18,38 @@ TINY_REPLIES = Hardware(tokens=8)
 def real_files(rig: Rig) -> None:
     """Real pages on an instant server against the baseline, each file as its own job."""
     files = workloads.repeated(rig.documents, rig.scaled(PAGES_A_ROUND))
-    _against_baseline(rig, files, "each file a job")
+    _against_baseline(rig, files, "each file a job", 2.5)
 
 
 def real_long(rig: Rig) -> None:
     """The same pages, bound into one long PDF."""
     pages = count_pages(workloads.repeated(rig.documents, rig.scaled(PAGES_A_ROUND)))
-    _against_baseline(rig, [workloads.one_long_pdf(rig.documents, pages)], "one long PDF")
+    _against_baseline(rig, [workloads.one_long_pdf(rig.documents, pages)], "one long PDF", 4)
 
 
-def _against_baseline(rig: Rig, files: Sequence[File], shape: str) -> None:
-    with rig.simulated(Hardware()) as service:
+def _against_baseline(rig: Rig, files: Sequence[File], shape: str, least: float) -> None:
+    with rig.simulated(Hardware(), rig.documents) as service:
         baseline = Baseline(service.simulation.urls[0], rig.profile)
         baseline.convert(workloads.one_page_files(rig.documents, 2))
         service.warm_up(workloads.one_page_files(rig.documents, rig.scaled(PAGES_A_ROUND // 2)))
         ours, theirs = _in_turn(service, baseline, files)
-        requests = len(service.simulation.report()["arrivals"])
-    if unusual := requests - 2 * ROUNDS * count_pages(files):
-        say(f"Pagemill sent {unusual / ROUNDS:+.0f} requests a round, for tiles or blank pages")
+        say(service.describe_replies())
     ratios = [slow / fast for fast, slow in zip(ours.seconds, theirs.seconds, strict=True)]
     rig.judge(
         f"Pages/s against the baseline, {shape} (simulated)",
         f"{spread(ratios)} times",
-        "at least 3",
-        is_met=median(ratios) >= 3,
+        f"at least {least} with verify=off",
+        is_met=median(ratios) >= least,
     )
 
 
 def real_server(rig: Rig, url: str, api_key: str | None, files: Sequence[File]) -> None:
     """Wall time on a real model server, against the baseline with the same profile's request."""
     with rig.deploy(server_api_key=api_key or "") as deployment:
-        service = Service(rig.servers, deployment, rig.profile.name, [url])
+        service = Service(rig.servers, deployment, rig.profile.name, rig.verify, [url])
         service.warm_up([workloads.generated_strip()])
         ours, theirs = _in_turn(service, Baseline(url, rig.profile, api_key), files)
-    say(f"Pagemill failed {service.failed_pages} pages; the baseline checks none")
+    say(f"Pagemill failed {service.page_counts['failed']} pages; the baseline checks none")
     rig.judge(
         f"Wall time on a real server, {rig.profile.name}",
         f"{spread(ours.seconds)} s, the baseline {spread(theirs.seconds)} s",

@@ -24,10 +24,14 @@ class File:
     data: bytes = field(repr=False)
     pages: int
     is_pdf: bool
+    transcript: str | None = field(default=None, repr=False)
 
     def unlike_any_other(self) -> "File":
         """Gets a new digest, so that no node already holds a copy. Readers ignore the ending."""
-        return replace(self, data=self.data + f"\n%{secrets.token_hex(8)}\n".encode())
+        return self.with_ending(secrets.randbits(64))
+
+    def with_ending(self, number: int) -> "File":
+        return replace(self, data=self.data + f"\n%{number:016x}\n".encode())
 
 
 def count_pages(files: Iterable[File]) -> int:
@@ -37,7 +41,16 @@ def count_pages(files: Iterable[File]) -> int:
 def read_documents(place: Path) -> list[File]:
     """The files at or under `place` that both Pagemill and the baseline can open."""
     paths = [place] if place.is_file() else sorted(filter(Path.is_file, place.rglob("*")))
-    return [file for path in paths if (file := _as_document(path.read_bytes()))]
+    found = ((path, _as_document(path.read_bytes())) for path in paths)
+    return [_with_transcript(file, path) for path, file in found if file]
+
+
+def _with_transcript(file: File, path: Path) -> File:
+    """That of a one-page file `NAME.*` is `truth/NAME.md` or `truth/NAME.txt` beside it."""
+    for suffix in (".md", ".txt"):
+        if file.pages == 1 and (truth := path.parent / "truth" / (path.stem + suffix)).is_file():
+            return replace(file, transcript=truth.read_text("utf-8"))
+    return file
 
 
 def _as_document(data: bytes) -> File | None:
