@@ -132,5 +132,7 @@ def _encode(job_id: str, event: Row) -> bytes:
         "reason": event.reason,
         "timestamp": event.at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
     }
+    if event.warnings:
+        data["warnings"] = event.warnings
     sent = ServerSentEvent(json.dumps(data), event=event.type, id=str(event.number), sep="\n")
     return sent.encode()

@@ -103,8 +103,13 @@ class AsyncClient:
                 raise JobFailed(job)
             with HealingCheck(job) as check:
                 markdown = await self.markdown(job)
+            warnings = await self._warnings(job) if job.page_counts.warned else {}
             if check.is_current(await self.job(job)):
-                return Document(markdown, job)
+                return Document(markdown, job, warnings)
+
+    async def _warnings(self, job: Job) -> dict[int, list[str]]:
+        pages = self.page_summaries(job, status="succeeded")
+        return {page.number: page.warnings async for page in pages if page.warnings}
 
     async def submit(
         self, source: Source, *, idempotency_key: str | None = None, **options: Unpack[JobOptions]

@@ -1,6 +1,6 @@
 """What the service returns. A newer service may add fields, which are kept, and new codes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
@@ -199,6 +199,8 @@ class Event(Resource):
     type: str
     page: int | None = None
     reason: str | None = None
+    warnings: list[str] = []
+    """Of `page.succeeded`, unless the page has been read again since."""
     timestamp: datetime | None = None
 
 
@@ -221,6 +223,8 @@ class Webhook(Resource):
     type: str
     timestamp: datetime
     data: dict[str, Any]
+    warnings: dict[str, str] = {}
+    """Of a job: each warning's pages, as the option `pages` takes them."""
 
     @property
     def job(self) -> Job | None:
@@ -235,6 +239,8 @@ class Webhook(Resource):
 class Document:
     markdown: str
     job: Job
+    warnings: dict[int, list[str]] = field(default_factory=dict, hash=False)
+    """The codes of each warned page, by its number."""
 
     def __str__(self) -> str:
         return self.markdown

@@ -38,12 +38,16 @@ def make_job(status: str = "succeeded", **fields: Any) -> Job:
     return Job.model_validate(dict.fromkeys(Job.model_fields) | usual | fields)
 
 
-def signed_webhook(work: Job | Batch, secret: str = SECRET) -> tuple[bytes, dict[str, str]]:
+def signed_webhook(
+    work: Job | Batch, secret: str = SECRET, *, warnings: dict[str, str] | None = None
+) -> tuple[bytes, dict[str, str]]:
     """The body and the headers that the service sends when this job or batch has ended."""
     if not work.is_final:
         raise ValueError(f"The service sends no webhook for work that is {work.status}.")
     subject, data = "batch" if isinstance(work, Batch) else "job", work.model_dump(mode="json")
     event = {"type": f"{subject}.{work.status}", "timestamp": data["finished_at"], "data": data}
+    if warnings:
+        event["warnings"] = warnings
     body, id, now = json.dumps(event).encode(), f"msg_{secrets.token_hex(12)}", datetime.now(UTC)
     return body, {
         "content-type": "application/json",

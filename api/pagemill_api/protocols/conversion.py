@@ -28,6 +28,7 @@ from pagemill_core.storage.checked_reads import ObjectLost
 from pagemill_core.storage.errors import ObjectMissing
 
 JOB_HEADER = "Pagemill-Job"
+WARNED_HEADER = "Pagemill-Warned-Pages"
 # Under the 300 s after which clients give up, so that they hear the reason.
 STALL_SECONDS = 240
 _STALL_HEADER = Header(
@@ -109,7 +110,8 @@ class Conversion:
         return image
 
     def reply(self, body: Iterator[bytes]) -> StreamedReply:
-        return StreamedReply(body, 200, self.headers, json.MEDIA_TYPE)
+        headers = self.headers | {WARNED_HEADER: str(self.job.page_counts.warned)}
+        return StreamedReply(body, 200, headers, json.MEDIA_TYPE)
 
     async def close(self) -> None:
         self._exits.close()

@@ -13,11 +13,14 @@ from pagemill_api.protocols import streamed_json
 from pagemill_api.protocols.conversion import RequestConversion
 from pagemill_api.uploads.bodies import document_chunks
 from pagemill_api.uploads.submission import submitting
+from pagemill_core.document.page import CheckedBy
 from pagemill_core.exports.job_page import JobPage
 from pagemill_core.exports.markdown.document import page_markdown
 from pagemill_core.resources import Job
 
 router = APIRouter()
+
+_ONLY_WHERE_KNOWN = Field(exclude_if=lambda value: value is None)
 
 
 class LoadedMetadata(BaseModel):
@@ -28,6 +31,9 @@ class LoadedMetadata(BaseModel):
     total_pages: int
     job_id: str
     model: str
+    warnings: Annotated[str | None, _ONLY_WHERE_KNOWN] = Field(description="Codes, with commas.")
+    checked_by: Annotated[CheckedBy | None, _ONLY_WHERE_KNOWN]
+    confidence: Annotated[float | None, _ONLY_WHERE_KNOWN]
 
 
 class LoadedPage(BaseModel):
@@ -63,5 +69,8 @@ def _loaded(job: Job, job_page: JobPage) -> LoadedPage:
         total_pages=job.page_counts.succeeded,
         job_id=job.id,
         model=job.model,
+        warnings=",".join(page.warnings) or None,
+        checked_by=page.checked_by,
+        confidence=page.confidence,
     )
     return LoadedPage(page_content=page_markdown(job_page), metadata=metadata)

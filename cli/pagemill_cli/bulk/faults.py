@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pagemill.client import Client
 from pagemill.errors import Error, JobFailed
@@ -17,7 +17,7 @@ def faults_of(client: Client, job: Job) -> list[str]:
         for page in client.page_summaries(job, status="failed"):
             by_code[page.error.code if page.error else page.status].append(page)
     lines = [
-        f"page{'s' * (len(pages) > 1)} {_ranges(page.number for page in pages)}: {code}"
+        f"{named_pages([page.number for page in pages])}: {code}"
         + (f": {pages[0].error.detail}" if pages[0].error else "")
         for code, pages in by_code.items()
     ]
@@ -27,6 +27,10 @@ def faults_of(client: Client, job: Job) -> list[str]:
     ):
         lines.insert(0, str(JobFailed(job)))
     return lines
+
+
+def named_pages(numbers: Sequence[int]) -> str:
+    return f"page{'s' * (len(numbers) > 1)} {_ranges(numbers)}"
 
 
 def _ranges(numbers: Iterable[int]) -> str:

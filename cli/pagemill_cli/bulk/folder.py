@@ -34,6 +34,7 @@ class _Entry:
     version: str | None
     made_from: str | None
     """The document's version and the options. None if pages are missing."""
+    warnings: Sequence[str] = ()
 
 
 class OutputFolder:
@@ -73,7 +74,11 @@ class OutputFolder:
             and (self._path / f"{document.name}.md").is_file()
         )
 
-    def save(self, client: Client, document: Input, job: Job) -> None:
+    def warnings_of(self, document: Input) -> Sequence[str]:
+        """Of one that is up to date."""
+        return self._entries[_folded(document.name)].warnings
+
+    def save(self, client: Client, document: Input, job: Job, warnings: Sequence[str]) -> None:
         """The markdown goes after its figures, and the journal's line after the markdown."""
         stem = self._path / document.name
         try:
@@ -85,7 +90,7 @@ class OutputFolder:
             else:
                 client.download(job, f"{stem}.md")
             recipe = self._recipe(document) if job.status == "succeeded" else None
-            entry = _Entry(document.name, document.origin, document.version, recipe)
+            entry = _Entry(document.name, document.origin, document.version, recipe, warnings)
             with (self._path / JOURNAL).open("a") as journal:
                 journal.write(f"\n{json.dumps(asdict(entry))}")
         except OSError as error:

@@ -1,7 +1,7 @@
 """The work of `pagemill convert`, and its closing report."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from pagemill_cli.bulk.folder import OutputFolder, with_distinct_names
 from pagemill_cli.bulk.inputs import DOCUMENT_SUFFIXES, Input, find_inputs
 from pagemill_cli.bulk.run import Run
 from pagemill_cli.bulk.tally import Tally
+from pagemill_cli.bulk.warnings import unchecked_pages, warnings_of
 from pagemill_cli.commands.job_views import print_markdown
 from pagemill_cli.commands.output import count, duration, printable, say
 from pagemill_cli.commands.progress import Progress
@@ -25,6 +26,8 @@ from pagemill_cli.commands.session import session
 class _Result:
     faults: list[str]
     markdown: str | None = None
+    warnings: Sequence[str] = ()
+    pages_unchecked: int = 0
 
 
 class Conversion:
@@ -39,13 +42,20 @@ class Conversion:
             found = with_distinct_names(find_inputs(arguments), {})
         if not found:
             raise Error("not_found", f"There are no files in {', '.join(arguments)}.")
-        self._inputs = [one for one in found if not (folder and folder.is_up_to_date(one))]
+        self._found = found
+        self._inputs: list[Input] = []
+        self._warned: dict[str, Sequence[str]] = {}
+        for one in found:
+            if not (folder and folder.is_up_to_date(one)):
+                self._inputs.append(one)
+            elif warnings := folder.warnings_of(one):
+                self._warned[one.name] = warnings
         self._up_to_date = len(found) - len(self._inputs)
         self._unprinted = deque(self._inputs)
         self._texts: dict[str, str | None] = {}
         self._failed: dict[str, list[str]] = {}
         self._skipped: dict[str, list[str]] = {}
-        self._converted = 0
+        self._converted = self._pages_unchecked = 0
 
     @property
     def is_complete(self) -> bool:
@@ -53,6 +63,7 @@ class Conversion:
 
     def run(self, backend: str | None, server: str | None) -> None:
         if not self._inputs:
+            self._list("Warned", self._warned)
             self._summarise(Tally(0))
             return
         with session(self._options.get("model"), backend, server) as service:
@@ -66,6 +77,7 @@ class Conversion:
             finally:
                 if not self._is_quiet:
                     self._list("Skipped", self._skipped)
+                self._list("Warned", self._warned)
                 self._list("Failed", self._failed)
             self._summarise(tally)
 
@@ -73,10 +85,11 @@ class Conversion:
         faults = faults_of(client, job)
         if job.page_counts.total is None:
             return _Result(faults)
+        warnings = warnings_of(client, job)
+        unchecked = 0 if self._is_quiet else len(unchecked_pages(client, job))
         if self._folder:
-            self._folder.save(client, document, job)
-            return _Result(faults)
-        return _Result(faults, client.markdown(job))
+            self._folder.save(client, document, job, warnings)
+        return _Result(faults, None if self._folder else client.markdown(job), warnings, unchecked)
 
     def _deliver(self, progress: Progress, document: Input, outcome: _Result | Error) -> None:
         if isinstance(outcome, Error):
@@ -86,6 +99,10 @@ class Conversion:
             self._failed[document.name] = outcome.faults
         else:
             self._converted += 1
+        if isinstance(outcome, _Result):
+            self._pages_unchecked += outcome.pages_unchecked
+            if outcome.warnings:
+                self._warned[document.name] = outcome.warnings
         self._texts[document.name] = None if isinstance(outcome, Error) else outcome.markdown
         while self._unprinted and self._unprinted[0].name in self._texts:
             document = self._unprinted.popleft()
@@ -96,10 +113,10 @@ class Conversion:
                 with progress.aside():
                     print_markdown(markdown)
 
-    def _list(self, heading: str, reasons: dict[str, list[str]]) -> None:
+    def _list(self, heading: str, reasons: Mapping[str, Sequence[str]]) -> None:
         if reasons:
             say(f"{heading}:")
-        for document in self._inputs:
+        for document in self._found:
             for reason in reasons.get(document.name, ()):
                 say(f"  {document.label}: {reason}")
 
@@ -116,6 +133,8 @@ class Conversion:
         listed = [f"{count(number, 'file')} {what}" for what, number in parts.items() if number]
         if tally.pages_warned:
             listed.append(f"{count(tally.pages_warned, 'page')} with a warning")
+        if self._pages_unchecked:
+            listed.append(f"{count(self._pages_unchecked, 'page')} not checked")
         advice = " Run the same command again to retry only what failed." if self._failed else ""
         say(f"{', '.join(listed)}.{advice}")
 

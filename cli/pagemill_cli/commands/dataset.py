@@ -65,7 +65,7 @@ def dataset(
     """Add a markdown column to a Hugging Face dataset of images."""
     if find_spec("datasets") is None:
         raise Error("setup", "This command needs an extra. In the clone: pip install '.[dataset]'")
-    from pagemill_cli.commands.dataset_run import read_rows, report_failures
+    from pagemill_cli.commands.dataset_run import read_rows, report_rows
     from pagemill_cli.dataset import hub, saving
     from pagemill_cli.dataset.card import Part
     from pagemill_cli.dataset.columns import Columns
@@ -108,7 +108,8 @@ def dataset(
 
     info = read_rows(images, columns, options, backend, server, quiet=quiet)
     info["image_column"] = image_column
-    failed = report_failures(columns)
+    warned = report_rows(columns.warnings, "warned")
+    failed = report_rows(columns.errors, "failed")
     if failed == len(rows) and replaced:
         say(f"Every row failed, so {folder} is left as it was.")
         raise typer.Exit(1)
@@ -119,10 +120,12 @@ def dataset(
         "shuffle_seed": seed if shuffle else None,
         "rows": len(rows),
         "failed_rows": failed,
+        "warned_rows": warned,
     }
     saving.save(folder, part, columns.tables(info), facts)
     if not quiet:
-        say(f"Saved {count(len(rows), 'row')} in {folder}, of which {failed:,} failed.")
+        also = f" and {warned:,} came with a warning" if warned else ""
+        say(f"Saved {count(len(rows), 'row')} in {folder}, of which {failed:,} failed{also}.")
     if push and failed == len(rows):
         say("Nothing was pushed, because every row failed.")
     elif push:

@@ -1,6 +1,7 @@
-"""Reading a dataset's rows, and saying which of them failed."""
+"""Reading a dataset's rows, and saying which of them failed or are warned."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -12,6 +13,7 @@ from pagemill_cli.bulk.faults import faults_of
 from pagemill_cli.bulk.resuming import shaping_the_text
 from pagemill_cli.bulk.run import Run
 from pagemill_cli.bulk.tally import Tally
+from pagemill_cli.bulk.warnings import warning_lines, weakest_check
 from pagemill_cli.commands.output import count, say
 from pagemill_cli.commands.progress import Progress
 from pagemill_cli.commands.session import session
@@ -36,6 +38,8 @@ def read_rows(
         else:
             pages = service.client.pages(job)
             columns.texts[row.index] = "\n\n".join(page.markdown for page in pages if page.markdown)
+            columns.warnings[row.index] = "; ".join(warning_lines(pages)) or None
+            columns.checks[row.index] = weakest_check(pages)
 
     def deliver(row: Row, error: Error | None) -> None:
         if error:
@@ -55,12 +59,12 @@ def read_rows(
     }
 
 
-def report_failures(columns: Columns) -> int:
-    """One line for each of the commonest reasons. Returns the number of rows that failed."""
+def report_rows(reasons: Sequence[str | None], fate: str) -> int:
+    """One line for each of the commonest reasons. Returns the number of rows that have one."""
     rows_by_reason = defaultdict(list)
-    for index, reason in enumerate(columns.errors):
+    for index, reason in enumerate(reasons):
         if reason:
             rows_by_reason[reason].append(index)
     for reason, rows in sorted(rows_by_reason.items(), key=lambda pair: -len(pair[1]))[:10]:
-        say(f"{count(len(rows), 'row')} failed, first row {rows[0]}: {reason}")
+        say(f"{count(len(rows), 'row')} {fate}, first row {rows[0]}: {reason}")
     return sum(map(len, rows_by_reason.values()))

@@ -14,15 +14,16 @@ from pagemill.errors import Error, JobFailed
 from pagemill.options import JobOptions, RetryOptions
 from pagemill.resources import Batch, Job, Work
 from pagemill.uploads import is_url
-from pagemill_cli.bulk.faults import faults_of, is_about_every_request
+from pagemill_cli.bulk.faults import faults_of, is_about_every_request, named_pages
 from pagemill_cli.bulk.folder import with_distinct_names
 from pagemill_cli.bulk.inputs import Input
 from pagemill_cli.bulk.tally import BatchTally, Tally
+from pagemill_cli.bulk.warnings import unchecked_pages, warnings_of
 from pagemill_cli.commands.job_views import print_details, print_json, print_list, print_markdown
 from pagemill_cli.commands.output import say
 from pagemill_cli.commands.progress import Progress
 
-MOST_SKIPPED_SHOWN = 20
+MOST_INPUTS_SHOWN = 20
 
 
 class JobActions:
@@ -72,13 +73,30 @@ class JobActions:
         if self._as_json:
             print_json(work)
         elif isinstance(work, Job):
-            print_details(work, "Failed", faults_of(self._client, work))
+            unchecked = unchecked_pages(self._client, work)
+            sections = {
+                "Failed": faults_of(self._client, work),
+                "Warned": warnings_of(self._client, work),
+                "Unchecked": [named_pages(unchecked)] if unchecked else [],
+            }
+            print_details(work, sections)
         else:
-            skipped = itertools.islice(self._client.batches.skipped(id), MOST_SKIPPED_SHOWN)
-            lines = [f"{one.name}: {one.code}: {one.detail}" for one in skipped]
-            if work.skipped > len(lines):
-                lines.append(f"{work.skipped - len(lines):,} more")
-            print_details(work, "Skipped", lines)
+            print_details(work, {"Skipped": self._skipped(work), "Warned": [*self._warned(work)]})
+
+    def _skipped(self, batch: Batch) -> list[str]:
+        skipped = itertools.islice(self._client.batches.skipped(batch), MOST_INPUTS_SHOWN)
+        lines = [f"{one.name}: {one.code}: {one.detail}" for one in skipped]
+        if batch.skipped > len(lines):
+            lines.append(f"{batch.skipped - len(lines):,} more")
+        return lines
+
+    def _warned(self, batch: Batch) -> Iterator[str]:
+        jobs = [*self._client.jobs(batch=batch.id, warned=True, limit=MOST_INPUTS_SHOWN + 1)]
+        for job in jobs[:MOST_INPUTS_SHOWN]:
+            for warning in warnings_of(self._client, job):
+                yield f"{job.filename or job.id}: {warning}"
+        if len(jobs) > MOST_INPUTS_SHOWN:
+            yield f"More are listed by: pagemill jobs --batch {batch.id} --warned"
 
     def print_result(self, id: str) -> None:
         job = self._wait(self._client.job(id).id)
@@ -89,6 +107,8 @@ class JobActions:
             print_json(job.model_copy(update={"pages": self._client.pages(job)}))
         else:
             print_markdown(self._client.markdown(job))
+        for warning in warnings_of(self._client, job):
+            say(warning)
         for fault in faults_of(self._client, job):
             self._has_failed = True
             say(fault)

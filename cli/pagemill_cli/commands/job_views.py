@@ -3,7 +3,7 @@
 import json
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import typer
@@ -33,7 +33,7 @@ def print_list(listed: Sequence[Work], *, as_json: bool) -> None:
         print_rows([_row(work) for work in listed], as_json=False, if_none="There are none.")
 
 
-def print_details(work: Work, heading: str, lines: Sequence[str]) -> None:
+def print_details(work: Work, sections: Mapping[str, Sequence[str]]) -> None:
     fields = {
         "Id": work.id,
         "Status": work.status,
@@ -52,7 +52,8 @@ def print_details(work: Work, heading: str, lines: Sequence[str]) -> None:
         fields["Selection"] = _selection(work)
         fields["Retry"] = work.retry_error.detail if work.retry_error else None
     fields["Waiting"] = work.waiting_for.detail if work.waiting_for else None
-    for name, value in [*fields.items(), *((heading, line) for line in lines)]:
+    listed = ((heading, line) for heading, lines in sections.items() for line in lines)
+    for name, value in [*fields.items(), *listed]:
         if value:
             typer.echo(f"{name:<11}{printable(value)}")
 
@@ -69,6 +70,8 @@ def _selection(work: Work) -> str | None:
 def _row(work: Work) -> dict[str, Any]:
     counts, why = work.page_counts, work.error or work.waiting_for
     pages = f"{counts.succeeded}/{counts.total}" if counts.total else None
+    if pages and counts.warned:
+        pages += f" ({counts.warned} warned)"
     if pages and (selection := _selection(work)):
         pages += f" ({textwrap.shorten(selection, 30, placeholder=' …')})"
     return {

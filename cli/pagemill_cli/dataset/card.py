@@ -104,6 +104,8 @@ def _section(part: Part, facts: dict[str, Any]) -> str:
 
 Pagemill read each row's image into markdown with the model below. The text is a model's output
 and has not been proofread. In a row that failed the text is null, and the error column says why.
+The column that ends in `_warnings` names the pages in doubt, and the one that ends in
+`_checked_by` is null where nothing could check the text.
 The column `inference_info` lists every run that added a column.
 
 ```json

@@ -17,23 +17,28 @@ BATCH_ROWS = 100
 
 class Columns:
     def __init__(self, dataset: Any, name: str, *, image_column: str, overwrite: bool) -> None:
-        self.name, self.error_name = name, f"{name}_error"
-        self._dataset = dataset
-        if not name or {name, self.error_name} & {image_column, INFO_COLUMN}:
+        self.name, self._dataset = name, dataset
+        self.texts: list[str | None] = [None] * len(dataset)
+        self.errors, self.warnings, self.checks = (self.texts.copy() for _ in range(3))
+        self._added = {
+            name: self.texts,
+            f"{name}_error": self.errors,
+            f"{name}_warnings": self.warnings,
+            f"{name}_checked_by": self.checks,
+        }
+        if not name or self._added.keys() & {image_column, INFO_COLUMN}:
             raise Error("invalid_option", f"The output column cannot be called {name!r}.")
-        clashes = [taken for taken in (name, self.error_name) if taken in dataset.column_names]
+        clashes = [taken for taken in self._added if taken in dataset.column_names]
         if clashes and not overwrite:
             raise Error(
                 "column_clash",
                 f"The dataset already has a column {clashes[0]!r}. "
                 "Choose another with --output-column, or replace it with --overwrite.",
             )
-        self.texts: list[str | None] = [None] * len(dataset)
-        self.errors: list[str | None] = [None] * len(dataset)
 
     def tables(self, info: dict[str, Any]) -> Iterator[Any]:
         """The rows in batches, with their local files inside them, so that they stand alone."""
-        added = (self.name, self.error_name, INFO_COLUMN)
+        added = (*self._added, INFO_COLUMN)
         kept = {name: kind for name, kind in self._dataset.features.items() if name not in added}
         features = kept | dict.fromkeys(added, datasets.Value("string"))
         schema = datasets.Features(features).arrow_schema
@@ -44,7 +49,8 @@ class Columns:
             has_info = INFO_COLUMN in batch.column_names
             histories = batch[INFO_COLUMN].to_pylist() if has_info else [None] * len(batch)
             infos = [_appended(history, info) for history in histories]
-            arrays = [*(batch[name] for name in kept), self.texts[span], self.errors[span], infos]
+            cells = (column[span] for column in self._added.values())
+            arrays = [*(batch[name] for name in kept), *cells, infos]
             yield _embedded(pa.table(dict(zip(schema.names, arrays, strict=True)), schema))
 
 

@@ -9,9 +9,11 @@ from pydantic import BaseModel, Field
 from pagemill_api.protocols.mistral.ocr_request import PageLayout
 from pagemill_core.document.blocks import Figure
 from pagemill_core.document.boxes import Box
+from pagemill_core.document.page import CheckedBy, Finding
 from pagemill_core.document.written import WrittenBlock
 from pagemill_core.exports.job_page import JobPage
 from pagemill_core.exports.json import written_block
+from pagemill_core.exports.markdown.document import under_its_warnings
 
 # A PDF's page is measured at this resolution. An image keeps its own pixels.
 DPI = 200
@@ -52,6 +54,9 @@ class OcrPage(BaseModel):
     footer: str | None
     blocks: list[OcrBlock] | None = Field(description="Null if the model does not place them all.")
     warnings: list[str] = Field(description="Pagemill's own, as on a job's page.")
+    findings: list[Finding] = Field(description="Pagemill's own, so with boxes in fractions.")
+    checked_by: CheckedBy | None = Field(description="Pagemill's own. Null if it is unchecked.")
+    confidence: float | None = Field(description="Pagemill's own.")
 
 
 class PageShaper:
@@ -84,15 +89,20 @@ class PageShaper:
             _text([block for block in blocks if is_apart and block.type == kind]) or None
             for kind, is_apart in apart.items()
         )
+        running_text = _text([block for block in blocks if not apart.get(block.type)])
         return OcrPage(
             index=summary.number - 1,
-            markdown=_text([block for block in blocks if not apart.get(block.type)]),
+            # Mistral's clients drop the fields that they do not know.
+            markdown=under_its_warnings(job_page, running_text),
             images=images,
             dimensions=OcrDimensions(dpi=DPI, width=width, height=height),
             header=header,
             footer=footer,
             blocks=placed if self._layout.include_blocks and len(placed) == len(blocks) else None,
             warnings=summary.warnings,
+            findings=list(page.findings),
+            checked_by=summary.checked_by,
+            confidence=summary.confidence,
         )
 
     def _image(self, number: int, figure: Figure, corners: Corners) -> OcrImage | None:

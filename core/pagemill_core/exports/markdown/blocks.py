@@ -30,7 +30,7 @@ MAX_DEPTH = 9
 
 LANGUAGE = re.compile(r"[\w+#.-]{1,32}")
 _INTERRUPTS_TEXT = re.compile(r"(?:[-+*]|1[.)]) ")
-_PAGE_MARKER = re.compile(r"<!--\s*+page", re.IGNORECASE)
+_MARKER = re.compile(r"<!--\s*+(?:page|warning)", re.IGNORECASE)
 
 FigureLink = Callable[[str], str]
 """From the name of a figure's crop to the markdown that shows it."""
@@ -104,8 +104,8 @@ def _code(block: Code) -> str:
     code = printable(block.text).strip("\n").rstrip()
     if not code:
         return ""
-    # A fence would show a page marker faithfully, but a program that splits pages would obey it.
-    if _PAGE_MARKER.search(code):
+    # A fence would show a marker faithfully, but a program that splits pages would obey it.
+    if _MARKER.search(code):
         # Inside a list, a blank line would end the HTML.
         text = html.escape(code, quote=False).replace("\n", "&#10;")
         return f"<pre><code>{text}</code></pre>"

@@ -16,7 +16,11 @@ _NEXT_EVENTS = """-- The events after each position, and whether they are its jo
     ) AS j ON true
     LEFT JOIN LATERAL (
         -- Up to a multiple of 500, so that streams that are catching up fall into step.
-        SELECT number, type, page, reason, at FROM events
+        SELECT number, type, page, reason, at, (
+            -- Unless the page has been read again since.
+            SELECT warnings FROM pages p WHERE type = 'page.succeeded' AND p.job_id = job
+              AND p.number = page AND p.status = 'succeeded' AND p.finished_at <= at
+        ) AS warnings FROM events
         WHERE job_id = job AND number > after AND j.last_event > after
         ORDER BY number LIMIT 500 - after % 500
     ) AS e ON true

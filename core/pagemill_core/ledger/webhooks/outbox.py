@@ -8,8 +8,9 @@ from typing import Literal
 from pagemill_core.broker.messages import WEBHOOK_QUEUE, Ticket
 from pagemill_core.errors import InvalidState
 from pagemill_core.ids import new_id
+from pagemill_core.ledger.jobs.warned_pages import pages_by_warning
 from pagemill_core.postgres.database import Database, Row, Session, as_record
-from pagemill_core.resources import Resource
+from pagemill_core.resources import Job, Resource
 from pagemill_core.sealed_urls import host_of
 
 Subject = Literal["job", "batch"]
@@ -72,6 +73,8 @@ class Attempt:
 def enqueue_webhook(session: Session, subject: Subject, row: Row, resource: Resource) -> None:
     data = resource.model_dump(mode="json")
     event = {"type": f"{subject}.{row.status}", "timestamp": data["finished_at"], "data": data}
+    if isinstance(resource, Job) and resource.page_counts.warned:
+        event["warnings"] = pages_by_warning(session, row.id)
     session.rows(
         """INSERT INTO webhooks (public_id, tenant_id, job_id, batch_id, revision, type, url, host,
                                  payload, trace_parent)
