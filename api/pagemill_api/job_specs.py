@@ -32,7 +32,7 @@ def new_job_spec(
     """`documents` identifies the input, so that a replay can be told from a key used twice."""
     model = _find_model(context.services, options.model or context.settings.default_model)
     _check_sampling(context, model, options)
-    fallback = _fallback(context, model, options.fallback_model, None)
+    fallback = _fallback(context, model, options.fallback_model, context.settings.fallback_model)
     if options.webhook_url:
         context.services.outbound.check(options.webhook_url)
     output = S3Url.parse(options.output).as_folder() if options.output else None
@@ -128,6 +128,8 @@ def check_default_models(services: Services) -> None:
     settings = services.settings
     try:
         _find_model(services, settings.default_model, "PAGEMILL_DEFAULT_MODEL")
+        if settings.fallback_model and settings.fallback_model != NO_FALLBACK:
+            _find_model(services, settings.fallback_model, "PAGEMILL_FALLBACK_MODEL")
     except InvalidOption as unknown:
         raise SetupError(
             f"{unknown.detail} `pagemill migrate` adds those of PAGEMILL_PROFILES_FILE."

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pagemill_core.ports import free_port
 from tests.support.documents import text_pdf
 from tests.support.tenant import problem
 
@@ -47,3 +48,21 @@ def test_a_retry_keeps_both_unless_it_names_them(service, tenant):
     assert page_options(service, job_id) == after_retry() == submitted
     assert after_retry(verify="sample", fallback_model="none") == {}
     assert after_retry(model="cpu") == {"verify": "full"}
+
+
+def test_the_deployments_fallback_is_for_jobs_that_do_not_say_otherwise(deploy):
+    service = deploy(fallback_model="cpu")
+    service.start_api()
+    refused = service.run("api", "--port", free_port(), fallback_model="absent")
+    service.wait_for_api()
+    tenant, replay = service.new_tenant(), {"headers": {"Idempotency-Key": "once"}}
+
+    def stored(**options):
+        return page_options(service, tenant.submit(BLANK, **options))
+
+    assert refused.returncode
+    assert "PAGEMILL_FALLBACK_MODEL: there is no 'absent'" in refused.stderr
+    assert stored() == {"fallback_model": "cpu"}
+    assert stored(fallback_model="olmocr-2") == {"fallback_model": "olmocr-2"}
+    assert stored(fallback_model="None") == stored(model="cpu") == {}
+    assert tenant.submit(BLANK, **replay) == tenant.submit(BLANK, verify="sample", **replay)

@@ -30,6 +30,7 @@ def history(servers):
         common = {"reference": "common", "batch": add_batch(database, large, "batch_common")}
         add_finished_jobs(database, large, 3, status="failed", **common)
         add_finished_jobs(database, large, HISTORY, **common)
+        database.rows("UPDATE jobs SET pages_warned = 1 WHERE id IN (1, 4, 7, 20, 1000)")
         fold_tallies(database)
         database.rows("VACUUM ANALYZE")
         database.rows("SET plan_cache_mode = force_generic_plan")
@@ -67,6 +68,14 @@ def read_by(database, request, table="jobs"):
         ("large", {"batch": "batch_rare", "reference": "common"}, 0),
         ("large", {"batch": "batch_common", "status": "failed"}, 3),
         ("large", {"before": 10}, 6),
+        ("small", {"warned": True}, 1),
+        ("large", {"warned": True}, 4),
+        ("large", {"warned": False}, 10),
+        ("large", {"warned": True, "status": "succeeded"}, 4),
+        ("large", {"warned": True, "reference": "common"}, 2),
+        ("large", {"warned": True, "reference": "common", "status": "succeeded"}, 2),
+        ("large", {"warned": True, "batch": "batch_common"}, 2),
+        ("large", {"warned": True, "batch": "batch_common", "status": "succeeded"}, 2),
     ],
 )
 def test_a_listing_reads_only_the_jobs_that_it_shows(history, tenant, filters, length):

@@ -12,14 +12,13 @@ from pagemill_core.errors import NotFound
 from pagemill_core.ledger.jobs.waiting_for import job_waiting_for, readiness
 from pagemill_core.ledger.listings import newest_first
 from pagemill_core.ledger.schema.batches import batches
-from pagemill_core.ledger.schema.jobs import HAS_LARGE_SOURCE, jobs
+from pagemill_core.ledger.schema.jobs import HAS_LARGE_SOURCE, IS_WARNED, jobs
 from pagemill_core.ledger.schema.pages import pages
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.resources import PRIORITIES, Job, PageCounts, Reason, Usage
 from pagemill_core.storage.checked_reads import Checksum
 
 IS_VISIBLE = jobs.c.stage.is_distinct_from("purge")
-_IS_WARNED = jobs.c.pages_warned > sa.literal_column("0")
 
 _DIGEST = sa.func.unnest(sa.bindparam("digests", type_=sa.ARRAY(sa.Text))).column_valued("digest")
 _DIGESTS_WITH_JOBS = sa.select(_DIGEST).where(
@@ -120,7 +119,7 @@ def list_jobs(
         scope = {"batch_id": batch_row.id}
     query = newest_first(_JOBS.where(IS_VISIBLE), jobs, before, **scope, status=status)
     if warned is not None:
-        query = query.where(_IS_WARNED if warned else ~_IS_WARNED)
+        query = query.where(IS_WARNED if warned else ~IS_WARNED)
     return [_stored_job(row) for row in database.rows(query.limit(limit))]
 
 

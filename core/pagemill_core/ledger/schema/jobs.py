@@ -149,6 +149,12 @@ jobs = sa.Table(
         where="idempotency_key IS NOT NULL",
         unique=True,
     ),
+    partial_index("jobs_warned", "tenant_id", "id", where="pages_warned > 0"),
+    partial_index("jobs_warned_by_status", "tenant_id", "status", "id", where="pages_warned > 0"),
+    partial_index(
+        "jobs_warned_by_reference", "tenant_id", "reference", "id", where="pages_warned > 0"
+    ),
+    partial_index("jobs_warned_of_batch", "batch_id", "id", where="pages_warned > 0"),
     partial_index("jobs_by_stage", "stage", "priority", "stage_due_at", where="stage IS NOT NULL"),
     partial_index("jobs_unfinished", "tenant_id", "batch_id", where="finished_at IS NULL"),
     partial_index("jobs_leased", "id", where="lease_expires_at IS NOT NULL"),
@@ -159,6 +165,7 @@ jobs = sa.Table(
 # A partial index serves only a statement that spells its condition out, with no parameter.
 HAS_LARGE_SOURCE = jobs.c.source_bytes > sa.literal(LARGE_SOURCE_BYTES, literal_execute=True)
 sa.Index("jobs_by_large_source", jobs.c.source_digest, postgresql_where=HAS_LARGE_SOURCE)
+IS_WARNED = jobs.c.pages_warned > sa.literal(0, literal_execute=True)
 
 events = sa.Table(
     "events",
