@@ -13,6 +13,7 @@ from pagemill_api.waiting import JobWatch
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger.fleet.backlogs import read_backlogs
 from pagemill_core.ledger.fleet.registry import model_loads
+from pagemill_core.ledger.fleet.servers import quarantined_servers
 from pagemill_core.services import Services
 
 _PER_MODEL = {
@@ -51,6 +52,7 @@ class _Levels(Collector):
         yield room
         try:
             loads, backlogs = model_loads(services.database), read_backlogs(services.database)
+            sick = quarantined_servers(services.database)
         except Unavailable:
             # No levels at all: zeros would scale the fleet down.
             yield _gauge("database_up", "1 while Postgres takes writes.", 0)
@@ -63,6 +65,14 @@ class _Levels(Collector):
             yield family
         for name, meaning in _OVERALL.items():
             yield _gauge(name, meaning, getattr(backlogs, name))
+        quarantined = GaugeMetricFamily(
+            "pagemill_server_quarantined",
+            "1 for each model server that is quarantined.",
+            labels=["model", "server", "reason"],
+        )
+        for server in sick:
+            quarantined.add_metric([server.model, server.sidecar, server.fault], 1)
+        yield quarantined
 
 
 def _gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:

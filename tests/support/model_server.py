@@ -27,6 +27,7 @@ from tests.support.model_server_script import (
     StreamError,
     in_turn,
 )
+from tests.support.model_server_test_page import read_test_page, shows_test_page
 
 __all__ = [
     "Crash",
@@ -48,6 +49,9 @@ class ScriptedServer:
 
     `requests` holds the requests that reached the script, `in_flight` and `peak_in_flight` count
     those being answered, `disconnects` the clients that left early, and `connections` all accepted.
+
+    The worker's test page is in none of these but the last. `test_page_script` answers it, rightly
+    unless it is changed, and `test_pages` counts it.
     """
 
     def __init__(
@@ -63,6 +67,8 @@ class ScriptedServer:
     ):
         self.model = model
         self.script = script
+        self.test_page_script = read_test_page
+        self.test_pages = 0
         self.dialect = DIALECTS[dialect]
         self.api_key = api_key
         self.context_size = context_size
@@ -164,6 +170,10 @@ class _Handler(BaseHTTPRequestHandler):
             return
         if isinstance(request.body["messages"][-1]["content"], str):
             self._answer(request, owner.answer_without_image)
+            return
+        if shows_test_page(request):
+            owner.test_pages += 1
+            self._answer(request, owner.test_page_script(request))
             return
         with owner._lock:
             owner.requests.append(request)

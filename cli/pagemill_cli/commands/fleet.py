@@ -21,7 +21,7 @@ Model = Annotated[
 
 
 def workers(model: Model = None, as_json: AsJson = False) -> None:
-    """Show who serves what: state, requests in flight, pages a second and when last seen."""
+    """Show who serves what: state, requests in flight, pages a second, and why quarantined."""
     from pagemill_core.ledger.fleet.registry import list_workers
 
     with operator_database() as database:

@@ -6,6 +6,7 @@ from pagemill_cli.doctor.finding import Finding, remedy_for
 from pagemill_core.errors import SetupError
 from pagemill_core.ledger.fleet.deployment import check_secret_key
 from pagemill_core.ledger.fleet.registry import list_workers, model_loads
+from pagemill_core.ledger.fleet.servers import quarantined_servers
 from pagemill_core.ledger.migration import check_schema
 from pagemill_core.postgres.database import Database, DatabaseUnavailable
 from pagemill_core.settings import Settings
@@ -91,6 +92,14 @@ def check_workers(database: Database) -> Finding:
 
 
 def check_sidecars(database: Database) -> Finding:
+    if sick := quarantined_servers(database):
+        return Finding(
+            "sidecars",
+            "failed",
+            " ".join(f"{s.sidecar} is quarantined, as it {s.fault}. {s.detail}" for s in sick),
+            "Read that server's log, and restart it or replace its node. It returns by itself "
+            "once it reads the test page rightly.",
+        )
     live = [worker for worker in list_workers(database) if worker.state in ("ready", "waiting")]
     answering = {worker.sidecar for worker in live if worker.state == "ready"}
     if silent := sorted({worker.sidecar for worker in live} - answering):

@@ -11,9 +11,9 @@ from pagemill_core.broker.messages import (
     stage_queue,
 )
 from pagemill_core.ledger.batches import batch_controls
-from pagemill_core.ledger.fleet import registry
+from pagemill_core.ledger.fleet import recalls, registry, servers
 from pagemill_core.ledger.jobs import deletion, stages, withdrawals
-from pagemill_core.ledger.pages import leases, tickets
+from pagemill_core.ledger.pages import fallbacks, leases, tickets
 from pagemill_core.ledger.tenants import tallies
 from pagemill_core.ledger.webhooks import outbox
 from pagemill_core.postgres.database import Database
@@ -57,13 +57,17 @@ def sweep(database: Database, *, lease_seconds: float, is_owner: bool = True) ->
             )
         leases.release_backed_off(database)
         withdrawals.end_unserved_healings(database)
+        fallbacks.end_unserved_fallbacks(database)
         if is_owner:
             deletion.delete_expired_jobs(database)
             batch_controls.delete_expired_batches(database)
         registry.forget_lost_workers(database)
+        servers.forget_old_readings(database)
         tallies.fold_tallies(database)
         tickets.top_up_page_queues(database)
         _top_up_coordinator_queues(database)
+    # It may be slow, and needs no turn.
+    recalls.recall_readings(database)
     return expired
 
 

@@ -19,3 +19,21 @@ CREATE FUNCTION distrusted_until(server servers) RETURNS timestamptz LANGUAGE sq
     SELECT CASE WHEN server.quarantined_at IS NOT NULL THEN CAST('infinity' AS timestamptz)
                 ELSE coalesce(server.returned_at, '-infinity') END
 $$;
+
+-- Notes what a claim got from a model server, so that a quarantine can undo it. Returns the page.
+-- A copy from the cache is noted under the server and the time of its original.
+CREATE FUNCTION note_reading(p pages, by_model text, by_sidecar text, copied_from timestamptz,
+    wrote text, tried int, interrupted int, prompt bigint, completion bigint, seconds float)
+RETURNS pages LANGUAGE plpgsql AS $$
+BEGIN
+    IF tried > 0 OR interrupted > 0 OR copied_from IS NOT NULL THEN
+        INSERT INTO recent_readings (job_id, number, fence, revision, model, sidecar, read_at,
+            result_key, attempts, interruptions, prompt_tokens, completion_tokens,
+            inference_seconds)
+        VALUES (p.job_id, p.number, p.fence, p.revision, by_model, by_sidecar,
+            coalesce(copied_from, now()), wrote, greatest(tried, 0), interrupted, prompt,
+            completion, seconds)
+        ON CONFLICT DO NOTHING;
+    END IF;
+    RETURN p;
+END $$;

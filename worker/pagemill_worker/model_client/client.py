@@ -1,5 +1,6 @@
 """One model server, and what its failures mean for a page."""
 
+import copy
 import json
 import re
 import time
@@ -67,6 +68,12 @@ class ModelClient:
             raise ServerDown(f"The model server at {self.url} is up, but its engine is stuck.")
         self.info, self._has_passed_check, self._is_stuck = info, True, False
         return info
+
+    def beside_its_slots(self) -> "ModelClient":
+        """A client for one request at a time, which does not wait for this one's."""
+        other = copy.copy(self)
+        other.slots = Slots(1)
+        return other
 
     def is_healthy(self) -> bool:
         try:

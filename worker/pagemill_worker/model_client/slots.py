@@ -1,6 +1,8 @@
-"""Bounds the requests in flight, apart from the pages that are being prepared."""
+"""Bounds the requests in flight, apart from the pages that are being prepared, and times them."""
 
+import statistics
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,11 +11,13 @@ from weakref import WeakSet
 
 from pagemill_worker.cancellation import Cancellation, Cancelled
 
+_REQUESTS_TIMED = 15
+
 
 @dataclass(slots=True, eq=False)
 class _Turn:
     page: Cancellation
-    admitted: bool = False
+    admitted_at: float = 0
     wait_is_over: threading.Event = field(default_factory=threading.Event)
 
 
@@ -23,7 +27,9 @@ class Slots:
     def __init__(self, size: int) -> None:
         self._lock = threading.Lock()
         self.size = size
-        self.in_use = 0
+        self._admitted: set[_Turn] = set()
+        self._ended_seconds = 0.0
+        self._latest_seconds: deque[float] = deque(maxlen=_REQUESTS_TIMED)
         self._queue: deque[_Turn] = deque()
         self._begun: WeakSet[Cancellation] = WeakSet()
         self._is_draining = False
@@ -31,6 +37,25 @@ class Slots:
     @property
     def waiting(self) -> int:
         return len(self._queue)
+
+    @property
+    def in_use(self) -> int:
+        return len(self._admitted)
+
+    def typical_seconds(self) -> float | None:
+        """The median of the latest answered requests, or of the open ones if that is more."""
+        with self._lock:
+            samples = filter(None, (self._latest_seconds, self._ages()))
+            return max(map(statistics.median, samples), default=None)
+
+    def held_seconds(self) -> float:
+        """Of all requests so far, the open ones included."""
+        with self._lock:
+            return self._ended_seconds + sum(self._ages())
+
+    def forget_times(self) -> None:
+        with self._lock:
+            self._latest_seconds.clear()
 
     def resize(self, size: int) -> None:
         """Shrinking interrupts nothing: the surplus goes as requests end."""
@@ -57,24 +82,34 @@ class Slots:
                 raise Cancelled
             self._queue.append(turn)
             self._admit()
+        is_answered = False
         try:
             with cancellation.interrupting(turn.wait_is_over.set):
                 turn.wait_is_over.wait()
-            if cancellation.cancelled or not turn.admitted:
+            if cancellation.cancelled or turn not in self._admitted:
                 raise Cancelled
             yield
+            is_answered = True
         finally:
             with self._lock:
-                if turn.admitted:
-                    self.in_use -= 1
+                if turn in self._admitted:
+                    self._admitted.remove(turn)
+                    seconds = time.monotonic() - turn.admitted_at
+                    self._ended_seconds += seconds
+                    if is_answered:
+                        self._latest_seconds.append(seconds)
                     self._admit()
                 elif turn in self._queue:
                     self._queue.remove(turn)
 
+    def _ages(self) -> list[float]:
+        now = time.monotonic()
+        return [now - turn.admitted_at for turn in self._admitted]
+
     def _admit(self) -> None:
         while self._queue and self.in_use < self.size:
             turn = self._queue.popleft()
-            self.in_use += 1
+            self._admitted.add(turn)
             self._begun.add(turn.page)
-            turn.admitted = True
+            turn.admitted_at = time.monotonic()
             turn.wait_is_over.set()

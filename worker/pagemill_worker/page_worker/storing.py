@@ -21,6 +21,9 @@ class PageToStore:
     record: PageRecord
     objects: list[NewObject] = field(default_factory=list, repr=False)
 
+    def without_text(self) -> "PageToStore":
+        return PageToStore(replace(self.record, result_key=None))
+
 
 def cache_key(claim: PageClaim, profile_fingerprint: str) -> bytes:
     # Only clean pages are cached, and those a fallback model never sees.

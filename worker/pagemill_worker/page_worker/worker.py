@@ -6,19 +6,23 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from functools import partial
 
 import structlog
 
 from pagemill_core.broker.messages import Ticket, page_queue
 from pagemill_core.ids import new_id
 from pagemill_core.ledger.fleet import registry
+from pagemill_core.ledger.fleet.servers import Server
 from pagemill_core.ledger.pages.claims import Claimant
 from pagemill_core.postgres.database import DatabaseUnavailable
 from pagemill_core.services import Services
 from pagemill_worker.cores import usable_cores
 from pagemill_worker.model_client.client import ModelClient
 from pagemill_worker.model_client.slots import Slots
+from pagemill_worker.page_worker.known_page import read_test_page
 from pagemill_worker.page_worker.readiness import Readiness
+from pagemill_worker.page_worker.server_watch import ServerWatch
 from pagemill_worker.page_worker.sidecar_link import SidecarLink
 from pagemill_worker.page_worker.task import PageTask
 from pagemill_worker.profiles.profile import Profile
@@ -88,6 +92,14 @@ class Worker:
             revive=sidecar.revive,
             on_change=self._readiness_changed,
         )
+        self._watch = ServerWatch(
+            services.database,
+            Server(profile.name, sidecar.identity),
+            server,
+            partial(read_test_page, profile, self._documents.decoder),
+            is_enabled=settings.quarantine,
+            on_change=self._readiness_changed,
+        )
         claimant = Claimant(
             services.database,
             model=profile.name,
@@ -95,7 +107,9 @@ class Worker:
             sidecar=sidecar.identity,
             lease_seconds=settings.lease_seconds,
         )
-        self._task = PageTask(services, claimant, profile, server, self._documents, self._readiness)
+        self._task = PageTask(
+            services, claimant, profile, server, self._documents, self._readiness, self._watch
+        )
         self._queue = page_queue(profile.name)
         threads = pages_at_once(requests_for_vllm(max(self._share, MOST_SLOTS)))
         self._consumer = TicketConsumer(settings.redis_url, [self._queue], self._serve, threads)
@@ -107,11 +121,12 @@ class Worker:
         self._heartbeat = Repeater("heartbeat", 1, self._beat)
         self._consumer.start()
         self._readiness.start()
+        self._watch.start()
         try:
             while not (signals.count or self._is_draining or self._readiness.fatal):
                 if not self._consumer.is_alive:
                     raise RuntimeError("the Celery consumer has stopped")
-                if self._readiness.is_server_hung:
+                if self._readiness.is_server_hung or self._watch.must_be_empty:
                     self._task.leases.cancel_all()
                 time.sleep(0.1)
         finally:
@@ -123,7 +138,7 @@ class Worker:
     def _state(self) -> registry.WorkerState:
         if self._is_draining:
             return "draining"
-        return "ready" if self._readiness.is_ready else "waiting"
+        return "ready" if self._readiness.is_ready and self._watch.takes_pages else "waiting"
 
     @property
     def _slots_in_use(self) -> int:
@@ -146,7 +161,7 @@ class Worker:
     def _readiness_changed(self) -> None:
         self._adjust_intake()
         self._heartbeat.run_now()
-        if self._readiness.is_ready:
+        if self._state == "ready":
             self._services.broker.publish([Ticket(self._queue)])
 
     def _adjust_intake(self) -> None:
@@ -158,6 +173,7 @@ class Worker:
 
     def _beat(self) -> None:
         self._task.leases.renew()
+        self._watch.report(is_ready=self._readiness.is_ready and not self._is_draining)
         report = registry.WorkerReport(
             id=self._id,
             name=self._name,
@@ -189,6 +205,7 @@ class Worker:
         """Pages at the model are finished, for a while; the others go back at once."""
         log.info("draining", pages=self._serving)
         self._is_draining = True
+        self._watch.stop()
         self._readiness_changed()
         self._slots.admit_only_begun_pages()
         wait_for(

@@ -91,9 +91,15 @@ def forget_lost_workers(database: Database) -> None:
 
 def list_workers(database: Database) -> Sequence[Row]:
     return database.rows(
-        """SELECT id, name, model, CASE WHEN is_live(last_seen_at) THEN state ELSE 'lost' END
-                  AS state, slots, in_flight, pages_per_second, sidecar, started_at, last_seen_at
-           FROM workers ORDER BY model, name, started_at"""
+        """SELECT id, name, w.model,
+                  CASE WHEN NOT is_live(w.last_seen_at) THEN 'lost'
+                       WHEN state <> 'draining' AND fault IS NOT NULL THEN 'quarantined'
+                       ELSE state END AS state,
+                  slots, in_flight, pages_per_second, w.sidecar, started_at, w.last_seen_at,
+                  fault || ': ' || detail AS reason
+           FROM workers w LEFT JOIN servers s
+               ON (s.model, s.sidecar) = (w.model, w.sidecar) AND quarantined_at IS NOT NULL
+           ORDER BY w.model, name, started_at"""
     )
 
 
@@ -106,7 +112,13 @@ def request_drain(database: Database, worker_ids: Iterable[str]) -> None:
 def model_loads(database: Database) -> Sequence[Row]:
     """Each model with its workers and its unfinished pages."""
     return database.rows(
-        """SELECT m.*, coalesce(workers, 0) AS workers, coalesce(slots, 0) AS slots,
+        """WITH fallen_back AS (
+               SELECT job_id, min(model) AS model, min(fallback_since) AS since,
+                      count(*) FILTER (WHERE status = 'pending') AS pending,
+                      count(*) FILTER (WHERE status = 'running') AS running
+               FROM pages WHERE fallback_since IS NOT NULL AND finished_at IS NULL GROUP BY job_id
+           )
+           SELECT m.*, coalesce(workers, 0) AS workers, coalesce(slots, 0) AS slots,
                   coalesce(in_flight, 0) AS slots_in_use,
                   coalesce(waiting_pages, 0) AS waiting_pages,
                   coalesce(running_pages, 0) AS running_pages,
@@ -118,10 +130,16 @@ def model_loads(database: Database) -> Sequence[Row]:
                FROM workers WHERE is_live(last_seen_at) AND state = 'ready' GROUP BY model
            ) AS fleet ON fleet.model = m.name
            LEFT JOIN (
-               SELECT page_model, sum(pages_pending) AS waiting_pages,
-                      sum(pages_running) AS running_pages,
-                      min(stage_due_at) FILTER (WHERE pages_pending > 0) AS waiting_since
-               FROM jobs WHERE stage = 'recognise' GROUP BY page_model
+               SELECT page_model, sum(pending)::bigint AS waiting_pages,
+                      sum(running)::bigint AS running_pages,
+                      min(since) FILTER (WHERE pending > 0) AS waiting_since
+               FROM (
+                   SELECT page_model, pages_pending - coalesce(f.pending, 0) AS pending,
+                          pages_running - coalesce(f.running, 0) AS running, stage_due_at AS since
+                   FROM jobs LEFT JOIN fallen_back f ON f.job_id = id WHERE stage = 'recognise'
+                   UNION ALL
+                   SELECT model, pending, running, since FROM fallen_back
+               ) AS parts GROUP BY page_model
            ) AS work ON work.page_model = m.name
            ORDER BY m.name"""
     )

@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pagemill_core.broker.messages import JobChanged, Ticket, stage_queue
 from pagemill_core.errors import NotFound, StorageFailed
 from pagemill_core.ledger.jobs.job_moves import move_job
 from pagemill_core.ledger.jobs.reopening import (
+    lock_batch,
     lock_job_and_pages,
+    reader_of,
     record_page_changes,
     reopen_batch,
 )
@@ -66,7 +68,8 @@ _READ_AGAIN = """-- Makes these succeeded pages wait again.
     UPDATE pages p SET status = 'pending', attempts = 0, interruptions = 0, strikes = 0,
         warnings = '{}', error_code = NULL, error_detail = NULL, retry_error_code = NULL,
         retry_error_detail = NULL, finished_at = NULL, cache_key = NULL, revision = :revision,
-        losses = losses + 1, job_size = :job_size,
+        losses = losses + 1, job_size = :job_size, failed_on = NULL, rereading = NULL,
+        fallback_since = NULL,
         earlier = CASE WHEN NOT is_text THEN earlier_reading(p) END,
         lost_key = CASE WHEN is_text THEN result_key END,
         method = CASE WHEN NOT is_text THEN method END
@@ -94,7 +97,7 @@ def report_loss(database: Database, job_row: int, revision: int, loss: Loss | No
     there, but need not make a reader wait for that.
     """
     with database.transaction() as session:
-        _lock_batch(session, job_row)
+        lock_batch(session, job_row)
         job = lock_job_and_pages(session, job_row, [loss.number] if loss else [])
         if job.stage == "recognise" and loss:
             _reopen_pages(session, job, [loss])
@@ -108,7 +111,7 @@ def report_loss(database: Database, job_row: int, revision: int, loss: Loss | No
 def heal_afresh(database: Database, job_row: int) -> None:
     """For the user's retry, which gives the job and its pages all their turns again."""
     with database.transaction() as session:
-        _lock_batch(session, job_row)
+        lock_batch(session, job_row)
         if (job := lock_job_and_pages(session, job_row)).stage is None:
             session.rows(
                 """UPDATE pages SET losses = 0, retry_error_code = NULL, retry_error_detail = NULL
@@ -126,14 +129,6 @@ def record_losses(database: Database, claim: StageClaim, losses: Collection[Loss
             _reopen_pages(session, job, losses)
 
 
-def _lock_batch(session: Session, job_row: int) -> None:
-    session.rows(
-        """SELECT 1 FROM batches WHERE id = (SELECT batch_id FROM jobs WHERE id = :job)
-           FOR NO KEY UPDATE""",
-        job=job_row,
-    )
-
-
 def _reopen_job(session: Session, job: Row, healings: int) -> None:
     reopen_batch(session, job.id, statuses=("running", "succeeded", "partial"), keeps_expiry=True)
     move_job(session, _REOPEN_JOB, id=job.id, healings=healings)
@@ -147,8 +142,8 @@ def _reopen_pages(session: Session, job: Row, losses: Collection[Loss]) -> None:
     healable = [hit for hit in hits if not hit.is_given_up]
     model, options = job.page_model, job.page_options
     if job.stage == "assemble" and healable:
-        model, options = _reader_of(healable[0], job)
-    reopened = [hit for hit in healable if _reader_of(hit, job) == (model, options)]
+        model, options = reader_of(healable[0], job)
+    reopened = [hit for hit in healable if reader_of(hit, job) == (model, options)]
     numbers, texts = [hit.page for hit in reopened], [hit.is_text for hit in reopened]
     turn = {"job": job.id, "revision": job.revision, "job_size": len(losses)}
     session.rows(_READ_AGAIN, numbers=numbers, texts=texts, **turn)
@@ -177,11 +172,3 @@ def _write_off(session: Session, job: Row, losses: Collection[Loss]) -> Sequence
         code=StorageFailed.code,
         detail=HEALING_CANCELLED if is_cancelled else _LOST_TOO_OFTEN,
     )
-
-
-def _reader_of(page: Row, job: Row) -> tuple[str, dict[str, Any]]:
-    """A page without options was read with its job's, but a prompt is for the job's model only."""
-    if page.options is not None:
-        return page.model, page.options
-    is_own = page.model == job.model
-    return page.model, {name: v for name, v in job.options.items() if is_own or name != "prompt"}

@@ -1,8 +1,9 @@
-"""What a retry and a healing share. Only these two lock a job before its pages."""
+"""What a retry, a healing and a recall share. Only these lock a job before its pages."""
 
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
 
 from psycopg.errors import LockNotAvailable
 
@@ -44,6 +45,14 @@ _RECOUNT = """-- Counts a locked job's pages anew, and writes an event for each 
         LATERAL (SELECT * FROM pages WHERE job_id = :job AND number = page LIMIT 1) AS p"""
 
 
+def lock_batch(session: Session, job_row: int) -> None:
+    session.rows(
+        """SELECT 1 FROM batches WHERE id = (SELECT batch_id FROM jobs WHERE id = :job)
+           FOR NO KEY UPDATE""",
+        job=job_row,
+    )
+
+
 def lock_job_and_pages(session: Session, job_row: int, numbers: list[int] | None = None) -> Row:
     """All or none. Without `numbers` it takes every page, but none of a job that is at work.
 
@@ -70,3 +79,11 @@ def reopen_batch(
 
 def record_page_changes(session: Session, job_row: int, numbers: list[int], reason: str) -> None:
     session.rows(_RECOUNT, job=job_row, count=len(numbers), numbers=numbers, reason=reason)
+
+
+def reader_of(page: Row, job: Row) -> tuple[str, dict[str, Any]]:
+    """A page without options was read with its job's, but a prompt is for the job's model only."""
+    if page.options is not None:
+        return page.model, page.options
+    is_own = page.model == job.model
+    return page.model, {name: v for name, v in job.options.items() if is_own or name != "prompt"}

@@ -33,7 +33,7 @@ _REOPEN_PAGES = """-- Makes the chosen pages wait again; by default, all that di
         warnings = '{}', error_code = NULL, error_detail = NULL, retry_error_code = NULL,
         retry_error_detail = NULL, finished_at = NULL, cache_key = NULL, revision = :revision,
         earlier = earlier_reading(p), model = :model, options = :options, job_size = c.size,
-        losses = 0
+        losses = 0, failed_on = NULL, rereading = NULL, fallback_since = NULL
     FROM chosen c WHERE p.job_id = :job AND p.number = c.number RETURNING p.number"""
 
 

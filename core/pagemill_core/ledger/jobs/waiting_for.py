@@ -5,12 +5,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pagemill_core.ledger.schema.fleet import deployment, workers
+from pagemill_core.ledger.schema.fleet import deployment, servers, workers
 from pagemill_core.postgres.database import Database, Row
 from pagemill_core.resources import Reason
 
 # Longer than one more try takes to fail, so that the reason does not flicker.
 _SHOWN_SECONDS = 30
+
+NO_FALLBACK_WORKER = "no_fallback_worker"
+_FAULTS = {"fails": "keeps failing", "invents": "invents text", "crawls": "is far too slow"}
 
 
 def record_setback(database: Database, job_row: int, reason: Reason, *, delay: float = 0) -> None:
@@ -35,11 +38,18 @@ def readiness(work: sa.Table) -> list[sa.Label[Any]]:
         workers.c.state != "draining",
         sa.func.is_live(workers.c.last_seen_at),
     )
+    fault = sa.select(sa.func.min(servers.c.fault)).where(
+        servers.c.model == work.c.page_model,
+        work.c.finished_at.is_(None),
+        servers.c.quarantined_at.is_not(None),
+        sa.func.is_live(servers.c.last_seen_at),
+    )
     is_swept = deployment.c.swept_at > now - timedelta(seconds=10)
     standing = deployment.c.bucket_standing
     is_shut = sa.or_(standing == "copy", standing == "promoted", deployment.c.disk_full_until > now)
     return [
         is_ready.label("is_ready"),
+        fault.label("server_fault"),
         sa.select(is_swept).label("has_coordinator"),
         sa.select(is_shut).label("is_storage_shut"),
     ]
@@ -52,6 +62,8 @@ def job_waiting_for(row: Row) -> Reason | None:
     if row.stage == "assemble":
         return no_coordinator(row) or setback
     if row.stage == "recognise":
+        if setback and setback.code == NO_FALLBACK_WORKER:
+            return setback
         # Workers come first here; but only a coordinator frees stuck pages, and ends the job.
         return no_worker(row) or no_coordinator(row) or setback
     return no_coordinator(row) or setback or no_worker(row)
@@ -80,6 +92,13 @@ def no_worker(row: Row) -> Reason | None:
         if row.pages_running and not row.pages_pending:
             return None
         return Reason(code="no_worker", detail=f"No worker serves the model {row.page_model}.")
+    if row.server_fault:
+        return Reason(
+            code="quarantined",
+            detail=f"The model server for {row.page_model} is quarantined, because it "
+            f"{_FAULTS.get(row.server_fault, 'is unwell')}. Pages go on once it reads a test page "
+            "rightly. The operator should run `pagemill doctor`.",
+        )
     return Reason(
         code="worker_not_ready",
         detail=f"The workers for {row.page_model} are waiting for the model to load, "

@@ -3,6 +3,9 @@
 A worker visits the tenants in rotation. On one lap it takes each tenant's oldest page and on the
 next a page of its smallest job, priority first both times. So an invoice overtakes a book, and
 the book still gets half of its tenant's turns.
+
+A page that has just gone badly on a server is left to the others. That server takes it only when
+it would otherwise stand idle while they are all busy.
 """
 
 import queue
@@ -11,7 +14,9 @@ from dataclasses import dataclass, field
 from psycopg.errors import UniqueViolation
 
 from pagemill_core.broker.messages import Ticket, page_queue
+from pagemill_core.ledger.fleet.servers import Server
 from pagemill_core.ledger.pages.page_moves import move_pages
+from pagemill_core.ledger.pages.rereading import Rereading, fallback_options
 from pagemill_core.ledger.pages.winding_down import cancel_some_pages
 from pagemill_core.page_options import PageOptions
 from pagemill_core.postgres.database import Database, Row, Session, as_record
@@ -35,6 +40,10 @@ class PageClaim:
     strikes: int
     """Crashes of the sidecar under this page while it was a suspect."""
     trace_parent: str | None
+    server: Server
+    failed_on: str | None
+    """The sidecar on which its last attempt went badly."""
+    rereading: Rereading | None
 
 
 ROTATIONS = 3
@@ -51,28 +60,42 @@ _CLAIM = """-- Takes a page of the tenant that follows `after` on this lap, or b
         WHERE :lap = 0 AND tenant_id > :after
           AND model = :model AND status = 'pending' AND retry_at IS NULL AND number > 0
           AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
+          AND (failed_on = :sidecar AND avoid_until > now()) IS NOT TRUE
         ORDER BY tenant_id, priority, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ), smallest AS (
         SELECT job_id, number FROM pages
         WHERE tenant_id > CASE WHEN :lap = 1 THEN :after ELSE 0 END
           AND model = :model AND status = 'pending' AND retry_at IS NULL AND job_size > 0
           AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
+          AND (failed_on = :sidecar AND avoid_until > now()) IS NOT TRUE
         ORDER BY tenant_id, priority, job_size, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ), oldest_of_next_lap AS (
         SELECT job_id, number FROM pages
         WHERE :lap = 1
           AND model = :model AND status = 'pending' AND retry_at IS NULL AND number > 0
           AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
+          AND (failed_on = :sidecar AND avoid_until > now()) IS NOT TRUE
+        ORDER BY tenant_id, priority, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+    ), avoided AS (
+        SELECT job_id, number FROM pages p
+        WHERE model = :model AND status = 'pending' AND retry_at IS NULL AND number > 0
+          AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
+          AND failed_on = :sidecar AND NOT EXISTS (
+              SELECT FROM workers WHERE model = :model AND sidecar <> :sidecar
+                AND state = 'ready' AND is_live(last_seen_at)
+                AND (in_flight < slots OR p.rereading->>'step' = 'elsewhere') OFFSET 0)
         ORDER BY tenant_id, priority, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ), moved AS (
         UPDATE pages p SET status = 'running', fence = fence + 1, worker = :worker,
             sidecar = :sidecar, lease_expires_at = now() + make_interval(secs => :lease)
         WHERE (job_id, number) = (
-            SELECT * FROM (TABLE oldest UNION ALL TABLE smallest UNION ALL TABLE oldest_of_next_lap)
+            SELECT * FROM (TABLE oldest UNION ALL TABLE smallest UNION ALL TABLE oldest_of_next_lap
+                           UNION ALL TABLE avoided)
             AS laps WHERE NOT (SELECT on_trial FROM here) LIMIT 1)
         RETURNING p
     )
     SELECT (p).number, (p).fence, (p).attempts, (p).strikes, (p).interruptions >= 2 AS is_suspect,
+           (p).failed_on, CASE WHEN (p).earlier IS NOT NULL THEN (p).rereading END AS rereading,
            j.use_cache AND (p).revision = 1 AS may_use_cache, j.id AS job_row, j.public_id,
            j.tenant_id, j.status, j.stage, j.revision, j.source_key, j.source_digest,
            j.source_bytes, j.media_type, j.password AS sealed_password, j.page_options,
@@ -100,7 +123,7 @@ class Claimant:
         self, database: Database, *, model: str, worker: str, sidecar: str, lease_seconds: float
     ) -> None:
         self._database = database
-        self._model = model
+        self._server = Server(model, sidecar)
         self._values = {
             "model": model,
             "worker": worker,
@@ -117,8 +140,8 @@ class Claimant:
             with self._database.session() as session:
                 while row := self._take_turn(session, rotation):
                     if row.status != "cancelled":
-                        session.announce(Ticket(page_queue(self._model)))
-                        return _page_claim(row)
+                        session.announce(Ticket(page_queue(self._server.model)))
+                        return _page_claim(row, self._server)
                     cancel_some_pages(session, row.job_row, row.revision)
             return None
         finally:
@@ -146,6 +169,17 @@ class Claimant:
         return moved[0]
 
 
-def _page_claim(row: Row) -> PageClaim:
-    source, options = StoredSource.from_row(row), PageOptions.model_validate(row.page_options)
-    return as_record(PageClaim, row, job_id=row.public_id, source=source, options=options)
+def _page_claim(row: Row, server: Server) -> PageClaim:
+    options = PageOptions.model_validate(row.page_options)
+    rereading = Rereading.model_validate(row.rereading) if row.rereading else None
+    return as_record(
+        PageClaim,
+        row,
+        job_id=row.public_id,
+        source=StoredSource.from_row(row),
+        options=fallback_options(options)
+        if rereading and rereading.step == "fallback"
+        else options,
+        server=server,
+        rereading=rereading,
+    )

@@ -1,16 +1,26 @@
-"""How a claimed page ends, or goes back to wait. Each move checks the fence, never the clock."""
+"""How a claimed page ends, or goes back to wait. Each move checks the fence, never the clock.
+
+Attempts and tokens are added, never set: a quarantine may give some back under the claim.
+"""
 
 from dataclasses import dataclass, field, fields
+from datetime import datetime
 from typing import Any
 
-from pagemill_core.broker.messages import Ticket, page_queue
+from pagemill_core.broker.messages import Ticket, TopUp, page_queue
 from pagemill_core.errors import Interrupted, PageError
+from pagemill_core.ledger.fleet.servers import Server
 from pagemill_core.ledger.pages.claims import PageClaim
 from pagemill_core.ledger.pages.page_moves import move_all_pages, move_pages
-from pagemill_core.postgres.database import Database
+from pagemill_core.ledger.pages.rereading import Rereading, fallback_options
+from pagemill_core.postgres.database import Database, Session
 from pagemill_core.resources import Usage
 
 STRIKES_TO_FAIL = 3
+AVOID_SECONDS = 30
+"""A server's claims step over the pages that avoid it, so those must not pile up."""
+# The server that a page avoids may well get the first of them.
+_TICKETS_TO_REACH_ANOTHER_SERVER = 8
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,13 +42,15 @@ class PageRecord:
     sent_size: list[int] | None = None
     usage: Usage = field(default_factory=Usage)
     cache_key: bytes | None = None
+    copied_from: tuple[Server, datetime] | None = None
+    """Who read a cached page and when, while a quarantine may still recall it."""
 
 
 _SUCCEED = """-- Records the reading of a page that the claim still holds.
     WITH moved AS (
         UPDATE pages SET status = 'succeeded', finished_at = now(), lease_expires_at = NULL,
-            attempts = :attempts, method = :method, warnings = :warnings, agreement = :agreement,
-            checked_by = :checked_by, confidence = :confidence,
+            attempts = greatest(attempts + :tried, 0), method = :method, warnings = :warnings,
+            agreement = :agreement, checked_by = :checked_by, confidence = :confidence,
             cache_key = :cache_key, earlier = NULL, result_key = :result_key, figures = :figures,
             rotation = :rotation, original_size = :original_size, sent_size = :sent_size,
             prompt_tokens = prompt_tokens + :prompt_tokens,
@@ -46,9 +58,10 @@ _SUCCEED = """-- Records the reading of a page that the claim still holds.
             inference_seconds = inference_seconds + :inference_seconds
         WHERE job_id = :job AND number = :number AND fence = :fence AND status = 'running'
           AND (SELECT finished_at IS NULL FROM jobs WHERE id = :job)
-        RETURNING pages
+        RETURNING note_reading(pages, :by_model, :by_sidecar, :read_at, :result_key, :tried, 0,
+            :prompt_tokens, :completion_tokens, :inference_seconds)
     )
-    SELECT public_id, stage, page_model FROM record_page_moves(
+    SELECT public_id, stage FROM record_page_moves(
         ARRAY(TABLE moved), 'running', NULL, :prompt_tokens, :completion_tokens, :inference_seconds)
 """
 
@@ -61,30 +74,78 @@ _FAIL = """-- Fails a page that the claim still holds, and keeps what was saved 
           AND status = 'running' AND (SELECT finished_at IS NULL FROM jobs WHERE id = :job)
         FOR NO KEY UPDATE
     ), chosen AS (
-        UPDATE pages SET attempts = :attempts,
+        UPDATE pages SET attempts = greatest(attempts + :tried, 0),
+            earlier = CASE WHEN rereading IS NULL THEN earlier
+                ELSE earlier || jsonb_build_object('attempts', attempts + :tried) END,
             result_key = CASE WHEN takes_text THEN :result_key ELSE result_key END,
             figures = CASE WHEN takes_text THEN :figures ELSE figures END,
             rotation = CASE WHEN takes_text THEN :rotation ELSE rotation END,
             original_size = CASE WHEN takes_text THEN :original_size ELSE original_size END,
             sent_size = CASE WHEN takes_text THEN :sent_size ELSE sent_size END
-        FROM held WHERE job_id = :job AND number = :number RETURNING pages
+        FROM held WHERE job_id = :job AND number = :number
+        RETURNING note_reading(pages, :by_model, :by_sidecar, :read_at, :result_key, :tried, 0,
+            :prompt_tokens, :completion_tokens, :inference_seconds)
     )
-    SELECT public_id, stage, page_model FROM end_readings(ARRAY(TABLE chosen), 'failed', :code,
+    SELECT public_id, stage FROM end_readings(ARRAY(TABLE chosen), 'failed', :code,
         :detail, :prompt_tokens, :completion_tokens, :inference_seconds)"""
+
+_HOLD_SUCCESS = """-- Makes this the reading that a page falls back on. The claim goes on.
+    UPDATE pages SET method = :method, agreement = :agreement, checked_by = :checked_by,
+        confidence = :confidence, result_key = :result_key, figures = :figures,
+        rotation = :rotation, original_size = :original_size, sent_size = :sent_size,
+        earlier = jsonb_build_object('status', 'succeeded', 'finished_at', now(), 'model', model,
+            'options', options, 'worker', worker, 'attempts', attempts + :tried,
+            'warnings', CAST(:warnings AS text[]))
+    WHERE job_id = :job AND number = :number AND fence = :fence AND status = 'running'
+      AND (SELECT finished_at IS NULL FROM jobs WHERE id = :job)"""
+
+_HOLD_FAILURE = """-- The same for a failure and its saved text, unless the page has better.
+    WITH held AS (
+        SELECT method IS NULL AND CAST(:result_key AS text) IS NOT NULL
+               AND (:has_text OR result_key IS NULL) AS takes_text
+        FROM pages WHERE job_id = :job AND number = :number AND fence = :fence
+          AND status = 'running' AND (SELECT finished_at IS NULL FROM jobs WHERE id = :job)
+          AND earlier IS NULL FOR NO KEY UPDATE
+    )
+    UPDATE pages SET result_key = CASE WHEN takes_text THEN :result_key ELSE result_key END,
+        figures = CASE WHEN takes_text THEN :figures ELSE figures END,
+        rotation = CASE WHEN takes_text THEN :rotation ELSE rotation END,
+        original_size = CASE WHEN takes_text THEN :original_size ELSE original_size END,
+        sent_size = CASE WHEN takes_text THEN :sent_size ELSE sent_size END,
+        earlier = jsonb_build_object('status', 'failed', 'finished_at', now(), 'model', model,
+            'options', options, 'worker', worker, 'attempts', attempts + :tried,
+            'error_code', CAST(:code AS text), 'error_detail', CAST(:detail AS text))
+    FROM held WHERE job_id = :job AND number = :number"""
+
+_NEXT_STEP = """-- Says how a held page is read next. A fallback model begins with a clean sheet.
+    UPDATE pages SET rereading = :rereading, model = :model,
+        options = coalesce(CAST(:options AS jsonb), options),
+        fallback_since = CASE WHEN :is_fallback THEN now() END,
+        interruptions = CASE WHEN :is_fallback THEN 0 ELSE interruptions END,
+        failed_on = NULL
+    WHERE job_id = :job AND number = :number AND fence = :fence AND status = 'running'
+      AND (SELECT finished_at IS NULL FROM jobs WHERE id = :job)"""
 
 _REQUEUE = """-- Makes a page that the claim still holds wait again, for `delay` unless it is null.
     WITH moved AS (
-        UPDATE pages SET status = 'pending', lease_expires_at = NULL, attempts = :attempts,
-            retry_at = now() + make_interval(secs => :delay), strikes = :strikes,
+        UPDATE pages SET status = 'pending', lease_expires_at = NULL,
+            attempts = greatest(attempts + :tried, 0), strikes = :strikes,
+            retry_at = now() + make_interval(secs => :delay),
             interruptions = interruptions + :interruptions,
+            failed_on = CASE WHEN :avoids THEN sidecar ELSE failed_on END,
+            avoid_until = CASE WHEN NOT :avoids THEN avoid_until WHEN EXISTS (
+                    SELECT FROM workers w WHERE w.model = pages.model AND w.sidecar <> pages.sidecar
+                      AND state = 'ready' AND is_live(last_seen_at))
+                THEN now() + make_interval(secs => coalesce(:delay, 0) + :avoid_seconds) END,
             prompt_tokens = prompt_tokens + :prompt_tokens,
             completion_tokens = completion_tokens + :completion_tokens,
             inference_seconds = inference_seconds + :inference_seconds
         WHERE job_id = :job AND number = :number AND fence = :fence AND status = 'running'
           AND (SELECT finished_at IS NULL FROM jobs WHERE id = :job)
-        RETURNING pages
+        RETURNING note_reading(pages, :by_model, :by_sidecar, :read_at, :result_key, :tried,
+            :interruptions, :prompt_tokens, :completion_tokens, :inference_seconds)
     )
-    SELECT public_id, stage, page_model FROM record_page_moves(ARRAY(TABLE moved), 'running',
+    SELECT public_id, stage FROM record_page_moves(ARRAY(TABLE moved), 'running',
         :reason, :prompt_tokens, :completion_tokens, :inference_seconds)"""
 
 _FAIL_WAITING = """-- Fails some of a job's waiting pages.
@@ -93,24 +154,53 @@ _FAIL_WAITING = """-- Fails some of a job's waiting pages.
           AND (SELECT finished_at IS NULL FROM jobs WHERE id = :job)
         LIMIT 2000 FOR NO KEY UPDATE SKIP LOCKED), 'failed', :code, :detail)"""
 
-_CACHED = """-- The tenant's latest clean page with this key, unless its job is deleted.
+_CACHED = """-- The tenant's latest clean page with this key, unless it is deleted or distrusted.
     SELECT agreement, checked_by, confidence, result_key, figures, rotation, original_size,
-           sent_size
-    FROM pages
-    WHERE tenant_id = :tenant AND cache_key = :key
+           sent_size, origin.model, origin.sidecar, origin.read_at
+    FROM pages p LEFT JOIN LATERAL (
+        SELECT model, sidecar, read_at, read_at <= distrusted_until(s) AS is_distrusted
+        FROM recent_readings r JOIN servers s USING (model, sidecar)
+        WHERE (r.job_id, r.number) = (p.job_id, p.number) AND r.result_key = p.result_key
+        LIMIT 1) AS origin ON true
+    WHERE tenant_id = :tenant AND cache_key = :key AND is_distrusted IS NOT TRUE
       AND (SELECT stage IS DISTINCT FROM 'purge' FROM jobs WHERE id = job_id)
     ORDER BY finished_at DESC LIMIT 1"""
 
 
 def finish(database: Database, claim: PageClaim, record: PageRecord) -> bool:
-    """False if the page is no longer this claim's; then nothing has changed."""
-    values = {column.name: getattr(record, column.name) for column in fields(record)}
-    values |= record.usage.model_dump()
-    if error := record.error:
-        return _move(database, claim, _FAIL, code=error.code, detail=error.sentence, **values)
+    """False if the page is no longer this claim's; then nothing has changed.
+
+    With an error, a page that has an earlier reading keeps that.
+    """
+    values = _values(claim, record)
     if record.warnings:
         values["cache_key"] = None
-    return _move(database, claim, _SUCCEED, **values)
+    with database.session() as session:
+        return _move(session, claim, _FAIL if record.error else _SUCCEED, values)
+
+
+def keep_earlier(database: Database, claim: PageClaim, *, attempts: int, usage: Usage) -> bool:
+    """Ends a page whose new reading was no better than the one that it holds."""
+    values = _values(claim, PageRecord(attempts=attempts, usage=usage))
+    with database.session() as session:
+        return _move(session, claim, _FAIL, values)
+
+
+def read_again(
+    database: Database, claim: PageClaim, record: PageRecord, plan: Rereading, *, is_best: bool
+) -> bool:
+    """The page waits for another reading. If `record` is its best so far, it holds that."""
+    values, is_fallback = _values(claim, record), plan.step == "fallback"
+    model = claim.options.fallback_model if is_fallback else claim.server.model
+    options = fallback_options(claim.options).model_dump(exclude_none=True) if is_fallback else None
+    with database.transaction() as session:
+        if is_best:
+            session.rows(_HOLD_FAILURE if record.error else _HOLD_SUCCESS, **values)
+        step = {"rereading": plan.model_dump(), "is_fallback": is_fallback}
+        session.rows(_NEXT_STEP, model=model, options=options, **step, **values)
+        session.announce(TopUp(page_queue(str(model)), _TICKETS_TO_REACH_ANOTHER_SERVER))
+        changes = {"avoids": not is_fallback, "strikes": 0 if is_fallback else claim.strikes}
+        return _requeue(session, claim, record, reason=plan.best.reason, **changes)
 
 
 def fail_waiting(database: Database, claim: PageClaim, error: PageError) -> None:
@@ -120,28 +210,46 @@ def fail_waiting(database: Database, claim: PageClaim, error: PageError) -> None
 
 
 def back_off(
-    database: Database, claim: PageClaim, *, attempts: int, reason: str, usage: Usage, delay: float
+    database: Database,
+    claim: PageClaim,
+    *,
+    attempts: int,
+    reason: str,
+    usage: Usage,
+    delay: float,
+    blames_server: bool = False,
 ) -> bool:
     """An attempt was spent. The page is out of the claimable set until the sweeper releases it."""
-    spent = {"attempts": attempts, **usage.model_dump()}
-    return _requeue(database, claim, reason=reason, delay=delay, **spent)
+    spent = PageRecord(attempts=attempts, usage=usage)
+    with database.session() as session:
+        return _requeue(session, claim, spent, reason=reason, delay=delay, avoids=blames_server)
 
 
 def hand_back(database: Database, claim: PageClaim) -> bool:
     """The page is not at fault, so nothing is counted."""
-    return _requeue(database, claim, reason="handed_back")
+    with database.session() as session:
+        return _requeue(session, claim, PageRecord(attempts=claim.attempts), reason="handed_back")
 
 
-def interrupt(database: Database, claim: PageClaim) -> bool:
-    """The sidecar died under this page, which may or may not be why."""
-    strikes = claim.strikes + claim.is_suspect
-    if strikes < STRIKES_TO_FAIL:
-        return _requeue(database, claim, reason="interrupted", interruptions=1, strikes=strikes)
+def last_strike(claim: PageClaim) -> PageRecord | None:
+    """How the page fails if the sidecar dies under this claim; None while it has strikes left."""
+    if claim.strikes + claim.is_suspect < STRIKES_TO_FAIL:
+        return None
     error = Interrupted(
         "The model server crashed each time it read this page, also with no other page on it. "
         "Retry the page with a smaller image_size or another model."
     )
-    return finish(database, claim, PageRecord(attempts=claim.attempts + 1, error=error))
+    return PageRecord(attempts=claim.attempts + 1, error=error)
+
+
+def interrupt(database: Database, claim: PageClaim) -> bool:
+    """The sidecar died under this page, which may or may not be why."""
+    if failure := last_strike(claim):
+        return finish(database, claim, failure)
+    changes = {"interruptions": 1, "strikes": claim.strikes + claim.is_suspect}
+    with database.session() as session:
+        unspent = PageRecord(attempts=claim.attempts)
+        return _requeue(session, claim, unspent, reason="interrupted", **changes)
 
 
 def find_cached(database: Database, claim: PageClaim, cache_key: bytes) -> PageRecord | None:
@@ -149,25 +257,53 @@ def find_cached(database: Database, claim: PageClaim, cache_key: bytes) -> PageR
     row = database.row(_CACHED, tenant=claim.tenant_id, key=cache_key)
     if row is None:
         return None
-    return PageRecord(attempts=0, method="cache", cache_key=cache_key, **row._asdict())
+    page = row._asdict()
+    server, read_at = Server(page.pop("model"), page.pop("sidecar")), page.pop("read_at")
+    origin = (server, read_at) if read_at else None
+    return PageRecord(attempts=0, method="cache", cache_key=cache_key, copied_from=origin, **page)
+
+
+def _values(claim: PageClaim, record: PageRecord) -> dict[str, Any]:
+    server, read_at = record.copied_from or (claim.server, None)
+    return {
+        **{column.name: getattr(record, column.name) for column in fields(record)},
+        **record.usage.model_dump(),
+        "job": claim.job_row,
+        "number": claim.number,
+        "fence": claim.fence,
+        "tried": record.attempts - claim.attempts,
+        "code": record.error and record.error.code,
+        "detail": record.error and record.error.sentence,
+        "by_model": server.model,
+        "by_sidecar": server.sidecar,
+        "read_at": read_at,
+    }
 
 
 def _requeue(
-    database: Database, claim: PageClaim, *, delay: float | None = None, **changes: Any
+    session: Session,
+    claim: PageClaim,
+    spent: PageRecord,
+    *,
+    delay: float | None = None,
+    **changes: Any,
 ) -> bool:
-    unchanged = {"attempts": claim.attempts, "strikes": claim.strikes, "interruptions": 0}
-    values = unchanged | Usage().model_dump() | changes
-    return _move(database, claim, _REQUEUE, wake=delay is None, delay=delay, **values)
+    unchanged = {"strikes": claim.strikes, "interruptions": 0, "avoids": False}
+    values = _values(claim, spent) | unchanged | changes
+    values |= {"delay": delay, "avoid_seconds": AVOID_SECONDS}
+    return _move(session, claim, _REQUEUE, values, wake=delay is None)
 
 
 def _move(
-    database: Database, claim: PageClaim, statement: str, *, wake: bool = False, **values: Any
+    session: Session,
+    claim: PageClaim,
+    statement: str,
+    values: dict[str, Any],
+    *,
+    wake: bool = False,
 ) -> bool:
-    with database.session() as session:
-        moved = move_pages(
-            session, statement, job=claim.job_row, number=claim.number, fence=claim.fence, **values
-        )
-        # Claims come back empty while a suspect runs, so its end must start them again.
-        if moved and (wake or claim.is_suspect):
-            session.announce(Ticket(page_queue(moved[0].page_model)))
+    moved = move_pages(session, statement, **values)
+    # Claims come back empty while a suspect runs, so its end must start them again.
+    if moved and (wake or claim.is_suspect):
+        session.announce(Ticket(page_queue(claim.server.model)))
     return bool(moved)

@@ -71,6 +71,14 @@ groups:
         annotations:
           summary: The model server of {{ $labels.instance }} does not answer.
 
+      - alert: PagemillServerQuarantined
+        # Over a range, so that a server that keeps returning and relapsing is reported too.
+        expr: max by (namespace, model, server, reason) (max_over_time(pagemill_server_quarantined[2m])) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The model server {{ $labels.server }} is quarantined, because it {{ $labels.reason }}.
+
       - alert: PagemillSlotsIdle
         expr: |
           max by (namespace, model) (avg_over_time(pagemill_slots_in_use[10m]))
