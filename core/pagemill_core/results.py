@@ -33,6 +33,9 @@ class PageLost(ObjectLost):
 
 def read_pages(database: Database, storage: Storage, job_row: int, total: int) -> Iterator[JobPage]:
     for batch in stored_pages(database, job_row, total):
+        if len(batch) == 1:
+            yield read_page(storage, batch[0])
+            continue
         with ThreadPoolExecutor(PARALLEL_READS) as reads:
             yield from reads.map(partial(read_page, storage), batch)
 

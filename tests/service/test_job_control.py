@@ -161,12 +161,12 @@ def test_during_a_retry_each_page_keeps_the_marker_that_it_ended_with(tenant, mo
     assert tenant.markdown(job["id"]) == before
 
 
-@pytest.mark.parametrize("count", [1, 9])
-def test_a_job_of_any_length_has_result_objects(service, tenant, count):
+@pytest.mark.parametrize("count", [1, 2, 9])
+def test_a_job_of_several_pages_has_result_objects(service, tenant, count):
     job = tenant.convert(numbered_document(count))
 
     assert tenant.markdown(job["id"]) == expected_markdown(range(1, count + 1))
-    assert sum("/result-" in key for key in service.objects(job["id"])) == 2
+    assert sum("/result-" in key for key in service.objects(job["id"])) == (2 if count > 1 else 0)
 
 
 def test_a_retry_may_bring_the_password_but_cannot_spoil_one_that_worked(tenant, model):

@@ -66,6 +66,8 @@ def _markdown(context: Context, stored: StoredJob) -> Response:
     if job.status != "cancelled":
         pages = results.as_they_last_ended(database, stored.row, pages)
     text = markdown.markdown_document(read_ahead(database, stored, pages))
+    if total == 1:
+        return Response(b"".join(text), 200, headers, markdown.MEDIA_TYPE)
     return StreamedReply(text, 200, headers, markdown.MEDIA_TYPE)
 
 

@@ -173,3 +173,5 @@ def _start(process: str) -> "Settings":
 def _freeze_libraries() -> None:
     """Or each full garbage collection would stop every thread for 0.2 s, to walk their objects."""
     gc.freeze()
+    # A request makes thousands of short-lived objects, which need no collector.
+    gc.set_threshold(20_000)

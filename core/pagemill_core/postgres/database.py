@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, TypeAlias, TypeVar, cast
 
 import psycopg
@@ -15,6 +15,7 @@ from psycopg.errors import ConnectionTimeout, ReadOnlySqlTransaction
 
 from pagemill_core.broker.messages import Message
 from pagemill_core.errors import Unavailable
+from pagemill_core.postgres import fixed_statements
 from pagemill_core.postgres.connections import Connection, Connector
 
 Record = TypeVar("Record")
@@ -39,7 +40,6 @@ _PASSING = (
     psycopg.errors.IdleInTransactionSessionTimeout,
     *_SHARED,
 )
-_text = lru_cache(512)(sa.text)
 
 
 class DatabaseUnavailable(Unavailable):
@@ -74,10 +74,10 @@ class Session(_Queries):
 
     def rows(self, statement: Statement, /, **values: Any) -> Sequence[Row]:
         """Raises psycopg's errors, which have a class for each SQLSTATE."""
+        if isinstance(statement, str):
+            return fixed_statements.run(self.driver, statement, values)
         try:
-            result = self.connection.execute(
-                _text(statement) if isinstance(statement, str) else statement, values
-            )
+            result = self.connection.execute(statement, values)
         except sa.exc.DBAPIError as error:
             raise cast(psycopg.Error, error.orig) from None
         return result.all() if result.returns_rows else []

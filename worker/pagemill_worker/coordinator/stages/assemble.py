@@ -41,6 +41,10 @@ def _write_and_conclude(services: Services, claim: StageClaim, cancellation: Can
             write_output(services, claim, status, cancellation)
         except OutputFailed as failure:
             status, error = "failed", failure
+    # One page is as quick to serve as a copy of it, and the copy would cost a tenth of the job.
+    if claim.pages_total == 1:
+        conclude(services, claim, status, error)
+        return
     key = result_key(claim.job_id, claim.fence)
     pages = read_pages(services.database, services.storage, claim.job_row, claim.pages_total)
     checksums = write_result_files(
