@@ -7,8 +7,8 @@ It stands for a faithful reply, and is then spoilt in each way of `faults.py`. A
 flagged if it adds a warning to those of the faithful reply. Of each folder's sorted pages, the
 first, third and so on are for tuning, and the others are held out.
 
-`--readings` holds a model's real readings as `pagemill convert --format json` writes them, as
-NAME.json. They are checked as they are, with that model's own mistakes.
+`--readings` holds a model's real readings as NAME.md, and only those pages are then used. They are
+checked as they are, with that model's own mistakes, and then spoilt like the truth.
 """
 
 import argparse
@@ -74,11 +74,15 @@ def truth_of(path: Path) -> list | None:
     return None
 
 
-def load(folder: Path, half: slice, decoder: Decoder) -> list[Scan]:
+def load(folder: Path, half: slice, readings: Path | None, decoder: Decoder) -> list[Scan]:
     paths = sorted(folder.iterdir(), key=lambda path: path.name)
     known = [(p, truth) for p in paths if p.suffix in MEDIA_TYPES and (truth := truth_of(p))]
     scans = []
     for path, truth in known[half]:
+        if readings:
+            if not (reading := readings / f"{path.stem}.md").exists():
+                continue
+            truth = read_markdown(reading.read_text())
         document = Document(path, MEDIA_TYPES[path.suffix])
         rendered = decoder.render(document, 1, ImageRule(longest_side=1540), sample=True)
         if not rendered.text_layer:
@@ -130,11 +134,18 @@ def main() -> None:
     arguments = parser.parse_args()
     decoder = Decoder(1, timeout_seconds=120, memory_bytes=4 << 30, max_megapixels=300)
     with closing(decoder):
-        sets = [load(folder, HALVES[arguments.half], decoder) for folder in arguments.folders]
+        sets = [
+            load(folder, HALVES[arguments.half], arguments.readings, decoder)
+            for folder in arguments.folders
+        ]
         scans = [scan for each in sets for scan in each]
         for verify in ("sample", "full"):
             print(f"verify={verify}")
-            report_readings("faithful", [(scan, scan.truth) for scan in scans], verify)
+            report_readings(
+                "as read" if arguments.readings else "faithful",
+                [(scan, scan.truth) for scan in scans],
+                verify,
+            )
             printed = [
                 [scan for scan in each if scan.document.path.stem not in arguments.handwritten]
                 for each in sets

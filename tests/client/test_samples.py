@@ -27,14 +27,17 @@ def test_the_samples_run(client, tenant, folder, peer, capsys):
 
     printed = capsys.readouterr().out
     assert printed.startswith(expected_markdown([1, 2, 3]))
-    assert {"2 [] ['text']", "100%", "b.txt unsupported_type", "c.pdf corrupt_document"} <= set(
-        printed.splitlines()
-    )
+    assert {
+        "2 full [] ['text']",
+        "100%",
+        "b.txt unsupported_type",
+        "c.pdf corrupt_document",
+    } <= set(printed.splitlines())
     client.submit("report.pdf", pages=2, webhook_url=peer.url)
     (call,) = peer.wait_for_calls(1)
     assert names["receive"](b"{}", call.headers) == 400
     assert names["receive"](call.body, call.headers) == 204
-    assert capsys.readouterr().out.startswith(expected_markdown([2]))
+    assert capsys.readouterr().out.startswith("{} " + expected_markdown([2]))
 
 
 @pytest.mark.slow

@@ -57,7 +57,7 @@ def pages_read(model):
 def test_a_lost_page_is_read_again_from_its_source(service, tenant, model, how):
     text = long_text()
     model.script = except_pages({2: text})
-    job_id = tenant.convert(numbered_document(2))["id"]
+    job_id = tenant.convert(numbered_document(2), verify="off")["id"]
     lose_text(service, job_id, 2, how=how)
 
     reply = healed(tenant, f"/v1/jobs/{job_id}/markdown")

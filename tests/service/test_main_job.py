@@ -61,7 +61,7 @@ def test_the_json_result_is_the_job_with_its_pages(tenant, count):
     assert result == job
     assert pages == [tenant.page(job["id"], number) for number in range(1, count + 1)]
     (block,) = pages[1]["blocks"]
-    assert set(block) == {"type", "markdown", "bbox", "confidence"}
+    assert set(block) - {"confidence"} == {"type", "markdown", "bbox"}
     assert (block["type"], block["markdown"]) == ("text", text_of(2))
     assert (pages[1]["method"], pages[1]["attempts"], pages[1]["sent_size"]) == (
         "model",
@@ -209,10 +209,20 @@ def test_a_warned_page_is_counted_as_succeeded_and_warned(tenant, model):
     sentence = "The warehouse shipped {} parcels in the third quarter of the year, all on time."
     model.script = lambda request: sentence.format("48,219")
 
-    job = tenant.convert(text_pdf([sentence.format("48,210")]))
+    job = tenant.convert(text_pdf([sentence.format("48,210")]), verify="off")
 
     assert (job["status"], job["page_counts"]["warned"]) == ("succeeded", 1)
     assert tenant.page(job["id"], 1)["warnings"] == ["disagrees"]
+
+
+def test_a_corrected_page_has_its_finding_and_no_warning(tenant, model):
+    sentence = "The warehouse shipped {} parcels in the third quarter of the year, all on time."
+    model.script = lambda request: sentence.format("48,219")
+
+    page = tenant.page(tenant.convert(text_pdf([sentence.format("48,210")]))["id"], 1)
+
+    assert (page["markdown"], page["warnings"]) == (sentence.format("48,210"), [])
+    assert [(f["code"], f["read"]) for f in page["findings"]] == [("corrected", "48,219")]
 
 
 def test_a_job_for_a_model_without_workers_says_what_it_waits_for(tenant):

@@ -11,8 +11,7 @@ from tests.support.tenant import problem
 
 
 def lose_page(service, job_id, number):
-    (key,) = [key for key in service.objects(job_id) if f"/pages/{number}-" in key]
-    service.storage.delete([key])
+    service.storage.delete([key for key in service.objects(job_id) if f"/pages/{number}-" in key])
 
 
 def cancelled_job(tenant, model, count):

@@ -43,7 +43,7 @@ class WrittenBlock:
     type: BlockType
     markdown: str
     bbox: Box | None = None
-    confidence: float | None = None
+    confidence: Annotated[float | None, _ONLY_WHERE_KNOWN] = None
     level: Annotated[int | None, _ONLY_WHERE_KNOWN] = None
     cells: Annotated[tuple[WrittenCell, ...] | None, _ONLY_WHERE_KNOWN] = None
     language: Annotated[str | None, _ONLY_WHERE_KNOWN] = None

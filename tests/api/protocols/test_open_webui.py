@@ -15,9 +15,13 @@ def test_each_page_is_a_document_with_its_metadata(tenant, stranger):
 
     (job,) = jobs_of(tenant)
     shared = {"total_pages": 2, "job_id": job["id"], "model": "lightonocr-2"}
+    one, two = (
+        shared | {name: page[name] for name in ("checked_by", "confidence")}
+        for page in tenant.pages(job["id"])
+    )
     assert reply.json() == [
-        {"page_content": text_of(1), "metadata": {"page": 0, "page_label": "1"} | shared},
-        {"page_content": text_of(2), "metadata": {"page": 1, "page_label": "2"} | shared},
+        {"page_content": text_of(1), "metadata": {"page": 0, "page_label": "1"} | one},
+        {"page_content": text_of(2), "metadata": {"page": 1, "page_label": "2"} | two},
     ]
     assert job["filename"] == "Überweisung 1"
     assert not jobs_of(stranger)

@@ -22,7 +22,7 @@ def convert(*arguments):
 
     for document in inputs:
         job = SimpleNamespace(status="succeeded", text=document.label)
-        folder.save(SimpleNamespace(download=download), document, job)
+        folder.save(SimpleNamespace(download=download), document, job, [])
     return [document.label for document in inputs]
 
 

@@ -1,4 +1,5 @@
 import textwrap
+from itertools import permutations
 
 import pytest
 from hypothesis import given
@@ -81,6 +82,13 @@ def test_the_same_text_in_another_notation_agrees_fully(own, markdown):
 
 def test_reading_order_makes_no_difference():
     assert check(read(SECOND, PROSE), PAGE).agreement == 1
+
+
+def test_paragraphs_that_end_in_like_numbers_may_change_places():
+    one, two = f"{SECOND} (Figure 3.7)", "Absences grew longer in the winter months (Figure 3.8)"
+    three, four = PROSE[:87], PROSE[88:200]
+    for order in permutations([one, three, two, four]):
+        assert not found(read(*order), layer(one, three, two, four))
 
 
 def test_running_heads_and_a_figures_labels_may_be_left_out():
@@ -219,6 +227,12 @@ def test_cells_that_have_changed_places_disagree(a, b):
     first, second = rows[a[0]][a[1]], rows[b[0]][b[1]]
     rows[a[0]][a[1]], rows[b[0]][b[1]] = second, first
     assert found(table(*rows), grid(*STOCK)) == [(f"{second} | {first}", f"{first} | {second}")]
+
+
+def test_a_cell_that_slid_into_an_empty_one_disagrees():
+    printed = [*STOCK, ["Tissue", "", "6.20"]]
+    assert not found(table(*printed), grid(*printed))
+    assert found(table(*STOCK, ["Tissue", "6.20", ""]), grid(*printed)) == [("6.20", "6.20")]
 
 
 def test_a_table_may_be_read_as_it_is_or_turned_over_its_diagonal():

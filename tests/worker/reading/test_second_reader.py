@@ -43,7 +43,7 @@ def test_a_sample_in_doubt_has_every_line_read_and_then_warns(read, model, reply
     page = read(SCAN).page
     assert (page.warnings, page.checked_by) == (["disagrees"], "full")
     assert page.confidence < 0.5
-    assert page.findings[0].expected and page.findings[0].bbox
+    assert None not in (page.findings[0].expected, page.findings[0].bbox)
 
 
 def test_a_wrong_digit_is_found_where_it_stands(read, model):
@@ -111,6 +111,18 @@ def test_a_number_on_which_the_layer_and_the_second_reader_agree_is_corrected(
     assert outcome.markdown == text.replace(own, f"**{own}**")
     assert (findings(outcome), outcome.warnings) == ([("corrected", misread, own)], ())
     assert findings(read(text_pdf([text]), verify="off")) == [("disagrees", misread, own)]
+
+
+@pytest.mark.parametrize(
+    ("own", "misread"), [("4100", "410O"), ("1 500", "2500"), ("12.5", "12.S")]
+)
+def test_a_number_that_was_misread_in_pieces_is_warned_of_and_left(read, model, own, misread):
+    model.script = in_turn(BILL.replace("4,275.60", misread))
+    outcome = read(text_pdf([BILL.replace("4,275.60", own)]))
+    assert (outcome.markdown, outcome.warnings) == (
+        BILL.replace("4,275.60", misread),
+        ("disagrees",),
+    )
 
 
 def test_a_number_is_not_corrected_where_the_page_shows_another_than_its_layer(read, model):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pagemill_worker.checks import coverage
-from pagemill_worker.checks.cells import swapped_cells
+from pagemill_worker.checks.cells import misplaced_cells
 from pagemill_worker.checks.evidence import Difference, Evidence
 from pagemill_worker.checks.numbers import differing_numbers
 
@@ -27,7 +27,7 @@ def compare(evidence: Evidence) -> Agreement:
         *(coverage.as_missing(evidence, lines) for lines in missing),
         *(invented if evidence.complete else ()),
         *numbers,
-        *swapped_cells(evidence),
+        *misplaced_cells(evidence),
     )
     extra = sum(map(evidence.read.free_size, surplus)) if evidence.complete else 0
     return Agreement(_score(evidence, extra), differences, () if evidence.complete else invented)

@@ -4,7 +4,7 @@ Order plays no part. Long equal stretches are paired first, since they cannot be
 left is paired where it continues such a stretch, then wherever it fits best. A symbol is used once.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -188,7 +188,7 @@ def _occurrences(symbols: str, within: str, after: int) -> Iterator[int]:
 
 def _misread_numbers(page: Symbols, read: Symbols) -> dict[Token, Token]:
     """Unpairs them, where either was paired with a twin that stands elsewhere on the page."""
-    on_page, in_reading = ({token.digits for token in side.numbers} for side in (page, read))
+    on_page, in_reading = (Counter(token.digits for token in side.numbers) for side in (page, read))
     misread = {}
     for own in page.numbers:
         for step in (-1, 1):
@@ -204,7 +204,8 @@ def _misread_numbers(page: Symbols, read: Symbols) -> dict[Token, Token]:
             twins = (own.digits in in_reading) + (other.digits in on_page)
             if twins and OSA.distance(own.digits, other.digits) > 1:
                 continue
-            if twins == 2 and not _shares_a_line(page, own):
+            is_lacking = on_page[own.digits] > in_reading[own.digits]
+            if not (is_lacking or in_reading[other.digits] > on_page[other.digits]):
                 continue
             rivals = (own.position, page.partner[own.position]), (read.partner[position], position)
             rivals_context = max(_context(page, a, read, b) for a, b in rivals)
@@ -215,10 +216,6 @@ def _misread_numbers(page: Symbols, read: Symbols) -> dict[Token, Token]:
                         page.partner[a] = read.partner[b] = FREE
                 misread[own] = other
     return misread
-
-
-def _shares_a_line(page: Symbols, own: Token) -> bool:
-    return len(page.of_text(own.text)) > _LEAST_CONTEXT
 
 
 def _context(page: Symbols, own: int, read: Symbols, other: int) -> int:

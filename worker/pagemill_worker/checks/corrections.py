@@ -16,6 +16,10 @@ def can_correct(evidence: Evidence, difference: Difference) -> bool:
     """Only where it is plain which characters stand for the number, and that they are all wrong."""
     if not (difference.own and difference.other and difference.is_in_place):
         return False
+    # What is unexplained beside either may be a part of the number, as in 10O or 1 500.
+    sides = (evidence.page, difference.own), (evidence.read, difference.other)
+    if any(side.is_free(token.position + step) for side, token in sides for step in (-1, 1)):
+        return False
     passage = evidence.passages[difference.other.text]
     span, offset = passage.span_at(difference.other.start)
     own, other = (

@@ -17,7 +17,7 @@ LABEL_LETTERS = 40
 MOST_WRITING_IN_FIGURES = 0.8
 LETTERS_IN_AN_EM = 3
 
-Kind = Literal["missing", "invented", "number", "lost_number", "swapped"]
+Kind = Literal["missing", "invented", "number", "lost_number", "swapped", "misplaced"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,7 @@ _DETAILS: dict[Kind, str] = {
     "number": "A number differs from {}.",
     "lost_number": "A number of {} was not read.",
     "swapped": "Two cells stand the other way round in {}.",
+    "misplaced": "A cell stands in another row or column of {}.",
 }
 
 

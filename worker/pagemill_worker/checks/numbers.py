@@ -212,7 +212,7 @@ def _ticks(bare: list[Token]) -> set[Token]:
             values[token] = round(float(number) * 1000)
     present = set(values.values())
     steps = Counter(high - low for low, high in pairwise(sorted(present)))
-    even = set()
+    even: set[int] = set()
     for step, _ in steps.most_common(8):
         for start in present:
             if present.issuperset(run := range(start, start + LEAST_TICKS * step, step)):

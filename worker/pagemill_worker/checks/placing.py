@@ -48,4 +48,5 @@ def _place(evidence: Evidence, parts: list[range]) -> Box | None:
     ]
     if own:
         return rounded(around(evidence.lines[line].bbox for line in own))
-    return evidence.place(max(by_line.values(), key=len))
+    longest = max(by_line.values(), key=len)
+    return evidence.place(longest)

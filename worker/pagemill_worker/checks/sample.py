@@ -16,59 +16,63 @@ from pagemill_worker.decoding.interface import PageSample
 
 ALIKE = 75
 LEAST_CHARACTERS = 4
-CERTAIN = 0.98
+SURE_NUMBER = 0.98
 LEAST_SHARE_OF_ESTIMATE = 0.7
-ENOUGH_STRETCHES = 4
+ENOUGH_STRETCHES = 3
 CHARACTERS_FOR_A_STRETCH = 60
+LEAST_SHARE_FOUND = 2 / 3
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _KNOWN_SCRIPTS = re.compile(r"[0-9a-z\u3040-\u9fff]")
+_FIVE_IDEOGRAPHS = re.compile(r"(?=([\u3040-\u9fff]{5}))")
 _INNER_NUMBER = re.compile(r"(?<![\w.,])[0-9]+(?:[.,][0-9]+)*(?![\w.,])")
 
 
 @dataclass(frozen=True, slots=True)
 class SampleResult:
-    found: int
-    """How many stretches the reading holds."""
-    is_in_doubt: bool
-    is_too_thin: bool
-    """Too few stretches were read surely to speak for so long a reading."""
-
-    @property
-    def confidence(self) -> float:
-        """The chance that one more stretch would be found, by the rule of succession."""
-        return (self.found + 1) / (self.found + 2)
+    is_in_doubt: bool = False
+    """Something speaks against the reading."""
+    is_too_thin: bool = False
+    """Too little speaks for it."""
+    confidence: float | None = None
+    """None if too few stretches were read surely to call the reading checked."""
 
 
 def look_up(sample: PageSample, blocks: Sequence[Block]) -> SampleResult:
     text = _bare("".join(passage.text for passage in passages(blocks)))
-    tried = [line for line in sample.stretches if not _is_scrap(line)]
+    tried = [line for line in sample.stretches if len(_bare(line.text)) >= LEAST_CHARACTERS]
     legible = [line for line in tried if (line.confidence or 0) >= LEGIBLE]
-    missed = [line for line in legible if not _is_found(_bare(line.text), text)]
-    numbers = (number for line in legible for number in _sure_numbers(line))
-    is_in_doubt = bool(missed) or any(_bare(number) not in text for number in numbers)
-    is_in_doubt |= len(text) < LEAST_SHARE_OF_ESTIMATE * sample.characters
     # An illegible sample is just what a reading in a script that the second reader lacks foretells.
     is_foreign = 2 * len(_KNOWN_SCRIPTS.findall(text)) < len(text)
+    if is_foreign and 2 * len(legible) <= len(sample.stretches):
+        return SampleResult()
+    found = [line for line in tried if _is_found(_bare(line.text), text)]
+    if (
+        any(line not in found for line in legible)
+        or any(_bare(number) not in text for line in legible for number in _sure_numbers(line))
+        or len(text) < LEAST_SHARE_OF_ESTIMATE * sample.characters
+    ):
+        return SampleResult(is_in_doubt=True)
     enough = min(ENOUGH_STRETCHES, 1 + len(text) // CHARACTERS_FOR_A_STRETCH)
-    is_too_thin = sum(map(is_sure, legible)) < enough
-    if is_foreign and 2 * len(legible) <= len(tried):
-        return SampleResult(0, is_in_doubt=False, is_too_thin=False)
-    return SampleResult(len(legible) - len(missed), is_in_doubt, is_too_thin)
-
-
-def _is_scrap(line: Line) -> bool:
-    return (line.confidence or 0) >= LEGIBLE and len(_bare(line.text)) < LEAST_CHARACTERS
+    if sum(map(is_sure, found)) >= enough:
+        # The chance that one more stretch would be found, by the rule of succession.
+        return SampleResult(confidence=(len(found) + 1) / (len(found) + 2))
+    # Handwriting whose guessed stretches are in the reading: to read it all would prove no more.
+    return SampleResult(
+        is_too_thin=len(tried) < enough or len(found) < LEAST_SHARE_FOUND * len(tried)
+    )
 
 
 def _is_found(stretch: str, text: str) -> bool:
-    return stretch in text or bool(
+    # A stretch may run across a narrow gutter. Five ideographs in a row are no chance.
+    parts = [stretch, *_FIVE_IDEOGRAPHS.findall(stretch)]
+    return any(part in text for part in parts) or bool(
         fuzz.partial_ratio(stretch, text.ljust(len(stretch)), score_cutoff=ALIKE)
     )
 
 
 def _sure_numbers(line: Line) -> list[str]:
-    sure = (word.text for word in line.words if (word.confidence or 0) >= CERTAIN)
+    sure = (word.text for word in line.words if (word.confidence or 0) >= SURE_NUMBER)
     return [number for word in sure for number in _INNER_NUMBER.findall(word)]
 
 

@@ -20,7 +20,7 @@ _FIRST_NUMBER_SYMBOL, _NUMBER_SYMBOLS = 0xF0000, 0x1FFFF
 _TOKEN = re.compile(r"([0-9]+(?:[.,][0-9]+)*)|[^\W\d_]+")
 _IDEOGRAPH = re.compile(r"[\u3040-\u9fff]")
 # One character for one, so that offsets hold.
-_PLAIN = {
+_PLAIN: dict[int, str | int] = {
     **{c: str(unicodedata.digit(chr(c))) for c in range(0x10000) if chr(c).isdigit()},
     **str.maketrans("−–—‒‐‑－．（）٫٬", "-------.().,"),
 }
@@ -53,6 +53,7 @@ class Symbols:
         self._starts = [0]
         self._sizes: list[int] = []
         pieces = []
+        sizes: tuple[int, ...]
         for index, text in enumerate(texts):
             for found in _TOKEN.finditer(plain(text)):
                 token = Token(index, *found.span(), len(self._sizes), found[1])

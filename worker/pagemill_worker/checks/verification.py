@@ -76,7 +76,7 @@ def _verified(
             if fuller.legible_share() >= LEAST_LEGIBLE_SHARE or (is_whole and not fuller.lines):
                 evidence, agreement, checked_by = fuller, compare(fuller), checked_by or "full"
                 page = _with_lines(page, lines)
-        elif sample.found:
+        elif sample.confidence:
             checked_by = checked_by or "sample"
 
     certainty = _certainty(page.blocks)

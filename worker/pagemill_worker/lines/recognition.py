@@ -89,7 +89,7 @@ class Recogniser:
             np.diff(chances[:, -1].cumsum()[steps], prepend=0).tolist(),
             chances[steps, best[steps]].tolist(),
             direction,
-            digit_chances=chances[np.ix_(steps, self._digits)].tolist(),
+            digit_chances=chances[:, self._digits][steps].tolist(),
         )
 
 

@@ -48,7 +48,8 @@ class CpuEngine:
             yield as_record(block) if is_typed else markdown
             length += len(markdown)
         if is_typed:
-            yield from map(as_record, (*page.lines, *page.findings))
+            yield from map(as_record, page.lines)
+            yield from map(as_record, page.findings)
         yield Finish("stop", 0, math.ceil(length / CHARACTERS_PER_TOKEN))
 
     def read(self, image: Image, stop: threading.Event) -> Page:
