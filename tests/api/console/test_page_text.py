@@ -129,7 +129,7 @@ def test_boxes_light_up_with_their_blocks_and_figures_are_fetched_with_the_key(c
 
     expect(console.text.get_by_alt_text("Figure")).not_to_have_js_property("naturalWidth", 0)
     assert keys == [f"Bearer {tenant.key}"]
-    expect(page.locator("#page-notice")).to_contain_text("differs from the document's own text")
+    expect(page.locator("#page-notice")).to_contain_text("differs from what the page shows")
     page.locator("#boxes > *").first.hover()
     expect(console.text.locator(".lit")).to_have_text("From $5 to $6, or $7-$8.")
     page.locator("#boxes > *").first.click()

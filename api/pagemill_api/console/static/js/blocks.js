@@ -1,6 +1,6 @@
 // A page's blocks as text, and as boxes on its image. Each lights up with the other.
 
-import { element, reveal } from "./dom.js";
+import { element, placeOver, reveal } from "./dom.js";
 import { renderMarkdown } from "./markdown.js";
 import { RovingFocus } from "./roving-focus.js";
 
@@ -27,12 +27,10 @@ export class BlockView {
     if (hadFocus) (texts[0] ?? this.#textPane).focus({ preventScroll: true });
   }
 
-  #box({ type, bbox: [left, top, right, bottom] }, text) {
+  #box({ type, bbox }, text) {
     const box = element("div");
     box.dataset.type = type;
-    box.style.inset = [top, 1 - right, 1 - bottom, left].map((side) => `${side * 100}%`).join(" ");
-    // A small box within a large one stays within reach.
-    box.style.zIndex = Math.round(1000 * (1 - (right - left) * (bottom - top)));
+    placeOver(box, bbox);
 
     const light = (isLit) => [box, text].forEach((part) => part.classList.toggle("lit", isLit));
     text.onpointerenter = box.onpointerenter = () => light(true);

@@ -16,6 +16,12 @@ export function setText(node, text, tone) {
   if (tone) node.dataset.tone = tone;
 }
 
+/** Lays a node over that part of the page's image. A small one within a large one stays in reach. */
+export function placeOver(node, [left, top, right, bottom]) {
+  node.style.inset = [top, 1 - right, 1 - bottom, left].map((side) => `${side * 100}%`).join(" ");
+  node.style.zIndex = Math.round(1000 * (1 - (right - left) * (bottom - top)));
+}
+
 /** Scrolls one pane, where `scrollIntoView` would move the whole window too. */
 export function reveal(node, pane) {
   const inner = node.getBoundingClientRect();

@@ -6,9 +6,18 @@ import { showProgress } from "./progress-bar.js";
 import { keepFresh } from "./refreshing.js";
 import { jobLink } from "./routes.js";
 import { RovingFocus } from "./roving-focus.js";
-import { JOB_STATUSES, jobName, jobStatus, jobSummary, jobTrouble } from "./wording.js";
+import {
+  JOB_STATUSES,
+  jobName,
+  jobStatus,
+  jobSummary,
+  jobTone,
+  jobTrouble,
+  jobWarnings,
+} from "./wording.js";
 
 const JOBS_AT_A_TIME = 50;
+const WARNED = "warned";
 
 export class JobList {
   #list = byId("job-list");
@@ -23,6 +32,7 @@ export class JobList {
     for (const [status, label] of Object.entries(JOB_STATUSES)) {
       this.#filter.add(new Option(label, status));
     }
+    this.#filter.add(new Option("With warnings", WARNED));
     this.#filter.onchange = () => this.#turnTo([]);
     this.refreshSoon = keepFresh(() => this.#refresh());
   }
@@ -40,9 +50,9 @@ export class JobList {
     const [name, badge, facts, progress, why] = row.firstElementChild.children;
     setText(name, jobName(job));
     name.title = jobName(job);
-    setText(badge, jobStatus(job), job.status);
+    setText(badge, jobStatus(job), jobTone(job));
     setText(facts, jobSummary(job));
-    setText(why, jobTrouble(job), job.error ? "failed" : "warned");
+    setText(why, jobTrouble(job) || jobWarnings(job), job.error ? "failed" : "warned");
     showProgress(progress, job);
   }
 
@@ -54,7 +64,8 @@ export class JobList {
   async #refresh() {
     const cursors = this.#cursors;
     const query = new URLSearchParams({ limit: JOBS_AT_A_TIME, cursor: cursors.at(-1) ?? "" });
-    if (this.#filter.value) query.set("status", this.#filter.value);
+    if (this.#filter.value === WARNED) query.set("warned", "true");
+    else if (this.#filter.value) query.set("status", this.#filter.value);
     const { items: jobs, next_cursor: next } = await getJson(`jobs?${query}`);
     this.#show(jobs);
     byId("no-jobs").hidden = jobs.length > 0;

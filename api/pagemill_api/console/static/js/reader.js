@@ -3,6 +3,7 @@
 import { explain, getBlob, getJson } from "./api.js";
 import { BlockView } from "./blocks.js";
 import { byId, element, setText, showBlob } from "./dom.js";
+import { showFindings } from "./findings.js";
 import { pageFacts, pageNotice, pageState } from "./wording.js";
 
 // Pages that are only passed on the way to another are not fetched, and so not rendered.
@@ -101,6 +102,7 @@ export class Reader {
 
   #showNoText(problem) {
     this.#blocks.show([]);
+    listFindings([]);
     setText(byId("page-source"), "");
     setText(byId("page-notice"), problem, "failed");
   }
@@ -114,12 +116,17 @@ export class Reader {
         (error) => image.replaceWith(element("span", { className: "absent" }, explain(error))),
       );
     this.#blocks.show(blocks, loadFigure);
+    listFindings(page.findings);
     const isEmpty = page.status === "succeeded" && !blocks.length;
     const notice = pageNotice(page) || (isEmpty ? "This page has no text." : "");
     setText(byId("page-notice"), notice, page.retry_error ? "warned" : pageState(page));
     setText(byId("page-source"), markdown);
     byId("page-text").ariaBusy = byId("page-source").ariaBusy = null;
   }
+}
+
+function listFindings(findings) {
+  showFindings(findings, byId("findings"), byId("marks"), byId("image-pane"));
 }
 
 function imageArrived(problem) {

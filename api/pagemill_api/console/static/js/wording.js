@@ -19,13 +19,21 @@ const PAGE_STATES = {
 const WARNINGS = {
   fallback: "The model could not read this page, so this is the document's own text.",
   shortened: "An earlier reading was much longer, so text may be missing. Compare with the image.",
-  disagrees: "This reading differs from the document's own text. Compare it with the image.",
+  disagrees: "This reading differs from what the page shows. Compare it with the image.",
+  unreadable: "Some writing could not be read. Retry the page with another model.",
+  unverified: "The second reader broke off, so this reading is not checked.",
 };
 
 // The API's own words for these name an option, which here is a field of the retry dialog.
 const REMEDIES = {
   password_required: "The PDF is encrypted. Retry with its password.",
   wrong_password: "The password does not open this PDF. Retry with another.",
+};
+
+const CHECKS = {
+  text_layer: "checked against its own text",
+  sample: "a sample of lines checked",
+  full: "every line checked",
 };
 
 const METHODS = { text_layer: "From the document's own text", cache: "Cached", blank: "Blank" };
@@ -48,6 +56,12 @@ function duration(seconds) {
 
 export const jobName = (job) => job.filename || job.reference || job.id;
 export const jobStatus = (job) => JOB_STATUSES[job.status] ?? job.status;
+export const jobTone = (job) =>
+  job.status === "succeeded" && job.page_counts.warned ? "warned" : job.status;
+
+export function jobWarnings({ page_counts: { warned } }) {
+  return warned ? `${counted(warned, "page")} with a warning` : "";
+}
 
 export function jobTrouble(job) {
   const reason = job.error ?? job.waiting_for ?? job.retry_error;
@@ -109,7 +123,8 @@ export function pageFacts(page) {
     METHODS[page.method] ?? page.model,
     page.attempts > 1 && counted(page.attempts, "attempt"),
     page.rotation && `turned ${page.rotation}°`,
-    page.agreement !== null && `${Math.floor(page.agreement * 100)}% agreement with its own text`,
+    CHECKS[page.checked_by] ?? (page.method === "model" && "not checked"),
+    page.confidence !== null && `${Math.floor(page.confidence * 100)}% confidence`,
   );
 }
 
