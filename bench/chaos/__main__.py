@@ -3,8 +3,8 @@ Its store's disk is filled, and objects are removed and damaged. Mounting that d
 
     ./run python -m bench.chaos [--seed N] [--pages N] [--faults N]
 
-Postgres, Redis and S3 are real and the run's own. The model server is simulated. The seed fixes
-the documents and the faults, though not the instant at which each fault strikes.
+Postgres, Redis and S3 are real and the run's own. The two model servers are simulated, and fall
+sick in turn. The seed fixes the documents and the faults, though not the instant of each.
 """
 
 import argparse
@@ -13,20 +13,18 @@ import sys
 import tempfile
 from dataclasses import fields
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
-from bench.chaos.faults import ACTIONS, STORE_ACTIONS, WIPE
 from bench.chaos.run import Plan, Report, run_chaos
 
 MOST_VIOLATIONS_SHOWN = 40
 
 
 def show(report: Report) -> None:
-    actions = (*ACTIONS, WIPE, *STORE_ACTIONS)
-    print(f"\n{report.faults.total()} faults".ljust(13), *actions, sep="  ")
-    for kind in sorted({kind for kind, _ in report.faults}):
-        counts = (f"{report.faults[kind, action]:{len(action)}}" for action in actions)
-        print(f"{kind:12}", *counts, sep="  ")
+    print(f"\n{report.faults.total()} faults")
+    for kind, faults in groupby(sorted(report.faults.items()), key=lambda fault: fault[0][0]):
+        print(f"{kind:12}", ", ".join(f"{action} {count}" for (_, action), count in faults))
     print()
     for name, figure in report.figures.items():
         print(f"{figure:7,}  {name}")

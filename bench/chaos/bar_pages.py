@@ -1,20 +1,21 @@
 """Pages that show a serial number as bars, one for each digit, and cost little to render.
 
 The simulated model reads the number from the image alone. The text that comes back therefore
-proves which page of which document was sent.
+proves which page of which document was sent. That text is printed below, for the checks.
 """
 
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from tests.support.documents import drawn_pdf, image_file
 
 DIGITS = 6
-_UNIT = 16
+_UNIT = 24
 """A bar is one unit longer than its digit."""
 PAGE_SIZE = (12 * _UNIT, (DIGITS + 2) * _UNIT)
+_FONT_SIZE = 17
 IMAGE_SIZE = 2 * PAGE_SIZE[0]
 """For the option `image_size`."""
 
@@ -30,6 +31,8 @@ def bars(serial: int) -> list[tuple[int, int, int, int]]:
 def paint_bars(serial: int, canvas) -> None:
     for left, top, width, height in bars(serial):
         canvas.rect(left, PAGE_SIZE[1] - top - height, width, height, stroke=0, fill=1)
+    canvas.setFont("Helvetica", _FONT_SIZE)
+    canvas.drawString(_UNIT, _UNIT / 4, text_of(serial))
 
 
 def bar_pdf(serials: Sequence[int]) -> bytes:
@@ -67,4 +70,6 @@ def _picture(serial: int) -> Image.Image:
     draw = ImageDraw.Draw(picture)
     for left, top, width, height in bars(serial):
         draw.rectangle((left, top, left + width - 1, top + height - 1), fill=0)
+    font = ImageFont.load_default(_FONT_SIZE)
+    draw.text((_UNIT, PAGE_SIZE[1] - _UNIT / 4), text_of(serial), fill=0, font=font, anchor="ls")
     return picture

@@ -33,8 +33,15 @@ _LEDGER_FAULTS = {
     "its last event is not its end": """
         SELECT public_id FROM jobs j JOIN events e ON e.job_id = j.id AND e.number = last_event
         WHERE type <> 'job.' || status""",
-    "a page spent an attempt on a fault that was not its own": """
-        SELECT DISTINCT public_id FROM jobs j JOIN pages p ON p.job_id = j.id WHERE attempts > 1""",
+    # A server that recovers before it is quarantined gives nothing back.
+    "a page spent an attempt on a fault that was not its own or a sick server's": """
+        SELECT DISTINCT public_id FROM jobs j JOIN pages p ON p.job_id = j.id
+        WHERE attempts > 1 AND NOT EXISTS (
+            SELECT FROM events e WHERE (e.job_id, e.page) = (j.id, p.number)
+              AND reason IN ('model_error', 'empty_reply', 'looped', 'disagrees'))""",
+    "a page is warned of": """
+        SELECT DISTINCT public_id FROM jobs j JOIN pages p ON p.job_id = j.id
+        WHERE warnings <> '{}'""",
     "its events are not numbered from 1 to its last": """
         SELECT public_id FROM jobs j JOIN events e ON e.job_id = j.id GROUP BY j.id
         HAVING (min(number), max(number), count(*)) <> (1, last_event, last_event)""",
@@ -173,7 +180,11 @@ def check_ledger(
     for name, total in sums._asdict().items():
         if (counted := sum(getattr(row, name) for row in used)) != total:
             yield f"usage has {counted} {name}, and the jobs have {total}"
-    for faults, excused in ((_LEDGER_FAULTS, ()), (_UNHARMED_JOBS_FAULTS, harmed)):
+    recalled = database.rows(
+        "SELECT public_id FROM jobs j JOIN events e ON e.job_id = j.id WHERE reason = 'quarantine'"
+    )
+    reopened = {*harmed, *(job.public_id for job in recalled)}
+    for faults, excused in ((_LEDGER_FAULTS, ()), (_UNHARMED_JOBS_FAULTS, reopened)):
         for fault, query in faults.items():
             found = (job.public_id for job in database.rows(query))
             yield from (f"{job_id}: {fault}" for job_id in found if job_id not in excused)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 
 from bench.chaos.losses import Losses
@@ -15,6 +16,7 @@ from tests.support.servers import running_servers
 
 CHECKOUT = Path(__file__).parents[2]
 SLOTS = 4
+MODELS = ("model-1", "model-2")
 
 
 class Program(Child):
@@ -43,7 +45,7 @@ def kind_of(name: str) -> str:
 def part_names(workers: int) -> list[str]:
     return [
         *(f"worker-{number}" for number in range(1, workers + 1)),
-        *("coordinator-1", "coordinator-2", "api", "model", "redis", "postgres", "s3"),
+        *("coordinator-1", "coordinator-2", "api", *MODELS, "redis", "postgres", "s3"),
     ]
 
 
@@ -52,23 +54,26 @@ class Cluster:
         servers = deployment.servers
         directory = servers.postgres.directory
         # Unlike a port that the system picks, no outgoing connection takes these during a restart.
-        api_port, model_port = directory.port("api"), directory.port("model")
+        api_port, self.model_ports = directory.port("api"), {m: directory.port(m) for m in MODELS}
         deployment.url = f"http://127.0.0.1:{api_port}"
         self.deployment, self.logs = deployment, directory.logs
-        self.disk, self.losses = disk, losses
+        self.workers, self.disk, self.losses = workers, disk, losses
         self.journal = Journal(directory.path / "model-journal")
-        serving = ("--server", f"http://127.0.0.1:{model_port}", "--concurrency", SLOTS)
+        self.charts = {name: directory.path / f"{name}-chart" for name in MODELS}
+        self.quarantines: list[str] = []
+        """The sicknesses that ended in one."""
         commands = {
-            "worker": ("pagemill_cli", "worker", *serving),
-            "coordinator": ("pagemill_cli", "coordinator"),
+            "coordinator-1": ("pagemill_cli", "coordinator"),
+            "coordinator-2": ("pagemill_cli", "coordinator"),
             "api": ("pagemill_cli", "api", "--port", api_port),
-            "model": ("bench.chaos.model", model_port, self.journal.path),
         }
-        self.programs = [
-            Program(name, deployment, *commands[kind_of(name)])
-            for name in part_names(workers)
-            if kind_of(name) in commands
-        ]
+        for name, port in self.model_ports.items():
+            self.charts[name].touch()
+            commands[name] = ("bench.chaos.model", port, self.journal.path, self.charts[name])
+        for number, port in zip(range(1, workers + 1), cycle(self.model_ports.values())):
+            serving = ("--server", f"http://127.0.0.1:{port}", "--concurrency", SLOTS)
+            commands[f"worker-{number}"] = ("pagemill_cli", "worker", *serving)
+        self.programs = [Program(name, deployment, *words) for name, words in commands.items()]
         self.parts = {part.name: part for part in (*self.programs, *servers.children)}
 
 

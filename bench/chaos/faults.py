@@ -12,14 +12,18 @@ import psutil
 
 from bench.chaos.cluster import Cluster, kind_of
 from pagemill_cli.stack.child import Child
+from pagemill_core.ledger.fleet.servers import quarantined_servers
+from pagemill_core.postgres.database import DatabaseUnavailable
 from tests.support.damage import DAMAGES
 from tests.support.disks import fill
+from tests.support.sicknesses import SICKNESSES
 
 ACTIONS = ("kill", "stop", "freeze", "freeze past lease")
 # Redis keeps nothing on disk, so each restart wipes it too. This wipes it under live connections.
 WIPE = "wipe"
 FILL, REMOVE, DAMAGE = STORE_ACTIONS = ("fill disk", "remove objects", "damage objects")
 SHARE_IN_PAIRS = 0.2
+QUIET_SECONDS = 8
 # Uvicorn, having shut down in order, ends by the signal that asked it to.
 _ORDERLY_STATUSES = {"api": (0, 128 + signal.SIGTERM), "worker": (0,), "coordinator": (0,)}
 
@@ -38,6 +42,7 @@ def fault_kinds(parts: Sequence[str]) -> list[tuple[str, str]]:
     return [
         *itertools.product(dict.fromkeys(map(kind_of, parts)), ACTIONS),
         ("redis", WIPE),
+        *itertools.product(["model"], SICKNESSES),
         *itertools.product(["s3"], STORE_ACTIONS),
     ]
 
@@ -66,6 +71,8 @@ def inflict(cluster: Cluster, fault: Fault) -> None:
     part = cluster.parts[fault.part]
     if fault.action == WIPE:
         cluster.deployment.redis.flushall()
+    elif fault.action in SICKNESSES:
+        _sicken(cluster, fault)
     elif fault.action == FILL:
         ballast = fill(cluster.disk, leaving=0)
         time.sleep(fault.seconds)
@@ -81,6 +88,23 @@ def inflict(cluster: Cluster, fault: Fault) -> None:
         part.kill()
         time.sleep(fault.seconds)
         part.start()
+
+
+def _sicken(cluster: Cluster, fault: Fault) -> None:
+    """Until it is quarantined, or no page moves any more: other faults may keep work from it."""
+    chart, port = cluster.charts[fault.part], cluster.model_ports[fault.part]
+    chart.write_text(fault.action)
+    size, grew_at = 0, time.monotonic()
+    while time.monotonic() < grew_at + QUIET_SECONDS:
+        with suppress(DatabaseUnavailable):
+            sick = quarantined_servers(cluster.deployment.database)
+            if any(server.sidecar.endswith(f":{port}") for server in sick):
+                cluster.quarantines.append(fault.action)
+                break
+        if size < (size := cluster.journal.path.stat().st_size):
+            grew_at = time.monotonic()
+        time.sleep(0.2)
+    chart.write_text("")
 
 
 def _freeze(part: Child, seconds: float) -> None:

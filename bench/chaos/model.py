@@ -1,8 +1,9 @@
 """The simulated model server, as a process that can be killed.
 
-python -m bench.chaos.model PORT JOURNAL
+python -m bench.chaos.model PORT JOURNAL CHART
 
 It appends the serial number of each page that it is sent to JOURNAL, which outlives it.
+While the file CHART names a sickness, it has that.
 """
 
 import random
@@ -15,8 +16,9 @@ from pathlib import Path
 
 from bench.chaos.bar_pages import read_serial, text_of
 from tests.support.model_server import Hold, ScriptedServer
+from tests.support.sicknesses import Health, taking
 
-SECONDS_A_PAGE = (0.05, 0.3)
+SECONDS_A_PAGE = (0.1, 0.3)
 FIRST_UNANSWERED = 900_000
 """Pages from this serial number on keep their slots for ever."""
 
@@ -39,7 +41,7 @@ class Journal:
         return self._counts
 
 
-def serve(port: int, journal_path: Path) -> None:
+def serve(port: int, journal_path: Path, chart: Path) -> None:
     with journal_path.open("ab", buffering=0) as journal:
 
         def read(request):
@@ -51,12 +53,16 @@ def serve(port: int, journal_path: Path) -> None:
             return text_of(serial)
 
         server = ScriptedServer(script=read)
+        server.test_page_script = taking(SECONDS_A_PAGE[0], server.test_page_script)
+        health = Health(server)
         server.port, server.requests = port, deque(maxlen=0)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         with server:
             print("model started", flush=True)
-            signal.pause()
+            while True:
+                health.sickness = chart.read_text() or None
+                time.sleep(0.05)
 
 
 if __name__ == "__main__":
-    serve(int(sys.argv[1]), Path(sys.argv[2]))
+    serve(int(sys.argv[1]), *map(Path, sys.argv[2:]))

@@ -123,6 +123,7 @@ class _Run:
         database.close()
         self._clients.tenants[0].get("/v1/jobs")
         losses = self._cluster.losses
+        self._cluster.deployment.wait_for_workers(self._cluster.workers)
         self.report.violations += checks.check_results(self._clients, orders, losses)
         states = {order.id: checks.final_state(self._clients, order) for order in orders}
         unsent = "SELECT 1 FROM webhooks WHERE status = 'pending' LIMIT 1"
@@ -147,6 +148,7 @@ class _Run:
             "batches": sum(order.kind == "batch" for order in orders),
             "pages that came back": ends.pages,
             "pages named as lost with their source": pages - ends.pages,
+            "sicknesses that ended in a quarantine": len(self._cluster.quarantines),
             "objects removed or damaged": len(losses.keys),
             "jobs reopened to heal": ends.healed,
             "jobs that ended without all their pages": ends.incomplete,

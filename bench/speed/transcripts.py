@@ -20,6 +20,7 @@ from pagemill_worker.decoding.interface import Document, ImageRule, PageImage, R
 from pagemill_worker.decoding.sandbox.decoder import Decoder
 from pagemill_worker.engines.cpu.engine import CpuEngine
 from pagemill_worker.layout.arrange import arrange
+from pagemill_worker.page_worker import known_page
 
 
 class Transcripts:
@@ -33,6 +34,7 @@ class Transcripts:
 
     def by_image(self, files: Sequence[File]) -> dict[str, str]:
         """For the files as they are, and for their pages once they are bound into a PDF."""
+        files = [*files, File(known_page.as_png(), 1, False, " ".join(known_page.LINES))]
         bound = [one_long_pdf([file], file.pages) for file in files]
         rendered = self._render([*files, *bound])
         texts = {}

@@ -18,6 +18,7 @@ def test_every_page_and_webhook_comes_back_through_every_kind_of_fault(tmp_path)
     assert set(report.faults) == set(kinds)
     assert report.figures["pages that came back"] > 700
     assert report.figures["objects removed or damaged"] > 0
+    assert report.figures["sicknesses that ended in a quarantine"] > 0
     assert report.figures["batches"] > 0
     assert any("put back" in figure for figure in report.figures), "no fault met any work"
     assert set(psutil.Process().children(recursive=True)) <= children_before

@@ -24,7 +24,8 @@ def fleet(_bare):
     while len(_bare.processes) > standing:
         _bare.processes.pop().kill()
     _bare.database.rows("DELETE FROM jobs")
-    _bare.database.rows("DELETE FROM workers")
+    for table in ("workers", "servers", "recent_readings"):
+        _bare.database.rows(f"DELETE FROM {table}")
 
 
 @pytest.fixture

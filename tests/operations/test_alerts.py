@@ -47,6 +47,9 @@ FAULTS = {
     "PagemillNoWorkers": NO_FLEET,
     "PagemillApiErrors": {'http_requests_total{route="/v1/jobs",status="503"}': "0+20"},
     "PagemillSidecarDown": {'sidecar_up{model="m"}': "0+0"},
+    "PagemillServerQuarantined": {
+        'server_quarantined{model="m",server="gpu-7:8000",reason="fails"}': "1+0"
+    },
     "PagemillSlotsIdle": {'slots_in_use{model="m"}': "20+0"},
     "PagemillBacklogOld": {'oldest_waiting_seconds{model="m"}': "3000+60"},
     "PagemillPagesFailing": {'pages_total{model="m",outcome="failed"}': "0+60"},

@@ -72,6 +72,9 @@ def labels_of(scraped):
     # No page of this job is warned of, and a counter with labels shows none until it has counted.
     labels["pagemill_page_warnings_total"] = set(worker_metrics.PAGE_WARNINGS._labelnames)
     assert "pagemill_page_warnings" in {family.name for family in scraped}
+    # Nor is a server quarantined. tests/faults/test_sick_servers.py sees this one's labels.
+    labels["pagemill_server_quarantined"] = {"model", "server", "reason"}
+    assert "pagemill_server_quarantined" in {family.name for family in scraped}
     return labels
 
 

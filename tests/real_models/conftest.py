@@ -127,12 +127,13 @@ def convert(environment, tmp_path):
 
     data_dir = tmp_path / "data"
 
-    def convert(sidecar, document, **options):
+    def convert(sidecar, document, *, settings=None, **options):
         port = free_port()
         url = f"http://127.0.0.1:{port}"
         arguments = ["up", "--data", str(data_dir), "--port", str(port), "--concurrency", "1"]
         arguments += ["--model", sidecar.model, "--server", sidecar.url]
-        with pagemill(arguments, environment, f"{url}/readyz"), requests.Session() as api:
+        own = environment | (settings or {})
+        with pagemill(arguments, own, f"{url}/readyz"), requests.Session() as api:
             address = wait_until(lambda: find_running_stack(data_dir), timeout=PATIENCE_SECONDS)
             api.headers["Authorization"] = f"Bearer {address.key}"
             reply = api.post(f"{url}/v1/jobs", files={"file": ("a.pdf", document)}, data=options)

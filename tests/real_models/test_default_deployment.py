@@ -49,7 +49,9 @@ def test_it_starts_offline_and_takes_a_job_to_its_end(
 
     with running(command, variables, f"{sidecar.url}/health"):
         info = sidecar.info()
-        page = convert(sidecar, text_pdf(["The ferry left Oslo on 14 March."]))
+        # A server of random weights would rightly be quarantined, and the page would wait.
+        document = text_pdf(["The ferry left Oslo on 14 March."])
+        page = convert(sidecar, document, settings={"PAGEMILL_QUARANTINE": "false"})
 
     assert (info.is_vllm, info.slots, info.context_size) == (True, 32, 8192)
     # The reply is noise, which either stands with a warning or fails as noise does.

@@ -61,7 +61,7 @@ def read_test_page(
 ) -> Verdict:
     """Raises what says nothing of how the server reads: that it is down, or this node's trouble."""
     with tempfile.NamedTemporaryFile(prefix="pagemill-test-page-") as file:
-        file.write(_png())
+        file.write(as_png())
         file.flush()
         document = Document(Path(file.name), "image/png")
         run = PageRun(profile, decoder, client, document, 1, _OPTIONS, cancellation)
@@ -90,6 +90,6 @@ def _letters_and_digits(text: str) -> str:
 
 
 @cache
-def _png() -> bytes:
+def as_png() -> bytes:
     picture().save(file := io.BytesIO(), "PNG")
     return file.getvalue()

@@ -59,7 +59,7 @@ class ServerWatch:
         self._is_stopped = False
 
         self._unreported = Counter[str]()
-        self._bad_in_a_row = 0
+        self._run_of_failures = 0
         self._is_doubted = self._has_read_since_routine = False
         self._routine_at = time.monotonic()
         self._tested_at = self._retest_at = self._excused_until = -math.inf
@@ -102,10 +102,11 @@ class ServerWatch:
     def note(self, *, bad_attempts: int) -> None:
         """After each reading by the model. One that failed or was contradicted has bad attempts."""
         with self._lock:
-            self._unreported.update(readings=1, bad_readings=bad_attempts > 0)
-            self._bad_in_a_row = self._bad_in_a_row + bad_attempts if bad_attempts else 0
+            self._unreported.update(readings=1, bad_readings=min(bad_attempts, 1))
+            # One reading that passes does not end a run: nothing may have checked it.
+            self._run_of_failures = max(self._run_of_failures + (bad_attempts or -1), 0)
             self._has_read_since_routine = True
-        if self._bad_in_a_row >= RUN_OF_FAILURES:
+        if self._run_of_failures >= RUN_OF_FAILURES:
             self._doubt()
 
     def clear_of_blame(self, since: float, cancellation: Cancellation) -> None:
@@ -154,16 +155,16 @@ class ServerWatch:
             self._on_change()
 
     def _test_in_doubt(self) -> None:
-        began, is_run = self._standing.as_of, self._bad_in_a_row >= RUN_OF_FAILURES
+        began, is_run = self._standing.as_of, self._run_of_failures >= RUN_OF_FAILURES
         try:
             verdict = self._best_of(TRIES, self._client.beside_its_slots(), self._is_slow)
             if not verdict.fault:
-                self._bad_in_a_row = 0
+                self._run_of_failures = 0
                 self._record_pass(verdict)
                 # One that invents at times may have passed by chance.
                 if self._standing.inventions < 1:
                     servers.vouch_for(self._database, self._server, began)
-            elif is_run or self._bad_in_a_row >= RUN_OF_FAILURES or self._standing.is_test_fair:
+            elif is_run or self._run_of_failures >= RUN_OF_FAILURES or self._standing.is_test_fair:
                 self._quarantine(verdict)
         except (Unavailable, OSError) as outage:
             log.info("the test page has to wait", reason=str(outage))
@@ -256,7 +257,7 @@ class ServerWatch:
             why = {"fault": verdict.fault, "reason": verdict.detail}
             log.warning("quarantined", server=self._server.sidecar, **why)
         self.report(is_ready=self._is_ready)
-        self._bad_in_a_row, self._is_doubted = 0, False
+        self._run_of_failures, self._is_doubted = 0, False
         self._announce()
         recall_readings(self._database)
 

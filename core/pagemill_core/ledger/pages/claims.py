@@ -91,7 +91,11 @@ _CLAIM = """-- Takes a page of the tenant that follows `after` on this lap, or b
         WHERE (job_id, number) = (
             SELECT * FROM (TABLE oldest UNION ALL TABLE smallest UNION ALL TABLE oldest_of_next_lap
                            UNION ALL TABLE avoided)
-            AS laps WHERE NOT (SELECT on_trial FROM here) LIMIT 1)
+            AS laps WHERE NOT (SELECT on_trial FROM here) AND NOT EXISTS (
+                -- The worker may not have heard of it yet.
+                SELECT FROM servers WHERE (model, sidecar) = (:model, :sidecar)
+                  AND quarantined_at IS NOT NULL)
+            LIMIT 1)
         RETURNING p
     )
     SELECT (p).number, (p).fence, (p).attempts, (p).strikes, (p).interruptions >= 2 AS is_suspect,
