@@ -126,7 +126,7 @@ class Block(Resource):
     type: str
     markdown: str
     bbox: Box | None = None
-    confidence: float | None = None
+    confidence: Annotated[float | None, _ONLY_WHERE_KNOWN] = None
     """From 0 to 1, where the block could be checked."""
     level: Annotated[int | None, _ONLY_WHERE_KNOWN] = None
     cells: Annotated[list[Cell] | None, _ONLY_WHERE_KNOWN] = None
