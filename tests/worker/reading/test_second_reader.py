@@ -125,6 +125,15 @@ def test_a_number_that_was_misread_in_pieces_is_warned_of_and_left(read, model, 
     )
 
 
+@pytest.mark.parametrize("misread", ["25", "77"])
+def test_a_number_is_left_where_its_place_is_in_doubt(read, model, misread):
+    rows = [f"Exports to Denmark rose by {number} tonnes in that year." for number in (25, 29)]
+    reply = "\n\n".join(rows).replace("29", misread)
+    model.script = in_turn(reply)
+    outcome = read(text_pdf(["\n".join(rows)]))
+    assert (outcome.markdown, outcome.warnings) == (reply, ("disagrees",))
+
+
 def test_a_number_is_not_corrected_where_the_page_shows_another_than_its_layer(read, model):
     def paint(canvas):
         canvas.setFont("Helvetica", 14)

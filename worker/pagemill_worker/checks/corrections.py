@@ -11,6 +11,8 @@ from pagemill_worker.checks.evidence import Difference, Evidence
 from pagemill_worker.checks.symbols import Token
 from pagemill_worker.checks.written_number import Written
 
+_CONTEXT = 8
+
 
 def can_correct(evidence: Evidence, difference: Difference) -> bool:
     """Only where it is plain which characters stand for the number, and that they are all wrong."""
@@ -20,6 +22,8 @@ def can_correct(evidence: Evidence, difference: Difference) -> bool:
     sides = (evidence.page, difference.own), (evidence.read, difference.other)
     if any(side.is_free(token.position + step) for side, token in sides for step in (-1, 1)):
         return False
+    if not _is_unmistakable(evidence, difference.own, difference.other):
+        return False
     passage = evidence.passages[difference.other.text]
     span, offset = passage.span_at(difference.other.start)
     own, other = (
@@ -28,6 +32,21 @@ def can_correct(evidence: Evidence, difference: Difference) -> bool:
     )
     is_plain = all(n.signed == n.minus + n.number and n.minus in ("", "-") for n in (own, other))
     return is_plain and passage.is_verbatim and span.kind != "latex" and offset >= len(other.minus)
+
+
+def _is_unmistakable(evidence: Evidence, own: Token, other: Token) -> bool:
+    """Beside a like table or sentence, a right number may have been paired with a stranger.
+
+    So the page must print the model's number nowhere, and the text before or after it only once.
+    """
+    page, read = evidence.page, evidence.read
+    misread = Written.of(read, other).signed
+    if any(Written.of(page, token).signed == misread for token in page.numbers):
+        return False
+    sides = (page.string, own.position), (read.string, other.position)
+    before = [string[max(at - _CONTEXT, 0) : at] for string, at in sides]
+    after = [string[at + 1 : at + 1 + _CONTEXT] for string, at in sides]
+    return any(a == b and page.string.count(a) == 1 for a, b in (before, after))
 
 
 def corrected(
