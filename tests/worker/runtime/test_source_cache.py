@@ -95,3 +95,18 @@ def test_a_sweep_leaves_only_what_is_in_use_or_large_and_still_has_a_job(storage
         SourceCache(storage, tmp_path, 10**9).sweep(lambda digests: {wanted.digest})
 
     assert {path.name for path in folder.iterdir()} == {in_use.digest, wanted.digest}
+
+
+def test_a_copy_stays_while_its_job_has_pages_left(storage, tmp_path):
+    cache, folder = SourceCache(storage, tmp_path, 10**9), tmp_path / "sources"
+    sources = {job_row: storage.add(10) for job_row in (1, 2)}
+    for job_row, source in sources.items():
+        with cache.holding(source, job_row):
+            pass
+    for path in folder.iterdir():
+        os.utime(path, (time.time() - 10,) * 2)
+
+    cache.keep_awaited(lambda job_rows: {2})
+    SourceCache(storage, tmp_path, 10**9).sweep(lambda digests: set())
+
+    assert [path.name for path in folder.iterdir()] == [sources[2].digest]

@@ -170,7 +170,7 @@ class PageTask:
     ) -> tuple[PageOutcome, Usage]:
         began = time.monotonic()
         by_others = min(claim.rereading.attempts_before, claim.attempts) if claim.rereading else 0
-        with self._documents.open(claim.source, claim.sealed_password) as document:
+        with self._documents.open(claim.source, claim.sealed_password, claim.job_row) as document:
             self._spent("download", time.monotonic() - began)
             while claim.strikes and not self._claimant.has_sidecar_alone():
                 cancellation.raise_if_cancelled()

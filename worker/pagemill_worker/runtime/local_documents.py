@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from pagemill_core.ledger.jobs.job_reads import large_sources_with_jobs
+from pagemill_core.ledger.jobs.job_reads import jobs_with_pages_left, large_sources_with_jobs
 from pagemill_core.services import Services
 from pagemill_core.storage.sources import StoredSource
 from pagemill_worker.decoding.interface import Document
@@ -24,14 +24,22 @@ class LocalDocuments:
         )
         self._vault = services.vault
         self._cache = SourceCache(services.storage, settings.cache_dir, settings.source_cache_bytes)
-        with_jobs = partial(large_sources_with_jobs, services.database)
-        self._sweeper = Repeater("source cache", 1, partial(self._cache.sweep, with_jobs))
+        self._database = services.database
+        self._sweeper = Repeater("source cache", 1, self._sweep)
 
     @contextmanager
-    def open(self, source: StoredSource, sealed_password: bytes | None) -> Iterator[Document]:
+    def open(
+        self, source: StoredSource, sealed_password: bytes | None, job_row: int | None = None
+    ) -> Iterator[Document]:
         password = self._vault.open(sealed_password) if sealed_password else None
-        with self._cache.holding(source) as path:
+        with self._cache.holding(source, job_row) as path:
             yield Document(path, source.media_type, password)
+
+    def _sweep(self) -> None:
+        try:
+            self._cache.keep_awaited(partial(jobs_with_pages_left, self._database))
+        finally:
+            self._cache.sweep(partial(large_sources_with_jobs, self._database))
 
     def close(self) -> None:
         self._sweeper.stop()

@@ -25,6 +25,8 @@ from pagemill_worker.runtime.lifetime import wait_for
 IDLE_SECONDS = 2
 # A large one is worth asking the ledger about.
 LARGE_IDLE_SECONDS = 300
+# Between a job's split and its first page, or between its pages while other tenants take turns.
+AWAITED_SECONDS = 30
 _SLOWEST_BYTES_PER_SECOND = 20_000_000
 
 
@@ -33,18 +35,34 @@ class SourceCache:
         self._storage, self._max_bytes = storage, max_bytes
         self._files, self._locks = directory / "sources", directory / "source-locks"
         self._turns = {f"{stripe:02x}": threading.Lock() for stripe in range(256)}
+        self._awaited: dict[int, tuple[Path, float]] = {}
         self._bytes_since_trim = 0
         self._last_outage: tuple[float, str] | None = None
         self._last_loss: tuple[float, str, str] | None = None
 
     @contextmanager
-    def holding(self, source: StoredSource) -> Iterator[Path]:
+    def holding(self, source: StoredSource, job_row: int | None = None) -> Iterator[Path]:
+        """With `job_row`, the copy is kept for that job's next page."""
         path = self._files / source.digest
         with _open_shared(path, source.size) or self._download(source, path):
             os.utime(path)
             yield path
             with suppress(FileNotFoundError):
                 os.utime(path)
+        if job_row is not None:
+            self._awaited[job_row] = path, time.monotonic() + AWAITED_SECONDS
+
+    def keep_awaited(self, with_pages_left: Callable[[Collection[int]], Collection[int]]) -> None:
+        """Marks copies as used, for the sweeps of all the node's processes. It filters job rows."""
+        awaited, now = self._awaited.copy(), time.monotonic()
+        recent = [job_row for job_row, (_, until) in awaited.items() if until > now]
+        wanted = with_pages_left(recent) if recent else ()
+        for job_row, (path, _) in awaited.items():
+            if job_row in wanted:
+                with suppress(FileNotFoundError):
+                    os.utime(path)
+            else:
+                del self._awaited[job_row]
 
     def sweep(self, with_jobs: Callable[[Collection[str]], Collection[str]]) -> None:
         """Evicts idle copies, and what killed processes left. `with_jobs` filters digests."""

@@ -141,6 +141,15 @@ def large_sources_with_jobs(database: Database, digests: Collection[str]) -> set
     return {row.digest for row in database.rows(_DIGESTS_WITH_JOBS, digests=list(digests))}
 
 
+def jobs_with_pages_left(database: Database, job_rows: Collection[int]) -> set[int]:
+    rows = database.rows(
+        """SELECT id FROM jobs
+           WHERE id = ANY(CAST(:ids AS bigint[])) AND stage IN ('split', 'recognise')""",
+        ids=list(job_rows),
+    )
+    return {row.id for row in rows}
+
+
 def _stored_job(row: Row | None) -> StoredJob:
     if row is None:
         raise no_such_job()

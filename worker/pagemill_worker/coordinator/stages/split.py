@@ -17,7 +17,7 @@ _HELD_SECONDS = 3600
 
 def split(services: Services, documents: LocalDocuments, claim: StageClaim) -> None:
     assert claim.source
-    with documents.open(claim.source, claim.sealed_password) as document:
+    with documents.open(claim.source, claim.sealed_password, claim.job_row) as document:
         page_count = documents.decoder.count_pages(document)
     runs = select_pages(claim.page_selection, page_count)
     selected, limit = sum(map(len, runs)), services.settings.max_pages
