@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from pagemill_core.as_typed import Keyword
+from pagemill_core.languages import Languages
 
 Verify = Literal["sample", "full", "off"]
 
@@ -30,8 +31,13 @@ class PageOptions(SamplingOptions):
         "keep",
         description="`omit` leaves running heads, feet and page numbers out of the markdown.",
     )
-    text_layer: Keyword[Literal["off", "auto"]] = Field(
-        "off", description="`auto` skips the model on a page whose own text is sound and complete."
+    text_layer: Keyword[Literal["off", "auto"]] | None = Field(
+        None,
+        description="`auto` reads a PDF's page from its own text where that is sound. The default "
+        "is `auto` for `cpu`, and `off` for other models.",
+    )
+    language: Languages | None = Field(
+        None, description="BCP 47 tags, separated by commas. A hint for reading scanned lines."
     )
     verify: Keyword[Verify] = Field(
         "sample",
@@ -44,3 +50,7 @@ class PageOptions(SamplingOptions):
     figures: bool = Field(
         False, description="Stores figure crops and links them from the markdown."
     )
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return tuple(self.language.split(",")) if self.language else ()

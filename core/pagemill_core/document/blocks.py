@@ -24,6 +24,10 @@ class Heading(_Placed):
     level: int
     spans: Spans
     _: KW_ONLY
+    size: float | None = None
+    """Of its type, as a fraction of the page's longer side."""
+    is_bookmarked: bool = False
+    """Then its level is the PDF's own."""
     type: Literal["heading"] = "heading"
 
 

@@ -40,3 +40,11 @@ def middle(box: Box) -> tuple[float, float]:
 
 def holds(box: Box, point: tuple[float, float]) -> bool:
     return box[0] <= point[0] <= box[2] and box[1] <= point[1] <= box[3]
+
+
+def turn_box(box: Box, rotation: int) -> Box:
+    """Where `box` lies once its page is turned clockwise by `rotation` degrees."""
+    left, top, right, bottom = box
+    for _ in range(rotation // 90 % 4):
+        left, top, right, bottom = 1 - bottom, left, 1 - top, right
+    return left, top, right, bottom

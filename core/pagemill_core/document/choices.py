@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 
 CHOICE_MARKS = frozenset("●○■□◆◇✓✔")
+EMPTY_BOX, TICKED_BOX = "☐", "☒"
+CHECK_BOXES = f"{EMPTY_BOX}☑{TICKED_BOX}"
 
 
 def is_choice(marks: Iterable[str]) -> bool:

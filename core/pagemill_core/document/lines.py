@@ -1,9 +1,12 @@
 """Where a page's words lie. Lines belong to the page, since most models place no block."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from pagemill_core.document.boxes import Box
+from pagemill_core.document.spans import Spans
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,10 +15,12 @@ class Word:
     bbox: Box
     confidence: float | None = None
     """From 0 to 1. None for a PDF's own text, which nobody had to read."""
+    spans: Annotated[Spans, Field(exclude=True)] = ()
+    """Unless it is plain text. They go into the blocks, and are not stored here."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Much quicker than a dataclass's own way, and every word leaves a decoding process so."""
-        return Word, (self.text, self.bbox, self.confidence)
+        return Word, (self.text, self.bbox, self.confidence, self.spans)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,3 +36,5 @@ class Line:
     """None where the source does not tell."""
     latex: str | None = None
     """Where the line is a displayed equation."""
+    rotation: int = 0
+    """The clockwise degrees that would turn this line upright."""

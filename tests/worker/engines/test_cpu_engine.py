@@ -21,8 +21,8 @@ from reportlab.pdfgen.canvas import Canvas
 from pagemill_core.exports.markdown.blocks import block_markdown
 from pagemill_worker.engines.chat_request import BadPrompt, Prompt
 from pagemill_worker.engines.cpu.engine import CpuEngine
-from pagemill_worker.engines.cpu.latex import looks_like_formula, to_latex
 from pagemill_worker.engines.cpu.page import lay_out
+from pagemill_worker.lines.latex import looks_like_formula, to_latex
 from pagemill_worker.lines.recognition import Transcript
 from pagemill_worker.lines.strips import Strip
 from pagemill_worker.profiles.cpu import TYPED_PAGE, parse

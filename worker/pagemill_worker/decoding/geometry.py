@@ -48,14 +48,6 @@ def turn_size(size: Size, rotation: int) -> Size:
     return (size[1], size[0]) if rotation % 180 else size
 
 
-def turn_box(box: Box, rotation: int) -> Box:
-    """Where `box` lies once its page is turned clockwise by `rotation` degrees."""
-    left, top, right, bottom = box
-    for _ in range(rotation // 90 % 4):
-        left, top, right, bottom = 1 - bottom, left, 1 - top, right
-    return left, top, right, bottom
-
-
 def box_size(box: Box, size: tuple[float, float]) -> tuple[float, float]:
     return (box[2] - box[0]) * size[0], (box[3] - box[1]) * size[1]
 

@@ -6,6 +6,8 @@ from typing import Literal
 
 from pagemill_core.document.boxes import WHOLE_PAGE, Box
 from pagemill_core.document.lines import Line
+from pagemill_core.document.page import Page
+from pagemill_core.document.spans import Link
 
 Size = tuple[int, int]
 
@@ -54,6 +56,7 @@ class TextLayer:
     lines: tuple[Line, ...] = field(repr=False)
     complete: bool
     """Nothing on the page that may be text lies outside the lines."""
+    links: tuple[tuple[Box, Link], ...] = ()
 
     @property
     def speaks_for_page(self) -> bool:
@@ -84,6 +87,37 @@ class CloseLook:
 
 
 @dataclass(frozen=True, slots=True)
+class Bookmark:
+    level: int
+    """From 1."""
+    title: str
+
+
+@dataclass(frozen=True, slots=True)
+class PageContext:
+    """What the file says of a page, beside what the page shows."""
+
+    bookmarks: tuple[Bookmark, ...] = ()
+    attached_documents: int = 0
+    """Of the whole file, told on its first page."""
+
+
+@dataclass(frozen=True, slots=True)
+class OwnTextRule:
+    leaves_hard_pages: bool
+    """Mathematics, and pictures with more writing than a logo has, are for the model."""
+    languages: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class OwnReading:
+    """A page read from its own text."""
+
+    page: Page = field(repr=False)
+    context: PageContext
+
+
+@dataclass(frozen=True, slots=True)
 class RenderedPage:
     images: tuple[PageImage, ...]
     """The whole upright page, or its tiles in reading order. Empty when certainly blank."""
@@ -95,3 +129,4 @@ class RenderedPage:
     has_ink: bool
     """Marks that look like writing, so that an empty reply would be wrong."""
     sample: PageSample = field(default=PageSample(), repr=False)
+    context: PageContext = field(default=PageContext())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from pagemill_core.document.boxes import Box
+from pagemill_core.document.boxes import Box, turn_box
 from pagemill_worker.decoding import geometry, pixels, tiles
 from pagemill_worker.decoding.images.image_file import ImagePage
 from pagemill_worker.decoding.inspection import blank, orientation
@@ -77,7 +77,7 @@ def render_page(
     upright_size = geometry.turn_size(page.size, found.rotation)
     sample = _sample(found) if samples else PageSample()
     return RenderedPage(
-        images, upright_size, found.rotation, found.text_layer, found.has_ink, sample
+        images, upright_size, found.rotation, found.text_layer, found.has_ink, sample, page.context
     )
 
 
@@ -108,7 +108,7 @@ def _examine(page: Page, picture: Pixels, rotation: int | None) -> _Findings:
             if rotation is None:
                 rotation = text.rotation
                 rotation = 0 if rotation and orientation.looks_upright(marks) else rotation
-            layer = text.layer(rotation)
+            layer = text.layer(rotation, page.content.links())
             return _Findings(marks, rotation, text.has_letters, lambda: text.glyph_size, layer)
 
     if not text and blank.is_blank(picture, marks):
@@ -142,7 +142,7 @@ def _tiles(page: Page, rule: ImageRule, found: _Findings) -> tuple[PageImage, ..
     boxes = tiles.cut(found.marks, found.glyph_size, side * survey_scale / scale, found.rotation)
 
     def tile(box: Box) -> PageImage:
-        source = geometry.turn_box(box, -found.rotation)
+        source = turn_box(box, -found.rotation)
         size = geometry.box_size(source, page.size)
         capped = min(scale, (rule.longest_side or math.inf) / max(size))
         drawn = page.draw(geometry.fit(geometry.scaled(size, capped), rule), source)

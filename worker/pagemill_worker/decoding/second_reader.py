@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from functools import cache
 
 import cv2
 
@@ -12,14 +11,13 @@ from pagemill_worker.decoding import geometry, pixels
 from pagemill_worker.decoding.interface import CloseLook, ImageRule
 from pagemill_worker.decoding.pixels import Pixels
 from pagemill_worker.decoding.rendering import Page
-from pagemill_worker.lines.detection import Detector
+from pagemill_worker.lines.detection import shared_detector
 from pagemill_worker.lines.recognition import Transcript, shared_recogniser
 from pagemill_worker.lines.strips import Strip, in_rows
 from pagemill_worker.lines.words import as_line
 
 _RULE = ImageRule(dpi=200, longest_side=3200)
 _DETECTOR_SIDE = 960
-_detector = cache(Detector)
 
 
 def read_lines(page: Page, rotation: int, known: Sequence[Box], seconds: float) -> tuple[Line, ...]:
@@ -29,7 +27,7 @@ def read_lines(page: Page, rotation: int, known: Sequence[Box], seconds: float) 
     width, height = size = pixels.size_of(picture)
     strips = [
         strip
-        for strip in _detector(1).find(picture, _DETECTOR_SIDE)
+        for strip in shared_detector().find(picture, _DETECTOR_SIDE)
         if not any(holds(box, (strip.x / width, strip.y / height)) for box in known)
     ]
     transcripts = (

@@ -5,9 +5,10 @@ from dataclasses import replace
 from itertools import groupby
 
 from pagemill_core.document import blocks
-from pagemill_core.document.boxes import Box
+from pagemill_core.document.boxes import WHOLE_PAGE, Box
 from pagemill_core.document.lines import Line
 from pagemill_worker.layout.aligned_tables import find_tables
+from pagemill_worker.layout.code import mark_code, take_code, whole_code_lines
 from pagemill_worker.layout.columns import regions
 from pagemill_worker.layout.coordinates import Coordinates
 from pagemill_worker.layout.joining import Joiner
@@ -15,11 +16,14 @@ from pagemill_worker.layout.margins import take_margin
 from pagemill_worker.layout.neighbours import attach_markers, link_wrapped
 from pagemill_worker.layout.paragraphs import Paragraph, paragraphs
 from pagemill_worker.layout.roles import BlockBuilder
-from pagemill_worker.layout.ruled_tables import take_ruled_tables
+from pagemill_worker.layout.ruled_tables import split_at_rulings, take_ruled_tables
 from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, merged, rows_of, usual_size
 from pagemill_worker.layout.text_patterns import is_wide
+from pagemill_worker.layout.turned import take_turned_insets
 
 SIDE_MARGIN = 0.08
+WATERMARK_SIZE = 2.5
+"""In ems."""
 
 
 def arrange(
@@ -33,10 +37,14 @@ def arrange(
 
     Every line's text ends up in exactly one block. `rulings` are thin boxes around drawn lines.
     """
+    lines = split_at_rulings(lines, rulings, page_size)
+    insets, lines, rulings = take_turned_insets(lines, rulings, page_size, arrange)
     coordinates = Coordinates(lines, page_size)
     every = [line for line in map(coordinates.line, lines) if line.text]
     joiner = Joiner(every)
     em = usual_size(every)
+    watermarks = _watermarks(every, em)
+    every = mark_code([line for line in every if line not in watermarks])
     drawn = [coordinates.shape(box) for box in rulings]
     rules = [shape for shape in drawn if shape.width >= shape.height]
     posts = [shape for shape in drawn if shape.width < shape.height]
@@ -45,12 +53,19 @@ def arrange(
     link_wrapped(level, em)
     turned = [line for line in every if line.turned]
     tables, rest = take_ruled_tables(level + turned, rules, posts, em, joiner)
+    tables += [
+        BlockBox.of(
+            block, [*map(coordinates.line, own)], coordinates.shape(block.bbox or WHOLE_PAGE)
+        )
+        for block, own in insets
+    ]
+    rest = whole_code_lines(rest)
     figures, rest = _take_figures(rest, [coordinates.shape(box) for box in pictures], tables)
     stamps = [line for line in rest if _is_stamp(line, coordinates.page)]
     rest = [line for line in rest if not _is_stamp(line, coordinates.page)]
     heads, rest = take_margin("header", rest, [*tables, *figures], rules, coordinates.page, em)
     feet, rest = take_margin("footer", rest, [*tables, *figures], rules, coordinates.page, em)
-    heads += [[stamp] for stamp in stamps]
+    heads += [[stamp] for stamp in (*stamps, *watermarks)]
 
     columns = regions([*rest, *tables, *figures], rules, em)
     items = [item for column in columns for item in _flow(column, rules, joiner)]
@@ -62,6 +77,16 @@ def arrange(
     ]
     placed = tuple(replace(box.block, bbox=coordinates.box(box)) for box in boxes)
     return placed, [source for box in boxes for line in box.lines for source in line.sources]
+
+
+def _watermarks(lines: list[LineBox], em: float) -> list[LineBox]:
+    """Large lettering that lies across other lines."""
+    large = sorted((x for x in lines if x.size > WATERMARK_SIZE * em), key=lambda x: -x.size)
+    return [
+        mark
+        for mark in large[:20]
+        if sum(mark.holds(line) and line.size < mark.size / 2 for line in lines) > 1
+    ]
 
 
 def _take_figures(
@@ -95,7 +120,7 @@ def _flow(
             yield Paragraph([shape], column)
         else:
             level.append(shape)
-    for run in _runs(level):
+    for run in _runs(take_code(level)):
         rows = rows_of(run) if isinstance(run, list) else []
         for item in _runs(find_tables(rows, rules, joiner)) if rows else [run]:
             if isinstance(item, list):

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pagemill_core.document.boxes import Box
 from pagemill_core.document.lines import Line
+from pagemill_core.document.spans import Span, Spans
 from pagemill_core.exports.markdown.escape import printable
-from pagemill_worker.layout.shapes import LineBox, Shape
-from pagemill_worker.layout.text_patterns import is_wide, reads_right_to_left
+from pagemill_worker.layout.shapes import LineBox, Shape, spaced
+from pagemill_worker.layout.text_patterns import is_wide
+from pagemill_worker.lines.bidi import reads_right_to_left
 
 
 class Coordinates:
@@ -24,10 +27,14 @@ class Coordinates:
 
     def line(self, line: Line) -> LineBox:
         shape, text = self.shape(line.bbox), " ".join(printable(line.text).split())
+        if styled := _styled(line):
+            text = "".join(span.text for span in styled)
         is_turned = len(text) > 2 and shape.height > 2 * shape.width
         size = shape.width if is_turned else shape.height
         sides = shape.left, shape.top, shape.right, shape.bottom
-        return LineBox(*sides, (line,), text, size, bool(line.bold), latex=line.latex)
+        return LineBox(
+            *sides, (line,), text, size, bool(line.bold), latex=line.latex, styled=styled
+        )
 
     def shape(self, box: Box) -> Shape:
         sides = [0.0 if math.isnan(side) else min(max(side, 0.0), 1.0) for side in box]
@@ -43,3 +50,11 @@ class Coordinates:
         left, right = (min(x / self._width, 1.0) for x in xs)
         top, bottom = (min(y / self._height, 1.0) for y in ys)
         return (1 - right, top, 1 - left, bottom) if self._mirrored else (left, top, right, bottom)
+
+
+def _styled(line: Line) -> Spans:
+    if not any(word.spans for word in line.words):
+        return ()
+    words = (word.spans or (Span(word.text),) for word in line.words)
+    cleaned = ([replace(s, text=printable(s.text).strip()) for s in word] for word in words)
+    return spaced(tuple(span for span in word if span.text) for word in cleaned)

@@ -2,46 +2,93 @@
 
 import re
 from collections.abc import Container, Iterable
+from functools import cache
+from typing import Literal
 
-from pagemill_core.document.spans import LINE_BREAK, Span, Spans
+from spellchecker import SpellChecker
+
+from pagemill_core.document.spans import LINE_BREAK, Span, Spans, coalesced, sliced, space_between
 from pagemill_worker.layout.shapes import LineBox
 from pagemill_worker.layout.text_patterns import HYPHENS, WORD, is_wide
 
 _ADDRESS = re.compile(r"://|www\.|@")
 # As in "short- or long-term", and "Ein- und Ausgang".
 _SECOND_COMPOUND = re.compile(r"(?:and|or) \w+-\w|(?:und|oder) [A-ZÄÖÜ]")
+_SIGN = re.compile(r"(?:^|^[$€£¥] |[^\d\s] )[-−–]$")
+_AMOUNT = re.compile(r"[$€£¥]\s?\d")
+_PATH = re.compile(r"[a-z0-9][\w~%-]*[/.#][\w/]")
+_THAI = re.compile("[\u0e01-\u0e5b]{2}")
+
+Joint = Literal["space", "close", "mend"]
+"""Between two lines: a space, none, or none and no hyphen either."""
 
 
 class Joiner:
-    """The page's other words tell a compound's hyphen from a line break's."""
+    """The page's other words, and a dictionary, tell a compound's hyphen from a line break's."""
 
     def __init__(self, lines: Iterable[LineBox]) -> None:
         self._words = set(WORD.findall(" ".join(line.text for line in lines).lower()))
 
     def spans(self, lines: Iterable[LineBox], breaks: Container[LineBox] = ()) -> Spans:
         """All of layout's text is made here. Each of `breaks` begins a line of its own."""
-        runs: list[list[str]] = []
+        spans: list[Span] = []
+        before = ""
         for line in lines:
-            if not runs or line in breaks:
-                runs.append([line.text])
-            else:
-                runs[-1][-1:] = self._ending(runs[-1][-1], line.text), line.text
-        return tuple(span for run in runs for span in (LINE_BREAK, Span("".join(run))))[1:]
+            if not (own := line.spans):
+                continue
+            if spans and line in breaks:
+                spans.append(LINE_BREAK)
+            elif spans and (joint := self._joint(before, spans[-1], line.text, own[0])) == "space":
+                spans.append(space_between(spans[-1], own[0]))
+            elif spans and joint == "mend" and spans[-1].kind != "latex":
+                spans[-1:] = sliced((spans[-1],), 0, -1)
+            spans += own
+            before = line.text
+        return coalesced(spans)
 
-    def _ending(self, before: str, after: str) -> str:
-        if is_wide(before[-1]) or is_wide(after[0]):
-            return before
+    def _joint(self, before: str, last: Span, after: str, first: Span) -> Joint:
+        if is_wide(before[-1]) or is_wide(after[0]) or _THAI.fullmatch(before[-1] + after[0]):
+            return "close"
+        word = before.rpartition(" ")[2]
+        if _SIGN.search(before) and (after[0].isdigit() or _AMOUNT.match(after)):
+            return "close"
+        if _ADDRESS.search(word) and _goes_on(word, last, after, first):
+            return "close"
         if before[-1] not in f"{HYPHENS}—–" or not before[-2:-1].isalnum():
-            return before + " "
+            return "space"
         heads, tail = WORD.findall(before[-40:].lower()), WORD.match(after)
         if before[-1] in "—–" or not (heads and tail and before[-2].isalpha()):
-            return before
-        if _ADDRESS.search(before.rpartition(" ")[2]):
-            return before
+            return "close"
         if _SECOND_COMPOUND.match(after):
-            return before + " "
+            return "space"
         head, rest = heads[-1], tail[0].lower()
         if before[-1] in "¬\u00ad" or head + rest in self._words:
-            return before[:-1]
-        compound = f"{head}-{rest}" in self._words or "-" in head + rest
-        return before if compound or before[-2].isupper() != after[0].isupper() else before[:-1]
+            return "mend"
+        if f"{head}-{rest}" in self._words or before[-2].isupper() != after[0].isupper():
+            return "close"
+        is_mixed = "-" in head + rest or last.kind == "code"
+        head, rest = head.rpartition("-")[2], rest.partition("-")[0]
+        if _is_english(head + rest) and len(head) > 1:
+            return "mend"
+        is_compound = len(head) == 1 or (_is_english(head) and _is_english(rest) and len(rest) > 2)
+        return "close" if is_mixed or (is_compound and self._is_in_english(head)) else "mend"
+
+    def _is_in_english(self, head: str) -> bool:
+        """Or the word has a single letter before its hyphen, as no language's broken word has."""
+        return len(head) == 1 or not self._words.isdisjoint(("the", "and", "of"))
+
+
+def _goes_on(word: str, last: Span, after: str, first: Span) -> bool:
+    """Whether a web address is broken at the line's end."""
+    if last.link and first.link:
+        return last.link == first.link and word[-3:] + after[:2] in last.link.url
+    return word[-1] in "-_=" or (word[-1] in "/." and bool(_PATH.match(after)))
+
+
+def _is_english(word: str) -> bool:
+    return word.isascii() and word in _dictionary()
+
+
+@cache
+def _dictionary() -> SpellChecker:
+    return SpellChecker("en")

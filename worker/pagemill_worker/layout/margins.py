@@ -95,6 +95,8 @@ def _is_text(line: LineBox, at_top: bool, alone: bool) -> bool:
         return True
     if is_page_number(line.text):
         return False
+    if line.is_code and not _IMPRINT.match(line.text):
+        return True
     sentence = (
         ends_sentence(line.text)
         and word_count(line.text) > (2 if alone else 6)

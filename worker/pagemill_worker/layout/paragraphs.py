@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
+from pagemill_core.document.choices import CHECK_BOXES
 from pagemill_worker.layout.shapes import LineBox, Shape, usual_size
 from pagemill_worker.layout.text_patterns import (
     BULLETS,
@@ -96,7 +97,9 @@ def _opens(current: Paragraph, line: LineBox, after: LineBox | None, near: Shape
     closed = ends_sentence(above.text) or above.right < near.right - 2 * em
     if marker := list_marker(line.text):
         in_list = bool(list_marker(first.text)) or above.text[-1] in ";；"
-        return closed or in_list or marker in BULLETS or abs(line.left - above.left) > em
+        return (
+            closed or in_list or marker in BULLETS + CHECK_BOXES or abs(line.left - above.left) > em
+        )
     if (opens_caption(line.text) and closed) or line.text[0] in "*†‡":
         return True
     if above.wraps and not is_wide(line.text[0]):

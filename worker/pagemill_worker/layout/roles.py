@@ -8,6 +8,7 @@ from typing import Literal
 
 from pagemill_core.document import blocks
 from pagemill_core.document.choices import CHOICE_MARKS, is_choice
+from pagemill_core.document.spans import unemphasised
 from pagemill_worker.layout.joining import Joiner
 from pagemill_worker.layout.paragraphs import Paragraph, Role
 from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, grouped, merged
@@ -114,20 +115,23 @@ class BlockBuilder:
             return [BlockBox.of(blocks.Formula(x.latex or ""), [x]) for x in lines]
         block: blocks.Block
         if role == "heading":
-            spans, size = self._joiner.spans(lines), paragraph.size / self._em
-            depth = len(section_number(spans[0].text))
+            spans, size = unemphasised(self._joiner.spans(lines)), paragraph.size / self._em
+            depth = len(section_number(lines[0].text))
             level = min(depth + 1, 6) if depth else 1 + (size < TITLE) + (size < SECTION)
-            block = blocks.Heading(level, spans)
+            block = blocks.Heading(level, spans, size=self._share(paragraph.size))
         else:
             block = self._text(paragraph)
         if role in ("caption", "footnote"):
             block = blocks.Group(role, (block,))
         return [BlockBox.of(block, lines)]
 
+    def _share(self, size: float) -> float:
+        return round(size / max(self._page.width, self._page.height), 4)
+
     def _text(self, paragraph: Paragraph) -> blocks.Paragraph:
         """Weight is measured by the line, and too roughly to trust for a part of a paragraph."""
         spans = self._joiner.spans(paragraph.lines, paragraph.breaks)
-        if paragraph.bold:
+        if paragraph.bold and not any(line.styled for line in paragraph.lines):
             spans = tuple(replace(x, styles=("bold",)) if x.kind == "text" else x for x in spans)
         return blocks.Paragraph(spans)
 

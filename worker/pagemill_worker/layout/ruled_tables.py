@@ -2,16 +2,54 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import chain, pairwise, product
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, groupby, pairwise, product
 
 from pagemill_core.document.blocks import Cell, Table
+from pagemill_core.document.boxes import Box
+from pagemill_core.document.lines import Line, Word
 from pagemill_worker.layout.joining import Joiner
 from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, grouped, rows_of
 from pagemill_worker.layout.text_patterns import is_figure
 
 MAX_RULINGS = 400
 """In each direction. A page with more is a drawing, and only its longest count."""
+
+
+def split_at_rulings(
+    lines: Sequence[Line], rulings: Sequence[Box], size: tuple[int, int]
+) -> list[Line]:
+    """A file's text knows nothing of the borders between its cells."""
+    posts = [box for box in rulings if (box[2] - box[0]) * size[0] < (box[3] - box[1]) * size[1]]
+    return [part for line in lines for part in _split(line, posts[: 10 * MAX_RULINGS])]
+
+
+def _split(line: Line, posts: Sequence[Box]) -> list[Line]:
+    left, top, right, bottom = line.bbox
+    if line.source != "text_layer" or line.rotation or len(line.words) < 2:
+        return [line]
+    slack = (bottom - top) / 4
+    crossing = (
+        b for b in posts if left < b[0] < right and b[1] < top + slack < bottom - slack < b[3]
+    )
+    if not (xs := sorted((box[0] + box[2]) / 2 for box in crossing)):
+        return [line]
+
+    def cell_of(word: Word) -> int:
+        return bisect_left(xs, (word.bbox[0] + word.bbox[2]) / 2)
+
+    cells = [tuple(words) for _, words in groupby(line.words, key=cell_of)]
+    return [
+        replace(
+            line,
+            text=" ".join(word.text for word in words),
+            bbox=(min(w.bbox[0] for w in words), top, max(w.bbox[2] for w in words), bottom),
+            words=words,
+            latex=line.latex if len(cells) == 1 else None,
+        )
+        for words in cells
+    ]
 
 
 def take_ruled_tables(

@@ -8,6 +8,7 @@ from typing import TypeVar
 from pagemill_core.document.blocks import Block
 from pagemill_core.document.boxes import around
 from pagemill_core.document.lines import Line
+from pagemill_core.document.spans import Span, Spans, coalesced, sliced, space_between
 
 
 @dataclass(slots=True, eq=False)
@@ -59,6 +60,15 @@ class LineBox(Shape):
     continues: bool = False
     """It goes on with the sentence of the line above."""
     latex: str | None = None
+    styled: Spans = ()
+    """What `text` ends, unless it is all plain."""
+    is_code: bool = False
+
+    @property
+    def spans(self) -> Spans:
+        if not self.styled:
+            return (Span(self.text),)
+        return sliced(self.styled, -len(self.text)) if self.text else ()
 
     @property
     def turned(self) -> bool:
@@ -122,6 +132,14 @@ def merged(lines: Sequence[LineBox]) -> LineBox:
     main = max(lines, key=lambda line: len(line.text))
     left, right = min(line.left for line in lines), max(line.right for line in lines)
     text = " ".join(line.text for line in lines)
+    styled = spaced([line.spans for line in lines]) if any(x.styled for x in lines) else ()
     sources = tuple(source for line in lines for source in line.sources)
     style = main.size, main.bold, lines[-1].wraps, lines[0].continues
-    return LineBox(left, main.top, right, main.bottom, sources, text, *style)
+    return LineBox(left, main.top, right, main.bottom, sources, text, *style, styled=styled)
+
+
+def spaced(words: Iterable[Spans]) -> Spans:
+    spans: list[Span] = []
+    for word in words:
+        spans += (space_between(spans[-1], word[0]), *word) if spans and word else word
+    return coalesced(spans)

@@ -2,17 +2,18 @@
 
 import re
 
+from pagemill_core.document.choices import CHECK_BOXES
+
 _WIDE = re.compile(
     "[\u2e80-\u312f\u3190-\u9fff\uf900-\ufaff\ufe30-\ufe4f\uff00-\uff60\U00020000-\U0003ffff]"
 )
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 HYPHENS = "-‐¬\u00ad"
 BULLETS = "•●○◦▪■□◆◇►▶▸➢➤✓✔‣⁃·∙\uf0a7\uf0b7"
 DASHES = "-–—−*"
 _AMOUNT = r"\s+(?:[$€£¥]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)\s?\d"
 _MARKER = re.compile(
-    rf"""[{BULLETS}] | [{DASHES}](?!{_AMOUNT})(?=\s+[^\d\s]|$|[A-Z][a-z])
+    rf"""[{BULLETS}{CHECK_BOXES}] | [{DASHES}](?!{_AMOUNT})(?=\s+[^\d\s]|$|[A-Z][a-z])
        | (?:[0-9]{{1,3}}|[a-z]|[ivx]{{2,4}})[.)](?=\s|$) | [A-H]\)(?=\s|$)
        | [0-9]{{1,3}}[.．、)](?=[A-Z][a-z]|[\u4e00-\u9fff])
        | [(（](?:[0-9]{{1,3}}|[a-z]|[ivx]{{2,4}}|[一二三四五六七八九十])[)）]
@@ -20,7 +21,7 @@ _MARKER = re.compile(
     re.VERBOSE,
 )
 _SECTION = re.compile(r"([0-9]{1,2}(?:\.[0-9]{1,2}){0,4})(?:\.\s*|\s+)(?=[^\W\d_a-z])")
-_SENTENCE_END = re.compile(r"[.!?:。！？：…][\"'”’)）」』\]]*$")
+_SENTENCE_END = re.compile(r"[.!?:。！？：…।؟][\"'”’)）」』\]]*$")
 
 opens_caption = re.compile(
     r"(?i:fig(?:ure|ura)?\.?|tab(?:le|elle|leau|la|ella|\.)|abb(?:ildung|\.)|chart|exhibit|scheme"
@@ -40,10 +41,6 @@ is_figure = re.compile(r"\W*\d[\d\W]*\w?").fullmatch
 def is_wide(character: str) -> bool:
     """Chinese or Japanese: one em wide, and written without spaces."""
     return bool(_WIDE.match(character))
-
-
-def reads_right_to_left(text: str) -> bool:
-    return len(_RIGHT_TO_LEFT.findall(text)) > 0.4 * len(text)
 
 
 def word_count(text: str) -> float:

@@ -1,6 +1,7 @@
 """Finds the lines of text on a page."""
 
 import math
+from functools import cache
 
 import cv2
 import numpy as np
@@ -52,6 +53,10 @@ class Detector:
         outlines, _ = cv2.findContours(cores, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         found = (_core(outline, chances) for outline in outlines)
         return [_grown(core, scale) for core in found if core]
+
+
+shared_detector = cache(lambda: Detector(1))
+"""One for the process, loaded when it is first needed."""
 
 
 def _core(outline: MatLike, chances: MatLike) -> Strip | None:

@@ -45,6 +45,12 @@ class Transcript:
         return fmean(self.confidences or [0])
 
     @property
+    def rotation(self) -> int:
+        """The clockwise turn that makes it upright. Chinese and Japanese may run down as they are."""
+        is_column = 2 * sum(character >= "\u2e80" for character in self.text) > len(self.text)
+        return 0 if is_column else {"across": 0, "up": 90, "down": 270}[self.direction]
+
+    @property
     def text(self) -> str:
         return "".join(self.characters).strip()
 

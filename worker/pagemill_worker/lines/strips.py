@@ -30,6 +30,13 @@ class Strip:
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         return self.x + along * cos - across * sin, self.y + along * sin + across * cos
 
+    def scaled(self, scale: float) -> "Strip":
+        sides = (side * scale for side in (self.x, self.y, self.width, self.height))
+        x, y, width, height = sides
+        return Strip(
+            x, y, width, height, self.angle, (self.bend[0] / scale, self.bend[1] / scale**2)
+        )
+
     def cut_from(self, page: MatLike) -> MatLike:
         """The strip's pixels, straight, level and at their own scale."""
         along, across = (

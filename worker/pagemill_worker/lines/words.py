@@ -40,11 +40,14 @@ def as_line(transcript: Transcript, size: tuple[int, int]) -> Line:
         )
         for start, end in spans
     )
-    return Line(transcript.text, box(0, 1), words, "line_reader", round(transcript.confidence, 3))
+    sure = round(transcript.confidence, 3)
+    return Line(
+        transcript.text, box(0, 1), words, "line_reader", sure, rotation=transcript.rotation
+    )
 
 
 def moved(line: Line, place: Callable[[Box], Box]) -> Line:
     """Its box follows its words, which also holds for a line that slants or curves."""
-    words = tuple(Word(w.text, rounded(place(w.bbox)), w.confidence) for w in line.words)
+    words = tuple(replace(word, bbox=rounded(place(word.bbox))) for word in line.words)
     boxes = [word.bbox for word in words] or [rounded(place(line.bbox))]
     return replace(line, bbox=around(boxes), words=words)

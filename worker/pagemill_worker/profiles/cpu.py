@@ -69,6 +69,7 @@ PROFILE = Profile(
     request_fields={"response_format": {"type": TYPED_PAGE}},
     parse=parse,
     can_loop=False,
+    text_layer="auto",
     backend="cpu",
     context_size=65_536,
     slots=2,

@@ -18,7 +18,7 @@ Backend = Literal["vllm", "llamacpp", "transformers", "cpu"]
 UNCACHED_IMAGES = ("--mm-processor-cache-gb", "0", "--no-enable-prefix-caching")
 """Serve flags: no two pages are alike, so vLLM's caches would only cost time and memory."""
 
-PARSER_REVISION = 4
+PARSER_REVISION = 5
 """Raise it when a parser makes another page of the same reply, so that cached pages are redone."""
 
 VLLM_VERSION, TRANSFORMERS_VERSION = "0.32.0", "5.19.0"
@@ -111,6 +111,9 @@ class Profile:
     layout: LayoutPass | None = None
     can_loop: bool = True
     """False for a reader that generates nothing: what its reply repeats, the page repeats."""
+
+    text_layer: Literal["off", "auto"] = "off"
+    """For a job that does not say."""
 
     backend: Backend = "vllm"
     context_size: int

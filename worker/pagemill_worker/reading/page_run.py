@@ -8,11 +8,14 @@ from pathlib import Path
 from pagemill_core.document.boxes import WHOLE_PAGE, Box
 from pagemill_core.document.lines import Line
 from pagemill_core.page_options import PageOptions
+from pagemill_core.storage.file_types import PDF
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.decoding.interface import (
     CloseLook,
     Document,
     ImageRule,
+    OwnReading,
+    OwnTextRule,
     PageImage,
     RenderedPage,
 )
@@ -47,6 +50,16 @@ class PageRun:
     def image_rule(self) -> ImageRule:
         rule, size = self.profile.image, self.options.image_size
         return replace(rule, longest_side=size, dpi=None) if size else rule
+
+    def read_own_text(self) -> OwnReading | None:
+        """None where the model is to read the page."""
+        choice = self.options.text_layer or self.profile.text_layer
+        if choice == "off" or self.document.media_type != PDF:
+            return None
+        self.cancellation.raise_if_cancelled()
+        rule = OwnTextRule(self.profile.backend != "cpu", self.options.languages)
+        with self.meter.timing("render"):
+            return self.decoder.read_own_text(self.document, self.number, rule)
 
     def render(self, rotation: int | None = None) -> RenderedPage:
         """Without a rotation, the page is turned upright."""

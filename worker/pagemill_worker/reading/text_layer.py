@@ -4,15 +4,14 @@ from dataclasses import replace
 
 from pagemill_core.document.blocks import Block
 from pagemill_core.document.page import Finding
-from pagemill_worker.decoding.interface import RenderedPage
+from pagemill_worker.decoding.interface import OwnReading, RenderedPage
 from pagemill_worker.layout.arrange import arrange
 from pagemill_worker.reading.attempts import text_length
 from pagemill_worker.reading.outcome import PageOutcome, unread
 
 
-def read_text_layer(rendered: RenderedPage, attempts: int) -> PageOutcome:
-    page = replace(unread(rendered), blocks=_own_blocks(rendered))
-    return PageOutcome(page=page, method="text_layer", attempts=attempts)
+def from_own_text(own: OwnReading, attempts: int) -> PageOutcome:
+    return PageOutcome(page=own.page, method="text_layer", attempts=attempts)
 
 
 def with_text_layer_in_place(rendered: RenderedPage, failed: PageOutcome) -> PageOutcome:

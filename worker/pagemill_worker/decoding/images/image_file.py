@@ -17,7 +17,7 @@ from pagemill_core.errors import RenderFailed
 from pagemill_core.storage.file_types import TIFF
 from pagemill_worker.decoding import geometry, pixels
 from pagemill_worker.decoding.images import colour, jpeg, tiff
-from pagemill_worker.decoding.interface import Document, Size
+from pagemill_worker.decoding.interface import Document, PageContext, Size
 from pagemill_worker.decoding.pixels import Pixels
 
 _Reopen = Callable[[], contextlib.AbstractContextManager[Image.Image]]
@@ -75,6 +75,7 @@ class ImagePage:
     """An image as a viewer shows it: EXIF orientation applied, and pixels square."""
 
     scalable = False
+    context = PageContext()
 
     def __init__(self, path: Path, image: Image.Image, reopen: _Reopen) -> None:
         self._path, self._reopen = path, reopen

@@ -1,28 +1,29 @@
 """Judges a PDF page's own text against the picture of the page, and sets it in lines."""
 
 import re
-import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from pagemill_core.document.boxes import DECIMALS, Box, around
+from pagemill_core.document.boxes import Box, turn_box
 from pagemill_core.document.lines import Line, Word
-from pagemill_worker.decoding import geometry, pixels
-from pagemill_worker.decoding.interface import Size, TextLayer
-from pagemill_worker.decoding.pdf.content import PdfWord
+from pagemill_core.document.spans import Link
+from pagemill_worker.decoding import pixels
+from pagemill_worker.decoding.interface import TextLayer
+from pagemill_worker.decoding.pdf.typesetting import set_in_lines
+from pagemill_worker.decoding.pdf.words import PdfWord
 from pagemill_worker.decoding.pixels import Pixels
 
 _EDGE_CONTRAST = 20
-_COLUMN_GAP = 0.85  # of a line's height; the widest spaces of justified text stay below it
-_X_HEIGHT = 0.45  # of a line's height
-_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
-_NO_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff\U000f0000-\U0010ffff]")
+_X_HEIGHT = 0.52  # of a line's height
+_MOST_TWINS = 20
+NO_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff\U000f0000-\U0010ffff]")
+_WRITING = re.compile("[^\\W_]|[\u0590-\u109f\u1780-\u17ff]")
 _LEADER = re.compile(r"([^\w\s]|_)(\s?\1){2,}")
-_SYMBOL_FONT_BULLETS = re.compile("[\uf06c\uf06e\uf076\uf0a7\uf0b7\uf0d8\uf0fc]")
 
 
 class PageText:
@@ -34,16 +35,16 @@ class PageText:
         slopes = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
         self._edges = cv2.threshold(slopes, _EDGE_CONTRAST, 1, cv2.THRESH_BINARY)[1]
         self._unpainted = sum(len(word.text) for word in words if not word.painted)
-        words = [word for word in words if word.painted]
-        boxes = np.nan_to_num([word.bbox for word in words]).reshape(-1, 4).clip(0, 1)
+        words = _without_doubles([word for word in words if word.painted])
+        boxes = np.nan_to_num([word.extent for word in words]).reshape(-1, 4).clip(0, 1)
         boxes *= self._size * 2
         shown = self._show(boxes)
-        self._words = [word for word, shows in zip(words, shown, strict=True) if shows]
+        self.words = [word for word, shows in zip(words, shown, strict=True) if shows]
         self._boxes = boxes[shown]
-        self._characters = sum(len(word.text) for word in self._words)
+        self._characters = sum(len(word.text) for word in self.words)
 
     def __bool__(self) -> bool:
-        return bool(self._words)
+        return bool(self.words)
 
     @property
     def has_letters(self) -> bool:
@@ -54,7 +55,7 @@ class PageText:
     def rotation(self) -> int:
         """The turn that nearly all the text asks for, else 0."""
         votes: Counter[int] = Counter()
-        for word in self._words:
+        for word in self.words:
             votes[word.rotation] += len(word.text)
         rotation, count = votes.most_common(1)[0]
         return rotation if count >= 0.8 * self._characters else 0
@@ -62,8 +63,9 @@ class PageText:
     @property
     def glyph_size(self) -> float:
         """The typical x-height, in pixels of the picture."""
-        sizes = self._boxes[:, 2:] - self._boxes[:, :2]
-        is_level = np.array([word.rotation % 180 == 0 for word in self._words])
+        boxes = np.nan_to_num([word.bbox for word in self.words]) * (self._size * 2)
+        sizes = boxes[:, 2:] - boxes[:, :2]
+        is_level = np.array([word.rotation % 180 == 0 for word in self.words])
         return _X_HEIGHT * float(np.median(np.where(is_level, sizes[:, 1], sizes[:, 0])))
 
     @cached_property
@@ -86,21 +88,27 @@ class PageText:
         sizes = (cv2.boundingRect(outline)[2:] for outline in outlines)
         return not any(min(size) >= 0.8 * unit and max(size) >= 1.5 * unit for size in sizes)
 
-    def layer(self, rotation: int) -> TextLayer | None:
+    def layer(self, rotation: int, links: Sequence[tuple[Box, Link]] = ()) -> TextLayer | None:
         """The lines on the page once turned by `rotation`, or None unless they can be trusted."""
-        if self._unpainted >= self._characters:
+        lines = set_in_lines(self.words, self._size, rotation, styled=False)
+        if not self.is_sound(lines):
             return None
-        if sum(len(word.text) for word in self._words if not word.mapped) > self._characters / 10:
-            return None
-        lines = _lines(_runs(self._words, self._size), rotation)
-        text = "\n".join(line.text for line in lines)
+        placed = tuple((turn_box(box, rotation), link) for box, link in links)
+        if any(NO_CHARACTER.search(line.text) for line in lines):
+            return TextLayer(tuple(x for x in map(_known_part, lines) if x.text), False, placed)
+        return TextLayer(tuple(lines), self.complete, placed)
+
+    def is_sound(self, lines: Sequence[Line]) -> bool:
+        """Takes the lines that the words make."""
+        unmapped = sum(len(word.text) for word in self.words if not word.mapped)
         # Vertical writing comes as single characters, in no order that layout could use.
         scattered = sum(len(line.text) == 1 and line.text.isalpha() for line in lines)
-        if is_garbled(text) or scattered > max(10, self._characters / 2):
-            return None
-        if _NO_CHARACTER.search(text.replace("\n", "")):
-            return TextLayer(tuple(x for x in map(_known_part, lines) if x.text), complete=False)
-        return TextLayer(tuple(line for line in lines if line.text), self.complete)
+        return not (
+            self._unpainted >= self._characters
+            or unmapped > self._characters / 10
+            or scattered > max(10, self._characters / 2)
+            or is_garbled("\n".join(line.text for line in lines))
+        )
 
     def _show(self, boxes: Pixels) -> Pixels:
         """White on white, off the page or blacked out, a word leaves no edges inside its box."""
@@ -117,7 +125,7 @@ def is_garbled(text: str) -> bool:
     """Whether `text` looks like glyph numbers read as characters."""
     text = _LEADER.sub("", text).replace("\n", "")
     marks = len(text) - text.count(" ")
-    if len(_NO_CHARACTER.findall(text)) > marks / 20 or sum(map(str.isalnum, text)) < marks * 0.4:
+    if len(NO_CHARACTER.findall(text)) > marks / 20 or len(_WRITING.findall(text)) < marks * 0.4:
         return True
     # With its alphabet shifted, prose has about half the vowels of any language.
     letters = "".join(re.findall(r"[a-z]{4,}", text.lower()))
@@ -131,58 +139,23 @@ def is_garbled(text: str) -> bool:
     return swapped > max(3, marks / 2) or accented > max(3, marks / 2)
 
 
-def _runs(words: list[PdfWord], size: Size) -> list[list[PdfWord]]:
-    """Neighbours in the file that are neighbours on one baseline too."""
-    runs: list[list[PdfWord]] = []
-    before: Box = (0, 0, 0, 0)
+def _without_doubles(words: list[PdfWord]) -> list[PdfWord]:
+    """Some programs make bold by printing a word again, a hair to one side."""
+    kept, latest = [], defaultdict[str, list[PdfWord]](list)
     for word in words:
-        width, height = geometry.turn_size(size, word.rotation)
-        box = left, top, right, bottom = geometry.turn_box(word.bbox, word.rotation)
-        heights = bottom - top, before[3] - before[1]
-        gap = (max(left, before[0]) - min(right, before[2])) * width / height
-        shared = min(bottom, before[3]) - max(top, before[1])
-        if (
-            runs
-            and runs[-1][-1].rotation == word.rotation
-            and shared > min(heights) / 2
-            and gap < _COLUMN_GAP * min(max(heights), 1.5 * min(heights))
-        ):
-            if word.joined:
-                start = runs[-1].pop()
-                text, bbox = start.text + word.text, around([start.bbox, word.bbox])
-                word = replace(word, text=text, bbox=bbox)
-            runs[-1].append(word)
+        left, top, right, bottom = word.bbox
+        across, down = 0.25 * (right - left) / len(word.text), 0.15 * (bottom - top)
+        for twin in latest[word.text][-_MOST_TWINS:]:
+            if abs(twin.bbox[1] - top) <= down and abs(twin.bbox[0] - left) <= across:
+                twin.typeface = replace(twin.typeface, bold=True)
+                break
         else:
-            runs.append([word])
-        before = box
-    return runs
-
-
-def _lines(runs: list[list[PdfWord]], rotation: int) -> list[Line]:
-    # Every born-digital page pays for this, so all its boxes are turned and rounded at once.
-    sides = np.nan_to_num([word.bbox for run in runs for word in run]).clip(0, 1)
-    turned = np.round(geometry.turn_box(tuple(sides.T), rotation), DECIMALS)
-    boxes = zip(*turned.tolist(), strict=True)
-    lines = []
-    for run in runs:
-        words = tuple([Word(_spell(word.text), next(boxes)) for word in run])
-        text = " ".join([word.text for word in words]).strip()
-        # Not rounded: layout compares the sizes of lines, and equal ones must stay equal.
-        left, top, right, bottom = around([word.bbox for word in run])
-        box = max(0, left), max(0, top), min(1, right), min(1, bottom)
-        lines.append(Line(text, geometry.turn_box(box, rotation), words, "text_layer"))
-    return lines
-
-
-def _spell(text: str) -> str:
-    if text.isascii():
-        return text
-    # PDFium gives a character beyond the basic plane as two halves.
-    text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    return _SYMBOL_FONT_BULLETS.sub("•", text.translate(_LIGATURES))
+            latest[word.text].append(word)
+            kept.append(word)
+    return kept
 
 
 def _known_part(line: Line) -> Line:
-    known = (Word(_NO_CHARACTER.sub("", word.text), word.bbox) for word in line.words)
+    known = (Word(NO_CHARACTER.sub("", word.text), word.bbox) for word in line.words)
     words = tuple(word for word in known if word.text)
     return replace(line, text=" ".join(word.text for word in words).strip(), words=words)

@@ -36,7 +36,7 @@ def covered(
 ) -> set[int]:
     """The indexes of the words that have a letter or more under a later, opaque rectangle.
 
-    `paths_before` is by the address of a text object, and lacks those that come before any path.
+    `paths_before` is by the address of a text object.
     """
     before = [paths_before.get(word.text_object, 0) for word in words]
     if not (last_cover := _last_covers(words, before, paths, page_size)):

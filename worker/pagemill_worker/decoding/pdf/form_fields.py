@@ -8,9 +8,11 @@ from typing import Any
 import pypdfium2.raw as raw
 
 from pagemill_core.document.boxes import Box
+from pagemill_core.document.choices import EMPTY_BOX, TICKED_BOX
 
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _TEXT_FIELDS = (raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX)
+_CHOICES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _PASSWORD = 1 << 13
 
 
@@ -32,11 +34,13 @@ def field_texts(page: Any) -> Iterator[tuple[str, Box]]:
 def _shown(form: Any, field: Any) -> str:
     kind = raw.FPDFAnnot_GetFormFieldType(form, field)
     if (
-        kind not in _TEXT_FIELDS
+        kind not in _TEXT_FIELDS + _CHOICES
         or raw.FPDFAnnot_GetFlags(field) & _UNSEEN
         or raw.FPDFAnnot_GetFormFieldFlags(form, field) & _PASSWORD
     ):
         return ""
+    if kind in _CHOICES:
+        return TICKED_BOX if raw.FPDFAnnot_IsChecked(form, field) else EMPTY_BOX
     if kind == raw.FPDF_FORMFIELD_COMBOBOX:
         # Its value may be a code, where the page shows a label.
         for option in range(raw.FPDFAnnot_GetOptionCount(form, field)):

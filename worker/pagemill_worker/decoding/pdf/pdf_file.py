@@ -5,8 +5,10 @@ import errno
 import io
 import math
 import os
+import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +21,10 @@ from pagemill_core.errors import CorruptDocument, PasswordRequired, RenderFailed
 from pagemill_core.storage.file_types import SNIFF_BYTES, pdf_start
 from pagemill_worker.decoding import geometry, pixels
 from pagemill_worker.decoding.images.image_file import check_pixels
-from pagemill_worker.decoding.interface import Document, Size
+from pagemill_worker.decoding.interface import Bookmark, Document, PageContext, Size
 from pagemill_worker.decoding.pdf import scans
 from pagemill_worker.decoding.pdf.content import PageContent
+from pagemill_worker.decoding.pdf.outline import bookmarks_by_page
 from pagemill_worker.decoding.pixels import Pixels
 
 # PDFium keeps every object that it has read until the document is closed.
@@ -30,6 +33,9 @@ _REOPEN_AFTER_PAGES = 1000
 # PDFium parses in blocks of this size, and reads the data of a stream in one piece.
 _BLOCK_BYTES = 512
 _HEAD_BYTES = 1024
+_DOCUMENT_NAME = re.compile(
+    r"\.(pdf|(doc|xls|ppt)[xm]?|od[tsp]|rtf|eml|msg|jpe?g|png|tiff?|zip)$", re.IGNORECASE
+)
 
 
 class _Stream(io.RawIOBase):
@@ -118,9 +124,25 @@ class PdfFile:
                 # The way to the first page, through a long page tree, is the price of opening.
                 self._bytes_to_open = self._bytes_to_open or self._stream.bytes_read
                 self._pages_drawn += 1
-                yield PdfPage(page, self._stream, self._max_megapixels)
+                bookmarks = tuple(self._bookmarks.get(number - 1, ()))
+                context = PageContext(bookmarks, self._attached_documents() if number == 1 else 0)
+                yield PdfPage(page, self._stream, self._max_megapixels, context)
         finally:
             self._stream.check()
+
+    @cached_property
+    def _bookmarks(self) -> dict[int, list[Bookmark]]:
+        before = self._stream.bytes_read
+        bookmarks = bookmarks_by_page(self._pdf)
+        self._bytes_to_open += self._stream.bytes_read - before
+        return bookmarks
+
+    def _attached_documents(self) -> int:
+        """Not the files that only programs read, such as an invoice's XML."""
+        names = (
+            self._pdf.get_attachment(n).get_name() for n in range(self._pdf.count_attachments())
+        )
+        return sum(bool(_DOCUMENT_NAME.search(name)) for name in names)
 
     def close(self) -> None:
         self._pdf.close()
@@ -169,8 +191,10 @@ class PdfPage:
 
     scalable = True
 
-    def __init__(self, page: Any, stream: _Stream, max_megapixels: float) -> None:
-        self.handle = page
+    def __init__(
+        self, page: Any, stream: _Stream, max_megapixels: float, context: PageContext
+    ) -> None:
+        self.handle, self.context = page, context
         self._stream = stream
         if min(page.get_size()) <= 0:
             # Viewers ignore a CropBox that lies outside the MediaBox.

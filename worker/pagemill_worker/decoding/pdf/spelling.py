@@ -1,43 +1,38 @@
-"""What a word's characters say only by their places: raised digits, and separate accents."""
+"""A PDF's characters as they show: ligatures, the codes of symbol fonts, separate accents."""
 
 import re
 import unicodedata
 from collections.abc import Callable
 
 from pagemill_core.document.boxes import Box
+from pagemill_core.document.choices import EMPTY_BOX, TICKED_BOX
 
 BoxOf = Callable[[int], Box]
 """A character's left, bottom, right and top, by its index in an upright word."""
 
 _COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
 _ACCENTS = dict(zip("`´ˆ˜¯˘˙¨˚˝ˇ¸", _COMBINING, strict=True))
-_SUPERSCRIPTS = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
-_LAST_DIGIT = re.compile(r"[0-9](?=[^0-9]*$)")
-MAY_DIFFER = re.compile(f".[0-9]|[{''.join(_ACCENTS)}]")
+_HAS_ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
+_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+# Word stores the symbols of Wingdings and Symbol by their codes in those fonts.
+_SYMBOLS = {
+    **dict.fromkeys((0xF06C, 0xF06E, 0xF076, 0xF0A7, 0xF0B7, 0xF0D8), "•"),
+    **dict.fromkeys((0xF06F, 0xF071, 0xF0A8), EMPTY_BOX),
+    **dict.fromkeys((0xF078, 0xF0FD, 0xF0FE), TICKED_BOX),
+    0xF02D: "−",
+    0xF0FC: "✓",
+}
 
 
-def as_printed(word: str, box_of: BoxOf) -> str:
-    return _with_accents(_with_superscripts(word, box_of), box_of)
+def as_printed(word: str) -> str:
+    # PDFium gives a character beyond the basic plane as two halves.
+    word = word.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return word.translate(_LIGATURES).translate(_SYMBOLS)
 
 
-def _with_superscripts(word: str, box_of: BoxOf) -> str:
-    """Or 10³ would be 103."""
-    if not (digit := _LAST_DIGIT.search(word)):
-        return word
-    _, bottom, _, top = box_of(0)
-
-    def is_raised(box: Box) -> bool:
-        return box[3] - box[1] < 0.9 * (top - bottom) and box[1] > bottom + 0.2 * (top - bottom)
-
-    start = end = digit.end()
-    while start > 1 and is_raised(box_of(start - 1)):
-        start -= 1
-    return word[:start] + word[start:end].translate(_SUPERSCRIPTS) + word[end:]
-
-
-def _with_accents(word: str, box_of: BoxOf) -> str:
+def with_accents(word: str, box_of: BoxOf) -> str:
     """TeX draws ü as ¨ and u, one over the other."""
-    if _ACCENTS.keys().isdisjoint(word):
+    if not _HAS_ACCENT.search(word):
         return word
     letters = list(word)
     for index, accent in enumerate(word):

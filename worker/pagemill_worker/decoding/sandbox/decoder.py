@@ -23,6 +23,8 @@ from pagemill_worker.decoding.interface import (
     CloseLook,
     Document,
     ImageRule,
+    OwnReading,
+    OwnTextRule,
     PageImage,
     RenderedPage,
 )
@@ -180,6 +182,12 @@ class Decoder:
         """
         arguments = (document, number, rule, rotation, tiles, sample)
         return cast(RenderedPage, self._draw("render", *arguments))
+
+    def read_own_text(
+        self, document: Document, number: int, rule: OwnTextRule
+    ) -> OwnReading | None:
+        """None where the model should read the page. Raises RenderFailed."""
+        return cast(OwnReading | None, self._draw("read_own_text", document, number, rule))
 
     def read_lines(
         self, document: Document, number: int, rotation: int, known: Sequence[Box] = ()

@@ -13,9 +13,13 @@ from pagemill_worker.decoding.interface import (
     CloseLook,
     Document,
     ImageRule,
+    OwnReading,
+    OwnTextRule,
     PageImage,
     RenderedPage,
 )
+from pagemill_worker.decoding.own_text.page import read_own_text
+from pagemill_worker.decoding.pdf.pdf_file import PdfPage
 from pagemill_worker.decoding.rendering import Page, render_page
 from pagemill_worker.lines import samples
 
@@ -45,6 +49,12 @@ class Renderer:
     ) -> RenderedPage:
         with self._page(document, number) as page:
             return render_page(page, rule, rotation, tiles, sample)
+
+    def read_own_text(
+        self, document: Document, number: int, rule: OwnTextRule
+    ) -> OwnReading | None:
+        with self._page(document, number) as page:
+            return read_own_text(page, rule) if isinstance(page, PdfPage) else None
 
     def read_lines(
         self, document: Document, number: int, rotation: int, known: Sequence[Box]

@@ -15,10 +15,10 @@ from pagemill_core.document.spans import Span
 from pagemill_core.exports.markdown.blocks import block_markdown
 from pagemill_core.exports.text import block_text
 from pagemill_worker.engines.chat_request import BadPrompt, Prompt
-from pagemill_worker.engines.cpu.illegible import illegible
 from pagemill_worker.engines.cpu.page import lay_out
 from pagemill_worker.engines.cpu.reader import Reader
 from pagemill_worker.engines.engine import Finish
+from pagemill_worker.lines.illegible import illegible
 from pagemill_worker.profiles.cpu import PROFILE, TYPED_PAGE, as_record
 
 CHARACTERS_PER_TOKEN = 4

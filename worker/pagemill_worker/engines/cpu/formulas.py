@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from pagemill_worker.engines.cpu.latex import Level, looks_like_formula, to_latex
 from pagemill_worker.layout.shapes import Shape
+from pagemill_worker.lines.latex import Level, looks_like_formula, to_latex
 from pagemill_worker.lines.recognition import Recogniser, Transcript
 from pagemill_worker.lines.strips import Strip, skew_of
 

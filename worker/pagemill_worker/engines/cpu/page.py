@@ -12,7 +12,7 @@ from cv2.typing import MatLike
 from pagemill_core.document.boxes import Box, rounded
 from pagemill_core.document.lines import Line, Word
 from pagemill_core.document.page import Page
-from pagemill_worker.engines.cpu.graphics import Graphics
+from pagemill_worker.decoding.inspection.graphics import Graphics
 from pagemill_worker.engines.cpu.lettering import Run, mark_bold, measure
 from pagemill_worker.layout.arrange import arrange
 from pagemill_worker.lines.recognition import Transcript
@@ -29,7 +29,7 @@ def lay_out(page: MatLike, transcripts: Sequence[Transcript]) -> Page:
     lines = [_line(run, level) for run in runs]
     graphics = Graphics(level.image, lines)
     blocks, lines = arrange(
-        [graphics.with_bullet(line) for line in lines],
+        graphics.with_drawn_marks(lines, level.image),
         level.size,
         rulings=graphics.rulings,
         pictures=graphics.pictures,

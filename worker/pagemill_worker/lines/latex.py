@@ -8,7 +8,10 @@ from typing import Literal
 
 Level = Literal["", "^", "_"]
 
-_FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|log|exp|det|max|min|lim|ln"
+FUNCTIONS = (
+    "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|exp|det|dim|ker|deg|gcd|arg|"
+    "max|min|sup|inf|lim|ln"
+)
 _PLAIN = frozenset("+-=()[]|/,.;:!'*")
 _COMMANDS = {
     "−": "-",
@@ -36,13 +39,39 @@ _COMMANDS = {
     "{": r"\{",
     "}": r"\}",
     "ε": r"\varepsilon ",
+    "ϵ": r"\epsilon ",
+    "φ": r"\varphi ",
+    "ϕ": r"\phi ",
+    "ϑ": r"\vartheta ",
+    "ϱ": r"\varrho ",
+    "µ": r"\mu ",
+    "∆": r"\Delta ",
+    "\u2126": r"\Omega ",
+    "∗": "*",
+    "∣": "|",
+    "#": r"\#",
+    "&": r"\&",
+    "\\": r"\setminus ",
+    **{
+        symbol: f"\\{name} "
+        for symbol, name in re.findall(
+            r"(\S)([A-Za-z]+)",
+            "∑sum ∏prod ∫int ∮oint ⋃bigcup ⋂bigcap ⨁bigoplus ⨂bigotimes √surd ∓mp ∘circ ◦circ "
+            "•bullet ⋆star ⊕oplus ⊗otimes ⊙odot ∧wedge ∨vee ∩cap ∪cup ∖setminus ∼sim ≃simeq ≅cong "
+            "∝propto ≪ll ≫gg ⩽leqslant ⩾geqslant ≲lesssim ≳gtrsim ≺prec ≻succ ⊂subset ⊃supset "
+            "⊆subseteq ⊇supseteq ∉notin ∋ni ⊥perp ⊤top ∥Vert ‖Vert ⊢vdash ←leftarrow ↦mapsto "
+            "↔leftrightarrow ⇒Rightarrow ⇐Leftarrow ⇔Leftrightarrow ⟶longrightarrow ↑uparrow "
+            "↓downarrow ∀forall ∃exists ¬neg ∅emptyset ℓell ℏhbar ℵaleph ∠angle †dagger …ldots "
+            "⋯cdots ⟨langle ⟩rangle ⌊lfloor ⌋rfloor ⌈lceil ⌉rceil",
+        )
+    },
 }
 _GREEK = "αβγδζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 
 
 def looks_like_formula(text: str) -> bool:
     """An equation with no words in it, and no number of a list before it."""
-    rest = re.sub(_FUNCTIONS, "", text)
+    rest = re.sub(FUNCTIONS, "", text)
     wordy = re.search(r"[A-Za-z]{4}|[\u3400-\u9fff]|(?:^|\s)[A-Za-z]{3}(?:\s|$)", rest)
     if wordy or re.match(r"[0-9]+\.\s", text):
         return False
@@ -53,8 +82,9 @@ def to_latex(characters: Sequence[tuple[str, Level]]) -> str | None:
     """None where a character has no known spelling."""
     parts = []
     for level, run in groupby(characters, key=lambda pair: pair[1]):
-        text = unicodedata.normalize("NFKC", "".join(character for character, _ in run))
-        spelt = [_spell(token) for token in re.findall(f"{_FUNCTIONS}|.", text)]
+        # Compatibility forms are plain letters, but some of them are symbols of their own.
+        text = "".join(c if c in _COMMANDS else unicodedata.normalize("NFKC", c) for c, _ in run)
+        spelt = [_spell(token) for token in re.findall(f"{FUNCTIONS}|.", text)]
         if None in spelt:
             return None
         body = "".join(filter(None, spelt))

@@ -1,4 +1,4 @@
-"""Says where the engine saw writing that it could not read."""
+"""Says where the line reader saw writing that it could not read."""
 
 from collections.abc import Sequence
 
@@ -18,11 +18,15 @@ MOST_FINDINGS = 10
 
 
 def illegible(
-    transcripts: Sequence[Transcript], kept: Sequence[Line], size: tuple[int, int]
+    transcripts: Sequence[Transcript],
+    kept: Sequence[Line],
+    size: tuple[int, int],
+    *,
+    is_whole_page: bool = True,
 ) -> tuple[Finding, ...]:
     long = [each for each in transcripts if _ems(each) >= LEAST_EMS]
     doubtful = [each for each in long if not _is_read(each, SURE)]
-    if sum(map(_ems, doubtful)) > MOST_DOUBTFUL_SHARE * sum(map(_ems, long)):
+    if is_whole_page and sum(map(_ems, doubtful)) > MOST_DOUBTFUL_SHARE * sum(map(_ems, long)):
         detail = (
             "Most of the page could not be read: it may be handwritten, blurred, or in a script "
             "that the cpu engine lacks. Read it with another model."

@@ -1,4 +1,4 @@
-"""Finds what is drawn rather than written on a level page: rulings, pictures and bullets."""
+"""Finds what is drawn rather than written on a level page: rulings, pictures and marks."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,9 +7,15 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from pagemill_core.document.boxes import Box
+from pagemill_core.document.boxes import Box, holds, middle
 from pagemill_core.document.lines import Line, Word
 from pagemill_worker.decoding.geometry import fraction_box
+from pagemill_worker.decoding.inspection.drawn_marks import (
+    check_boxes,
+    dash_in_a_row,
+    lone_dashes,
+    with_check_box,
+)
 from pagemill_worker.layout.text_patterns import list_marker, word_count
 
 CONTRAST = 22
@@ -22,7 +28,9 @@ Pixels = tuple[int, int, int, int]
 
 class Graphics:
     def __init__(self, grey: MatLike, lines: Sequence[Line]) -> None:
-        self._grey = grey
+        """The picture may be of the page without its `lines`."""
+        self.grey = grey
+        self._is_bare = np.ptp(grey) <= CONTRAST
         self._height, self._width = grey.shape
         boxes = [self._pixels(line.bbox) for line in lines]
         sizes = [min(right - left, bottom - top) for left, top, right, bottom in boxes]
@@ -31,18 +39,36 @@ class Graphics:
         for left, top, right, bottom in boxes:
             self._text[top:bottom, left:right] = 255
         self._ruled = np.zeros_like(grey)
-        rulings = [*self._find_rulings(across=True), *self._find_rulings(across=False)]
-        pictures = list(self._find_pictures())
+        self.unexplained_edges = np.zeros_like(grey)
+        """Those of neither text nor rulings."""
+        axes = () if self._is_bare else (True, False)
+        rulings = [box for across in axes for box in self._find_rulings(across=across)]
+        pictures = [] if self._is_bare else list(self._find_pictures())
         free = [box for box in rulings if not any(_within(box, p, self._em) for p in pictures)]
         self.rulings = [fraction_box(box, (self._width, self._height)) for box in free]
         self.pictures = [fraction_box(box, (self._width, self._height)) for box in pictures]
 
-    def with_bullet(self, line: Line) -> Line:
+    def with_drawn_marks(self, lines: Sequence[Line], shown: MatLike) -> list[Line]:
+        """Adds check boxes, bullets and lone dashes. `shown` is the page with all its text."""
+        if self._is_bare:
+            return list(lines)
+        size, em = (self._width, self._height), self._em
+        lines = list(lines)
+        for box, is_ticked in check_boxes(self.grey, shown, em):
+            lines = with_check_box(lines, fraction_box(box, size), is_ticked, size)
+            self._text[box[1] - 1 : box[3] + 1, box[0] - 1 : box[2] + 1] = 255
+        lines = [self._with_bullet(line) for line in lines]
+        explained = cv2.dilate(cv2.bitwise_or(self._ruled, self._text), np.ones((3, 3), np.uint8))
+        dashes = [fraction_box(box, size) for box in lone_dashes(self.grey, explained, em)]
+        free = (d for d in dashes if not any(holds(box, middle(d)) for box in self.pictures))
+        return lines + [line for dash in free if (line := dash_in_a_row(dash, lines))]
+
+    def _with_bullet(self, line: Line) -> Line:
         """The models often pass over a bullet: a lone dot or dash just before a line."""
         left, top, _, bottom = self._pixels(line.bbox)
         em = bottom - top
         start = max(0, left - round(2.8 * em))
-        window = self._grey[top:bottom, start : max(start, left - em // 6)]
+        window = self.grey[top:bottom, start : max(start, left - em // 6)]
         if (
             min(window.shape) < 6
             or list_marker(line.text)
@@ -74,7 +100,7 @@ class Graphics:
         def kernel(along: int, athwart: int) -> MatLike:
             return np.ones((athwart, along) if across else (along, athwart), np.uint8)
 
-        gradient = cv2.morphologyEx(self._grey, cv2.MORPH_GRADIENT, kernel(1, 3))
+        gradient = cv2.morphologyEx(self.grey, cv2.MORPH_GRADIENT, kernel(1, 3))
         edges = cv2.threshold(gradient, CONTRAST, 255, cv2.THRESH_BINARY)[1]
         length = round(self._em * (2.5 if across else 1.4)) | 1
         straight = cv2.morphologyEx(edges, cv2.MORPH_OPEN, kernel(length, 1))
@@ -92,16 +118,19 @@ class Graphics:
     def _find_pictures(self) -> Iterator[Pixels]:
         """Patches of edges that neither text nor rulings explain."""
         em, square = self._em, np.ones((3, 3), np.uint8)
-        gradient = cv2.morphologyEx(self._grey, cv2.MORPH_GRADIENT, square)
+        gradient = cv2.morphologyEx(self.grey, cv2.MORPH_GRADIENT, square)
         edges = cv2.threshold(gradient, 2 * CONTRAST, 255, cv2.THRESH_BINARY)[1]
         edges = cv2.subtract(edges, cv2.dilate(self._text, np.ones((em // 2 | 1,) * 2, np.uint8)))
         loose = cv2.subtract(edges, cv2.dilate(self._ruled, square, iterations=2))
+        self.unexplained_edges = loose
+        if not loose.any():
+            return
         patches = cv2.dilate(edges, np.ones((em | 1, em | 1), np.uint8))
         for outline in cv2.findContours(patches, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             x, y, width, height = cv2.boundingRect(outline)
             area = np.s_[y : y + height, x : x + width]
             if (
-                width * height > LEAST_PICTURE * self._grey.size
+                width * height > LEAST_PICTURE * self.grey.size
                 and min(width, height) > max(4 * em, max(width, height) / 8)
                 and self._text[area].mean() < 0.12 * 255
                 and cv2.countNonZero(loose[area]) > 0.2 * cv2.countNonZero(edges[area])

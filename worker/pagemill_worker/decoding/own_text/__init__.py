@@ -1,0 +1,1 @@
+"""A PDF page read from its own text, with its fonts, rulings and links as evidence."""

@@ -1,0 +1,2 @@
+def with_other_scripts(page, transcripts, languages):
+    return transcripts
