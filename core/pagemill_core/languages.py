@@ -60,7 +60,7 @@ def _plain(typed: str) -> str:
     languages = dict.fromkeys(tag.partition("-")[0] for tag in tags)
     if unknown := [each for each in languages if each not in BUILT_IN | TESSERACT_MODELS.keys()]:
         raise ValueError(
-            f"no line reader knows {unknown[0]!r}. Give tags such as `ru` or `ar,en`, or leave it out"
+            f"no line reader knows {unknown[0]!r}. Give tags such as `ar,en`, or leave it out"
         )
     return ",".join(languages)
 

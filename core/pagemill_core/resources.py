@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from pagemill_core.document.boxes import Box
 from pagemill_core.document.lines import Line
 from pagemill_core.document.page import CheckedBy, Finding
 from pagemill_core.document.written import WrittenBlock
@@ -142,3 +143,15 @@ class PageLines(Resource):
     lines: tuple[Line, ...] = Field(
         description="From the page's own text or the line reader. Empty where neither read it."
     )
+
+
+class Section(Resource):
+    title: str
+    level: int = Field(description="From 1 to 6, as in the markdown.")
+    page: int
+    bbox: Box | None
+    sections: list["Section"] = Field(description="Those that stand under it.")
+
+
+class Outline(Resource):
+    sections: list[Section]

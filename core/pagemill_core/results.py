@@ -18,6 +18,7 @@ from pagemill_core.storage import page_objects
 from pagemill_core.storage.bucket import Download, Storage
 from pagemill_core.storage.checked_reads import ObjectLost, open_checked
 from pagemill_core.storage.errors import ObjectMissing
+from pagemill_core.structure.document import structured
 
 PARALLEL_READS = 8
 
@@ -32,6 +33,13 @@ class PageLost(ObjectLost):
 
 
 def read_pages(database: Database, storage: Storage, job_row: int, total: int) -> Iterator[JobPage]:
+    """As parts of one document."""
+    return structured(_each_alone(database, storage, job_row, total))
+
+
+def _each_alone(
+    database: Database, storage: Storage, job_row: int, total: int
+) -> Iterator[JobPage]:
     for batch in stored_pages(database, job_row, total):
         if len(batch) == 1:
             yield read_page(storage, batch[0])

@@ -67,6 +67,7 @@ class NodeSettings(BaseSettings):
     server_api_key: str | None = Field(None, repr=False)
     request_timeout_seconds: Seconds = Field(600, gt=0)
     cache_dir: UserPath = user_cache_path("pagemill")
+    tesseract_dir: UserPath | None = None
     log_level: Annotated[
         Keyword[Literal["debug", "info", "warning", "error"]], alias(warn="warning")
     ] = "info"

@@ -14,6 +14,7 @@
 from dataclasses import replace
 
 from pagemill_core.errors import RenderFailed
+from pagemill_core.structure.heading_levels import HeadingLevels
 from pagemill_worker.reading.context import in_context
 from pagemill_worker.reading.figures import with_figures
 from pagemill_worker.reading.model import read_with_model
@@ -42,4 +43,5 @@ def read_page(run: PageRun) -> PageOutcome:
         outcome = with_figures(run, outcome)
     run.cancellation.raise_if_cancelled()
     omits = run.options.headers_footers == "omit"
-    return replace(outcome, page=replace(outcome.page, omits_headers_footers=omits))
+    page = HeadingLevels().applied_to(outcome.page)
+    return replace(outcome, page=replace(page, omits_headers_footers=omits))

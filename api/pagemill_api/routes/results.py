@@ -19,10 +19,11 @@ from pagemill_core.as_typed import Keyword
 from pagemill_core.errors import NoResult, NotFound, NotReady, Unavailable
 from pagemill_core.exports import json
 from pagemill_core.exports.markdown import document as markdown
+from pagemill_core.exports.outline import outline
 from pagemill_core.healing import reported
 from pagemill_core.ledger.jobs.job_reads import StoredJob
 from pagemill_core.ledger.pages import page_reads, previews
-from pagemill_core.resources import Job, Page, PageLines, PageStatus, PageSummary
+from pagemill_core.resources import Job, Outline, Page, PageLines, PageStatus, PageSummary
 from pagemill_core.storage.checked_reads import ObjectLost, read_jpeg
 from pagemill_core.storage.object_keys import result_pages_key
 
@@ -91,6 +92,17 @@ def _json(context: Context, stored: StoredJob) -> Response:
         array = json.json_array(read_ahead(database, stored, pages))
     document = json.json_document(job, array)
     return StreamedReply(document, 200, _disposition(job, "json"), json.MEDIA_TYPE)
+
+
+@router.get("/outline", responses=problems(409))
+async def get_outline(context: RequestContext, stored: OwnJob) -> Outline:
+    """The tree of the document's headings."""
+
+    def read(stored: StoredJob) -> Outline:
+        total = _require_result(context, stored)
+        return outline(results.read_pages(context.database, context.storage, stored.row, total))
+
+    return await read_healed(context, stored, read)
 
 
 @router.get("/pages")

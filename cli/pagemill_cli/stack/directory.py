@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, TextIO
 
-from pagemill_cli.stack.locks import try_lock
 from pagemill_core.errors import SetupError
 from pagemill_core.ports import free_port, is_free
+from pagemill_core.programs.locks import try_lock
 
 LAYOUT_VERSION = 1
 STATE_FILE = "stack.json"

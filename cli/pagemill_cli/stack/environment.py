@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Mapping
 
+from pagemill_cli.stack.programs import programs_directory
 from pagemill_core.ports import LOOPBACK
 
 # These would lead boto3, libpq and Celery to the user's other accounts, servers and keys.
@@ -17,6 +18,7 @@ def stack_settings(own: Mapping[str, str], user: Mapping[str, str]) -> dict[str,
     return {
         # Ctrl-C should not wait a minute for slow pages. They are read again at the next start.
         "PAGEMILL_DRAIN_SECONDS": "3",
+        "PAGEMILL_TESSERACT_DIR": str(programs_directory()),
         **{name: value for name, value in user.items() if _is_passed_on(name) and value},
         **own,
         "PAGEMILL_OUTBOUND_ALLOW": allowed,

@@ -13,10 +13,10 @@ from pathlib import Path
 from pagemill.discovery import NOTICE_FILE, Address, Notice, data_path, read_notice
 from pagemill.errors import Error
 from pagemill_cli.stack.directory import DataDirectory
-from pagemill_cli.stack.locks import lock, try_lock
 from pagemill_cli.stack.programs import require_supported_platform
 from pagemill_cli.stack.stack import Plan, Stack
 from pagemill_core.errors import SetupError
+from pagemill_core.programs.locks import lock, try_lock
 
 # Calls that use another call's stack hold a shared lock on this file.
 GUESTS_FILE = "guests.lock"

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import fields, is_dataclass, replace
-from typing import Any, cast
+from dataclasses import replace
+from typing import cast
 
 from pagemill_core.document.blocks import Block
-from pagemill_core.document.spans import Span
+from pagemill_core.document.spans import Span, Spans
 from pagemill_worker.checks.evidence import Difference, Evidence
+from pagemill_worker.checks.passages import with_each_span
 from pagemill_worker.checks.symbols import Token
 from pagemill_worker.checks.written_number import Written
 
@@ -64,16 +65,12 @@ def corrected(
         number = own_minus + evidence.page.texts[own.text][own.start : own.end]
         edits[id(span)].append((start - len(minus), start + other.end - other.start, number))
 
-    def edited(node: Any) -> Any:
-        if isinstance(node, Span):
-            text = node.text
-            for start, end, number in sorted(edits.get(id(node), ()), reverse=True):
-                text = text[:start] + number + text[end:]
-            return replace(node, text=text)
-        if isinstance(node, tuple):
-            return tuple(map(edited, node))
-        if is_dataclass(node) and not isinstance(node, type):
-            return replace(node, **{f.name: edited(getattr(node, f.name)) for f in fields(node)})
-        return node
+    def mended(span: Span) -> Spans:
+        if id(span) not in edits:
+            return (span,)
+        text = span.text
+        for start, end, number in sorted(edits[id(span)], reverse=True):
+            text = text[:start] + number + text[end:]
+        return (replace(span, text=text),)
 
-    return tuple(map(edited, blocks))
+    return with_each_span(blocks, mended)

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from itertools import chain
+from typing import Any
 
 from pagemill_core.document import blocks
 from pagemill_core.document.spans import Span, Spans
@@ -60,6 +62,20 @@ class Passage:
 
 def passages(page: Sequence[blocks.Block]) -> list[Passage]:
     return [passage for index, block in enumerate(page) for passage in _within(block, index)]
+
+
+def with_each_span(
+    page: Sequence[blocks.Block], change: Callable[[Span], Spans]
+) -> tuple[blocks.Block, ...]:
+    def changed(node: Any) -> Any:
+        if isinstance(node, tuple):
+            parts = (change(part) if isinstance(part, Span) else [changed(part)] for part in node)
+            return tuple(chain.from_iterable(parts))
+        if is_dataclass(node) and not isinstance(node, type):
+            return replace(node, **{f.name: changed(getattr(node, f.name)) for f in fields(node)})
+        return node
+
+    return tuple(map(changed, page))
 
 
 def _within(block: blocks.Block, index: int) -> Iterator[Passage]:

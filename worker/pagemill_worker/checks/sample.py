@@ -43,8 +43,7 @@ def look_up(sample: PageSample, blocks: Sequence[Block]) -> SampleResult:
     tried = [line for line in sample.stretches if len(_bare(line.text)) >= LEAST_CHARACTERS]
     legible = [line for line in tried if (line.confidence or 0) >= LEGIBLE]
     # An illegible sample is just what a reading in a script that the second reader lacks foretells.
-    is_foreign = 2 * len(_KNOWN_SCRIPTS.findall(text)) < len(text)
-    if is_foreign and 2 * len(legible) <= len(sample.stretches):
+    if is_foreign(text) and 2 * len(legible) <= len(sample.stretches):
         return SampleResult()
     found = [line for line in tried if _is_found(_bare(line.text), text)]
     if (
@@ -61,6 +60,12 @@ def look_up(sample: PageSample, blocks: Sequence[Block]) -> SampleResult:
     return SampleResult(
         is_too_thin=len(tried) < enough or len(found) < LEAST_SHARE_FOUND * len(tried)
     )
+
+
+def is_foreign(text: str) -> bool:
+    """Mostly in a script that only Tesseract reads."""
+    text = _bare(text)
+    return 2 * len(_KNOWN_SCRIPTS.findall(text)) < len(text)
 
 
 def _is_found(stretch: str, text: str) -> bool:

@@ -19,6 +19,7 @@ from pagemill_worker.checks.agreement import Agreement, compare
 from pagemill_worker.checks.close_look import finds_expected, rules_out_reading
 from pagemill_worker.checks.corrections import can_correct, corrected
 from pagemill_worker.checks.evidence import Difference, Evidence
+from pagemill_worker.checks.links import linked
 from pagemill_worker.checks.placing import CONTRADICTED, placed
 from pagemill_worker.checks.sample import look_up
 from pagemill_worker.decoding.interface import CloseLook, RenderedPage
@@ -82,6 +83,8 @@ def _verified(
     certainty = _certainty(page.blocks)
     if evidence:
         page, agreement = _with_verdict(page, evidence, agreement, reader)
+        if layer and layer.links:
+            page = replace(page, blocks=linked(evidence, page.blocks, layer.links))
         if agreement.differences and not checked_by:
             checked_by = "text_layer"
     share = sample.confidence if sample and checked_by == "sample" else agreement.score

@@ -74,6 +74,8 @@ class PageSample:
     """The illegible ones too."""
     characters: int = 0
     """About how many letters and digits there are in all. Short lines are overlooked."""
+    is_upside_down: bool = False
+    """Its lines read only the other way up, which the quick test of a page's turn can miss."""
 
 
 @dataclass(frozen=True, slots=True)

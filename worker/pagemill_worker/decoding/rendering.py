@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pagemill_core.document.boxes import Box, turn_box
@@ -67,6 +67,10 @@ def render_page(
     is_large = max(page.size) >= _WORTHWHILE_ZOOM * ordinary_side
     if is_large and not found.blank and found.glyph_size < _MEASURABLE_GLYPH:
         found = _examine(page, _survey(page, _CLOSE_SURVEY_PIXELS), rotation)
+    sample = _sample(found) if samples else PageSample()
+    if sample.is_upside_down and rotation is None and not found.text_layer:
+        found = replace(found, rotation=(found.rotation + 180) % 360)
+        sample = _sample(found)
     to_ordinary = ordinary_side / max(found.marks.size)
 
     images: tuple[PageImage, ...] = ()
@@ -75,7 +79,6 @@ def render_page(
     if not images and not (found.blank and may_tile):
         images = (_whole(page, drawn, rule, found.rotation),)
     upright_size = geometry.turn_size(page.size, found.rotation)
-    sample = _sample(found) if samples else PageSample()
     return RenderedPage(
         images, upright_size, found.rotation, found.text_layer, found.has_ink, sample, page.context
     )

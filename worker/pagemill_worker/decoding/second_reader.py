@@ -13,6 +13,7 @@ from pagemill_worker.decoding.pixels import Pixels
 from pagemill_worker.decoding.rendering import Page
 from pagemill_worker.lines.detection import shared_detector
 from pagemill_worker.lines.recognition import Transcript, shared_recogniser
+from pagemill_worker.lines.scripts import with_other_scripts
 from pagemill_worker.lines.strips import Strip, in_rows
 from pagemill_worker.lines.words import as_line
 
@@ -20,7 +21,9 @@ _RULE = ImageRule(dpi=200, longest_side=3200)
 _DETECTOR_SIDE = 960
 
 
-def read_lines(page: Page, rotation: int, known: Sequence[Box], seconds: float) -> tuple[Line, ...]:
+def read_lines(
+    page: Page, rotation: int, known: Sequence[Box], languages: Sequence[str], seconds: float
+) -> tuple[Line, ...]:
     """All lines outside the `known` boxes. Those for which `seconds` were too few are empty."""
     deadline = time.monotonic() + seconds
     picture = _upright(page, rotation)
@@ -30,12 +33,14 @@ def read_lines(page: Page, rotation: int, known: Sequence[Box], seconds: float) 
         for strip in shared_detector().find(picture, _DETECTOR_SIDE)
         if not any(holds(box, (strip.x / width, strip.y / height)) for box in known)
     ]
-    transcripts = (
+    transcripts = [
         shared_recogniser().read(picture, strip)
         if time.monotonic() < deadline
         else Transcript(strip, [], [], [], [], "across")
         for strip in in_rows(strips)
-    )
+    ]
+    if time.monotonic() < deadline - seconds / 2:
+        transcripts = with_other_scripts(picture, transcripts, languages)
     return tuple(as_line(transcript, size) for transcript in transcripts)
 
 

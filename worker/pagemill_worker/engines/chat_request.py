@@ -63,6 +63,8 @@ class Prompt(BaseModel):
     repetition_penalty: float | None = Field(None, gt=0)
     skip_special_tokens: bool = True
     response_format: ResponseFormat | None = None
+    languages: list[str] = Field([], max_length=100)
+    """For the CPU engine."""
     stream: bool | None = False
     stream_options: StreamOptions | None = None
 

@@ -3,16 +3,24 @@
 import math
 import re
 import statistics
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import pairwise
 
 from pagemill_core.document.blocks import Cell, Table
 from pagemill_worker.layout.joining import Joiner
 from pagemill_worker.layout.ruled_tables import Grid
 from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, grouped, merged
-from pagemill_worker.layout.text_patterns import BULLETS, is_figure, opens_caption, word_count
+from pagemill_worker.layout.table_heads import Entry, crossed, head_length, head_rows
+from pagemill_worker.layout.text_patterns import (
+    BULLETS,
+    is_contents_entry,
+    is_figure,
+    is_sign,
+    opens_caption,
+    word_count,
+)
 
 Row = list[LineBox]
 
@@ -21,15 +29,8 @@ ROW_GAP = 3.0
 """Both in ems."""
 MAX_LONE_ROWS = 5
 
+_TICK = re.compile(r"[$€£]?(-?[0-9][0-9,]*(?:\.[0-9]+)?)%?")
 _EQUATION_NUMBER = re.compile(r"\([0-9]{1,3}(?:\.[0-9]{1,3})?[a-z]?\)")
-
-
-@dataclass(slots=True)
-class _Entry:
-    first: int
-    last: int
-    """Columns."""
-    lines: list[LineBox]
 
 
 def find_tables(
@@ -42,7 +43,7 @@ def find_tables(
         if len(rows[index]) == 1:
             index += 1
             continue
-        start, end = _extent(rows, index, done)
+        start, end = _extent(rows, index, done, rules)
         if table := _table(rows[start:end], rules, joiner):
             yield from map(merged, rows[done:start])
             yield table
@@ -52,6 +53,10 @@ def find_tables(
 
 
 def _cells(row: Row) -> Row:
+    if len(row) < 4 and is_contents_entry(" ".join(line.text for line in row)):
+        return [merged(row)]
+    if len(row) > 1 and all(line.latex for line in row):
+        return [replace(merged(row), latex=r" \qquad ".join(line.latex or "" for line in row))]
     if _EQUATION_NUMBER.fullmatch(row[-1].text) and any("=" in x.text or x.latex for x in row):
         equation = merged(row)
         if len(row) == 2 and row[0].latex:
@@ -62,12 +67,15 @@ def _cells(row: Row) -> Row:
         before = cell[-1]
         among_figures = len(row) > 4 and (is_figure(before.text) or is_figure(line.text))
         gap = (line.left - before.right) / min(before.size, line.size)
-        return gap < (WORD_GAP / 3 if among_figures else WORD_GAP)
+        is_parted = among_figures or (before.is_exact and line.is_exact and len(row) > 2)
+        return gap < (WORD_GAP / 3 if is_parted else WORD_GAP)
 
     return [merged(cell) for cell in grouped(row, is_next_word)]
 
 
-def _extent(rows: Sequence[Row], first: int, earliest: int) -> tuple[int, int]:
+def _extent(
+    rows: Sequence[Row], first: int, earliest: int, rules: Sequence[Shape]
+) -> tuple[int, int]:
     """The rows around `first` that may make one table with it."""
     end, model = first + 1, rows[first]
     for index in range(first + 1, len(rows)):
@@ -80,18 +88,21 @@ def _extent(rows: Sequence[Row], first: int, earliest: int) -> tuple[int, int]:
                 break
             end, model = index + 1, max(row, model, key=len)
             continue
-        crossed = sum(row[0].overlap_across(cell) > 0 for cell in model)
+        under = sum(row[0].overlap_across(cell) > 0 for cell in model)
         wide = row[0].width > 0.6 * (model[-1].right - model[0].left)
         bulleted = row[0].text[0] in BULLETS and row[0].left < model[0].right
-        if (crossed > 1 and (wide or row[0].wraps)) or (bulleted and gap > 0.8):
+        # Between two rows of titles, a title may span most of the columns.
+        wide = wide and not (index - first < 3 and row[0].left > model[0].right)
+        if (under > 1 and (wide or row[0].wraps)) or (bulleted and gap > 0.8):
             break
         if gap > 1.2 and (row[0].size > 1.15 * model[0].size or gap > 2):
             break
         within = row[0].continues or row[0].text[0].islower() or row[0].left > model[0].right
-        if index == end and crossed == 1 and gap < 0.6 and within:
+        if index == end and under == 1 and gap < 0.6 and within:
             end = index + 1
-    if first > earliest:
-        title, head = rows[first - 1][0], rows[first]
+    start = first
+    while start > max(earliest, first - 3):
+        title, head = rows[start - 1][0], rows[start]
         close = (
             head[0].top - title.bottom < title.size
             and not title.continues
@@ -101,9 +112,17 @@ def _extent(rows: Sequence[Row], first: int, earliest: int) -> tuple[int, int]:
             title.left > model[0].right
             and title.x > (model[0].left + model[-1].right) / 2 + title.size
         )
-        if close and over_values and not opens_caption(title.text):
-            return first - 1, end
-    return first, end
+        # Under the table's top rule, which is as wide as the table.
+        is_inside = title.left > model[0].right and any(
+            0 < title.y - rule.y < 2.6 * title.size
+            and rule.left < model[0].x
+            and rule.right > model[-1].x
+            for rule in rules
+        )
+        if not (close and (over_values or is_inside)) or opens_caption(title.text):
+            break
+        start -= 1
+    return start, end
 
 
 def _lines_up(row: Row, model: Row) -> bool:
@@ -125,9 +144,13 @@ def _table(rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner) -> Block
     columns = _columns(full)
     entries = [_entries(row, columns) for row in rows]
     cells = [entry for row in entries if len(row) > 1 for entry in row]
-    untidy = sum(entry.last > entry.first or len(entry.lines) > 1 for entry in cells)
+    untidy = sum(
+        entry.last > entry.first or len(entry.lines) > 1 + bool(is_sign(entry.lines[0].text))
+        for entry in cells
+    )
     if (
         len(columns) < 2
+        or _is_chart(entries, len(columns))
         or untidy > 0.3 * len(cells)
         or len(cells) < max(0.4 * len(full) * len(columns), 4 if rules else 6)
         or not (rules or _apart(columns, full, em))
@@ -137,11 +160,41 @@ def _table(rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner) -> Block
         ruled := _between_rules(rows, columns, rules, em).table(joiner)
     ):
         return ruled
-    _widen_titles(entries, columns, rules, em)
-    records = _records(entries, [rule.y for rule in rules if rule.width > 0.7 * area.width])
-    grid = [_row(record, len(columns), not index, joiner) for index, record in enumerate(records)]
+    rule_ys = _full_rules(rules, columns)
+    length = head_length(entries, rule_ys)
+    head = head_rows(entries[:length], columns, rules, em) if length > 1 else []
+    if not head:
+        head_rows(entries[:1], columns, rules, em)
+    records = head + _records(entries[length if head else 0 :], rule_ys)
+    grid = [
+        _row(record, len(columns), index < max(len(head), 1), joiner)
+        for index, record in enumerate(records)
+    ]
     lines = [line for record in records for entry in record for line in entry.lines]
     return BlockBox.of(Table(tuple(map(tuple, grid))), lines, area)
+
+
+def _is_chart(rows: Sequence[list[Entry]], width: int) -> bool:
+    """Scattered labels beside an axis, whose figures fall in even steps."""
+    texts = (row[0].lines[0].text for row in rows if not row[0].first)
+    scale = [
+        float(figure[1].replace(",", "")) for text in texts if (figure := _TICK.fullmatch(text))
+    ]
+    steps = {round(above - below, 6) for above, below in pairwise(scale)}
+    is_sparse = sum(map(len, rows)) < 0.7 * len(rows) * width
+    return len(scale) > 2 and len(steps) == 1 and min(steps) > 0 and is_sparse
+
+
+def _full_rules(rules: Sequence[Shape], columns: Sequence[Shape]) -> list[float]:
+    """One may be drawn in pieces."""
+    start, end = columns[0].x, columns[-1].x
+    levels = grouped(rules, lambda level, rule: rule.y - level[0].y < 2)
+    return [
+        level[0].y
+        for level in levels
+        if min(rule.left for rule in level) < start
+        and sum(r.width for r in level) > 0.8 * (end - start)
+    ]
 
 
 def _columns(rows: Sequence[Row]) -> list[Shape]:
@@ -150,7 +203,7 @@ def _columns(rows: Sequence[Row]) -> list[Shape]:
     members: dict[Shape, set[int]] = {}
     cells = [(line, number) for number, row in enumerate(rows) for line in row]
     for line, number in sorted(cells, key=lambda cell: cell[0].width):
-        first, end = _crossed(columns, line)
+        first, end = crossed(columns, line)
         if first == end:
             columns.insert(first, Shape.around([line]))
         elif end - first > 1:
@@ -159,19 +212,17 @@ def _columns(rows: Sequence[Row]) -> list[Shape]:
         column.left, column.right = min(column.left, line.left), max(column.right, line.right)
         members.setdefault(column, set()).add(number)
     # A title set flush left over figures set flush right: two stacks that never share a row.
-    fused = columns[:1]
+    # Nor is a stack of signs without a title a column: accounts set them apart from their figures.
+    worded = {id(columns[crossed(columns, line)[0]]) for line, _ in cells if not is_sign(line.text)}
+    fused, is_signs = columns[:1], False
     for column in columns[1:]:
-        if members[column] & members[fused[-1]]:
+        follows_signs, is_signs = is_signs, id(column) not in worded
+        if members[column] & members[fused[-1]] and not follows_signs:
             fused.append(column)
         else:
             fused[-1].right = column.right
             members[fused[-1]] |= members[column]
     return fused
-
-
-def _crossed(columns: Sequence[Shape], shape: Shape) -> tuple[int, int]:
-    first = bisect_right(columns, shape.left, key=lambda column: column.right)
-    return first, max(first, bisect_left(columns, shape.right, key=lambda column: column.left))
 
 
 def _apart(columns: Sequence[Shape], rows: Sequence[Row], em: float) -> bool:
@@ -181,10 +232,10 @@ def _apart(columns: Sequence[Shape], rows: Sequence[Row], em: float) -> bool:
     return widest > (1.5 if wordy else 0.7) * em
 
 
-def _entries(row: Row, columns: Sequence[Shape]) -> list[_Entry]:
-    entries: list[_Entry] = []
+def _entries(row: Row, columns: Sequence[Shape]) -> list[Entry]:
+    entries: list[Entry] = []
     for line in row:
-        first, end = _crossed(columns, line)
+        first, end = crossed(columns, line)
         first = min(first, len(columns) - 1)
         last = max(first, end - 1)
         if entries and first <= entries[-1].last < last:
@@ -192,12 +243,12 @@ def _entries(row: Row, columns: Sequence[Shape]) -> list[_Entry]:
         if entries and first <= entries[-1].last:
             entries[-1].lines.append(line)
         else:
-            entries.append(_Entry(first, last, [line]))
+            entries.append(Entry(first, last, [line]))
     return entries
 
 
 def _ruled_row_by_row(
-    entries: Sequence[list[_Entry]], columns: Sequence[Shape], rules: Sequence[Shape]
+    entries: Sequence[list[Entry]], columns: Sequence[Shape], rules: Sequence[Shape]
 ) -> bool:
     """A rule parts every two cells of the fullest column."""
     starts: list[list[float]] = [[] for _ in columns]
@@ -225,30 +276,15 @@ def _between_rules(
     return Grid(area, inner, posts, lines, em)
 
 
-def _widen_titles(
-    entries: Sequence[list[_Entry]], columns: Sequence[Shape], rules: Sequence[Shape], em: float
-) -> None:
-    """A title in the first row spans the columns that the short rule under it spans."""
-    head = entries[0]
-    for entry in head:
-        line = entry.lines[0]
-        for rule in rules:
-            if 0 < rule.y - line.y < 1.3 * em and rule.left < line.x < rule.right:
-                first, end = _crossed(columns, rule)
-                rivals = [other for other in head if other.first < end and other.last >= first]
-                if rivals == [entry]:
-                    entry.first, entry.last = min(first, entry.first), max(end - 1, entry.last)
-
-
-def _records(rows: Sequence[list[_Entry]], rule_ys: Sequence[float]) -> list[list[_Entry]]:
+def _records(rows: Sequence[list[Entry]], rule_ys: Sequence[float]) -> list[list[Entry]]:
     """Joins the printed rows that belong to one row of the table."""
     ys = [row[0].lines[0].y for row in rows]
     steps = [after - before for before, after in pairwise(ys)]
-    loose = sorted(steps)[len(steps) * 3 // 4]
+    loose = sorted(steps)[len(steps) * 3 // 4] if steps else 0
     fullest = max(map(len, rows))
     records = [{entry.first: entry for entry in rows[0]}]
     for row, y, step, next_step in zip(
-        rows[1:], ys[1:], steps, [*steps[1:], math.inf], strict=True
+        rows[1:], ys[1:], steps, [*steps[1:], math.inf], strict=False
     ):
         record, size = records[-1], row[0].lines[0].size
         ruled = bisect_left(rule_ys, y - step) != bisect_left(rule_ys, y)
@@ -265,7 +301,7 @@ def _records(rows: Sequence[list[_Entry]], rule_ys: Sequence[float]) -> list[lis
     return [[record[column] for column in sorted(record)] for record in records]
 
 
-def _wraps(record: dict[int, _Entry], row: Sequence[_Entry], step: float) -> bool:
+def _wraps(record: dict[int, Entry], row: Sequence[Entry], step: float) -> bool:
     """The row holds only the ends of cells that began above, `step` ems away."""
     lines = [entry.lines[0] for entry in row]
     if all(line.continues or line.text[0].islower() for line in lines):
@@ -274,7 +310,7 @@ def _wraps(record: dict[int, _Entry], row: Sequence[_Entry], step: float) -> boo
     return hangs and step < 1.4 and all(word_count(line.text) for line in lines)
 
 
-def _fits(record: dict[int, _Entry], entry: _Entry) -> bool:
+def _fits(record: dict[int, Entry], entry: Entry) -> bool:
     """Its place is free, or holds a cell of the same span; two figures never share a cell."""
     if above := record.get(entry.first):
         words = word_count(above.lines[-1].text + entry.lines[0].text)
@@ -282,12 +318,12 @@ def _fits(record: dict[int, _Entry], entry: _Entry) -> bool:
     return not any(o.first <= entry.last and entry.first <= o.last for o in record.values())
 
 
-def _row(entries: Sequence[_Entry], width: int, header: bool, joiner: Joiner) -> list[Cell]:
+def _row(entries: Sequence[Entry], width: int, header: bool, joiner: Joiner) -> list[Cell]:
     cells: list[Cell] = []
     column = 0
     for entry in entries:
         cells += [Cell((), header=header)] * (entry.first - column)
         colspan = entry.last - entry.first + 1
-        cells.append(Cell(joiner.spans(entry.lines), colspan=colspan, header=header))
+        cells.append(Cell(joiner.cell(entry.lines), colspan=colspan, header=header))
         column = entry.last + 1
     return cells + [Cell((), header=header)] * (width - column)

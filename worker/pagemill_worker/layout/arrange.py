@@ -8,6 +8,7 @@ from pagemill_core.document import blocks
 from pagemill_core.document.boxes import WHOLE_PAGE, Box
 from pagemill_core.document.lines import Line
 from pagemill_worker.layout.aligned_tables import find_tables
+from pagemill_worker.layout.cell_borders import split_into_cells
 from pagemill_worker.layout.code import mark_code, take_code, whole_code_lines
 from pagemill_worker.layout.columns import regions
 from pagemill_worker.layout.coordinates import Coordinates
@@ -16,7 +17,7 @@ from pagemill_worker.layout.margins import take_margin
 from pagemill_worker.layout.neighbours import attach_markers, link_wrapped
 from pagemill_worker.layout.paragraphs import Paragraph, paragraphs
 from pagemill_worker.layout.roles import BlockBuilder
-from pagemill_worker.layout.ruled_tables import split_at_rulings, take_ruled_tables
+from pagemill_worker.layout.ruled_tables import take_ruled_tables
 from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, merged, rows_of, usual_size
 from pagemill_worker.layout.text_patterns import is_wide
 from pagemill_worker.layout.turned import take_turned_insets
@@ -37,7 +38,7 @@ def arrange(
 
     Every line's text ends up in exactly one block. `rulings` are thin boxes around drawn lines.
     """
-    lines = split_at_rulings(lines, rulings, page_size)
+    lines = split_into_cells(lines, rulings, page_size)
     insets, lines, rulings = take_turned_insets(lines, rulings, page_size, arrange)
     coordinates = Coordinates(lines, page_size)
     every = [line for line in map(coordinates.line, lines) if line.text]

@@ -9,6 +9,7 @@ from itertools import pairwise
 from pagemill_core.document.blocks import Code
 from pagemill_core.document.lines import Word
 from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, grouped, merged, rows_of
+from pagemill_worker.layout.text_patterns import ends_sentence
 
 MOSTLY = 0.8
 MOST_BLANK_LINES = 2
@@ -71,6 +72,14 @@ def take_code(shapes: Sequence[Shape]) -> Iterator[Shape]:
         line = row[0]
         above, below = (rows[at] if 0 <= at < len(rows) else [] for at in (index - 1, index + 1))
         is_code = isinstance(line, LineBox) and line.is_code and len(row) == 1
+        # Such as "[statements]", indented among the others.
+        if (
+            listing
+            and len(row) == len(below) == 1
+            and line.left > listing[0].left + line.height / 2
+        ):
+            is_close = below[0].y - listing[-1].y < 3 * line.height
+            is_code = is_code or (is_close and isinstance(below[0], LineBox) and below[0].is_code)
         if listing and not (is_code and line.y - listing[-1].y < 5 * line.height):
             yield _block(listing)
             listing = []
@@ -84,10 +93,14 @@ def take_code(shapes: Sequence[Shape]) -> Iterator[Shape]:
 
 def _is_typed(line: LineBox) -> bool:
     """Up to a comment, which may be set as prose."""
-    if not line.styled or line.styled[0].kind != "code":
+    if not any(span.kind == "code" for span in line.styled):
+        return False
+    if line.styled[0].kind != "code" and line.styled[0].text[0].isalnum():
         return False
     end = comment.start() + 2 if (comment := _COMMENT.search(line.text)) else len(line.text)
-    if all(span.link for span in line.styled if span.text.strip(".,;() ")):
+    if (worded := [s for s in line.styled if s.text.strip(".,;() ")]) and all(
+        s.link for s in worded
+    ):
         return False
     prose, at = 0, 0
     for span in line.styled:
@@ -102,7 +115,7 @@ def _opens(line: LineBox, above: list[Shape], below: list[Shape]) -> bool:
     last, first = above[-1] if above else None, below[0] if below else None
     if isinstance(last, LineBox) and line.y - last.y < 1.45 * line.size:
         is_flush = any(abs(line.left - each.left) < 0.3 * line.size for each in above)
-        is_full = last.width > 15 * line.size and not last.text.endswith(":")
+        is_full = last.width > 15 * line.size and not (ends_sentence(last.text) or last.is_code)
         if (is_flush and is_full) or (len(above) > 1 and len(below) > 1):
             return False
     if isinstance(first, LineBox) and not first.is_code and first.y - line.y < 1.45 * line.size:

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Container, Iterable
-from functools import cache
+from dataclasses import replace
 from typing import Literal
 
-from spellchecker import SpellChecker
-
 from pagemill_core.document.spans import LINE_BREAK, Span, Spans, coalesced, sliced, space_between
+from pagemill_worker.layout.dictionary import is_english
 from pagemill_worker.layout.shapes import LineBox
-from pagemill_worker.layout.text_patterns import HYPHENS, WORD, is_wide
+from pagemill_worker.layout.text_patterns import HYPHENS, LEADER, WORD, is_wide
 
 _ADDRESS = re.compile(r"://|www\.|@")
 # As in "short- or long-term", and "Ein- und Ausgang".
 _SECOND_COMPOUND = re.compile(r"(?:and|or) \w+-\w|(?:und|oder) [A-ZÄÖÜ]")
 _SIGN = re.compile(r"(?:^|^[$€£¥] |[^\d\s] )[-−–]$")
+_LOOSE_SIGN = re.compile(r"[-−–] [$€£¥]?[0-9][0-9.,\s%]*$")
 _AMOUNT = re.compile(r"[$€£¥]\s?\d")
 _PATH = re.compile(r"[a-z0-9][\w~%-]*[/.#][\w/]")
 _THAI = re.compile("[\u0e01-\u0e5b]{2}")
@@ -42,9 +42,21 @@ class Joiner:
                 spans.append(space_between(spans[-1], own[0]))
             elif spans and joint == "mend" and spans[-1].kind != "latex":
                 spans[-1:] = sliced((spans[-1],), 0, -1)
+            elif spans and own[0].link and spans[-1].text in own[0].link.url:
+                spans[-1] = replace(spans[-1], link=own[0].link)
             spans += own
             before = line.text
         return coalesced(spans)
+
+    def cell(self, lines: Iterable[LineBox]) -> Spans:
+        """Without the dots that lead to the next cell, and with a sign close to its figure."""
+        spans = self.spans(lines)
+        text = "".join(span.text for span in spans)
+        if text.endswith(f" {LEADER}"):
+            spans = sliced(spans, 0, -2)
+        return (
+            coalesced(sliced(spans, 0, 1) + sliced(spans, 2)) if _LOOSE_SIGN.match(text) else spans
+        )
 
     def _joint(self, before: str, last: Span, after: str, first: Span) -> Joint:
         if is_wide(before[-1]) or is_wide(after[0]) or _THAI.fullmatch(before[-1] + after[0]):
@@ -68,9 +80,9 @@ class Joiner:
             return "close"
         is_mixed = "-" in head + rest or last.kind == "code"
         head, rest = head.rpartition("-")[2], rest.partition("-")[0]
-        if _is_english(head + rest) and len(head) > 1:
+        if is_english(head + rest) and len(head) > 1:
             return "mend"
-        is_compound = len(head) == 1 or (_is_english(head) and _is_english(rest) and len(rest) > 2)
+        is_compound = len(head) == 1 or (is_english(head) and is_english(rest) and len(rest) > 2)
         return "close" if is_mixed or (is_compound and self._is_in_english(head)) else "mend"
 
     def _is_in_english(self, head: str) -> bool:
@@ -80,15 +92,6 @@ class Joiner:
 
 def _goes_on(word: str, last: Span, after: str, first: Span) -> bool:
     """Whether a web address is broken at the line's end."""
-    if last.link and first.link:
-        return last.link == first.link and word[-3:] + after[:2] in last.link.url
+    if first.link:
+        return word[-3:] + after[:2] in first.link.url
     return word[-1] in "-_=" or (word[-1] in "/." and bool(_PATH.match(after)))
-
-
-def _is_english(word: str) -> bool:
-    return word.isascii() and word in _dictionary()
-
-
-@cache
-def _dictionary() -> SpellChecker:
-    return SpellChecker("en")

@@ -8,7 +8,10 @@ from pagemill_worker.layout.shapes import LineBox, Shape, merged, rows_of
 from pagemill_worker.layout.text_patterns import (
     DASHES,
     ends_sentence,
+    is_caption_label,
+    is_contents_entry,
     list_marker,
+    opens_caption,
     runs_on,
     word_count,
 )
@@ -34,8 +37,10 @@ def _marks(marker: LineBox, line: LineBox) -> bool:
     gap = (line.left - marker.right) / line.size
     if _CURRENCY.fullmatch(marker.text):
         return gap < 8 and line.text.lstrip("(-")[:1].isdigit()
+    if is_caption_label(marker.text) and opens_caption(marker.text):
+        return gap < 5 and word_count(line.text) > 2
     if _SECTION_LABEL.fullmatch(marker.text):
-        return gap < 1.6 and line.text[0].isalpha()
+        return gap < (2.5 if marker.bold else 1.6) and line.text[0].isalpha()
     if list_marker(marker.text) != marker.text or line.text in CHOICE_MARKS:
         return False
     # In a table, a dash stands for nothing and brackets for a loss.
@@ -70,6 +75,9 @@ def _wraps(above: LineBox, line: LineBox) -> bool:
         and above.width > max(6 * size, (0.55 if lower_case else 0.75) * line.width)
         and word_count(above.text) >= (2 if lower_case else 3)
         and not list_marker(line.text)
+        and not (above.is_code and line.is_code)
+        and not is_contents_entry(above.text)
+        and not (above.is_exact and above.bold != line.bold and line.y - above.y > 1.5 * size)
     ):
         return False
     flush = abs(above.left - line.left) < size and above.right > line.right - size

@@ -11,10 +11,12 @@ from pagemill_worker.layout.shapes import LineBox, Shape, usual_size
 from pagemill_worker.layout.text_patterns import (
     BULLETS,
     ends_sentence,
+    is_contents_entry,
     is_wide,
     list_marker,
     opens_caption,
     runs_on,
+    section_number,
     word_count,
 )
 
@@ -45,6 +47,10 @@ def paragraphs(lines: Sequence[LineBox], column: Shape) -> list[Paragraph]:
         near = Shape.around(lines[max(0, index - 2) : index + 2])
         current = found[-1]
         after = lines[index + 1] if index + 1 < len(lines) else None
+        if is_contents_entry(above.text) and line.y - above.y < (leading + 0.35) * line.size:
+            current.breaks.add(line)
+            current.lines.append(line)
+            continue
         if _set_apart(above, line, leading) or _opens(current, line, after, near):
             found.append(Paragraph([line], column))
             continue
@@ -80,6 +86,12 @@ def _set_apart(above: LineBox, line: LineBox, leading: float) -> bool:
     in_line = above.wraps or (abs(above.left - line.left) < small and step < 1.5)
     if above.overlap_across(line) < 0 or ((above.latex or line.latex) and not in_line):
         return True
+    if above.is_exact and line.is_exact:
+        is_titled = above.bold and (len(section_number(above.text)) > 1 or step > leading + 0.1)
+        if large > 1.12 * small or (
+            above.bold != line.bold and (is_titled or step > leading + 0.2)
+        ):
+            return True
     if above.wraps and line.continues and not is_wide(line.text[0]):
         return step > leading + 0.8
     # Sizes read from a scan are rough, so clear wording outweighs a small difference.

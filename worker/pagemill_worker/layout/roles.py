@@ -16,6 +16,7 @@ from pagemill_worker.layout.text_patterns import (
     BULLETS,
     DASHES,
     ends_sentence,
+    is_contents_entry,
     list_marker,
     opens_caption,
     opens_note,
@@ -34,6 +35,7 @@ MAX_LIST_DEPTH = 9
 
 _NUMBERED = re.compile(r"([0-9]{1,3})[.)．、]")
 _CHINESE_SECTION = re.compile(r"[一二三四五六七八九十]+、|第[一二三四五六七八九十0-9]+[章节]")
+_LABELLED = re.compile(r"(?:[A-Z]|[0-9]{1,2})(?:\.[0-9]{1,2})+\.? +[^\s\d%]")
 _MATHS = re.compile(r"[=<>≤≥≈∑∫]")
 
 Part = Paragraph | BlockBox
@@ -65,6 +67,8 @@ class BlockBuilder:
         first, size = paragraph.lines[0], paragraph.size / self._em
         if all(line.latex for line in paragraph.lines):
             return "formula"
+        if is_contents_entry(paragraph.lines[-1].text):
+            return "text"
         if opens_caption(first.text):
             return "caption"
         low = first.top > 0.7 * self._page.height
@@ -79,12 +83,20 @@ class BlockBuilder:
     def _is_heading(self, paragraph: Paragraph, following: Part | None) -> bool:
         text = " ".join(line.text for line in paragraph.lines)
         size = paragraph.size / self._em
+        is_numbered = paragraph.lines[0].is_exact and bool(_LABELLED.match(text))
+        if is_numbered and len(paragraph.lines) < 4 and (paragraph.bold or size > 1.15):
+            return word_count(text) < 24 and not (
+                size < 1.1 and list_marker(text) and text[-1] == "."
+            )
         if (
             len(paragraph.lines) > 3
             or word_count(text) > 24
             or sum(map(str.isalpha, text)) < max(2, 0.5 * len(text))
             or text[0] in BULLETS + DASHES
-            or text[0].islower()
+            or (
+                text[0].islower()
+                and not (paragraph.lines[0].is_exact and paragraph.bold and size > 1.1)
+            )
             or text[-1] in ",;，；。"
             or _MATHS.search(text)
         ):

@@ -2,54 +2,17 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import chain, groupby, pairwise, product
+from collections.abc import Iterator
+from itertools import chain, pairwise, product
 
 from pagemill_core.document.blocks import Cell, Table
-from pagemill_core.document.boxes import Box
-from pagemill_core.document.lines import Line, Word
 from pagemill_worker.layout.joining import Joiner
 from pagemill_worker.layout.shapes import BlockBox, LineBox, Shape, grouped, rows_of
-from pagemill_worker.layout.text_patterns import is_figure
+from pagemill_worker.layout.text_patterns import is_figure, is_sign, opens_caption, word_count
 
 MAX_RULINGS = 400
 """In each direction. A page with more is a drawing, and only its longest count."""
-
-
-def split_at_rulings(
-    lines: Sequence[Line], rulings: Sequence[Box], size: tuple[int, int]
-) -> list[Line]:
-    """A file's text knows nothing of the borders between its cells."""
-    posts = [box for box in rulings if (box[2] - box[0]) * size[0] < (box[3] - box[1]) * size[1]]
-    return [part for line in lines for part in _split(line, posts[: 10 * MAX_RULINGS])]
-
-
-def _split(line: Line, posts: Sequence[Box]) -> list[Line]:
-    left, top, right, bottom = line.bbox
-    if line.source != "text_layer" or line.rotation or len(line.words) < 2:
-        return [line]
-    slack = (bottom - top) / 4
-    crossing = (
-        b for b in posts if left < b[0] < right and b[1] < top + slack < bottom - slack < b[3]
-    )
-    if not (xs := sorted((box[0] + box[2]) / 2 for box in crossing)):
-        return [line]
-
-    def cell_of(word: Word) -> int:
-        return bisect_left(xs, (word.bbox[0] + word.bbox[2]) / 2)
-
-    cells = [tuple(words) for _, words in groupby(line.words, key=cell_of)]
-    return [
-        replace(
-            line,
-            text=" ".join(word.text for word in words),
-            bbox=(min(w.bbox[0] for w in words), top, max(w.bbox[2] for w in words), bottom),
-            words=words,
-            latex=line.latex if len(cells) == 1 else None,
-        )
-        for words in cells
-    ]
+NOTE_WORDS = 8
 
 
 def take_ruled_tables(
@@ -60,10 +23,32 @@ def take_ruled_tables(
     for rules, posts in _frames(across, down, em):
         area = Shape.around([*rules, *posts])
         inside = [line for line in rest if area.holds(line)]
+        area, rules, posts = _without_notes(area, rules, posts, inside)
+        inside = [line for line in inside if area.holds(line)]
         if len(inside) >= 3 and (table := Grid(area, rules, posts, inside, em).table(joiner)):
             tables.append(table)
             rest = [line for line in rest if not area.holds(line)]
     return tables, rest
+
+
+def _without_notes(
+    area: Shape, rules: list[Shape], posts: list[Shape], lines: list[LineBox]
+) -> tuple[Shape, list[Shape], list[Shape]]:
+    """A frame may hold the table's caption and its notes too, above and below the columns."""
+    inner = [post for post in posts if area.left + 5 < post.x < area.right - 5]
+    if not inner:
+        return area, rules, posts
+    top, bottom = min(post.top for post in inner), max(post.bottom for post in inner)
+    above, below = [x for x in lines if x.y < top], [x for x in lines if x.y > bottom]
+    if not any(opens_caption(line.text) for line in above):
+        top = area.top
+    if sum(word_count(line.text) for line in below) < NOTE_WORDS:
+        bottom = area.bottom
+    return (
+        Shape(area.left, top, area.right, bottom),
+        [rule for rule in rules if top - 5 < rule.y < bottom + 5],
+        [Shape(p.left, max(p.top, top), p.right, min(p.bottom, bottom)) for p in posts],
+    )
 
 
 def _frames(
@@ -122,6 +107,7 @@ class Grid:
         if (
             min(len(used_rows), len(used_columns)) < 2
             or crowded > 0.25 * len(filled)
+            or _is_chart(cells)
             or sum(map(len, filled.values())) > max(4, len(filled) / 2) * len(filled)
         ):
             return None
@@ -133,7 +119,7 @@ class Grid:
             first, end = (bisect_left(kept_rows, at) for at in (rows.start, rows.stop))
             left, right = (bisect_left(kept_columns, at) for at in (columns.start, columns.stop))
             if end > first and right > left:
-                words = joiner.spans(chain(*text))
+                words = joiner.cell(chain(*text))
                 table[first].append(Cell(words, end - first, right - left, header=first == 0))
         lines = [line for text in filled.values() for line in chain(*text)]
         return BlockBox.of(Table(tuple(map(tuple, table))), lines, self._area)
@@ -144,7 +130,9 @@ class Grid:
 
     def _has_columns(self, text: list[list[LineBox]]) -> bool:
         return any(
-            b.left - a.right > 1.5 * self._em and len(a.text) + len(b.text) > 2
+            b.left - a.right > 1.5 * self._em
+            and len(a.text) + len(b.text) > 2
+            and not is_sign(a.text)
             for row in text
             for a, b in pairwise(row)
         )
@@ -178,14 +166,24 @@ class Grid:
             starts = [row[0] for row in rows_of(lines) if not row[0].continues]
             if len(starts) > 1:
                 bands[band][column] = starts
-        for columns in bands.values():
+        is_ruled_row_by_row = len(self._ys) > 5 and len(bands) < (len(self._ys) - 1) / 3
+        for band, columns in bands.items():
             rows = [r for r in rows_of(x for xs in columns.values() for x in xs) if len(r) > 1]
             figures = sum(any(is_figure(line.text) for line in row) for row in rows)
-            if figures < 2 and (len(rows) < 3 or len(self._ys) > 4):
+            is_head = band < 2 and is_ruled_row_by_row and len(rows) < 4
+            if is_head or (figures < 2 and (len(rows) < 3 or len(self._ys) > 4)):
                 continue
             for row, column in product(rows[1:], columns):
                 y = min(line.top for line in row)
                 yield Shape(self._xs[column], y, self._xs[column + 1], y)
+
+
+def _is_chart(cells: dict[tuple[range, range], list[list[LineBox]]]) -> bool:
+    """Bars make a grid too, but one in which few boxes line up and few hold anything."""
+    spanning = sum(len(rows) * len(columns) > 1 for rows, columns in cells)
+    filled = [text for text in cells.values() if text]
+    is_terse = all(len(line.text) < 8 for text in filled for line in chain(*text))
+    return is_terse and spanning > 0.4 * len(cells) and len(filled) < 0.9 * len(cells)
 
 
 def _clusters(values: list[float], tolerance: float) -> list[float]:

@@ -71,6 +71,11 @@ class LineBox(Shape):
         return sliced(self.styled, -len(self.text)) if self.text else ()
 
     @property
+    def is_exact(self) -> bool:
+        """It is a PDF's own text, so that its size and weight are known and not measured."""
+        return bool(self.sources[0].words) and self.sources[0].source == "text_layer"
+
+    @property
     def turned(self) -> bool:
         """It runs up or down the page, so that its size is its width."""
         return self.size < self.height / 2
@@ -135,7 +140,17 @@ def merged(lines: Sequence[LineBox]) -> LineBox:
     styled = spaced([line.spans for line in lines]) if any(x.styled for x in lines) else ()
     sources = tuple(source for line in lines for source in line.sources)
     style = main.size, main.bold, lines[-1].wraps, lines[0].continues
-    return LineBox(left, main.top, right, main.bottom, sources, text, *style, styled=styled)
+    return LineBox(
+        left,
+        main.top,
+        right,
+        main.bottom,
+        sources,
+        text,
+        *style,
+        styled=styled,
+        is_code=all(line.is_code for line in lines),
+    )
 
 
 def spaced(words: Iterable[Spans]) -> Spans:

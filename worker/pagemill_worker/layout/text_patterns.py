@@ -38,6 +38,15 @@ is_figure = re.compile(r"\W*\d[\d\W]*\w?").fullmatch
 """A number, with at most its sign and a one-letter unit."""
 
 
+is_year = re.compile(r"(?:19|20)[0-9]{2}(?:[-–/][0-9]{2,4})?\W?").fullmatch
+is_sign = re.compile(r"[-−–$€£¥]").fullmatch
+LEADER = "…"
+is_contents_entry = re.compile(rf".*\w.* {LEADER} (?:[0-9]{{1,4}}|[ivxlc]{{1,7}})").fullmatch
+is_caption_label = re.compile(
+    r"\w{3,8}\.? ?[A-Z]?[-.]?[0-9IVX]+(?:[.-] ?[0-9]+)*[a-z]?[.:]?"
+).fullmatch
+
+
 def is_wide(character: str) -> bool:
     """Chinese or Japanese: one em wide, and written without spaces."""
     return bool(_WIDE.match(character))

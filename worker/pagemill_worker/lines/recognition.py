@@ -39,6 +39,15 @@ class Transcript:
     """LaTeX. The characters then have no positions, and the strip is one em high."""
     digit_chances: list[list[float]] = field(default_factory=list)
     """For each character, the chance that it is a 0, a 1 and so on."""
+    is_foreign: bool = False
+    """It seems to be in a script that has not been read."""
+    model: str | None = None
+    """Tesseract's, where that read it. Words then stand as printed, from left to right."""
+
+    @property
+    def ems(self) -> float:
+        sides = self.strip.width, self.strip.height
+        return max(sides) / max(min(sides), 1)
 
     @property
     def confidence(self) -> float:
@@ -46,7 +55,7 @@ class Transcript:
 
     @property
     def rotation(self) -> int:
-        """The clockwise turn that makes it upright. Chinese and Japanese may run down as they are."""
+        """The clockwise turn that makes it upright. Ideographs may run down as they are."""
         is_column = 2 * sum(character >= "\u2e80" for character in self.text) > len(self.text)
         return 0 if is_column else {"across": 0, "up": 90, "down": 270}[self.direction]
 
@@ -69,11 +78,13 @@ class Recogniser:
             return self.read_level(page, strip)
         # A tall strip is a lone digit, or a line that runs downwards or upwards.
         readings = [self.read_level(page, strip)] if strip.height < 2 * TALL * strip.width else []
-        for direction, turn in _TO_LEVEL.items():
+        for direction in _TO_LEVEL:
             if not readings or readings[-1].confidence < SURE:
-                crop = cv2.rotate(strip.cut_from(page), turn)
-                readings.append(self._read(crop, strip, direction))
+                readings.append(self.read_turned(page, strip, direction))
         return max(readings, key=lambda reading: reading.confidence)
+
+    def read_turned(self, page: MatLike, strip: Strip, direction: Direction) -> Transcript:
+        return self._read(cv2.rotate(strip.cut_from(page), _TO_LEVEL[direction]), strip, direction)
 
     def read_level(self, page: MatLike, strip: Strip) -> Transcript:
         return self._read(strip.cut_from(page), strip, "across")

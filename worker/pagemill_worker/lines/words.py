@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from pagemill_core.document.boxes import Box, around, rounded
 from pagemill_core.document.lines import Line, Word
+from pagemill_worker.lines import bidi
 from pagemill_worker.lines.recognition import Transcript
 
 _WORD = re.compile(r"[\u3000-\u9fff\uff00-\uffef]|[^\s\u3000-\u9fff\uff00-\uffef]+")
@@ -40,10 +41,12 @@ def as_line(transcript: Transcript, size: tuple[int, int]) -> Line:
         )
         for start, end in spans
     )
-    sure = round(transcript.confidence, 3)
-    return Line(
-        transcript.text, box(0, 1), words, "line_reader", sure, rotation=transcript.rotation
-    )
+    text, sure = transcript.text, round(transcript.confidence, 3)
+    if bidi.RIGHT_TO_LEFT.search(text):
+        leftwards = bidi.reads_right_to_left(text)
+        words = tuple(bidi.in_reading_order(words, lambda word: word.text, leftwards=leftwards))
+        text = " ".join(word.text for word in words)
+    return Line(text, box(0, 1), words, "line_reader", sure, rotation=transcript.rotation)
 
 
 def moved(line: Line, place: Callable[[Box], Box]) -> Line:

@@ -29,6 +29,7 @@ from pagemill_worker.page_worker import second_opinions, storing
 from pagemill_worker.page_worker.readiness import Readiness
 from pagemill_worker.page_worker.server_watch import ServerWatch
 from pagemill_worker.page_worker.storing import PageToStore
+from pagemill_worker.page_worker.tesseract_supply import TesseractSupply
 from pagemill_worker.pipeline import read_page
 from pagemill_worker.profiles.profile import Profile
 from pagemill_worker.reading.outcome import PageOutcome
@@ -61,6 +62,7 @@ class PageTask:
         self._claimant, self._profile, self._client = claimant, profile, client
         self._documents, self._readiness, self._watch = documents, readiness, watch
         self._model, self._fingerprint = profile.name, profile.fingerprint()
+        self._tesseract = TesseractSupply()
         self.leases = Leases(services, leases.renew)
         self.pages_finished = 0
 
@@ -185,7 +187,9 @@ class PageTask:
                 cancellation,
                 claim.attempts - by_others,
             )
-            outcome = read_page(run)
+            had_tesseract, outcome = self._tesseract.has_it, read_page(run)
+            if self._tesseract.provide_for(outcome.page, options, had_it=had_tesseract):
+                outcome = read_page(run)
         usage = run.meter.usage
         for stage, seconds in run.meter.stage_seconds.items():
             self._spent(stage, seconds)

@@ -106,7 +106,9 @@ class SecondReading:
     def read_lines(self, known: Sequence[Box]) -> tuple[Line, ...]:
         run = self.run
         run.cancellation.raise_if_cancelled()
-        return run.decoder.read_lines(run.document, run.number, self.rotation, known)
+        return run.decoder.read_lines(
+            run.document, run.number, self.rotation, known, run.options.languages
+        )
 
     def read_words(self, boxes: Sequence[Box]) -> tuple[CloseLook, ...]:
         run = self.run

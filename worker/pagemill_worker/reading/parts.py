@@ -23,6 +23,8 @@ EDGE = 0.001
 def read_tiles(reader: ImageReader) -> Transcription:
     """Most pages are a single tile, and only then can the model ask to have the page turned."""
     run, tiles, fields = reader.run, reader.rendered.images, reader.run.profile.request_fields
+    if run.options.languages and run.profile.backend == "cpu":
+        fields = {**fields, "languages": run.options.languages}
 
     def parse(size: Size, reply: str) -> Reading:
         return run.profile.parse(reply, run.prompt).on_image(size)

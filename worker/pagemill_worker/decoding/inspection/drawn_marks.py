@@ -47,11 +47,24 @@ def check_boxes(grey: Pixels, shown: Pixels, em: int) -> Iterator[tuple[PixelBox
         corners = frame[:2, :2], frame[:2, -2:], frame[-2:, :2], frame[-2:, -2:]
         if min(each.mean() for each in sides) < 0.9 or sum(each.any() for each in corners) < 4:
             continue
+        if not _stands_free(ink, (left, top, left + wide, top + high)):
+            continue
         area = shown[top : top + high, left : left + wide]
         inside = area[rim:-rim, rim:-rim] < (int(area.min()) + int(area.max())) / 2
         # A solid square is a bullet, or a chart's key.
         if inside.size and inside.mean() < 0.85 and not frame[rim:-rim, rim:-rim].mean() > 0.3:
             yield (left, top, left + wide, top + high), bool(inside.mean() > 0.08)
+
+
+def _stands_free(ink: Pixels, box: PixelBox) -> bool:
+    """As no letter of a word does. A tick may stick out a little."""
+    left, top, right, bottom = box
+    near, far = 2, max(4, (bottom - top) // 3)
+    sides = (
+        ink[top:bottom, max(left - far, 0) : max(left - near, 0)],
+        ink[top:bottom, right + near : right + far],
+    )
+    return all(np.count_nonzero(side) <= 0.12 * side.size for side in sides)
 
 
 def with_check_box(lines: list[Line], box: Box, is_ticked: bool, size: Size) -> list[Line]:

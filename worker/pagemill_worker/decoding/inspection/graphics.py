@@ -27,8 +27,9 @@ Pixels = tuple[int, int, int, int]
 
 
 class Graphics:
-    def __init__(self, grey: MatLike, lines: Sequence[Line]) -> None:
-        """The picture may be of the page without its `lines`."""
+    def __init__(self, grey: MatLike, lines: Sequence[Line], *, shows_text: bool = True) -> None:
+        """Unless it `shows_text`, the picture is of the page without its `lines`."""
+        self._shows_text = shows_text
         self.grey = grey
         self._is_bare = np.ptp(grey) <= CONTRAST
         self._height, self._width = grey.shape
@@ -41,8 +42,7 @@ class Graphics:
         self._ruled = np.zeros_like(grey)
         self.unexplained_edges = np.zeros_like(grey)
         """Those of neither text nor rulings."""
-        axes = () if self._is_bare else (True, False)
-        rulings = [box for across in axes for box in self._find_rulings(across=across)]
+        rulings = [] if self._is_bare else list(self._find_rulings())
         pictures = [] if self._is_bare else list(self._find_pictures())
         free = [box for box in rulings if not any(_within(box, p, self._em) for p in pictures)]
         self.rulings = [fraction_box(box, (self._width, self._height)) for box in free]
@@ -94,23 +94,37 @@ class Graphics:
             return replace(line, text=f"• {line.text}", bbox=box, words=(bullet, *line.words))
         return line
 
-    def _find_rulings(self, *, across: bool) -> Iterator[Pixels]:
+    def _find_rulings(self) -> Iterator[Pixels]:
         """Long straight edges, so that the border of a shaded cell counts as a drawn line does."""
+        level = self._straight(self._edges(across=True), 2.5, across=True)
+        # A post has no edges where a rule crosses it.
+        upright = self._edges(across=False)
+        upright = (
+            self._straight(upright | level, 1.4 if self._shows_text else 1.1, across=False)
+            & upright
+        )
+        yield from self._rulings_in(level, across=True)
+        yield from self._rulings_in(upright, across=False)
 
-        def kernel(along: int, athwart: int) -> MatLike:
-            return np.ones((athwart, along) if across else (along, athwart), np.uint8)
+    def _edges(self, *, across: bool) -> MatLike:
+        gradient = cv2.morphologyEx(self.grey, cv2.MORPH_GRADIENT, _kernel(1, 3, across))
+        return cv2.threshold(gradient, CONTRAST, 255, cv2.THRESH_BINARY)[1]
 
-        gradient = cv2.morphologyEx(self.grey, cv2.MORPH_GRADIENT, kernel(1, 3))
-        edges = cv2.threshold(gradient, CONTRAST, 255, cv2.THRESH_BINARY)[1]
-        length = round(self._em * (2.5 if across else 1.4)) | 1
-        straight = cv2.morphologyEx(edges, cv2.MORPH_OPEN, kernel(length, 1))
-        joined = cv2.morphologyEx(straight, cv2.MORPH_CLOSE, kernel(self._em // 2 | 1, 3))
+    def _straight(self, edges: MatLike, ems: float, *, across: bool) -> MatLike:
+        return cv2.morphologyEx(
+            edges, cv2.MORPH_OPEN, _kernel(round(ems * self._em) | 1, 1, across)
+        )
+
+    def _rulings_in(self, straight: MatLike, *, across: bool) -> Iterator[Pixels]:
+        joined = cv2.morphologyEx(straight, cv2.MORPH_CLOSE, _kernel(self._em // 2 | 1, 3, across))
         for outline in cv2.findContours(joined, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
             x, y, width, height = cv2.boundingRect(outline)
             area = np.s_[y : y + height, x : x + width]
             drawn = joined[area] > 0
             thin = drawn.sum() < 0.7 * self._em * max(width, height)
-            if thin and self._text[area][drawn].mean() < 150:
+            # A level stroke in a line may underline it. An upright one can only be a letter's.
+            is_free = not (across or self._shows_text) or self._text[area][drawn].mean() < 150
+            if thin and is_free and (across or height > 0.9 * self._em):
                 self._ruled[area][drawn] = 255
                 if min(width, height) < self._em + 0.02 * max(width, height):
                     yield x, y, x + width, y + height
@@ -144,6 +158,10 @@ class Graphics:
             min(max(round(value * side), 0), side) for value, side in zip(box, sides, strict=True)
         )
         return left, top, right, bottom
+
+
+def _kernel(along: int, athwart: int, across: bool) -> MatLike:
+    return np.ones((athwart, along) if across else (along, athwart), np.uint8)
 
 
 def _within(inner: Pixels, outer: Pixels, slack: int) -> bool:

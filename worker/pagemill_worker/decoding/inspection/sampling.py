@@ -10,9 +10,11 @@ import cv2
 import numpy as np
 
 from pagemill_core.document.boxes import BODY, Box, holds
-from pagemill_core.document.lines import Line
+from pagemill_core.document.lines import Line, Word
 from pagemill_worker.decoding.inspection.marks import STRIP_HEIGHT, GlyphRun, Marks
 from pagemill_worker.decoding.interface import PageSample
+from pagemill_worker.lines import tesseract
+from pagemill_worker.lines.identification import confidence_of, identify
 from pagemill_worker.lines.recognition import shared_recogniser
 from pagemill_worker.lines.strips import Strip
 from pagemill_worker.lines.words import as_line
@@ -24,6 +26,7 @@ LEGIBLE = 0.9
 
 # Reading costs by the pixel, and print is still legible when it is squeezed this far.
 _CUT_WIDTH, _READ_WIDTH = 312, 208
+_FOREIGN_WIDTH = 640
 _CUT_CHARACTERS = 1.5
 """Of the two that are dropped at a stretch's ends, those that are no space or mark."""
 _MOST_CANDIDATES = 150
@@ -44,8 +47,33 @@ def sample_page(marks: Marks, known: Sequence[Box]) -> PageSample:
             illegible_in_a_row += 1
         if len(densities) == STRETCHES or illegible_in_a_row == MOST_ILLEGIBLE_IN_A_ROW:
             break
+    if 2 * len(densities) < len(lines) and (foreign := _in_another_script(marks, runs)):
+        return foreign
     characters = median(densities or [0]) * sum(run.length for run in runs)
     return PageSample(tuple(lines), round(characters))
+
+
+def _in_another_script(marks: Marks, runs: list[GlyphRun]) -> PageSample | None:
+    if not tesseract.installed_models():
+        return None
+    chosen = sorted(islice(_spread(marks, runs), STRETCHES), key=lambda run: -run.length)
+    strips = [marks.strip(run, _FOREIGN_WIDTH) for run in chosen]
+    if not (found := identify(strips, is_thorough=False)):
+        return None
+    if found.is_upside_down:
+        return PageSample(is_upside_down=True)
+    lines, densities = [], []
+    for run, read in zip(chosen, tesseract.read_lines(strips, found.model), strict=True):
+        # The ends cut through a word, unless the script has no spaces.
+        inner = read[1:-1] or read
+        (x, y), (width, height) = run.centre, marks.size
+        box = x / width, y / height, x / width, y / height
+        words = tuple(Word(word.text, box, word.confidence) for word in inner)
+        text = " ".join(word.text for word in words)
+        lines.append(Line(text, box, words, "line_reader", confidence_of(inner)))
+        length = min(run.length, _FOREIGN_WIDTH / marks.strip_scale(run))
+        densities.append(sum(c.isalnum() for word in read for c in word.text) / length)
+    return PageSample(tuple(lines), round(median(densities) * sum(run.length for run in runs)))
 
 
 def _runs(marks: Marks, known: Sequence[Box]) -> list[GlyphRun]:

@@ -17,12 +17,14 @@ from pagemill_worker.decoding.interface import TextLayer
 from pagemill_worker.decoding.pdf.typesetting import set_in_lines
 from pagemill_worker.decoding.pdf.words import PdfWord
 from pagemill_worker.decoding.pixels import Pixels
+from pagemill_worker.layout.dictionary import is_english
 
 _EDGE_CONTRAST = 20
 _X_HEIGHT = 0.52  # of a line's height
 _MOST_TWINS = 20
 NO_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff\U000f0000-\U0010ffff]")
 _WRITING = re.compile("[^\\W_]|[\u0590-\u109f\u1780-\u17ff]")
+_WITH_I_OR_L = re.compile(r"(?<= )(?=[a-z]*[il])[a-z]{4,20}(?= )")
 _LEADER = re.compile(r"([^\w\s]|_)(\s?\1){2,}")
 
 
@@ -123,7 +125,7 @@ class PageText:
 
 def is_garbled(text: str) -> bool:
     """Whether `text` looks like glyph numbers read as characters."""
-    text = _LEADER.sub("", text).replace("\n", "")
+    text = _LEADER.sub("", text).replace("\n", " ")
     marks = len(text) - text.count(" ")
     if len(NO_CHARACTER.findall(text)) > marks / 20 or len(_WRITING.findall(text)) < marks * 0.4:
         return True
@@ -131,12 +133,28 @@ def is_garbled(text: str) -> bool:
     letters = "".join(re.findall(r"[a-z]{4,}", text.lower()))
     if len(letters) >= 30 and sum(map(letters.count, "aeio")) < 0.18 * len(letters):
         return True
+    if _has_lost_ligatures(text):
+        return True
     if text.isascii():
         return False
     # Latin text read with its bytes swapped becomes ideographs whose codes all end in 00.
     swapped = sum(not ord(character) & 0xFF for character in re.findall("[^\x00-\xff]", text))
     accented = len(re.findall("[\xa1-\xff]", text))
     return swapped > max(3, marks / 2) or accented > max(3, marks / 2)
+
+
+def _has_lost_ligatures(text: str) -> bool:
+    """Some files map the glyph for "fi" to "i" alone, which makes "signiicant"."""
+    if "fi" in text or "fl" in text or text.count(" the ") < 3:
+        return False
+    unknown = (word for word in set(_WITH_I_OR_L.findall(text)) if not is_english(word))
+    mended = {
+        word
+        for word in unknown
+        for at, letter in enumerate(word)
+        if letter in "il" and any(is_english(word[:at] + f + word[at:]) for f in ("f", "ff"))
+    }
+    return len(mended) > 1
 
 
 def _without_doubles(words: list[PdfWord]) -> list[PdfWord]:

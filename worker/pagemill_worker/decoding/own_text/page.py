@@ -1,13 +1,14 @@
 """Reads a page from its own text, and recognises only the writing that this leaves unexplained."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from pagemill_core.document.boxes import Box, rounded, turn_box
+from pagemill_core.document.boxes import Box, middle, rounded, turn_box
 from pagemill_core.document.lines import Line
 from pagemill_core.document.page import UNREADABLE, Finding, Page
 from pagemill_worker.decoding import geometry, pixels
@@ -32,6 +33,7 @@ MOST_SIDE = 4000
 LINES_IN_A_LOGO = 6
 FORMULAS_IN_PASSING = 2
 
+_TYPED_RULE = re.compile("[-=─]{12,}")
 _UNARRANGED = "A formula's large brackets could not be read, so its rows may be out of place."
 
 
@@ -62,7 +64,7 @@ def read_own_text(page: PdfPage, rule: OwnTextRule) -> OwnReading | None:
         return None
 
     rest, size = pixels.turn(rest, rotation), geometry.turn_size(size, rotation)
-    graphics = Graphics(rest, lines)
+    graphics = Graphics(rest, lines, shows_text=False)
     strips = pictured_text.find(graphics, lines, size)
     if _outweighs(strips, lines, size) or (
         rule.leaves_hard_pages and len(strips) > LINES_IN_A_LOGO
@@ -81,7 +83,9 @@ def read_own_text(page: PdfPage, rule: OwnTextRule) -> OwnReading | None:
         for word in [word for word in doubtful if word.typeface.has_large_symbols][:1]
     )
     lines = graphics.with_drawn_marks([*lines, *recognised], pixels.turn(picture, rotation))
-    blocks, lines = arrange(lines, size, rulings=graphics.rulings, pictures=graphics.pictures)
+    lines, typed_rules = _without_typed_rules(lines)
+    rulings = graphics.rulings + typed_rules
+    blocks, lines = arrange(lines, size, rulings=rulings, pictures=graphics.pictures)
     read = Page(
         tuple(replace(block, bbox=block.bbox and rounded(block.bbox)) for block in blocks),
         geometry.turn_size(page.size, rotation),
@@ -137,6 +141,16 @@ def _outweighs(strips: Sequence[Strip], lines: Sequence[Line], size: Size) -> bo
     own = sum(math.prod(geometry.box_size(box, size)) for box in boxes)
     pictured = sum(strip.width * strip.height for strip in strips)
     return len(strips) > 1 and pictured > 2 * own
+
+
+def _without_typed_rules(lines: list[Line]) -> tuple[list[Line], list[Box]]:
+    """On a typewritten page. Among other faces, a row of dashes may be part of a listing."""
+    typed = sum(any(span.kind == "code" for span in line.words[0].spans) for line in lines)
+    if typed < 0.95 * len(lines):
+        return lines, []
+    rules = [line for line in lines if _TYPED_RULE.fullmatch(line.text)]
+    boxes = [(x.bbox[0], middle(x.bbox)[1], x.bbox[2], middle(x.bbox)[1]) for x in rules]
+    return [line for line in lines if line not in rules], boxes
 
 
 def _as_stored(line: Line) -> Line:

@@ -46,11 +46,17 @@ _RELATION = re.compile(r"=|\\(?:[lg][et]|ne|approx|equiv|sim|to|in|subset|frac|s
 _NEUTRAL = re.compile(rf"(?:{FUNCTIONS}|[^\w\"“”‘’•©]|\d|[Α-ω])+")
 _VARIABLE = re.compile(r"[A-Za-zΑ-ωϵϕϑℓ∂∇∑∏∫]")
 _OPERATOR = re.compile(r"[-+=<>^_(|]|\\(?:[a-z]+ [^$]|[a-z]+\{)")
+_SHORT_WORDS = frozenset(
+    re.findall(r"\w+", "an as at be by do if If in In is it It no of on or so to up we We")
+)
 _TRAILING = re.compile(r"[.,;:]+|[-–—]")
 
 
-def has_maths(words: Iterable[PdfWord]) -> bool:
-    return any(word.typeface.maths and _VARIABLE.search(_symbols(word)) for word in words)
+def has_maths(words: Sequence[PdfWord]) -> bool:
+    """In fonts of its own, or as italic letters beside an equals sign."""
+    if any(word.typeface.maths and _VARIABLE.search(_symbols(word)) for word in words):
+        return True
+    return any("=" in word.text for word in words) and any(map(_is_variable, words))
 
 
 def with_stacks(words: list[PdfWord], rules: Iterable[Shape], size: Size) -> list[PdfWord]:
@@ -69,7 +75,8 @@ def with_stacks(words: list[PdfWord], rules: Iterable[Shape], size: Size) -> lis
 
 def with_inline_formulas(parts: list[Placed]) -> list[Placed]:
     """Makes one word of each formula in a run. A lone letter or sign stays text."""
-    if not any(part.word.typeface.maths or part.word.latex for part in parts):
+    words = [part.word for part in parts]
+    if not (any(word.typeface.maths for word in words) or has_maths(words)):
         return parts
     parts, kept = sorted(parts, key=lambda part: part.left), []
     em = max(part.height for part in parts)
@@ -78,7 +85,7 @@ def with_inline_formulas(parts: list[Placed]) -> list[Placed]:
         while members and _is_prose_mark(members):
             tail.insert(0, members.pop())
         latex = _latex(members) if is_formula and members else None
-        if latex and _is_formula(members, latex):
+        if latex and _is_formula(members, latex, is_alone=len(members) + len(tail) == len(parts)):
             area, first = Shape.around(members), members[0].word
             main = max(members, key=lambda part: part.height)
             text = "".join(part.word.text for part in members)
@@ -246,11 +253,18 @@ def _text(*rows: list[Placed]) -> str:
     return "/".join(filter(None, texts))
 
 
+def _is_variable(word: PdfWord) -> bool:
+    is_marked = word.typeface.italic or (word.typeface.bold and len(word.text) == 1)
+    return (
+        is_marked and len(word.text) <= 2 and word.text.isalpha() and word.text not in _SHORT_WORDS
+    )
+
+
 def _may_be_maths(part: Placed, em: float) -> bool:
     word = part.word
     if word.typeface.monospaced or word.link or "•" in word.text:
         return False
-    is_short = len(word.text) == 1 and (word.typeface.italic or word.typeface.bold)
+    is_short = _is_variable(word)
     is_script = part.height < SCRIPT * em and len(word.text) < 6
     return bool(word.typeface.maths or is_short or is_script or _NEUTRAL.fullmatch(word.text))
 
@@ -262,14 +276,19 @@ def _is_prose_mark(members: list[Placed]) -> bool:
     return is_unpaired or bool(_TRAILING.fullmatch(last))
 
 
-def _is_formula(members: list[Placed], latex: str) -> bool:
+def _is_formula(members: list[Placed], latex: str, *, is_alone: bool) -> bool:
+    """In ordinary fonts, "n = 12" within a sentence reads as well without LaTeX."""
     words = [part.word for part in members]
+    if any(word.latex for word in words):
+        return True
     has_variable = any(
-        (word.typeface.maths or word.typeface.italic)
-        and _VARIABLE.search(unicodedata.normalize("NFKC", word.text))
+        _is_variable(word)
+        or (word.typeface.maths and _VARIABLE.search(unicodedata.normalize("NFKC", word.text)))
         for word in words
     )
-    return any(word.latex for word in words) or (has_variable and bool(_OPERATOR.search(latex)))
+    if any(word.typeface.maths for word in words):
+        return has_variable and bool(_OPERATOR.search(latex))
+    return has_variable and "=" in latex and (is_alone or "^" in latex or "_" in latex)
 
 
 def _latex(parts: Sequence[Placed]) -> str | None:
@@ -312,6 +331,7 @@ def _spelt(part: Placed) -> str | None:
     if word.latex:
         return word.latex
     alphabet = _ALPHABETS.get(word.typeface.name[:4])
+    alphabet = "mathbf" if word.typeface.bold and len(word.text) == 1 else alphabet
     if alphabet and word.text.isascii() and word.text.isalpha():
         return f"\\{alphabet}{{{word.text}}}"
     latex = to_latex([(character, "") for character in word.text])

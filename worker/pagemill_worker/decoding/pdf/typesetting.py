@@ -16,12 +16,15 @@ from pagemill_worker.decoding import geometry
 from pagemill_worker.decoding.interface import Size
 from pagemill_worker.decoding.pdf import maths
 from pagemill_worker.decoding.pdf.runs import Placed, Run, is_letter, runs_of
+from pagemill_worker.decoding.pdf.typefaces import Typeface
 from pagemill_worker.decoding.pdf.words import PdfWord
 from pagemill_worker.layout.shapes import grouped
+from pagemill_worker.layout.text_patterns import LEADER
 from pagemill_worker.lines import bidi
 
 NARROWEST_SPACE = 0.13  # ems
 LEAST_SPACED_LETTERS = 4
+LEAST_DOTS_IN_A_LEADER = 5
 
 _SCRIPTS: dict[Style, dict[int, int]] = {
     "superscript": str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻"),
@@ -30,6 +33,8 @@ _SCRIPTS: dict[Style, dict[int, int]] = {
 _SMALL_NUMBER = re.compile(r"[-+−0-9]+")
 _RAISED_BY_NATURE = re.compile(r"[*∗†‡®™°′'’]+")
 _ALEF_LAM = re.compile("[\u0622\u0623\u0625\u0627]\u0644")
+_LEADER = re.compile(rf"(?:[.…] ?){{{LEAST_DOTS_IN_A_LEADER - 1},}}[.…]")
+_DINGBATS = re.compile("dings|dingbat", re.IGNORECASE)
 _AROUND_LINK = re.compile(r"[(\[<“‘\"]*(.*?)[)\]>”’\".,;:]*")
 
 Token = list[Placed]
@@ -39,7 +44,7 @@ Token = list[Placed]
 def set_in_lines(
     words: Sequence[PdfWord], size: Size, rotation: int, *, styled: bool
 ) -> list[Line]:
-    """On the page of `size` once it is turned by `rotation`. Unless `styled`, words have no spans."""
+    """On the page of `size` once it is turned by `rotation`. Only `styled` words have spans."""
     runs = runs_of(Placed.on(word, size) for word in words)
     tokens = [_tokens(run, with_maths=styled) for run in runs]
     # Every born-digital page pays for this, so all its boxes are turned and rounded at once.
@@ -69,19 +74,57 @@ def _tokens(run: Run, *, with_maths: bool) -> list[Token]:
     text = "".join([part.word.text for part in parts])
     if not text.isascii() and bidi.RIGHT_TO_LEFT.search(text):
         return _right_to_left_tokens(parts, bidi.reads_right_to_left(text))
+    if len(parts[0].word.text) == 1 and _is_bullet(parts[0]):
+        _respelt(parts[0], "•")
     if with_maths:
         parts = maths.with_inline_formulas(parts)
     tokens, right = [[parts[0]]], parts[0].right
     for part in parts[1:]:
         joined = part.word.joined
-        if joined or (joined is None and part.left - right < NARROWEST_SPACE * run.main.height):
+        widest = NARROWEST_SPACE * (2 if part.word.text[0] in ".,;)" else 1) * run.main.height
+        if joined or (joined is None and part.left - right < widest):
             tokens[-1].append(part)
             right = max(right, part.right)
         else:
             tokens.append([part])
             right = part.right
+    if text.count(".") + text.count("…") >= LEAST_DOTS_IN_A_LEADER:
+        tokens = _with_short_leaders(tokens)
     singles = sum([len(part.word.text) == 1 for part in parts])
     return _without_letter_spacing(tokens) if singles >= LEAST_SPACED_LETTERS - 1 else tokens
+
+
+def _is_bullet(part: Placed) -> bool:
+    """A font's dot or arrow may have any letter for its code."""
+    text, name = part.word.text, part.word.typeface.name
+    return text.isalnum() and ("\uff61" <= text <= "\uff9f" or bool(_DINGBATS.search(name)))
+
+
+def _with_short_leaders(tokens: list[Token]) -> list[Token]:
+    """The dots that lead to a page number become one mark, however many there are."""
+    text = " ".join("".join(part.word.text for part in token) for token in tokens)
+    if not (leader := _LEADER.search(text)) or "..." in text[leader.end() :]:
+        return tokens
+    before, dots, after, at = list[Token](), list[Placed](), list[Token](), 0
+    for token in tokens:
+        head, tail = list[Placed](), list[Placed]()
+        for part in token:
+            own, at = part.word.text, at + len(part.word.text)
+            start, end = (max(edge - at + len(own), 0) for edge in leader.span())
+            head += [_cut(part, 0, start)] if start else []
+            dots += [_cut(part, start, end)] if own[start:end] else []
+            tail += [_cut(part, end, len(own))] if own[end:] else []
+        before, after, at = before + [head] * bool(head), after + [tail] * bool(tail), at + 1
+    mark = replace(dots[0].word, text=LEADER, bbox=_box(dots), link=None, typeface=Typeface())
+    return [*before, [replace(dots[0], word=mark)], *after]
+
+
+def _cut(part: Placed, start: int, end: int) -> Placed:
+    """Its box is shared out evenly, which will do for so few letters beside the dots."""
+    word, (left, top, right, bottom) = part.word, part.word.bbox
+    xs = [left + (right - left) * min(at / len(word.text), 1) for at in (start, end)]
+    box = word.bbox if word.rotation else (xs[0], top, xs[1], bottom)
+    return replace(part, word=replace(word, text=word.text[start:end], bbox=box))
 
 
 def _right_to_left_tokens(parts: list[Placed], leftwards: bool) -> list[Token]:
@@ -126,8 +169,8 @@ def _respelt(part: Placed, text: str) -> Placed:
 
 def _unreversed(glyph: str) -> str:
     """PDFium reverses a ligature's letters too, unless the font has it as one character."""
-    letters = sorted(glyph[::-1], key=lambda letter: bool(unicodedata.combining(letter)))
-    text = "".join(letters)
+    text = glyph[::-1]
+    text = "".join(sorted(text, key=lambda letter: bool(unicodedata.combining(letter))))
     return unicodedata.normalize("NFKC", text[::-1] if _ALEF_LAM.fullmatch(text) else text)
 
 

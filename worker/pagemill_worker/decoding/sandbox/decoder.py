@@ -190,10 +190,16 @@ class Decoder:
         return cast(OwnReading | None, self._draw("read_own_text", document, number, rule))
 
     def read_lines(
-        self, document: Document, number: int, rotation: int, known: Sequence[Box] = ()
+        self,
+        document: Document,
+        number: int,
+        rotation: int,
+        known: Sequence[Box] = (),
+        languages: Sequence[str] = (),
     ) -> tuple[Line, ...]:
         """Reads every line of the upright page outside `known`, or raises RenderFailed."""
-        return cast(tuple[Line, ...], self._draw("read_lines", document, number, rotation, known))
+        arguments = (document, number, rotation, known, languages)
+        return cast(tuple[Line, ...], self._draw("read_lines", *arguments))
 
     def read_words(
         self, document: Document, number: int, rotation: int, boxes: Sequence[Box]

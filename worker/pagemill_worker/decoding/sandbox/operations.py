@@ -57,10 +57,17 @@ class Renderer:
             return read_own_text(page, rule) if isinstance(page, PdfPage) else None
 
     def read_lines(
-        self, document: Document, number: int, rotation: int, known: Sequence[Box]
+        self,
+        document: Document,
+        number: int,
+        rotation: int,
+        known: Sequence[Box],
+        languages: Sequence[str],
     ) -> tuple[Line, ...]:
         with self._page(document, number) as page:
-            return second_reader.read_lines(page, rotation, known, 0.8 * self._limit_seconds)
+            return second_reader.read_lines(
+                page, rotation, known, languages, 0.8 * self._limit_seconds
+            )
 
     def read_words(
         self, document: Document, number: int, rotation: int, boxes: Sequence[Box]

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import cv2
@@ -37,7 +37,7 @@ class CpuEngine:
             raise BadPrompt("The CPU engine reads exactly one image in a request.", "messages")
         room = (prompt.token_limit or self.context_size) * CHARACTERS_PER_TOKEN
         is_typed = prompt.response_format and prompt.response_format.type == TYPED_PAGE
-        page, length = self.read(images[0], stop), 0
+        page, length = self.read(images[0], stop, prompt.languages), 0
         for block in page.blocks:
             markdown = _marked(block)
             if len(markdown) > (left := room - length):
@@ -52,12 +52,12 @@ class CpuEngine:
             yield from map(as_record, page.findings)
         yield Finish("stop", 0, math.ceil(length / CHARACTERS_PER_TOKEN))
 
-    def read(self, image: Image, stop: threading.Event) -> Page:
+    def read(self, image: Image, stop: threading.Event, languages: Sequence[str] = ()) -> Page:
         """Takes an RGB image. Returns nothing once `stop` is set."""
         if max(image.size) > MAX_SIDE:
             image = image.reduce(math.ceil(max(image.size) / MAX_SIDE))
         page = cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2BGR)
-        transcripts = self._reader.transcribe(page, stop)
+        transcripts = self._reader.transcribe(page, stop, languages)
         if stop.is_set():
             return Page()
         read = lay_out(page, self._reader.legible(page, transcripts))

@@ -1,30 +1,35 @@
 """Measures the ink of a transcript: its cells and words, and how large and how bold it is."""
 
-import re
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 from cv2.typing import MatLike
 from numpy.typing import NDArray
 
+from pagemill_core.document.spans import Span, Spans
+from pagemill_worker.engines.cpu.ink import (
+    WORKING_HEIGHT,
+    Ink,
+    Mask,
+    Places,
+    ink_of,
+    is_struck,
+    stroke_width,
+    true_spans,
+    with_superscripts,
+)
+from pagemill_worker.engines.cpu.spacing import pitch_of, spaced
 from pagemill_worker.layout.text_patterns import ends_sentence, is_wide, word_count
+from pagemill_worker.lines import bidi
 from pagemill_worker.lines.recognition import Transcript
 from pagemill_worker.lines.strips import Strip
 
-Ink = NDArray[np.float32]
-"""0 for paper and 1 for the darkest stroke, whatever their colours."""
-Places = NDArray[np.float64]
-"""The column of the ink at each character's middle."""
-Mask = NDArray[np.bool_]
-
-WORKING_HEIGHT = 48
 CELL_GAP = 1.1
 """In ems. Word spaces are narrower, even in justified text."""
-FAINT_SPACE, LIKELY_SPACE = 0.02, 0.3
 BOLD = 1.22
 """Times the page's usual stroke."""
 
@@ -33,8 +38,18 @@ X_HEIGHT, ASCENDER_HEIGHT, IDEOGRAPH_HEIGHT = 0.52, 0.75, 0.92
 BASELINE_DROP = 0.3
 """Below the middle of the line."""
 
-_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-_AFTER_WORD = re.compile(r"(?:(?<=[A-Za-zα-ω)])|(?<=[a-z][.,]))[0-9]{1,2}(?![0-9])")
+_FIRST_JOINED_SCRIPT = "\u0590"
+"""From Hebrew on, letters have no x-height, and many are joined by a stroke."""
+
+
+class MeasuredWord(NamedTuple):
+    """An ideograph is a word."""
+
+    text: str
+    strip: Strip
+    confidence: float
+    """Of its least sure character."""
+    spans: Spans = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,31 +57,36 @@ class Run:
     text: str
     strip: Strip
     """One em high, whether or not the text has ascenders and descenders."""
-    words: list[tuple[str, Strip, float]]
-    """Each with the confidence of its least sure character. An ideograph is a word."""
+    words: list[MeasuredWord]
     stroke: float = 0
     """Thickness in pixels; 0 where it was not measured."""
     bold: bool = False
     latex: str | None = None
+    rotation: int = 0
 
 
-def measure(grey: MatLike, transcript: Transcript) -> Iterator[Run]:
+def measure(grey: MatLike, transcript: Transcript, pitches: Sequence[float]) -> Iterator[Run]:
+    """`pitches` are those of the page's typewritten lines."""
     strip, text = transcript.strip, transcript.text
     if transcript.latex:
-        yield Run(text, strip, [(text, strip, transcript.confidence)], latex=transcript.latex)
+        yield Run(
+            text, strip, [MeasuredWord(text, strip, transcript.confidence)], latex=transcript.latex
+        )
         return
     if transcript.direction != "across":
         yield _vertical_run(grey, transcript)
         return
     scale = WORKING_HEIGHT / strip.height
-    ink = _ink(strip.cut_from(grey), scale)
+    ink = ink_of(strip.cut_from(grey), scale)
     middle, em = _middle_and_em(ink, text)
     core = ink[max(0, round(middle - em / 2)) : round(middle + em / 2) + 1] > 0.4
     places = np.array(transcript.positions) * ink.shape[1]
     posts = np.flatnonzero(ink.min(axis=0) > 0.3)
     baseline = middle + BASELINE_DROP * em
-    raised = _with_superscripts(transcript.characters, ink, places, baseline, em)
-    characters = list(_spaced(raised, transcript.spaces, core, places, em))
+    characters, pitch = transcript.characters, pitch_of(transcript, pitches)
+    if not transcript.model:
+        raised = with_superscripts(characters, ink, places, baseline, em)
+        characters = spaced(replace(transcript, characters=raised), core, em, pitch)
     inked = _inked(core, places, characters, em)
 
     def part(left: float, right: float, bend: tuple[float, float] = (0, 0)) -> Strip:
@@ -74,26 +94,42 @@ def measure(grey: MatLike, transcript: Transcript) -> Iterator[Run]:
         across = (middle - WORKING_HEIGHT / 2) / scale + along**2 * (bend[0] + bend[1] * along)
         return Strip(*strip.point(along, across), (right - left) / scale, em / scale, strip.angle)
 
+    def measured(word: str, start: int, end: int, sure: float) -> MeasuredWord:
+        may_be_struck = sum(map(str.isalnum, word)) > 1 and max(word) < _FIRST_JOINED_SCRIPT
+        # A comma after the word may lie beyond the stroke.
+        reach = end - round(0.35 * em) * (word[-1] in ".,;:")
+        struck = may_be_struck and is_struck(ink, start, reach, baseline, em)
+        span = Span(word, "code" if pitch else "text", ("strike",) if struck else ())
+        return MeasuredWord(
+            word, part(start, end, strip.bend), sure, (span,) if pitch or struck else ()
+        )
+
     for cell, left, right in _cells(inked, places, characters, em, posts):
         found = _words(replace(transcript, characters=characters), inked, cell, left, right)
-        words = [(word, part(start, end, strip.bend), sure) for word, start, end, sure in found]
-        stroke = _stroke(ink[:, left:right]) / scale
-        yield Run("".join(characters[cell]).strip(), part(left, right), words, stroke)
+        words = [measured(*word) for word in found]
+        stroke = stroke_width(ink[:, left:right]) / scale
+        text = "".join(characters[cell]).strip()
+        if bidi.RIGHT_TO_LEFT.search(text):
+            leftwards = bidi.reads_right_to_left(transcript.text)
+            words = bidi.in_reading_order(words, lambda word: word.text, leftwards=leftwards)
+            text = " ".join(word.text for word in words)
+        yield Run(text, part(left, right), words, stroke)
 
 
 def _vertical_run(grey: MatLike, transcript: Transcript) -> Run:
     """Only its words are measured."""
     strip, scale = transcript.strip, WORKING_HEIGHT / transcript.strip.width
     sign = 1 if transcript.direction == "down" else -1
-    ink = _ink(np.rot90(strip.cut_from(grey), sign).copy(), scale)
+    ink = ink_of(np.rot90(strip.cut_from(grey), sign).copy(), scale)
     places = np.array(transcript.positions) * ink.shape[1]
     inked = _inked(ink[6:-6] > 0.4, places, transcript.characters, 0.75 * WORKING_HEIGHT)
     ends = int(inked.argmax()), len(inked) - int(inked[::-1].argmax())
     strip, words = replace(strip, width=0.75 * strip.width), []
     for word, start, end, sure in _words(transcript, inked, slice(None), *ends):
         middle = strip.point(0, sign * (start + end - len(inked)) / 2 / scale)
-        words.append((word, Strip(*middle, strip.width, (end - start) / scale, strip.angle), sure))
-    return Run(transcript.text, strip, words)
+        place = Strip(*middle, strip.width, (end - start) / scale, strip.angle)
+        words.append(MeasuredWord(word, place, sure))
+    return Run(transcript.text, strip, words, rotation=transcript.rotation)
 
 
 def mark_bold(runs: Sequence[Run]) -> list[Run]:
@@ -109,31 +145,21 @@ def mark_bold(runs: Sequence[Run]) -> list[Run]:
     ]
 
 
-def _ink(crop: MatLike, scale: float) -> Ink:
-    size = max(2, round(crop.shape[1] * scale)), WORKING_HEIGHT
-    crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
-    dark, paper, light = np.percentile(crop[::2, ::2], (2, 50, 98))
-    rim = np.median(crop[[3, 6, -7, -4]])
-    paper, stroke = (light, dark) if (rim + paper) / 2 >= (dark + light) / 2 else (dark, light)
-    ink = (crop.astype(np.float32) - paper) / ((stroke - paper) or 1)
-    return np.asarray(np.clip(1.15 * ink - 0.15, 0, 1), np.float32)
-
-
 def _middle_and_em(ink: Ink, text: str) -> tuple[float, float]:
     guess = WORKING_HEIGHT / 2, 0.75 * WORKING_HEIGHT
     letters = [character for character in text if character.isalnum()]
-    if not letters:
+    if not letters or any(_FIRST_JOINED_SCRIPT <= letter < "\u1e00" for letter in letters):
         return guess
     # Edges rather than ink, so that an underline or a table's border counts for nothing.
     edges = np.abs(np.diff(ink, axis=1)).sum(axis=1)
     peak = np.percentile(edges[8:-8], 80)
     dense = edges > 0.45 * peak
-    pieces = [(top, bottom) for top, bottom in _true_spans(dense) if bottom > 12 and top < 36]
+    pieces = [(top, bottom) for top, bottom in true_spans(dense) if bottom > 12 and top < 36]
     if not pieces:
         return guess
     top, bottom = pieces[0][0], pieces[-1][1]
     tall = sum(not c.islower() or c in "bdfhklß" for c in letters) / len(letters)
-    if sum(map(is_wide, letters)) > 0.4 * len(letters):
+    if sum(letter >= "\u2e80" for letter in letters) > 0.4 * len(letters):
         em, rise = (bottom - top) / IDEOGRAPH_HEIGHT, IDEOGRAPH_HEIGHT / 2
     elif tall > 0.03:
         while top and edges[top - 1] > 0.25 * tall * peak:
@@ -144,47 +170,6 @@ def _middle_and_em(ink: Ink, text: str) -> tuple[float, float]:
     if not 0.6 * guess[1] < em < 1.4 * guess[1]:
         return guess
     return bottom - rise * em, em
-
-
-def _with_superscripts(
-    read: list[str], ink: Ink, places: Places, baseline: float, em: float
-) -> list[str]:
-    """The model often reads small, raised digits as plain ones, which turns m² into m2.
-
-    Only a whole number straight after a word is considered, so that no figure is ever altered.
-    """
-    characters = list(read)
-    spelt = "".join(character[0] for character in characters)
-
-    def rows(high: float, low: float, start: float, end: float) -> Ink:
-        top, bottom = (max(0, round(baseline - ems * em)) for ems in (high, low))
-        return ink[top:bottom, max(0, round(start)) : round(end)]
-
-    for match in _AFTER_WORD.finditer(spelt):
-        start, end = match.span()
-        left, right, word = places[start] - 0.1 * em, places[end - 1] + 0.1 * em, places[start - 1]
-        if (
-            rows(0.22, -0.1, left, right).max(initial=0) < 0.15
-            and rows(0.75, 0.4, left, right).max(initial=0) > 0.5
-            and rows(0.15, 0, word - 0.3 * em, word + 0.2 * em).max(initial=0) > 0.4
-        ):
-            characters[start:end] = [_SUPERSCRIPTS[int(digit)] for digit in match[0]]
-    return characters
-
-
-def _spaced(
-    read: list[str], spaces: list[float], core: Mask, places: Places, em: float
-) -> Iterator[str]:
-    """Restores a space that the model half saw, the more readily where the ink has a gap."""
-    yield read[0]
-    for index, pair in enumerate(pairwise(read), 1):
-        chance, may_open_word = spaces[index], pair[1].isalpha() or pair[1].isdecimal()
-        if chance < FAINT_SPACE or " " in pair or any(map(is_wide, pair)) or not may_open_word:
-            yield pair[1]
-            continue
-        blank = core[:, round(places[index - 1]) : round(places[index])].sum(axis=0) == 0
-        gap = max((end - start for start, end in _true_spans(blank)), default=0) / em
-        yield " " * (gap > (0.12 if chance > LIKELY_SPACE else 0.27)) + pair[1]
 
 
 def _inked(core: Mask, places: Places, characters: list[str], em: float) -> Mask:
@@ -208,7 +193,7 @@ def _cells(
         inked[max(0, x - 2) : x + 3] = False
     blobs = [
         (left, right)
-        for left, right in _true_spans(inked)
+        for left, right in true_spans(inked)
         if right - left > 0.25 * em or _is_read(places, (left + right) / 2, 0.6 * em)
     ] or [(0, len(inked))]
     gaps = [(before[1], after[0]) for before, after in pairwise(blobs)]
@@ -238,7 +223,8 @@ def _words(
     characters, confidences = transcript.characters[cell], transcript.confidences[cell]
     places = [min(max(round(at * len(inked)), left), right) for at in transcript.positions[cell]]
     words: list[list[int]] = []
-    for index, (before, character) in enumerate(pairwise([" ", *characters])):
+    kept = [(index, character) for index, character in enumerate(characters) if character]
+    for (_, before), (index, character) in pairwise([(-1, " "), *kept]):
         if character.strip():
             if before.isspace() or character[0] == " " or is_wide(before) or is_wide(character):
                 words.append([])
@@ -246,7 +232,7 @@ def _words(
     sides = [left]
     for word, following in pairwise(words):
         start, end = places[word[-1]], places[following[0]]
-        gaps = _true_spans(~inked[start:end]) or [((end - start) // 2, (end - start) // 2)]
+        gaps = true_spans(~inked[start:end]) or [((end - start) // 2, (end - start) // 2)]
         sides += [start + x for x in max(gaps, key=lambda gap: gap[1] - gap[0])]
     for word, start, end in zip(words, sides[::2], [*sides[1::2], right], strict=True):
         text = "".join(characters[index] for index in word).strip()
@@ -255,14 +241,3 @@ def _words(
 
 def _is_read(places: Places, x: float, reach: float) -> bool:
     return bool(np.abs(places - x).min() < reach)
-
-
-def _stroke(ink: Ink) -> float:
-    """Twice the area over the outline's length."""
-    outline = np.abs(np.diff(ink, axis=0)).sum() + np.abs(np.diff(ink, axis=1)).sum()
-    return float(2 * ink.sum() / outline) if outline else 0.0
-
-
-def _true_spans(mask: Mask) -> list[tuple[int, int]]:
-    changes = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
-    return list(zip(changes[::2], changes[1::2], strict=True))

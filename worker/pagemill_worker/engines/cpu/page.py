@@ -14,6 +14,7 @@ from pagemill_core.document.lines import Line, Word
 from pagemill_core.document.page import Page
 from pagemill_worker.decoding.inspection.graphics import Graphics
 from pagemill_worker.engines.cpu.lettering import Run, mark_bold, measure
+from pagemill_worker.engines.cpu.spacing import page_pitches
 from pagemill_worker.layout.arrange import arrange
 from pagemill_worker.lines.recognition import Transcript
 from pagemill_worker.lines.strips import Strip, skew_of
@@ -24,7 +25,8 @@ GRAPHICS_SIDE = 1600
 
 def lay_out(page: MatLike, transcripts: Sequence[Transcript]) -> Page:
     grey = cv2.cvtColor(page, cv2.COLOR_BGR2GRAY)
-    runs = mark_bold([run for each in transcripts for run in measure(grey, each)])
+    pitches = page_pitches(transcripts)
+    runs = mark_bold([run for each in transcripts for run in measure(grey, each, pitches)])
     level = _Level(grey, skew_of([each.strip for each in transcripts]))
     lines = [_line(run, level) for run in runs]
     graphics = Graphics(level.image, lines)
@@ -40,10 +42,14 @@ def lay_out(page: MatLike, transcripts: Sequence[Transcript]) -> Page:
 
 def _line(run: Run, level: "_Level") -> Line:
     words = tuple(
-        Word(text, level.box_of(strip), round(sure, 3)) for text, strip, sure in run.words
+        Word(text, level.box_of(strip), round(sure, 3), spans)
+        for text, strip, sure, spans in run.words
     )
-    box, confidence = level.box_of(run.strip), round(fmean(sure for *_, sure in run.words), 3)
-    return Line(run.text, box, words, "line_reader", confidence, run.bold, run.latex)
+    box, confidence = (
+        level.box_of(run.strip),
+        round(fmean(word.confidence for word in run.words), 3),
+    )
+    return Line(run.text, box, words, "line_reader", confidence, run.bold, run.latex, run.rotation)
 
 
 class _Level:

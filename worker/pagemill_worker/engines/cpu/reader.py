@@ -1,7 +1,9 @@
 """Finds and reads every line of a page."""
 
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from statistics import mode
 
 import cv2
 from cv2.typing import MatLike
@@ -9,7 +11,8 @@ from cv2.typing import MatLike
 from pagemill_worker.cores import usable_cores
 from pagemill_worker.engines.cpu.formulas import with_formulas
 from pagemill_worker.lines.detection import Detector
-from pagemill_worker.lines.recognition import Recogniser, Transcript
+from pagemill_worker.lines.recognition import SURE, Recogniser, Transcript
+from pagemill_worker.lines.scripts import with_other_scripts
 from pagemill_worker.lines.strips import Strip
 
 # The longest side at which the detector sees the page.
@@ -30,9 +33,12 @@ class Reader:
         self._recogniser = Recogniser()
         self._threads = ThreadPoolExecutor(cores, thread_name_prefix="reader")
 
-    def transcribe(self, page: MatLike, stop: threading.Event) -> list[Transcript]:
+    def transcribe(
+        self, page: MatLike, stop: threading.Event, languages: Sequence[str] = ()
+    ) -> list[Transcript]:
         """Takes a BGR page. Some may be empty. Once `stop` is set, the result is incomplete."""
-        lines = self._look(page, USUAL_SIDE, stop)
+        lines = self._with_turned_cells(page, self._look(page, USUAL_SIDE, stop))
+        lines = lines if stop.is_set() else with_other_scripts(page, lines, languages)
         if sum(bool(line.text) for line in lines) < FEW_LINES:
             # Huge letters show only from afar; close up, bits of their edges pass for lines.
             afar = self._look(page, POSTER_SIDE, stop)
@@ -48,6 +54,28 @@ class Reader:
         lines = [line for line in transcripts if line.text]
         legible = [line for line in lines if line.confidence >= LEGIBLE] or lines
         return with_formulas(page, legible, self._recogniser)
+
+    def _with_turned_cells(self, page: MatLike, lines: list[Transcript]) -> list[Transcript]:
+        """A short figure reads any way round. Among turned words, it is turned as they are."""
+        turned = [
+            line for line in lines if line.rotation and line.confidence >= SURE and line.ems > 2
+        ]
+        if len(turned) < FEW_LINES - 1:
+            return lines
+        direction = mode(line.direction for line in turned)
+        xs = [line.strip.x + side * line.strip.width for line in turned for side in (-1, 1)]
+        ys = [line.strip.y + side * line.strip.height for line in turned for side in (-1, 1)]
+
+        def read(line: Transcript) -> Transcript:
+            strip = line.strip
+            is_among = min(xs) < strip.x < max(xs) and min(ys) < strip.y < max(ys)
+            if line.direction == direction or not is_among or strip.height < 0.9 * strip.width:
+                return line
+            again = self._recogniser.read_turned(page, strip, direction)
+            is_fuller = len(again.text) > len(line.text) or again.confidence > line.confidence
+            return again if again.confidence >= SURE and is_fuller else line
+
+        return list(map(read, lines))
 
     def _look(self, page: MatLike, side: int, stop: threading.Event) -> list[Transcript]:
         def read(strip: Strip) -> Transcript | None:

@@ -1,0 +1,40 @@
+"""A job's headings as a tree."""
+
+from collections.abc import Iterable
+
+from pagemill_core.document.blocks import Block, Heading
+from pagemill_core.document.written import WrittenBlock
+from pagemill_core.exports.job_page import JobPage
+from pagemill_core.exports.text import spans_text
+from pagemill_core.resources import Outline, Section
+
+
+def outline(pages: Iterable[JobPage]) -> Outline:
+    roots: list[Section] = []
+    path: list[Section] = []
+    for summary, page in pages:
+        for block in page.blocks if page else ():
+            if not (section := _section(block, summary.number)):
+                continue
+            while path and path[-1].level >= section.level:
+                path.pop()
+            (path[-1].sections if path else roots).append(section)
+            path.append(section)
+    return Outline.model_construct(sections=roots)
+
+
+def _section(block: Block, page: int) -> Section | None:
+    if isinstance(block, Heading):
+        level, title = block.level, spans_text(block.spans)
+    elif isinstance(block, WrittenBlock) and block.type == "heading":
+        # The first release stored only its markdown.
+        title = block.markdown.lstrip("#")
+        level = len(block.markdown) - len(title)
+    else:
+        return None
+    title, level = " ".join(title.split()), min(max(level, 1), 6)
+    return (
+        Section(title=title, level=level, page=page, bbox=block.bbox, sections=[])
+        if title
+        else None
+    )

@@ -1,0 +1,1 @@
+"""Programs from conda-forge, installed when they are first needed."""
