@@ -28,7 +28,7 @@ def mark_code(lines: list[LineBox]) -> list[LineBox]:
     """On a page that is typed throughout, such as a letter or a receipt, the face says nothing."""
     typed = [line for line in lines if _is_typed(line)]
     share = sum(len(line.text) for line in typed) / (sum(len(line.text) for line in lines) or 1)
-    is_program = sum(bool(_SYNTAX.search(line.text)) for line in typed) > 0.15 * len(typed)
+    is_program = sum(bool(_SYNTAX.search(line.text)) for line in typed) > max(1, 0.15 * len(typed))
     is_exact = all(source.source == "text_layer" for line in typed for source in line.sources)
     if is_program or (share < MOSTLY and is_exact):
         for line in typed:
@@ -125,7 +125,9 @@ def _opens(line: LineBox, above: list[Shape], below: list[Shape]) -> bool:
 
 def _block(lines: list[LineBox]) -> BlockBox:
     rows = [[word for source in line.sources for word in source.words] for line in lines]
-    pitches = [(word.bbox[2] - word.bbox[0]) / len(word.text) for row in rows for word in row]
+    # A scanned word's box ends with its ink.
+    bare = 0 if lines[0].is_exact else 0.2
+    pitches = [(w.bbox[2] - w.bbox[0]) / (len(w.text) - bare) for row in rows for w in row]
     pitch = max(statistics.median(pitches or [1]), 1e-4)
     margin = min((word.bbox[0] for row in rows for word in row), default=0)
     step = min((below.y - above.y for above, below in pairwise(lines)), default=1)

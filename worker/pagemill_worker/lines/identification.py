@@ -14,7 +14,7 @@ from pagemill_worker.lines.tesseract import ReadWord
 
 TRIAL_LINES = 3
 TRIAL_WIDTH = 800
-CONVINCING = 0.72
+CONVINCING = 0.75
 LEAST_LETTERS = 4
 
 # By Tesseract's name for a script. Other languages of these scripts need the `language` option.
@@ -37,6 +37,7 @@ _MODELS = {
     "Sinhala": ("sin",),
 }
 USUAL_MODELS = frozenset(("osd", "vie", *(models[0] for models in _MODELS.values())))
+_HEAD_START = 1.01
 _READ_WITHOUT_IT = ("Latin", "Fraktur")
 _OWN_LETTER = re.compile("[\u0370-\u1cff\u1ea0-\u1fff\uac00-\ud7afăđơưĂĐƠƯ]")
 
@@ -59,7 +60,11 @@ def identify(
         return Identity(model)
     script, is_upside_down = _guess_script(lines) or ("", False)
     if script in _READ_WITHOUT_IT:
-        return None
+        # In a coarse scan these two pass for Latin.
+        alike = _best(lines, ("rus", "ell")) if is_thorough else None
+        if alike != "rus":
+            return Identity(alike) if alike else None
+        script, is_upside_down = "Cyrillic", False
     turned = [cv2.rotate(line, cv2.ROTATE_180) for line in lines]
     own = _MODELS.get(script, _MODELS["Korean"] if script else ())
     # Hangul looks much the same to it either way up.
@@ -96,8 +101,8 @@ def _best(lines: Sequence[MatLike], models: Iterable[str]) -> str | None:
     """The lines need not all be in one script, so one convincing line will do."""
     scores = {}
     for model in (model for model in models if model in tesseract.installed_models()):
-        read = tesseract.read_lines(lines, model)
+        read = tesseract.read_lines(lines, model, tesseract.RAW_LINE)
         sure = [confidence_of(words) for words in read if own_letters(words) >= LEAST_LETTERS]
         if max(sure, default=0) >= CONVINCING:
-            scores[model] = sum(sure)
+            scores[model] = sum(sure) * (1 if scores else _HEAD_START)
     return max(scores, key=scores.__getitem__, default=None)

@@ -19,7 +19,7 @@ GUESSED = 0.75
 MOST_DOUBTFUL_SHARE = 0.5
 MOST_FINDINGS = 10
 LEAST_FOREIGN_EMS = 8
-ROUGH = 0.885
+ROUGH = 0.9
 """Tesseract's mean confidence where about one letter in twenty is wrong."""
 
 NEEDS_TESSERACT = (

@@ -19,7 +19,7 @@ LEAST_EMS = 3.0
 UNREAD_EMS = 1.8
 """Writing this long between two characters that were read is a word that was skipped."""
 GUESSED = 0.72
-GOOD = 0.85
+GOOD = 0.89
 MISREAD = 0.7
 """The most confidence that is left to a line in which PP-OCR is sure, and wrong."""
 MARGIN = 10

@@ -13,6 +13,7 @@ import cv2
 from cv2.typing import MatLike
 
 from pagemill_core.programs.tesseract import find_tesseract
+from pagemill_worker.lines.bidi import RIGHT_TO_LEFT
 
 SECONDS = 50
 """For one run, which is less than a decoding process has for its page."""
@@ -21,6 +22,8 @@ ONE_LINE, RAW_LINE, SCRIPT_ALONE = "7", "13", "0"
 """Its page segmentation modes."""
 
 _WORD_LEVEL = "5"
+_CLEAN = 96
+"""Its confidence in clean print."""
 _DIRECTION_MARKS = dict.fromkeys((0x200E, 0x200F))
 _SCRIPT = re.compile(r"Rotate: (\d+).*Script: (\w+)", re.DOTALL)
 
@@ -55,7 +58,7 @@ def read_lines(lines: Sequence[MatLike], models: str, mode: str = ONE_LINE) -> l
     words: list[list[ReadWord]] = [[] for _ in lines]
     for row in table.translate(_DIRECTION_MARKS).split("\n"):
         if (cells := row.split("\t"))[0] == _WORD_LEVEL and len(cells) == 12 and cells[11].strip():
-            left, width, confidence = int(cells[6]), int(cells[8]), float(cells[10]) / 100
+            left, width, confidence = int(cells[6]), int(cells[8]), min(float(cells[10]) / _CLEAN, 1)
             words[int(cells[1]) - 1].append(
                 ReadWord(cells[11].strip(), left, left + width, confidence)
             )
@@ -69,7 +72,7 @@ def _as_spaced(words: list[ReadWord], text: str) -> list[ReadWord]:
     end = 0
     for word in words:
         start = text.find(word.text, end)
-        if spaced and start == end:
+        if spaced and start == end and not RIGHT_TO_LEFT.search(text):
             last = spaced.pop()
             weights = len(last.text), len(word.text)
             sure = (last.confidence * weights[0] + word.confidence * weights[1]) / sum(weights)

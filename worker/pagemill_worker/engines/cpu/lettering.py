@@ -22,7 +22,7 @@ from pagemill_worker.engines.cpu.ink import (
     true_spans,
     with_superscripts,
 )
-from pagemill_worker.engines.cpu.spacing import pitch_of, spaced
+from pagemill_worker.engines.cpu.spacing import spaced, is_typed
 from pagemill_worker.layout.text_patterns import ends_sentence, is_wide, word_count
 from pagemill_worker.lines import bidi
 from pagemill_worker.lines.recognition import Transcript
@@ -65,8 +65,7 @@ class Run:
     rotation: int = 0
 
 
-def measure(grey: MatLike, transcript: Transcript, pitches: Sequence[float]) -> Iterator[Run]:
-    """`pitches` are those of the page's typewritten lines."""
+def measure(grey: MatLike, transcript: Transcript) -> Iterator[Run]:
     strip, text = transcript.strip, transcript.text
     if transcript.latex:
         yield Run(
@@ -83,10 +82,11 @@ def measure(grey: MatLike, transcript: Transcript, pitches: Sequence[float]) -> 
     places = np.array(transcript.positions) * ink.shape[1]
     posts = np.flatnonzero(ink.min(axis=0) > 0.3)
     baseline = middle + BASELINE_DROP * em
-    characters, pitch = transcript.characters, pitch_of(transcript, pitches)
+    characters, typed = transcript.characters, False
     if not transcript.model:
+        typed = is_typed(transcript, core)
         raised = with_superscripts(characters, ink, places, baseline, em)
-        characters = spaced(replace(transcript, characters=raised), core, em, pitch)
+        characters = spaced(replace(transcript, characters=raised), core, em)
     inked = _inked(core, places, characters, em)
 
     def part(left: float, right: float, bend: tuple[float, float] = (0, 0)) -> Strip:
@@ -99,9 +99,9 @@ def measure(grey: MatLike, transcript: Transcript, pitches: Sequence[float]) -> 
         # A comma after the word may lie beyond the stroke.
         reach = end - round(0.35 * em) * (word[-1] in ".,;:")
         struck = may_be_struck and is_struck(ink, start, reach, baseline, em)
-        span = Span(word, "code" if pitch else "text", ("strike",) if struck else ())
+        span = Span(word, "code" if typed else "text", ("strike",) if struck else ())
         return MeasuredWord(
-            word, part(start, end, strip.bend), sure, (span,) if pitch or struck else ()
+            word, part(start, end, strip.bend), sure, (span,) if typed or struck else ()
         )
 
     for cell, left, right in _cells(inked, places, characters, em, posts):

@@ -14,7 +14,6 @@ from pagemill_core.document.lines import Line, Word
 from pagemill_core.document.page import Page
 from pagemill_worker.decoding.inspection.graphics import Graphics
 from pagemill_worker.engines.cpu.lettering import Run, mark_bold, measure
-from pagemill_worker.engines.cpu.spacing import page_pitches
 from pagemill_worker.layout.arrange import arrange
 from pagemill_worker.lines.recognition import Transcript
 from pagemill_worker.lines.strips import Strip, skew_of
@@ -25,8 +24,7 @@ GRAPHICS_SIDE = 1600
 
 def lay_out(page: MatLike, transcripts: Sequence[Transcript]) -> Page:
     grey = cv2.cvtColor(page, cv2.COLOR_BGR2GRAY)
-    pitches = page_pitches(transcripts)
-    runs = mark_bold([run for each in transcripts for run in measure(grey, each, pitches)])
+    runs = mark_bold([run for each in transcripts for run in measure(grey, each)])
     level = _Level(grey, skew_of([each.strip for each in transcripts]))
     lines = [_line(run, level) for run in runs]
     graphics = Graphics(level.image, lines)

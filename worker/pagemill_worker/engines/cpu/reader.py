@@ -69,7 +69,7 @@ class Reader:
         def read(line: Transcript) -> Transcript:
             strip = line.strip
             is_among = min(xs) < strip.x < max(xs) and min(ys) < strip.y < max(ys)
-            if line.direction == direction or not is_among or strip.height < 0.9 * strip.width:
+            if line.direction == direction or not is_among or strip.height < 0.6 * strip.width:
                 return line
             again = self._recogniser.read_turned(page, strip, direction)
             is_fuller = len(again.text) > len(line.text) or again.confidence > line.confidence
@@ -79,7 +79,7 @@ class Reader:
 
     def _look(self, page: MatLike, side: int, stop: threading.Event) -> list[Transcript]:
         def read(strip: Strip) -> Transcript | None:
-            return None if stop.is_set() else self._recogniser.read(page, strip)
+            return None if stop.is_set() else self._recogniser.read_best(page, strip)
 
         strips = [] if stop.is_set() else self._detector.find(page, side)
         return [line for line in self._threads.map(read, strips) if line]

@@ -13,68 +13,56 @@ from pagemill_worker.lines.recognition import Transcript
 FAINT_SPACE, LIKELY_SPACE = 0.02, 0.3
 LETTER_SPACING = 0.2
 """In ems. Ordinary letters stand closer."""
-REGULAR = 0.8
-"""How well characters must keep to even steps, from 0 to 1, to count as typewritten."""
-LEAST_CHARACTERS = 10
+PLAIN_SPACE = 0.35
+"""In ems beyond a line's usual gap, where the model saw no space at all."""
+LEAST_TYPED = 4
 
 
-def page_pitches(transcripts: Sequence[Transcript]) -> list[float]:
-    """The steps, in pixels, of the page's lines in typewriter faces."""
-    pitches = []
-    for line in transcripts:
-        xs = _middles(line)
-        # Figures and capitals are much of a width in any face.
-        is_varied = any(c in line.text for c in "iIlt.,:") and sum(map(str.isalpha, line.text)) > 3
-        if len(xs) >= LEAST_CHARACTERS and is_varied:
-            step = float(np.percentile(np.diff(xs), 40))
-            pitch, regularity = _best_pitch(xs, step, 0.25)
-            pitches += [pitch] * (regularity >= REGULAR + 1 / len(xs))
-    return pitches if len(pitches) > 1 else []
+def is_typed(line: Transcript, core: Mask) -> bool:
+    """Whether its ink falls into places of one width, one for each character."""
+    printed = [at for at, each in zip(line.positions, line.characters, strict=True) if each.strip()]
+    if len(printed) < LEAST_TYPED or any(map(is_wide, line.text)):
+        return False
+    profile = core[core.mean(axis=1) < 0.9].sum(axis=0)
+    xs = np.flatnonzero(profile)
+    step = float(np.percentile(np.diff(printed), 40)) * len(profile)
+    if step < 6 or not len(xs):
+        return False
+    pitches = step * np.arange(0.75, 1.25, 0.12 / len(printed))
+    waves = np.exp(2j * np.pi * xs / pitches[:, None]).sum(axis=1)
+    best = int(np.abs(waves).argmax())
+    cells = xs / pitches[best] - np.angle(waves[best]) / (2 * np.pi)
+    nearest = np.round(cells).astype(int)
+    off_centre = np.abs(cells - nearest)
+    inked = np.unique(nearest[off_centre < 0.3])
+    # Ink on the borders between places shows letters of other widths.
+    is_regular = np.mean(off_centre > 0.45) < 0.025
+    return bool(is_regular) and len(inked) == len(printed)
 
 
-def pitch_of(line: Transcript, pitches: Sequence[float]) -> float | None:
-    """As a fraction of the line's length, if it keeps to one of the page's."""
-    if not pitches or len(xs := _middles(line)) < 3:
-        return None
-    step = float(np.percentile(np.diff(xs), 40))
-    nearest = min(pitches, key=lambda pitch: abs(pitch - step))
-    pitch, regularity = _best_pitch(xs, nearest, 0.03)
-    return pitch / line.strip.width if regularity >= REGULAR else None
-
-
-def spaced(line: Transcript, core: Mask, em: float, pitch: float | None) -> list[str]:
+def spaced(line: Transcript, core: Mask, em: float) -> list[str]:
     """The line's characters. One may gain a space before it, and a space may become empty."""
-    places = np.array(line.positions) * core.shape[1]
-    characters = list(_half_seen(line, core, places, em))
-    printed = [at for at, character in enumerate(line.characters) if character.strip()]
-    pairs = list(pairwise(printed))
-    if pitch:
-        steps = [(line.positions[b] - line.positions[a]) / pitch for a, b in pairs]
-        verdicts = [None if 1.4 < step < 1.6 else step >= 1.6 for step in steps]
-    elif len(pairs) > 3 and _has_letters_alone(line.text):
-        gaps = [_gap(core, places[a], places[b]) / em for a, b in pairs]
-        is_spread = np.percentile(gaps, 25) > LETTER_SPACING
-        widest = 1.3 * statistics.median(gaps) + 0.15
-        verdicts = [gap > widest if is_spread else None for gap in gaps]
-    else:
-        return characters
-    for (before, after), is_space in zip(pairs, verdicts, strict=True):
-        if is_space is not None:
+    characters, places = list(line.characters), np.array(line.positions) * core.shape[1]
+    pairs = list(pairwise(at for at, character in enumerate(characters) if character.strip()))
+    gaps = [_gap(core, places[before], places[after]) / em for before, after in pairs]
+    usual = statistics.median(gaps or [0])
+    is_spread = len(gaps) > 3 and np.percentile(gaps, 25) > LETTER_SPACING
+    is_spread = is_spread and _has_letters_alone(line.text)
+    for (before, after), gap in zip(pairs, gaps, strict=True):
+        if is_spread:
             characters[before + 1 : after] = [""] * (after - before - 1)
-            characters[after] = " " * is_space + characters[after].strip()
+            characters[after] = " " * (gap > 1.3 * usual + 0.15) + characters[after]
+        elif after == before + 1 and not any(map(is_wide, line.characters[before : after + 1])):
+            is_space = gap > usual + PLAIN_SPACE or _is_half_seen(line, after, gap)
+            characters[after] = " " * is_space + characters[after]
     return characters
 
 
-def _half_seen(line: Transcript, core: Mask, places: Places, em: float) -> Iterator[str]:
-    """Restores a space that the model half saw, the more readily where the ink has a gap."""
-    yield line.characters[0]
-    for index, pair in enumerate(pairwise(line.characters), 1):
-        chance, may_open_word = line.spaces[index], pair[1].isalpha() or pair[1].isdecimal()
-        if chance < FAINT_SPACE or " " in pair or any(map(is_wide, pair)) or not may_open_word:
-            yield pair[1]
-            continue
-        gap = _gap(core, places[index - 1], places[index]) / em
-        yield " " * (gap > (0.12 if chance > LIKELY_SPACE else 0.27)) + pair[1]
+def _is_half_seen(line: Transcript, at: int, gap: float) -> bool:
+    """The model gave a space some chance, and the ink has a gap."""
+    chance, character = line.spaces[at], line.characters[at]
+    is_wide_enough = gap > (0.12 if chance > LIKELY_SPACE else 0.27)
+    return chance >= FAINT_SPACE and is_wide_enough and (character.isalpha() or character.isdecimal())
 
 
 def _has_letters_alone(text: str) -> bool:
@@ -88,14 +76,3 @@ def _gap(core: Mask, left: float, right: float) -> int:
     return max((end - start for start, end in true_spans(blank)), default=0)
 
 
-def _middles(line: Transcript) -> Places:
-    if line.direction != "across" or line.model or line.latex or any(map(is_wide, line.text)):
-        return np.array([])
-    printed = (at for at, each in zip(line.positions, line.characters, strict=True) if each.strip())
-    return np.fromiter(printed, np.float64) * line.strip.width
-
-
-def _best_pitch(xs: Places, near: float, reach: float) -> tuple[float, float]:
-    pitches = max(near, 1) * (1 + np.arange(-reach, reach, 0.1 / len(xs) ** 1.2))
-    regularity = np.abs(np.exp(2j * np.pi * xs / pitches[:, None]).mean(axis=1))
-    return float(pitches[regularity.argmax()]), float(regularity.max())
