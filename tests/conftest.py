@@ -8,6 +8,7 @@ from tests.support.deployment import Deployment
 from tests.support.folder import Folder
 from tests.support.model_server import ScriptedServer
 from tests.support.numbered_pages import read_number
+from tests.support.scripts import tesseract_folder
 from tests.support.servers import running_servers
 from tests.support.waiting import wait_until
 from tests.support.web_peer import WebPeer
@@ -72,6 +73,11 @@ def deploy(servers, tmp_path):
             return deployment
 
         yield deploy
+
+
+@pytest.fixture
+def with_tesseract(monkeypatch):
+    monkeypatch.setenv("PAGEMILL_TESSERACT_DIR", tesseract_folder())
 
 
 @pytest.fixture

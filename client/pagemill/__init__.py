@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         Line,
         Model,
         Page,
+        Section,
         Webhook,
     )
     from pagemill.webhooks import verify_webhook
@@ -41,6 +42,7 @@ __all__ = [
     "Model",
     "Page",
     "RetryOptions",
+    "Section",
     "StillRunning",
     "Unreachable",
     "Webhook",

@@ -25,6 +25,7 @@ from pagemill.resources import (
     PageFindings,
     PageSummary,
     Resource,
+    Section,
 )
 from pagemill.transport import Transport, idempotency_header, segment
 from pagemill.uploads import Form, Source, is_url, name_of, opened
@@ -37,6 +38,10 @@ class _Pages(Resource):
 
 class _Lines(Resource):
     lines: list[Line]
+
+
+class _Outline(Resource):
+    sections: list[Section]
 
 
 class _Secret(Resource):
@@ -174,6 +179,10 @@ class AsyncClient:
         """A page's lines and words. Empty unless its text layer or the line reader gave them."""
         path = f"{_path(job)}/pages/{number:d}/lines"
         return (await self._transport.fetch(_Lines, "GET", path)).lines
+
+    async def outline(self, job: Job | str) -> list[Section]:
+        """The tree of a final job's headings."""
+        return (await self._transport.fetch(_Outline, "GET", f"{_path(job)}/outline")).sections
 
     def page_summaries(
         self, job: Job | str, *, status: str | None = None

@@ -91,6 +91,7 @@ class Client(Blocking[AsyncClient]):
     download = blocking(AsyncClient.download)
     page = blocking(AsyncClient.page)
     lines = blocking(AsyncClient.lines)
+    outline = blocking(AsyncClient.outline)
     page_summaries = blocking_iterator(AsyncClient.page_summaries)
     warned_pages = blocking_iterator(AsyncClient.warned_pages)
     iter_pages = blocking_iterator(AsyncClient.iter_pages)

@@ -26,6 +26,8 @@ class JobOptions(RetryOptions, total=False):
     output: str | None
     headers_footers: Literal["keep", "omit"] | None
     text_layer: Literal["off", "auto"] | None
+    language: str | None
+    """BCP 47 tags, separated by commas."""
     figures: bool | None
     cache: bool | None
     filename: str | None

@@ -151,6 +151,16 @@ class Line(Resource):
     """None where the source does not tell."""
     latex: str | None = None
     """Where the line is a displayed equation."""
+    rotation: int = 0
+    """The clockwise degrees that would turn this line upright."""
+
+
+class Section(Resource):
+    title: str
+    level: int
+    page: int
+    bbox: Box | None = None
+    sections: list["Section"]
 
 
 class Finding(Resource):

@@ -3,6 +3,7 @@
 import io
 import textwrap
 
+import pypdfium2
 from PIL import Image, ImageDraw, ImageFont
 from reportlab.pdfgen.canvas import Canvas
 
@@ -42,6 +43,12 @@ def text_pdf(pages: list[str], *, size=LETTER, password=None) -> bytes:
         return paint
 
     return drawn_pdf(*map(painter, pages), size=size, encrypt=password)
+
+
+def scanned(pdf, *, turn=0) -> bytes:
+    """The first page as a PNG of 200 DPI, turned anticlockwise by `turn` degrees."""
+    picture = pypdfium2.PdfDocument(pdf)[0].render(200 / 72).to_pil()
+    return image_file(picture.rotate(turn, expand=True))
 
 
 def text_picture(text, size=(1000, 600), *, font_size=32, ink=0, paper=255) -> Image.Image:

@@ -52,7 +52,10 @@ FLAGS = {
     "top_p": _flag(float, "Nucleus sampling.", parser=_fraction, metavar="FLOAT"),
     "image_size": _flag(int, "The longest side sent to the model, in pixels."),
     "headers_footers": _choice(["keep", "omit"], "Running heads, feet and page numbers."),
-    "text_layer": _choice(["off", "auto"], "auto uses a page's own text where it is sound."),
+    "text_layer": _choice(
+        ["off", "auto"], "auto uses a page's own text where it is sound, as cpu does anyway."
+    ),
+    "language": _flag(str, "A hint for reading scans, such as ru or ar,en.", metavar="TAGS"),
     "verify": _choice(["sample", "full", "off"], "How much of a scan a second reader checks."),
     "fallback_model": _flag(
         str,

@@ -1,4 +1,4 @@
-"""A table that goes on from the page before gets its head again, so that no data row becomes one."""
+"""A table that goes on from the page before gets its head again, lest a data row become one."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -43,7 +43,7 @@ class _Sheet:
 
     @cached_property
     def outermost(self) -> dict[Edge, list[tuple[int, list[str]]]]:
-        """The blocks that may be running ones, from each edge inwards, with their texts in pieces."""
+        """The blocks that may run, from each edge inwards, with their texts in pieces."""
         indexes = list(range(len(self.blocks)))
         if all(block.bbox for block in self.blocks):
             indexes.sort(key=lambda at: _height(self.blocks[at]) or 0)

@@ -112,7 +112,9 @@ def test_data_of_another_postgres_version_is_refused(directory):
 
 def test_without_the_servers_the_message_says_what_to_do_instead(tmp_path, monkeypatch):
     monkeypatch.setenv("PAGEMILL_PROGRAMS_DIR", str(tmp_path))
-    monkeypatch.setattr(programs, "CHANNEL", (tmp_path / "empty-channel").as_uri())
+    monkeypatch.setattr(
+        "pagemill_core.programs.installation.CHANNEL", (tmp_path / "empty-channel").as_uri()
+    )
     with pytest.raises(SetupError, match=r"Cannot get Postgres.*PAGEMILL_URL") as failure:
         programs.install_programs(say=print)
     assert "\n" not in failure.value.detail

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from pagemill_worker.decoding.geometry import fit, turn_box
+from pagemill_core.document.boxes import turn_box
+from pagemill_worker.decoding.geometry import fit
 from pagemill_worker.decoding.interface import ImageRule
 from tests.support.documents import image_file, text_image, text_pdf
 from tests.support.pictures import dark_share, opened

@@ -277,6 +277,7 @@ def strange_script(canvas, top, rows):
                 canvas.bezier(x + 6, y + 4, *(at + chance.uniform(-3, 7) for at in (x, y) * 3))
 
 
+@pytest.mark.usefixtures("with_tesseract")
 def test_a_page_in_a_script_that_it_lacks_is_said_to_be_unreadable(engine):
     def draw(canvas):
         write(canvas, 30, 175, "12")

@@ -1,3 +1,4 @@
+import threading
 from contextlib import closing
 from dataclasses import fields, replace
 from types import SimpleNamespace
@@ -9,12 +10,15 @@ from pagemill_core.page_options import PageOptions
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.decoding.interface import Document
 from pagemill_worker.decoding.sandbox.decoder import Decoder
+from pagemill_worker.engines.chat_request import Prompt
+from pagemill_worker.engines.cpu.engine import CpuEngine
 from pagemill_worker.model_client.client import ModelClient
 from pagemill_worker.model_client.slots import Slots
 from pagemill_worker.pipeline import read_page
 from pagemill_worker.profiles.catalogue import load_catalogue
 from pagemill_worker.reading.page_run import PageRun
 from tests.support.model_server import ScriptedServer
+from tests.support.scripts import tesseract_folder
 
 PROFILES = load_catalogue(None)
 
@@ -36,7 +40,9 @@ def described(outcome, meter):
 
 @pytest.fixture(scope="session")
 def page_decoder():
-    decoder = Decoder(1, timeout_seconds=120, memory_bytes=4 << 30, max_megapixels=300)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PAGEMILL_TESSERACT_DIR", tesseract_folder())
+        decoder = Decoder(1, timeout_seconds=120, memory_bytes=4 << 30, max_megapixels=300)
     with closing(decoder):
         yield decoder
 
@@ -65,3 +71,20 @@ def read(page_decoder, model, tmp_path_factory):
 
     with closing(server):
         yield read
+
+
+@pytest.fixture(scope="session")
+def cpu_engine():
+    return CpuEngine()
+
+
+@pytest.fixture
+def read_with_cpu(read, model, cpu_engine, with_tesseract):
+    """With the real engine behind the scripted server."""
+
+    def reply(request):
+        pieces = cpu_engine.generate(Prompt.model_validate(request.body), threading.Event())
+        return "".join(piece for piece in pieces if isinstance(piece, str))
+
+    model.script = reply
+    return lambda file, **options: read(file, "cpu", changes={"temperatures": (0,)}, **options)

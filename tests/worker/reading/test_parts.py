@@ -28,7 +28,7 @@ TILE = "".join(
 
 def test_tiles_are_placed_on_the_page_with_running_heads_only_at_its_edges(read, model):
     model.script = in_turn(TILE)
-    page = read(ROLL, "cpu", changes=SMALL_EYES)
+    page = read(ROLL, "cpu", changes=SMALL_EYES, text_layer="off")
     inner = ["text"] * (2 * len(model.requests) - 2)
     assert inner
     assert [block.type for block in page.blocks] == ["header", *inner, "footer"]
@@ -50,7 +50,7 @@ def test_a_tiles_words_are_placed_on_the_page(read, model):
 
 def test_only_the_failed_tile_is_read_again(read, model):
     model.script = in_turn(CutOff(TILE), TILE)
-    page = read(ROLL, "cpu", changes=SMALL_EYES)
+    page = read(ROLL, "cpu", changes=SMALL_EYES, text_layer="off")
     assert (page.error, page.attempts) == (None, 2)
     assert len(model.requests) == len(page.blocks) / 2 + 1
 

@@ -18,7 +18,7 @@ def linked(
     """`blocks` hold the very spans that were aligned."""
     labels: dict[int, list[tuple[int, int, Link]]] = defaultdict(list)
     for box, link in links:
-        ends = defaultdict(list)
+        ends: dict[int, list[int]] = defaultdict(list)
         for token in _read_in(aligned, box):
             span, start = aligned.passages[token.text].span_at(token.start)
             if span.kind != "latex" and not span.link:

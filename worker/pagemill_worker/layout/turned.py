@@ -6,7 +6,6 @@ from dataclasses import replace
 from pagemill_core.document.blocks import Block
 from pagemill_core.document.boxes import Box, around, holds, middle, turn_box
 from pagemill_core.document.lines import Line
-from pagemill_worker.lines.words import moved
 
 LEAST_LINES = 6
 
@@ -49,7 +48,7 @@ def take_turned_insets(
 
 
 def _turned(line: Line, rotation: int) -> Line:
-    words = moved(line, lambda box: turn_box(box, rotation)).words
+    words = tuple(replace(word, bbox=turn_box(word.bbox, rotation)) for word in line.words)
     return replace(line, bbox=turn_box(line.bbox, rotation), words=words, rotation=0)
 
 

@@ -99,7 +99,7 @@ def own_letters(words: Sequence[ReadWord]) -> int:
 
 def _best(lines: Sequence[MatLike], models: Iterable[str]) -> str | None:
     """The lines need not all be in one script, so one convincing line will do."""
-    scores = {}
+    scores: dict[str, float] = {}
     for model in (model for model in models if model in tesseract.installed_models()):
         read = tesseract.read_lines(lines, model, tesseract.RAW_LINE)
         sure = [confidence_of(words) for words in read if own_letters(words) >= LEAST_LETTERS]

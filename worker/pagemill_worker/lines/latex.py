@@ -49,9 +49,6 @@ _COMMANDS = {
     "\u2126": r"\Omega ",
     "∗": "*",
     "∣": "|",
-    "#": r"\#",
-    "&": r"\&",
-    "\\": r"\setminus ",
     **{
         symbol: f"\\{name} "
         for symbol, name in re.findall(

@@ -89,7 +89,7 @@ class Recogniser:
 
         In doubt it is read at full size too. The two seldom go wrong in the same place.
         """
-        if strip.height >= TALL * strip.width:
+        if strip.width < MIN_WIDTH / HEIGHT * strip.height:
             return self.read(page, strip)
         crop = strip.cut_from(page)
         margin = len(crop) // 8

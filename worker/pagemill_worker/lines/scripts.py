@@ -100,7 +100,9 @@ def _picture(page: MatLike, line: Transcript) -> MatLike:
     )
     grey = grey if np.median(grey) >= grey.mean() else 255 - grey
     paper = float(np.percentile(grey, 70))
-    return cv2.copyMakeBorder(grey, *[MARGIN] * 4, cv2.BORDER_CONSTANT, value=(paper,))
+    return cv2.copyMakeBorder(
+        grey, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_CONSTANT, value=(paper,)
+    )
 
 
 def _read(

@@ -58,7 +58,11 @@ def read_lines(lines: Sequence[MatLike], models: str, mode: str = ONE_LINE) -> l
     words: list[list[ReadWord]] = [[] for _ in lines]
     for row in table.translate(_DIRECTION_MARKS).split("\n"):
         if (cells := row.split("\t"))[0] == _WORD_LEVEL and len(cells) == 12 and cells[11].strip():
-            left, width, confidence = int(cells[6]), int(cells[8]), min(float(cells[10]) / _CLEAN, 1)
+            left, width, confidence = (
+                int(cells[6]),
+                int(cells[8]),
+                min(float(cells[10]) / _CLEAN, 1),
+            )
             words[int(cells[1]) - 1].append(
                 ReadWord(cells[11].strip(), left, left + width, confidence)
             )
@@ -97,7 +101,7 @@ def _run(pictures: Sequence[MatLike], flags: Sequence[str], outputs: Sequence[st
     with tempfile.TemporaryDirectory(prefix="pagemill-lines-") as folder:
         source, result = Path(folder, "lines.tif"), Path(folder, "result")
         cv2.imwritemulti(str(source), list(pictures))
-        command = [str(find_tesseract()), source, result, *flags]
+        command = [str(find_tesseract()), str(source), str(result), *flags]
         try:
             environment = os.environ | {"OMP_THREAD_LIMIT": "1"}
             subprocess.run(

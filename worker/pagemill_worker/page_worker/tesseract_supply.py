@@ -25,7 +25,7 @@ class TesseractSupply:
         self._turn, self._next_try = threading.Lock(), 0.0
 
     def provide_for(self, page: Page, options: PageOptions, *, had_it: bool) -> bool:
-        """Whether the page is worth reading again. `had_it` is how things stood when it was read."""
+        """Whether the page is worth reading again. `had_it` is as of its first reading."""
         if had_it or not (self._installation and _needs_it(page, options)):
             return False
         with self._turn:

@@ -99,6 +99,7 @@ class ProfileFields(Fields):
     retry_top_p: _TopP = None
     request_fields: _RequestFields | None = None
     layout: LayoutFields | None = None
+    text_layer: Literal["off", "auto"] | None = None
     backend: Backend | None = None
     context_size: _Count | None = None
     slots: Annotated[int, Field(ge=1, le=4096)] | None = None

@@ -99,10 +99,8 @@ class Graphics:
         level = self._straight(self._edges(across=True), 2.5, across=True)
         # A post has no edges where a rule crosses it.
         upright = self._edges(across=False)
-        upright = (
-            self._straight(upright | level, 1.4 if self._shows_text else 1.1, across=False)
-            & upright
-        )
+        crossed, ems = cv2.bitwise_or(upright, level), 1.4 if self._shows_text else 1.1
+        upright = cv2.bitwise_and(self._straight(crossed, ems, across=False), upright)
         yield from self._rulings_in(level, across=True)
         yield from self._rulings_in(upright, across=False)
 

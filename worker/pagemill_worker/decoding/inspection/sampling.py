@@ -63,7 +63,9 @@ def _in_another_script(marks: Marks, runs: list[GlyphRun]) -> PageSample | None:
     if found.is_upside_down:
         return PageSample(is_upside_down=True)
     lines, densities = [], []
-    for run, read in zip(chosen, tesseract.read_lines(strips, found.model, tesseract.RAW_LINE), strict=True):
+    for run, read in zip(
+        chosen, tesseract.read_lines(strips, found.model, tesseract.RAW_LINE), strict=True
+    ):
         # The ends cut through a word, unless the script has no spaces.
         inner = read[1:-1] or read
         (x, y), (width, height) = run.centre, marks.size

@@ -26,7 +26,7 @@ def mark_links(words: Sequence[PdfWord], links: Sequence[tuple[Box, Link]]) -> N
         for index in np.flatnonzero(
             is_level & (2 * shared > np.minimum(right - left, box[2] - box[0]))
         ):
-            words[index].link = link
+            words[int(index)].link = link
 
 
 def mark_struck(words: Sequence[PdfWord], bare: Pixels) -> None:

@@ -29,7 +29,7 @@ _PADDING = 24
 
 
 def find(graphics: Graphics, known: Sequence[Line], size: Size) -> list[Strip]:
-    strips = []
+    strips: list[Strip] = []
     for left, top, right, bottom in _areas(graphics.unexplained_edges):
         part = cv2.cvtColor(graphics.grey[top:bottom, left:right], cv2.COLOR_GRAY2BGR)
         found = shared_detector().find(part, round(DETECTOR_SCALE * max(part.shape)))
@@ -92,7 +92,5 @@ def _areas(edges: Pixels) -> list[tuple[int, int, int, int]]:
 
 def _is_lettered(edges: Pixels) -> bool:
     """Dense strokes, where a chart's curves and bars leave their box mostly empty."""
-    height, width = edges.shape
-    return max(width, height) > 14 and cv2.countNonZero(edges) > 0.25 * width * height * min(
-        1, 40 / min(width, height)
-    )
+    short, long = sorted(pixels.size_of(edges))
+    return long > 14 and cv2.countNonZero(edges) > 0.25 * long * min(short, 40)

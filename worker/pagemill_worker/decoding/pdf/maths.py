@@ -215,7 +215,7 @@ class _Stacks:
 def _symbols(word: PdfWord) -> str:
     if word.typeface.has_large_symbols:
         return "".join(_LARGE.get(c, "\ufffd") if c.isascii() else c for c in word.text)
-    return word.text
+    return word.text.replace("\\", "∖") if word.typeface.maths else word.text
 
 
 def _centre_on_axis(part: Placed, parts: Sequence[Placed], size: Size) -> None:
@@ -295,7 +295,8 @@ def _latex(parts: Sequence[Placed]) -> str | None:
     """Of one row, with its scripts. None where a character has no known spelling."""
     if not parts:
         return None
-    main, written = max(parts, key=lambda part: (round(part.height), not part.word.latex)), []
+    main = max(parts, key=lambda part: (round(part.height), not part.word.latex))
+    written: list[str | None] = []
 
     def is_script(part: Placed) -> bool:
         shift = abs(part.baseline - main.baseline) / main.height

@@ -22,7 +22,7 @@ from pagemill_worker.engines.cpu.ink import (
     true_spans,
     with_superscripts,
 )
-from pagemill_worker.engines.cpu.spacing import spaced, is_typed
+from pagemill_worker.engines.cpu.spacing import is_typed, spaced
 from pagemill_worker.layout.text_patterns import ends_sentence, is_wide, word_count
 from pagemill_worker.lines import bidi
 from pagemill_worker.lines.recognition import Transcript

@@ -1,12 +1,11 @@
 """Where a line's spaces are. The recogniser guesses; a line's ink and pitch can tell."""
 
 import statistics
-from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from pagemill_worker.engines.cpu.ink import Mask, Places, true_spans
+from pagemill_worker.engines.cpu.ink import Mask, true_spans
 from pagemill_worker.layout.text_patterns import is_wide
 from pagemill_worker.lines.recognition import Transcript
 
@@ -46,8 +45,8 @@ def spaced(line: Transcript, core: Mask, em: float) -> list[str]:
     pairs = list(pairwise(at for at, character in enumerate(characters) if character.strip()))
     gaps = [_gap(core, places[before], places[after]) / em for before, after in pairs]
     usual = statistics.median(gaps or [0])
-    is_spread = len(gaps) > 3 and np.percentile(gaps, 25) > LETTER_SPACING
-    is_spread = is_spread and _has_letters_alone(line.text)
+    is_loose = len(gaps) > 3 and sorted(gaps)[len(gaps) // 4] > LETTER_SPACING
+    is_spread = is_loose and _has_letters_alone(line.text)
     for (before, after), gap in zip(pairs, gaps, strict=True):
         if is_spread:
             characters[before + 1 : after] = [""] * (after - before - 1)
@@ -62,7 +61,9 @@ def _is_half_seen(line: Transcript, at: int, gap: float) -> bool:
     """The model gave a space some chance, and the ink has a gap."""
     chance, character = line.spaces[at], line.characters[at]
     is_wide_enough = gap > (0.12 if chance > LIKELY_SPACE else 0.27)
-    return chance >= FAINT_SPACE and is_wide_enough and (character.isalpha() or character.isdecimal())
+    return (
+        chance >= FAINT_SPACE and is_wide_enough and (character.isalpha() or character.isdecimal())
+    )
 
 
 def _has_letters_alone(text: str) -> bool:
@@ -74,5 +75,3 @@ def _has_letters_alone(text: str) -> bool:
 def _gap(core: Mask, left: float, right: float) -> int:
     blank = core[:, round(left) : round(right)].sum(axis=0) == 0
     return max((end - start for start, end in true_spans(blank)), default=0)
-
-

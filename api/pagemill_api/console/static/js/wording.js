@@ -21,6 +21,7 @@ const WARNINGS = {
   shortened: "An earlier reading was much longer, so text may be missing. Compare with the image.",
   disagrees: "This reading differs from what the page shows. Compare it with the image.",
   unreadable: "Some writing could not be read. Retry the page with another model.",
+  attachments: "This PDF holds other documents, which were not read. Submit each by itself.",
   unverified: "The second reader broke off, so this reading is not checked.",
 };
 
@@ -152,7 +153,7 @@ export function optionsSummary(options) {
     options.pages?.trim() ? `Pages ${options.pages}` : "All pages",
     options.model,
     options.priority !== "normal" && `${options.priority} priority`,
-    options.text_layer && "own text where it is sound",
+    { auto: "own text where it is sound", off: "from the image" }[options.text_layer],
     options.headers_footers && "without running heads and feet",
     options.figures && "figures kept",
   );
