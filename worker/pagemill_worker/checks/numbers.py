@@ -159,13 +159,24 @@ def _differs_in_marks(evidence: Evidence, own: Token, other: Token) -> bool:
         # A dash that opens a line may be a bullet, which the reading has made a list of.
         return page.is_amount or page.before.strip() != "-" or not _has_words(evidence, own)
     if is_exact and read.minus and not page.may_be_negative:
-        return True
+        return not _follows_a_dash(evidence, own)
     if page.decimals != read.decimals:
         # The second reader may overlook a point, but does not imagine one.
         return is_exact or page.decimals is not None
     # 1,500 is not 1.500, although either may be written for 1500.
     is_other_mark = page.number != read.number and len(page.number) == len(read.number)
     return is_exact and is_other_mark and not page.decimals
+
+
+def _follows_a_dash(evidence: Evidence, own: Token) -> bool:
+    """One at the far side of its cell, or at the end of the line above."""
+    line = evidence.lines[own.text]
+    if any(map(str.isalnum, line.text[: own.start])):
+        return False
+    left, top, _, bottom = line.bbox
+    beside = [x for x in evidence.lines if top < middle(x.bbox)[1] < bottom and x.bbox[0] < left]
+    before = max(beside, key=lambda x: x.bbox[0], default=evidence.lines[own.text - 1])
+    return before.text.rpartition(" ")[2] in ("-", "−", "–")
 
 
 def _has_words(evidence: Evidence, own: Token) -> bool:

@@ -27,6 +27,11 @@ _RESUMED = re.compile(r"^(?:[,˓]?→|↪)")
 def mark_code(lines: list[LineBox]) -> list[LineBox]:
     """On a page that is typed throughout, such as a letter or a receipt, the face says nothing."""
     typed = [line for line in lines if _is_typed(line)]
+    typed += (
+        [x for x in lines if not x.is_exact and x not in typed and _is_in_step(x, typed)]
+        if typed
+        else []
+    )
     share = sum(len(line.text) for line in typed) / (sum(len(line.text) for line in lines) or 1)
     is_program = sum(bool(_SYNTAX.search(line.text)) for line in typed) > max(1, 0.15 * len(typed))
     is_exact = all(source.source == "text_layer" for line in typed for source in line.sources)
@@ -108,6 +113,17 @@ def _is_typed(line: LineBox) -> bool:
             prose += sum(map(str.isalnum, span.text[: max(end - at, 0)]))
         at += len(span.text)
     return not prose
+
+
+def _is_in_step(line: LineBox, typed: Sequence[LineBox]) -> bool:
+    """A scanned line whose face was not told, next to a typed one with characters as wide."""
+    pitch = line.width / len(line.text)
+    return any(
+        abs(line.y - other.y) < 1.8 * line.size
+        and line.overlap_across(other) > 0
+        and abs(other.width / len(other.text) - pitch) < 0.06 * pitch
+        for other in typed[:MOST_COLUMNS]
+    )
 
 
 def _opens(line: LineBox, above: list[Shape], below: list[Shape]) -> bool:

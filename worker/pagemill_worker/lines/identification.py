@@ -103,6 +103,6 @@ def _best(lines: Sequence[MatLike], models: Iterable[str]) -> str | None:
     for model in (model for model in models if model in tesseract.installed_models()):
         read = tesseract.read_lines(lines, model, tesseract.RAW_LINE)
         sure = [confidence_of(words) for words in read if own_letters(words) >= LEAST_LETTERS]
-        if max(sure, default=0) >= CONVINCING:
+        if sure := [each for each in sure if each >= CONVINCING]:
             scores[model] = sum(sure) * (1 if scores else _HEAD_START)
     return max(scores, key=scores.__getitem__, default=None)

@@ -36,7 +36,7 @@ def illegible(
     *,
     is_whole_page: bool = True,
 ) -> tuple[Finding, ...]:
-    foreign = [each for each in transcripts if each.is_foreign]
+    foreign = [each for each in transcripts if each.is_foreign and not each.model]
     if _length(foreign) >= LEAST_FOREIGN_EMS and not tesseract.installed_models() >= USUAL_MODELS:
         return (Finding(UNREADABLE, NEEDS_TESSERACT, _around(foreign, size)),)
     if rough := _roughly_read(transcripts):

@@ -14,7 +14,7 @@ from pagemill_worker.lines.identification import confidence_of, identify, models
 from pagemill_worker.lines.recognition import HEIGHT, Transcript
 from pagemill_worker.lines.tesseract import ReadWord
 
-MOST_SCRIPTS = 3
+MOST_MODELS = 4
 LEAST_EMS = 3.0
 UNREAD_EMS = 1.8
 """Writing this long between two characters that were read is a word that was skipped."""
@@ -46,10 +46,19 @@ def with_other_scripts(
         return lines
     level = [at for at, line in enumerate(lines) if line.direction == "across"]
     pictures = {at: _picture(page, lines[at]) for at in level}
-    for attempt in range(MOST_SCRIPTS):
-        left = sorted((at for at in level if lines[at].is_foreign), key=lambda at: -lines[at].ems)
+    for _ in range(MOST_MODELS):
+        left = sorted(
+            (at for at in level if lines[at].is_foreign), key=lambda at: _urgency(lines[at])
+        )
         if left:
-            is_thorough = sum(lines[at].ems for at in left) > (10 if attempt else 20)
+            is_thorough = (
+                sum(
+                    lines[at].ems
+                    for at in left
+                    if lines[at].confidence < GUESSED or not lines[at].model
+                )
+                > 20
+            )
             found = identify([pictures[at] for at in left], likely, is_thorough=is_thorough)
             model = found.model if found and not found.is_upside_down else None
         else:
@@ -62,6 +71,11 @@ def with_other_scripts(
             if _is_better(words, lines[at]):
                 lines[at] = _transcript(lines[at], words, pictures[at].shape[1], model)
     return lines
+
+
+def _urgency(line: Transcript) -> tuple[bool, float]:
+    """Lines of which nothing was made come first, and the longest of those."""
+    return bool(line.model) and line.confidence >= GUESSED, -line.ems
 
 
 def _is_misread(line: Transcript, is_vietnamese: bool) -> bool:
@@ -131,12 +145,13 @@ def _is_better(words: Sequence[ReadWord], line: Transcript) -> bool:
     """PP-OCR keeps what it can spell: figures, and lines in its own scripts."""
     own, sure = own_letters(words), confidence_of(words)
     if line.model:
-        return own > 0 and sure > line.confidence
+        return own > 0 and sure > line.confidence + 0.06
     if line.is_foreign:
         return own > 0 and sure >= 0.3
-    return (own > 1 or (own == 1 and not line.text.isascii())) and (
-        sure >= GOOD or (sure >= 0.5 and line.confidence < 0.93)
-    )
+    if line.confidence > 0.97 and 2 * own < sum(map(str.isalpha, line.text)):
+        return False
+    is_own = own > 1 or (own == 1 and not line.text.isascii())
+    return is_own and (sure >= GOOD or (sure >= 0.5 and line.confidence < 0.93))
 
 
 def _transcript(line: Transcript, words: Sequence[ReadWord], width: int, model: str) -> Transcript:
@@ -155,9 +170,9 @@ def _transcript(line: Transcript, words: Sequence[ReadWord], width: int, model: 
         )
         confidences += [word.confidence] * (len(word.text) + 1)
     spaces = [0.0] * (len(characters) - 1)
-    return Transcript(
-        line.strip, characters[1:], positions[1:], spaces, confidences[1:], "across", model=model
-    )
+    read = Transcript(line.strip, characters[1:], positions[1:], spaces, confidences[1:], "across")
+    # Another script or language may read it better.
+    return replace(read, model=model, is_foreign=read.confidence < GOOD and line.ems >= LEAST_EMS)
 
 
 def _in_printed_order(words: Sequence[ReadWord]) -> list[ReadWord]:

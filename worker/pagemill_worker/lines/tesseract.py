@@ -24,7 +24,8 @@ ONE_LINE, RAW_LINE, SCRIPT_ALONE = "7", "13", "0"
 _WORD_LEVEL = "5"
 _CLEAN = 96
 """Its confidence in clean print."""
-_DIRECTION_MARKS = dict.fromkeys((0x200E, 0x200F))
+# It marks directions, and its Greek has the micro sign for mu.
+_PLAIN = {0x200E: None, 0x200F: None, 0xB5: "μ"}
 _SCRIPT = re.compile(r"Rotate: (\d+).*Script: (\w+)", re.DOTALL)
 
 
@@ -56,7 +57,7 @@ def read_lines(lines: Sequence[MatLike], models: str, mode: str = ONE_LINE) -> l
     flags = ["-l", models, "--psm", mode, "--dpi", "300", *(x for s in settings for x in ("-c", s))]
     table, text = _run(lines, flags, ["tsv", "txt"]) if lines else ("", "")
     words: list[list[ReadWord]] = [[] for _ in lines]
-    for row in table.translate(_DIRECTION_MARKS).split("\n"):
+    for row in table.translate(_PLAIN).split("\n"):
         if (cells := row.split("\t"))[0] == _WORD_LEVEL and len(cells) == 12 and cells[11].strip():
             left, width, confidence = (
                 int(cells[6]),
@@ -66,7 +67,7 @@ def read_lines(lines: Sequence[MatLike], models: str, mode: str = ONE_LINE) -> l
             words[int(cells[1]) - 1].append(
                 ReadWord(cells[11].strip(), left, left + width, confidence)
             )
-    pages = iter(text.translate(_DIRECTION_MARKS).split("\f"))
+    pages = iter(text.translate(_PLAIN).split("\f"))
     return [_as_spaced(own, next(pages, "")) for own in words]
 
 

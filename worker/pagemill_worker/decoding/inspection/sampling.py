@@ -39,7 +39,8 @@ def sample_page(marks: Marks, known: Sequence[Box]) -> PageSample:
     runs, lines, densities, illegible_in_a_row = _runs(marks, known), [], [], 0
     for run in islice(_spread(marks, runs) if runs else (), MOST_TRIES):
         lines.append(line := _read(marks, run))
-        if (line.confidence or 0) >= LEGIBLE:
+        # Of a script that it lacks, the recogniser may be sure of a comma.
+        if (line.confidence or 0) >= LEGIBLE and any(map(str.isalnum, line.text)):
             length = min(run.length, _CUT_WIDTH / marks.strip_scale(run))
             densities.append((sum(map(str.isalnum, line.text)) + _CUT_CHARACTERS) / length)
             illegible_in_a_row = 0

@@ -37,16 +37,20 @@ class Reader:
         self, page: MatLike, stop: threading.Event, languages: Sequence[str] = ()
     ) -> list[Transcript]:
         """Takes a BGR page. Some may be empty. Once `stop` is set, the result is incomplete."""
-        lines = self._with_turned_cells(page, self._look(page, USUAL_SIDE, stop))
-        lines = lines if stop.is_set() else with_other_scripts(page, lines, languages)
+
+        def look(page: MatLike, side: int) -> list[Transcript]:
+            lines = self._with_turned_cells(page, self._look(page, side, stop))
+            return lines if stop.is_set() else with_other_scripts(page, lines, languages)
+
+        lines = look(page, USUAL_SIDE)
         if sum(bool(line.text) for line in lines) < FEW_LINES:
             # Huge letters show only from afar; close up, bits of their edges pass for lines.
-            afar = self._look(page, POSTER_SIDE, stop)
+            afar = look(page, POSTER_SIDE)
             lines = afar if _area_read(afar) > 2 * _area_read(lines) else lines
         for side in LAST_RESORT_SIDES:
             if not any(line.text for line in lines):
                 stretched = cv2.normalize(page, page.copy(), 0, 255, cv2.NORM_MINMAX)
-                lines = self._look(stretched, side, stop) or lines
+                lines = look(stretched, side) or lines
         return lines
 
     def legible(self, page: MatLike, transcripts: list[Transcript]) -> list[Transcript]:
@@ -86,4 +90,8 @@ class Reader:
 
 
 def _area_read(lines: list[Transcript]) -> float:
-    return sum(line.strip.width * line.strip.height for line in lines if line.confidence > 0.8)
+    return sum(
+        line.strip.width * line.strip.height
+        for line in lines
+        if line.confidence > 0.8 or (line.is_foreign and line.ems > 10)
+    )
