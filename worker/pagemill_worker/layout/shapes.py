@@ -126,6 +126,8 @@ def rows_of(shapes: Iterable[S]) -> list[list[S]]:
 
 
 def _beside(one: Shape, other: Shape) -> bool:
+    if one.top >= other.bottom or other.top >= one.bottom:
+        return False
     level = one.overlap_down(other) > 0.45 * min(one.height, other.height)
     return level and one.overlap_across(other) <= 0.5 * min(one.width, other.width)
 

@@ -48,6 +48,7 @@ _COMMANDS = {
     "∆": r"\Delta ",
     "\u2126": r"\Omega ",
     "∗": "*",
+    "\u0338": r"\not ",
     "∣": "|",
     **{
         symbol: f"\\{name} "

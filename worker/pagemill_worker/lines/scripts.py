@@ -22,6 +22,8 @@ GUESSED = 0.72
 GOOD = 0.89
 MISREAD = 0.7
 """The most confidence that is left to a line in which PP-OCR is sure, and wrong."""
+THOROUGH = 0.3
+"""With this part of the writing unread, it is worth trying every script."""
 MARGIN = 10
 
 _GREEK = re.compile("[\u0370-\u03ff]")
@@ -51,14 +53,8 @@ def with_other_scripts(
             (at for at in level if lines[at].is_foreign), key=lambda at: _urgency(lines[at])
         )
         if left:
-            is_thorough = (
-                sum(
-                    lines[at].ems
-                    for at in left
-                    if lines[at].confidence < GUESSED or not lines[at].model
-                )
-                > 20
-            )
+            unread = sum(lines[at].ems for at in left if not _urgency(lines[at])[0])
+            is_thorough = unread > max(20, THOROUGH * sum(line.ems for line in lines))
             found = identify([pictures[at] for at in left], likely, is_thorough=is_thorough)
             model = found.model if found and not found.is_upside_down else None
         else:

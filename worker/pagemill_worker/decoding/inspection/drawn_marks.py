@@ -22,21 +22,29 @@ MOST_MARKS = 2000
 _LIKE_A_BOX = f"{CHECK_BOXES}□■口区凶図囚冈Xx×✓✔✗✘√"
 
 
-def check_boxes(grey: Pixels, shown: Pixels, em: int) -> Iterator[tuple[PixelBox, bool]]:
+def thin_ink(grey: Pixels, em: int) -> Pixels:
+    """255 on marks that are darker than their surroundings, and thinner than half an em."""
+    depth = cv2.morphologyEx(
+        grey, cv2.MORPH_BLACKHAT, np.ones((max(5, em // 2) | 1,) * 2, np.uint8)
+    )
+    return cv2.threshold(depth, CONTRAST, 255, cv2.THRESH_BINARY)[1]
+
+
+def check_boxes(ink: Pixels, shown: Pixels, em: int) -> Iterator[tuple[PixelBox, bool]]:
     """Square frames about as large as a capital, and whether each holds a mark on `shown`."""
     side = max(5, round(0.5 * em))
-    ink = cv2.threshold(_strokes(grey, side), CONTRAST, 255, cv2.THRESH_BINARY)[1]
     across, down = (
         cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones(shape, np.uint8))
         for shape in ((1, side | 1), (side | 1, 1))
     )
     frames = cv2.bitwise_or(across, down)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(frames)
-    width, height = stats[:, 2], stats[:, 3]
-    is_square = (np.abs(width - height) <= 0.15 * height) & (height > 0.55 * em) & (height < 2 * em)
-    for label in np.flatnonzero(is_square)[:MOST_MARKS].tolist():
-        left, top, wide, high, _ = stats[label].tolist()
-        frame = labels[top : top + high, left : left + wide] == label
+    outlines = cv2.findContours(frames, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    # An outline that runs the other way round is that of a hole, such as a table's cell.
+    outer = (each for each in outlines[: 10 * MOST_MARKS] if cv2.contourArea(each, True) < 0)
+    for left, top, wide, high in map(cv2.boundingRect, outer):
+        if abs(wide - high) > 0.15 * high or not 0.55 * em < high < 2 * em:
+            continue
+        frame = frames[top : top + high, left : left + wide] > 0
         rim = max(2, round(0.22 * high))
         sides = (
             frame[:rim].any(0),
@@ -131,10 +139,8 @@ def dash_in_a_row(dash: Box, lines: Sequence[Line]) -> Line | None:
     return None
 
 
-def lone_dashes(grey: Pixels, explained: Pixels, em: int) -> Iterator[PixelBox]:
+def lone_dashes(ink: Pixels, em: int) -> Iterator[PixelBox]:
     """Short level strokes with clean paper all around."""
-    ink = cv2.threshold(_strokes(grey, max(5, em // 2)), CONTRAST, 255, cv2.THRESH_BINARY)[1]
-    ink = cv2.subtract(ink, explained)
     outlines = cv2.findContours(ink, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
     for left, top, width, height in map(cv2.boundingRect, outlines[:MOST_MARKS]):
         if 0.2 * em <= width <= 1.1 * em and height <= min(0.2 * em, width / 1.7):
@@ -143,8 +149,3 @@ def lone_dashes(grey: Pixels, explained: Pixels, em: int) -> Iterator[PixelBox]:
             ]
             if cv2.countNonZero(around) <= width * height:
                 yield left, top, left + width, top + height
-
-
-def _strokes(grey: Pixels, width: int) -> Pixels:
-    """How much darker than its surroundings each pixel of a thin mark is."""
-    return cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((width | 1,) * 2, np.uint8))

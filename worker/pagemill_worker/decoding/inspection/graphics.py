@@ -14,6 +14,7 @@ from pagemill_worker.decoding.inspection.drawn_marks import (
     check_boxes,
     dash_in_a_row,
     lone_dashes,
+    thin_ink,
     with_check_box,
 )
 from pagemill_worker.layout.text_patterns import list_marker, word_count
@@ -53,13 +54,13 @@ class Graphics:
         if self._is_bare:
             return list(lines)
         size, em = (self._width, self._height), self._em
-        lines = list(lines)
-        for box, is_ticked in check_boxes(self.grey, shown, em):
+        lines, ink = list(lines), thin_ink(self.grey, em)
+        for box, is_ticked in check_boxes(ink, shown, em):
             lines = with_check_box(lines, fraction_box(box, size), is_ticked, size)
             self._text[box[1] - 1 : box[3] + 1, box[0] - 1 : box[2] + 1] = 255
         lines = [self._with_bullet(line) for line in lines]
         explained = cv2.dilate(cv2.bitwise_or(self._ruled, self._text), np.ones((3, 3), np.uint8))
-        dashes = [fraction_box(box, size) for box in lone_dashes(self.grey, explained, em)]
+        dashes = [fraction_box(box, size) for box in lone_dashes(cv2.subtract(ink, explained), em)]
         free = (d for d in dashes if not any(holds(box, middle(d)) for box in self.pictures))
         return lines + [line for dash in free if (line := dash_in_a_row(dash, lines))]
 

@@ -43,7 +43,7 @@ def read_own_text(page: PdfPage, rule: OwnTextRule) -> OwnReading | None:
     if 2 * sum(word.painted for word in words) <= len(words):
         return None
     size = geometry.scaled(page.size, _scale(page.size))
-    picture = pixels.grey(page.draw(size))
+    picture = page.draw(size, in_grey=True)
     if not (text := PageText(words, picture)):
         return None
     rotation = text.rotation
@@ -51,7 +51,7 @@ def read_own_text(page: PdfPage, rule: OwnTextRule) -> OwnReading | None:
         rotation = 0
     known, doubtful = _by_trust(_with_maths(page, text.words, size))
     with page.content.without_text():
-        bare = pixels.grey(page.draw(size))
+        bare = page.draw(size, in_grey=True)
     rest = _without(known, picture, bare)
     decorations.mark_links(known, page.content.links())
     decorations.mark_struck(known, bare)

@@ -54,7 +54,7 @@ def read(
     closer = size_read(size)
     drawn = pixels.turn(page.draw(geometry.turn_size(closer, rotation)), rotation)
     drawn = cv2.cvtColor(drawn, cv2.COLOR_GRAY2BGR) if drawn.ndim == 2 else drawn
-    transcripts = [shared_recogniser().read(drawn, strip.scaled(CLOSER)) for strip in strips]
+    transcripts = [shared_recogniser().read_best(drawn, strip.scaled(CLOSER)) for strip in strips]
     transcripts = with_other_scripts(drawn, transcripts, languages)
     sure = (t for t in transcripts if t.confidence >= SURE and sum(map(str.isalnum, t.text)) > 1)
     return transcripts, [_one_em_high(as_line(each, closer)) for each in sure]

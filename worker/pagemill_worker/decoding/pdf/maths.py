@@ -31,6 +31,8 @@ _LARGE = dict(
     ),
     **dict(zip("TXYZ[\\hijklmnopqrs", "⋂∑∏∫⋃⋂[]⌊⌋⌈⌉{}√√√√", strict=True)),
 )
+# Its font of other symbols has no digits or small letters, so these can only be bare codes.
+_SYMBOLS = str.maketrans("0123689bcdefghijknpr\\", "′∞∈∋\u0338∀∃⌊⌋⌈⌉{}⟨⟩|‖∖√∇∖")
 _ACCENTS = {
     "ˆ": "hat",
     "^": "hat",
@@ -215,6 +217,8 @@ class _Stacks:
 def _symbols(word: PdfWord) -> str:
     if word.typeface.has_large_symbols:
         return "".join(_LARGE.get(c, "\ufffd") if c.isascii() else c for c in word.text)
+    if word.typeface.name.startswith(("CMSY", "CMBSY")):
+        return word.text.translate(_SYMBOLS)
     return word.text.replace("\\", "∖") if word.typeface.maths else word.text
 
 

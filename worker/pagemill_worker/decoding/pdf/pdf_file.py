@@ -208,18 +208,17 @@ class PdfPage:
         for picture in self.content.pictures:
             check_pixels(picture.size, max_megapixels)
 
-    def draw(self, size: Size, box: Box = WHOLE_PAGE) -> Pixels:
+    def draw(self, size: Size, box: Box = WHOLE_PAGE, *, in_grey: bool = False) -> Pixels:
         if box == WHOLE_PAGE and len(pictures := self.content.pictures) == 1:
             scan = scans.draw(self.handle, pictures[0], size, self._stream.heads)
             if scan is not None:
-                return scan
+                return pixels.grey(scan) if in_grey else scan
         width, height = size
         whole = (width / (box[2] - box[0]), height / (box[3] - box[1]))
         place = [round(n) for n in (-box[0] * whole[0], -box[1] * whole[1], *whole)]
-        canvas = np.full((height, width, 3), 255, np.uint8)
-        bitmap = raw.FPDFBitmap_CreateEx(
-            width, height, raw.FPDFBitmap_BGR, canvas.ctypes.data, width * 3
-        )
+        canvas = np.full((height, width) if in_grey else (height, width, 3), 255, np.uint8)
+        kind = raw.FPDFBitmap_Gray if in_grey else raw.FPDFBitmap_BGR
+        bitmap = raw.FPDFBitmap_CreateEx(width, height, kind, canvas.ctypes.data, canvas.strides[0])
         try:
             raw.FPDF_RenderPageBitmap(bitmap, self.handle, *place, 0, raw.FPDF_ANNOT)
             if self.handle.formenv:

@@ -76,19 +76,21 @@ def _tokens(run: Run, *, with_maths: bool) -> list[Token]:
         return _right_to_left_tokens(parts, bidi.reads_right_to_left(text))
     if len(parts[0].word.text) == 1 and _is_bullet(parts[0]):
         _respelt(parts[0], "•")
-    if with_maths:
+    has_leader = text.count(".") + text.count("…") >= LEAST_DOTS_IN_A_LEADER
+    has_leader = has_leader and bool(_LEADER.search(text))
+    if with_maths and not has_leader:
         parts = maths.with_inline_formulas(parts)
     tokens, right = [[parts[0]]], parts[0].right
     for part in parts[1:]:
         joined = part.word.joined
-        widest = NARROWEST_SPACE * (2 if part.word.text[0] in ".,;)" else 1) * run.main.height
+        widest = NARROWEST_SPACE * (3 if part.word.text[0] in ".,;)" else 1) * run.main.height
         if joined or (joined is None and part.left - right < widest):
             tokens[-1].append(part)
             right = max(right, part.right)
         else:
             tokens.append([part])
             right = part.right
-    if text.count(".") + text.count("…") >= LEAST_DOTS_IN_A_LEADER:
+    if has_leader:
         tokens = _with_short_leaders(tokens)
     singles = sum([len(part.word.text) == 1 for part in parts])
     return _without_letter_spacing(tokens) if singles >= LEAST_SPACED_LETTERS - 1 else tokens
@@ -242,7 +244,9 @@ def _word(token: Token, main: Placed, box: Box, styled: bool) -> Word:
 def _spans(part: Placed, main: Placed, is_attached: bool) -> Iterator[Span]:
     word, typeface = part.word, part.word.typeface
     if word.latex:
-        yield Span(word.latex, "latex")
+        # The mark after a formula is the sentence's.
+        latex = word.latex.rstrip(",.;")
+        yield from (Span(latex, "latex"), *sliced((Span(word.latex),), len(latex)))
         return
     text, script = word.text, _script(part, main, is_attached)
     if script and _SMALL_NUMBER.fullmatch(text):
