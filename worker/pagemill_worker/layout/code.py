@@ -165,6 +165,8 @@ def _block(lines: list[LineBox]) -> BlockBox:
 def _spaced(words: list[Word], margin: float, pitch: float) -> str:
     text, end = "", margin
     for word in words:
-        gap = min(round((word.bbox[0] - end) / pitch), MOST_COLUMNS)
-        text, end = text + " " * max(gap, bool(text)) + word.text, word.bbox[2]
+        column = min(round((word.bbox[0] - margin) / pitch), MOST_COLUMNS)
+        # One space stays one, even where the typesetter has stretched it.
+        is_placed = not text or word.bbox[0] - end > 1.5 * pitch
+        text, end = (text + " " * bool(text)).ljust(column * is_placed) + word.text, word.bbox[2]
     return text

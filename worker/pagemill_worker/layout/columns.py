@@ -124,6 +124,9 @@ def _parts_columns(gutter: _Gutter, em: float) -> bool:
     right = [row[0] for row in rows_of(gutter.right) if isinstance(row[0], LineBox)]
     if not left or not right or (_is_list(left) and _is_list(right)):
         return True
+    # Terms that stand out to the left of their definitions, each on a line of its own.
+    if len(left) < 40 and not any(a.overlap_down(b) > 0 for a in left for b in right):
+        return False
     terse, wordy = sorted((left, right), key=lambda side: (_wrapping(side), len(side)))
     longest = max(len(left), len(right))
     both_prose = _wrapping(terse) >= SOME_PROSE or sum(line.wraps for line in terse) > 2
