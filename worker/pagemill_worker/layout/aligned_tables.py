@@ -29,7 +29,6 @@ ROW_GAP = 3.0
 """Both in ems."""
 MAX_LONE_ROWS = 5
 
-_TICK = re.compile(r"[$€£]?(-?[0-9][0-9,]*(?:\.[0-9]+)?)%?")
 _EQUATION_NUMBER = re.compile(r"\([0-9]{1,3}(?:\.[0-9]{1,3})?[a-z]?\)")
 
 
@@ -150,7 +149,6 @@ def _table(rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner) -> Block
     )
     if (
         len(columns) < 2
-        or _is_chart(entries, len(columns))
         or untidy > 0.3 * len(cells)
         or len(cells) < max(0.4 * len(full) * len(columns), 4 if rules else 6)
         or not (rules or _apart(columns, full, em))
@@ -172,17 +170,6 @@ def _table(rows: Sequence[Row], rules: Sequence[Shape], joiner: Joiner) -> Block
     ]
     lines = [line for record in records for entry in record for line in entry.lines]
     return BlockBox.of(Table(tuple(map(tuple, grid))), lines, area)
-
-
-def _is_chart(rows: Sequence[list[Entry]], width: int) -> bool:
-    """Scattered labels beside an axis, whose figures fall in even steps."""
-    texts = (row[0].lines[0].text for row in rows if not row[0].first)
-    scale = [
-        float(figure[1].replace(",", "")) for text in texts if (figure := _TICK.fullmatch(text))
-    ]
-    steps = {round(above - below, 6) for above, below in pairwise(scale)}
-    is_sparse = sum(map(len, rows)) < 0.7 * len(rows) * width
-    return len(scale) > 2 and len(steps) == 1 and min(steps) > 0 and is_sparse
 
 
 def _full_rules(rules: Sequence[Shape], columns: Sequence[Shape]) -> list[float]:

@@ -9,6 +9,7 @@ from pagemill_core.document.boxes import WHOLE_PAGE, Box
 from pagemill_core.document.lines import Line
 from pagemill_worker.layout.aligned_tables import find_tables
 from pagemill_worker.layout.cell_borders import split_into_cells
+from pagemill_worker.layout.charts import find_charts
 from pagemill_worker.layout.code import mark_code, take_code, whole_code_lines
 from pagemill_worker.layout.columns import regions
 from pagemill_worker.layout.coordinates import Coordinates
@@ -53,7 +54,8 @@ def arrange(
     level = attach_markers([line for line in every if not line.turned], posts)
     link_wrapped(level, em)
     turned = [line for line in every if line.turned]
-    tables, rest = take_ruled_tables(level + turned, rules, posts, em, joiner)
+    charts, rest = _take_figures(level + turned, find_charts(level, rules, em), [])
+    tables, rest = take_ruled_tables(rest, rules, posts, em, joiner)
     tables += [
         BlockBox.of(
             block, [*map(coordinates.line, own)], coordinates.shape(block.bbox or WHOLE_PAGE)
@@ -61,7 +63,10 @@ def arrange(
         for block, own in insets
     ]
     rest = whole_code_lines(rest)
-    figures, rest = _take_figures(rest, [coordinates.shape(box) for box in pictures], tables)
+    figures, rest = _take_figures(
+        rest, [coordinates.shape(box) for box in pictures], tables + charts
+    )
+    figures += charts
     stamps = [line for line in rest if _is_stamp(line, coordinates.page)]
     rest = [line for line in rest if not _is_stamp(line, coordinates.page)]
     heads, rest = take_margin("header", rest, [*tables, *figures], rules, coordinates.page, em)

@@ -90,6 +90,8 @@ class Grid:
             for post in posts
             for row in _covered(self._ys, post.top, post.bottom)
         }
+        if min(len(self._xs), len(self._ys)) > 2:
+            self._lefts.update(list(self._undrawn_posts()))
 
     def table(self, joiner: Joiner) -> BlockBox | None:
         """None where the rulings are a page's frames, or leave the columns to white space."""
@@ -129,13 +131,30 @@ class Grid:
         return sorted({i for i in wide if used[0] < i < used[-1]}.union(used))
 
     def _has_columns(self, text: list[list[LineBox]]) -> bool:
-        return any(
-            b.left - a.right > 1.5 * self._em
-            and len(a.text) + len(b.text) > 2
-            and not is_sign(a.text)
-            for row in text
+        """Justified words in a narrow cell stand far apart too, but not in line."""
+        seconds = [b for row in text for _, b in self._far_apart(row)]
+        lefts = sorted(line.left for line in seconds)
+        is_in_line = sum(b - a < 0.2 * self._em for a, b in pairwise(lefts)) >= len(text) / 3
+        has_figure = any(is_figure(line.text) for line in seconds)
+        return bool(seconds) and (len(text) < 3 or is_in_line or has_figure)
+
+    def _far_apart(self, row: list[LineBox]) -> list[tuple[LineBox, LineBox]]:
+        return [
+            (a, b)
             for a, b in pairwise(row)
-        )
+            if b.left - a.right > 1.5 * self._em and len(a.text) + len(b.text) > 2
+            if not is_sign(a.text)
+        ]
+
+    def _undrawn_posts(self) -> Iterator[tuple[int, int]]:
+        """Between titles that share one drawn box, where the rows below have a border."""
+        for row in rows_of(self._lines):
+            for a, b in self._far_apart(row):
+                at = _slot(self._ys, a.y)
+                borders = range(bisect_left(self._xs, a.right), bisect_left(self._xs, b.left))
+                if borders and not any((at, column) in self._lefts for column in borders):
+                    marks = a.right, b.left, (a.right + b.left) / 2
+                    yield at, min(borders, key=lambda n: min(abs(self._xs[n] - x) for x in marks))  # noqa: B023
 
     def _placed(self) -> dict[tuple[int, int], list[LineBox]]:
         placed = defaultdict(list)
@@ -168,22 +187,31 @@ class Grid:
                 bands[band][column] = starts
         is_ruled_row_by_row = len(self._ys) > 5 and len(bands) < (len(self._ys) - 1) / 3
         for band, columns in bands.items():
-            rows = [r for r in rows_of(x for xs in columns.values() for x in xs) if len(r) > 1]
+            printed = rows_of(x for xs in columns.values() for x in xs)
+            rows = [row for row in printed if len(row) > 1]
             figures = sum(any(is_figure(line.text) for line in row) for row in rows)
             is_head = band < 2 and is_ruled_row_by_row and len(rows) < 4
-            if is_head or (figures < 2 and (len(rows) < 3 or len(self._ys) > 4)):
+            is_head = is_head or (not band and not figures and len(self._ys) > 2)
+            is_spaced = len(rows) > 1 and all(self._has_room_above(row) for row in rows[1:])
+            is_listed = figures > 1 or (len(rows) > 2 and len(self._ys) <= 4)
+            if is_head or not (is_listed or is_spaced):
                 continue
-            for row, column in product(rows[1:], columns):
+            # The label of a group of rows is a row.
+            own = [row for row in printed if len(row) > 1 or row[0].bold or row[0].text[-1] == ":"]
+            for row, column in product(own[1:], columns):
                 y = min(line.top for line in row)
                 yield Shape(self._xs[column], y, self._xs[column + 1], y)
+
+    def _has_room_above(self, row: list[LineBox]) -> bool:
+        top = min(line.top for line in row)
+        return not any(0 < top - line.y < 1.1 * line.size for line in self._lines)
 
 
 def _is_chart(cells: dict[tuple[range, range], list[list[LineBox]]]) -> bool:
     """Bars make a grid too, but one in which few boxes line up and few hold anything."""
     spanning = sum(len(rows) * len(columns) > 1 for rows, columns in cells)
     filled = [text for text in cells.values() if text]
-    is_terse = all(len(line.text) < 8 for text in filled for line in chain(*text))
-    return is_terse and spanning > 0.4 * len(cells) and len(filled) < 0.9 * len(cells)
+    return spanning > 0.4 * len(cells) and len(filled) < 0.5 * len(cells)
 
 
 def _clusters(values: list[float], tolerance: float) -> list[float]:

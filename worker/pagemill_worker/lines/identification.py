@@ -13,7 +13,7 @@ from pagemill_worker.lines import tesseract
 from pagemill_worker.lines.tesseract import ReadWord
 
 TRIAL_LINES = 3
-TRIAL_WIDTH = 800
+TRIAL_WIDTH = 1200
 CONVINCING = 0.75
 LEAST_LETTERS = 4
 
@@ -38,7 +38,10 @@ _MODELS = {
 }
 USUAL_MODELS = frozenset(("osd", "vie", *(models[0] for models in _MODELS.values())))
 _HEAD_START = 1.01
-_READ_WITHOUT_IT = ("Latin", "Fraktur")
+_LIKE_KOREAN = ("Han", "Hangul", "Japanese", "Katakana", "Hiragana")
+# A model reads its neighbour's language confidently, and puts its own letters for these.
+_TELLING = {"ukr": "іїєґ", "srp": "ђћџљњј", "fas": "پچژگ", "urd": "ٹڈڑںے"}
+_FOR_A_TELLING_LETTER = 0.04
 _OWN_LETTER = re.compile("[\u0370-\u1cff\u1ea0-\u1fff\uac00-\ud7afăđơưĂĐƠƯ]")
 
 
@@ -59,19 +62,13 @@ def identify(
     if model := _best(lines, likely):
         return Identity(model)
     script, is_upside_down = _guess_script(lines) or ("", False)
-    if script in _READ_WITHOUT_IT:
-        # In a coarse scan these two pass for Latin.
-        alike = _best(lines, ("rus", "ell")) if is_thorough else None
-        if alike != "rus":
-            return Identity(alike) if alike else None
-        script, is_upside_down = "Cyrillic", False
     turned = [cv2.rotate(line, cv2.ROTATE_180) for line in lines]
-    own = _MODELS.get(script, _MODELS["Korean"] if script else ())
+    own = _MODELS.get(script, _MODELS["Korean"] if script in _LIKE_KOREAN else ())
     # Hangul looks much the same to it either way up.
     for flip in (is_upside_down, not is_upside_down)[: 2 if is_thorough or "kor" in own else 1]:
         if model := _best(turned if flip else lines, own):
             return Identity(model, flip)
-    # Its guess knows only some scripts, and goes wrong on few letters.
+    # Its guess knows only some scripts, and may take any for Latin.
     others = [models for models in _MODELS.values() if models != own and is_thorough]
     first = _best(lines[:1], [models[0] for models in others])
     model = first and _best(lines, next(models for models in others if first in models))
@@ -104,5 +101,9 @@ def _best(lines: Sequence[MatLike], models: Iterable[str]) -> str | None:
         read = tesseract.read_lines(lines, model, tesseract.RAW_LINE)
         sure = [confidence_of(words) for words in read if own_letters(words) >= LEAST_LETTERS]
         if sure := [each for each in sure if each >= CONVINCING]:
-            scores[model] = sum(sure) * (1 if scores else _HEAD_START)
+            text = "".join(word.text for line in read for word in line if word.confidence > 0.85)
+            telling = min(sum(map(text.count, _TELLING.get(model, ""))), 4)
+            scores[model] = (
+                sum(sure) * (1 if scores else _HEAD_START) * (1 + _FOR_A_TELLING_LETTER * telling)
+            )
     return max(scores, key=scores.__getitem__, default=None)

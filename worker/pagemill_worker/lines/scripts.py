@@ -120,7 +120,7 @@ def _read(
 ) -> dict[int, list[ReadWord]]:
     """With English only where PP-OCR saw some: elsewhere it finds Latin words that are none."""
     has_english = "eng" in tesseract.installed_models() and model != "vie"
-    mixed = [at for at in pictures if has_english and _LATIN_WORD.search(lines[at].text)]
+    mixed = [at for at in pictures if has_english and _has_latin_word(lines[at])]
     read: dict[int, list[ReadWord]] = {}
     for models, own in (
         (model, [at for at in pictures if at not in mixed]),
@@ -135,6 +135,11 @@ def _read(
             for at, words in zip(again, raw, strict=True)
         }
     return read
+
+
+def _has_latin_word(line: Transcript) -> bool:
+    pairs = zip(line.characters, line.confidences, strict=True)
+    return bool(_LATIN_WORD.search("".join(each if sure > GOOD else " " for each, sure in pairs)))
 
 
 def _is_better(words: Sequence[ReadWord], line: Transcript) -> bool:
