@@ -1,13 +1,14 @@
 """Scans in the scripts that Tesseract reads."""
 
+import io
 import threading
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageFilter
 from rapidfuzz import fuzz
 
 from pagemill_worker.lines.illegible import NEEDS_TESSERACT
-from tests.support.documents import drawn_pdf, scanned
+from tests.support.documents import drawn_pdf, image_file, scanned
 from tests.support.model_server import in_turn
 from tests.support.scripts import GREEK, HEBREW, RUSSIAN, UKRAINIAN, VIETNAMESE, written
 
@@ -43,6 +44,13 @@ def test_a_scan_is_read_with_no_option(read_with_cpu, paragraphs):
 def test_a_scan_is_turned_upright_for_any_model(read, model, turn):
     model.script = in_turn(" ".join(HEBREW * 2))
     assert read(scan(HEBREW, HEBREW, turn=turn)).rotation == turn
+
+
+def test_faded_print_is_not_taken_for_blank(read, model):
+    model.script = in_turn(" ".join(RUSSIAN * 3))
+    picture = Image.open(io.BytesIO(scan(RUSSIAN, RUSSIAN, RUSSIAN))).convert("L")
+    faded = picture.filter(ImageFilter.GaussianBlur(1.6)).point(lambda grey: 222 + grey // 10)
+    assert read(image_file(faded), verify="off").method == "model"
 
 
 def test_a_hint_gets_a_word_that_passes_for_latin_read_in_its_own_script(read_with_cpu):

@@ -27,11 +27,8 @@ _RESUMED = re.compile(r"^(?:[,˓]?→|↪)")
 def mark_code(lines: list[LineBox]) -> list[LineBox]:
     """On a page that is typed throughout, such as a letter or a receipt, the face says nothing."""
     typed = [line for line in lines if _is_typed(line)]
-    typed += (
-        [x for x in lines if not x.is_exact and x not in typed and _is_in_step(x, typed)]
-        if typed
-        else []
-    )
+    untold = set(lines).difference(typed)
+    typed += [x for x in lines if x in untold and not x.is_exact and _is_in_step(x, typed)]
     share = sum(len(line.text) for line in typed) / (sum(len(line.text) for line in lines) or 1)
     is_program = sum(bool(_SYNTAX.search(line.text)) for line in typed) > max(1, 0.15 * len(typed))
     is_exact = all(source.source == "text_layer" for line in typed for source in line.sources)

@@ -25,8 +25,10 @@ def attach_markers(lines: Sequence[LineBox], posts: Sequence[Shape]) -> list[Lin
     joined: list[LineBox] = []
     for row in rows_of(lines):
         joined.append(row[0])
+        area = Shape.around(row)
+        near = [post for post in posts if post.top < area.bottom and area.top < post.bottom]
         for line in row[1:]:
-            if _marks(joined[-1], line) and not _are_parted(joined[-1], line, posts):
+            if _marks(joined[-1], line) and not _are_parted(joined[-1], line, near):
                 joined[-1] = merged([joined[-1], line])
             else:
                 joined.append(line)

@@ -154,7 +154,7 @@ class Grid:
                 borders = range(bisect_left(self._xs, a.right), bisect_left(self._xs, b.left))
                 if borders and not any((at, column) in self._lefts for column in borders):
                     marks = a.right, b.left, (a.right + b.left) / 2
-                    yield at, min(borders, key=lambda n: min(abs(self._xs[n] - x) for x in marks))  # noqa: B023
+                    yield at, min(borders, key=lambda n: min(abs(self._xs[n] - x) for x in marks))
 
     def _placed(self) -> dict[tuple[int, int], list[LineBox]]:
         placed = defaultdict(list)

@@ -20,7 +20,7 @@ LEAST_LETTERS = 4
 # By Tesseract's name for a script. Other languages of these scripts need the `language` option.
 _MODELS = {
     "Cyrillic": ("rus", "ukr", "srp", "bul"),
-    "Arabic": ("ara", "fas", "urd"),
+    "Arabic": ("fas", "ara", "urd"),
     "Greek": ("ell",),
     "Hebrew": ("heb",),
     "Devanagari": ("hin",),
@@ -36,12 +36,16 @@ _MODELS = {
     "Oriya": ("ori",),
     "Sinhala": ("sin",),
 }
-USUAL_MODELS = frozenset(("osd", "vie", *(models[0] for models in _MODELS.values())))
-_HEAD_START = 1.01
+USUAL_MODELS = frozenset(("osd", "vie")).union(*_MODELS.values())
 _LIKE_KOREAN = ("Han", "Hangul", "Japanese", "Katakana", "Hiragana")
-# A model reads its neighbour's language confidently, and puts its own letters for these.
-_TELLING = {"ukr": "іїєґ", "srp": "ђћџљњј", "fas": "پچژگ", "urd": "ٹڈڑںے"}
-_FOR_A_TELLING_LETTER = 0.04
+# A model reads its neighbour's language as confidently as its own, so it must show its own signs.
+_SIGNS = {
+    "ukr": re.compile("[іїєґ]"),
+    "srp": re.compile("[ђћџљњј]"),
+    "bul": re.compile("ъ"),
+    "ara": re.compile(r"\b(?:و?ال\w\w|في\b|على\b)"),
+    "urd": re.compile("[ٹڈڑںے]"),
+}
 _OWN_LETTER = re.compile("[\u0370-\u1cff\u1ea0-\u1fff\uac00-\ud7afăđơưĂĐƠƯ]")
 
 
@@ -101,9 +105,12 @@ def _best(lines: Sequence[MatLike], models: Iterable[str]) -> str | None:
         read = tesseract.read_lines(lines, model, tesseract.RAW_LINE)
         sure = [confidence_of(words) for words in read if own_letters(words) >= LEAST_LETTERS]
         if sure := [each for each in sure if each >= CONVINCING]:
-            text = "".join(word.text for line in read for word in line if word.confidence > 0.85)
-            telling = min(sum(map(text.count, _TELLING.get(model, ""))), 4)
-            scores[model] = (
-                sum(sure) * (1 if scores else _HEAD_START) * (1 + _FOR_A_TELLING_LETTER * telling)
-            )
+            scores[model] = sum(sure) * _weight(model, read)
     return max(scores, key=scores.__getitem__, default=None)
+
+
+def _weight(model: str, lines: Sequence[Sequence[ReadWord]]) -> float:
+    if not (signs := _SIGNS.get(model)):
+        return 1
+    text = " ".join(word.text for line in lines for word in line if word.confidence >= CONVINCING)
+    return 0.85 + 0.08 * min(len(signs.findall(text)), 3)

@@ -28,7 +28,8 @@ MARGIN = 10
 
 _GREEK = re.compile("[\u0370-\u03ff]")
 _VIETNAMESE = re.compile("[ơưƠƯ]")
-_LATIN_WORD = re.compile("[A-Za-z]{3}")
+# Not of capitals that Greek and Cyrillic have too.
+_LATIN_WORD = re.compile("(?![ABCEHIKMNOPTXYZ]{3})[A-Za-z]{3}")
 
 
 def with_other_scripts(

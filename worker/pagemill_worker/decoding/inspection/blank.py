@@ -9,6 +9,7 @@ import numpy as np
 from pagemill_worker.decoding import pixels
 from pagemill_worker.decoding.inspection.marks import INK_CONTRAST, Marks
 from pagemill_worker.decoding.pixels import Pixels
+from pagemill_worker.lines.identification import TRIAL_LINES, TRIAL_WIDTH, identify
 from pagemill_worker.lines.samples import read_sample
 
 _FAINTEST_CONTRAST = 7
@@ -43,7 +44,9 @@ def _is_bare(marks: Marks) -> bool:
     smooth = cv2.GaussianBlur(marks.grey, (3, 3), 0) if noise >= 1 else marks.grey
     faint = Marks(smooth, max(_FAINTEST_CONTRAST, 3.5 * noise))
     content = _content(faint) & ~_near(_near(_specks(marks)))
-    return not _has_cluster(content) or _is_show_through(faint, content)
+    return not _has_cluster(content) or (
+        _is_show_through(faint, content) and not _is_another_script(faint)
+    )
 
 
 def _inside_edges(picture: Pixels) -> Pixels:
@@ -139,6 +142,13 @@ def _is_show_through(faint: Marks, content: Pixels) -> bool:
         is_haze = len(lines) >= 5 and darkest < INK_CONTRAST / 2
         return mirrored or (is_haze and not any(map(_reads_either_way_up, strips[:2])))
     return mirrored and not any(read_sample(strip).legible for strip in strips)
+
+
+def _is_another_script(faint: Marks) -> bool:
+    """To the recogniser, faded Cyrillic is Latin in a mirror, and other scripts are haze."""
+    lines = itertools.islice(faint.lines(vertical=faint.grain < 1), TRIAL_LINES)
+    strips = [faint.strip(line, TRIAL_WIDTH) for line in lines]
+    return bool(strips and identify(strips, is_thorough=False))
 
 
 def _reads_either_way_up(strip: Pixels) -> bool:

@@ -1,12 +1,13 @@
 """Small marks that mean something and that no line holds: check boxes and lone dashes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import cv2
 import numpy as np
 
-from pagemill_core.document.boxes import Box, around, holds, middle, rounded
+from pagemill_core.document.boxes import Box, middle, rounded
 from pagemill_core.document.choices import CHECK_BOXES, EMPTY_BOX, TICKED_BOX
 from pagemill_core.document.lines import Line, Word
 from pagemill_worker.decoding.interface import Size
@@ -16,7 +17,7 @@ from pagemill_worker.layout.text_patterns import is_figure, is_wide
 PixelBox = tuple[int, int, int, int]
 
 CONTRAST = 60
-MOST_MARKS = 2000
+MOST_MARKS = 20_000
 
 # What a line reader makes of a check box, and what people type into one.
 _LIKE_A_BOX = f"{CHECK_BOXES}□■口区凶図囚冈Xx×✓✔✗✘√"
@@ -40,7 +41,7 @@ def check_boxes(ink: Pixels, shown: Pixels, em: int) -> Iterator[tuple[PixelBox,
     frames = cv2.bitwise_or(across, down)
     outlines = cv2.findContours(frames, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
     # An outline that runs the other way round is that of a hole, such as a table's cell.
-    outer = (each for each in outlines[: 10 * MOST_MARKS] if cv2.contourArea(each, True) < 0)
+    outer = (each for each in outlines[:MOST_MARKS] if cv2.contourArea(each, True) < 0)
     for left, top, wide, high in map(cv2.boundingRect, outer):
         if abs(wide - high) > 0.15 * high or not 0.55 * em < high < 2 * em:
             continue
@@ -75,43 +76,59 @@ def _stands_free(ink: Pixels, box: PixelBox) -> bool:
     return all(np.count_nonzero(side) <= 0.12 * side.size for side in sides)
 
 
-def with_check_box(lines: list[Line], box: Box, is_ticked: bool, size: Size) -> list[Line]:
-    """In place of whatever was read there, unless that is a letter or digit in its own right."""
-    kept, mark = [], TICKED_BOX if is_ticked else EMPTY_BOX
-    for line in lines:
-        first = next((word for word in line.words if holds(word.bbox, middle(box))), None)
-        first = first or next((w for w in line.words if holds(box, middle(w.bbox))), None)
-        if not first:
-            kept.append(line)
-            continue
-        is_among_ideographs = line.source == "line_reader" and sum(map(is_wide, line.text)) > 1
-        if first.text[0] not in _LIKE_A_BOX or (is_among_ideographs and is_wide(first.text[0])):
-            is_unread = first.bbox[2] - box[2] > box[2] - box[0] and first is line.words[0]
-            if (
-                line.source == "text_layer"
-                or not is_unread
-                or first.text[0] in "DOQB0"
-                or is_among_ideographs
-            ):
-                return lines
-            rest = first.text
-        else:
-            rest = first.text[1:]
-        own = [Word(mark, rounded(box), first.confidence)]
-        own += [replace(first, text=rest, spans=(), bbox=(box[2], *first.bbox[1:]))] if rest else []
-        words = tuple(new for word in line.words for new in (own if word is first else [word]))
-        kept.append(replace(line, text=_respelt(line, first, own), words=words))
-        return kept + lines[len(kept) :]
-    # A box belongs to a label at its side.
+def with_check_boxes(
+    lines: list[Line], boxes: Iterable[tuple[Box, bool]], size: Size
+) -> list[Line]:
+    """Takes each box with whether it is ticked."""
+    for y, row in groupby(
+        sorted(boxes, key=lambda each: _row(each[0])), lambda each: _row(each[0])
+    ):
+        level = _level_with(y, lines)
+        lines = [line for line in lines if not line.bbox[1] < y < line.bbox[3]]
+        for box, is_ticked in row:
+            level = _with_check_box(level, box, TICKED_BOX if is_ticked else EMPTY_BOX, size)
+        lines += level
+    return lines
+
+
+def _row(box: Box) -> float:
+    return round(middle(box)[1], 3)
+
+
+def _level_with(y: float, lines: Sequence[Line]) -> list[Line]:
+    return [line for line in lines if line.bbox[1] < y < line.bbox[3]]
+
+
+def _with_check_box(row: list[Line], box: Box, mark: str, size: Size) -> list[Line]:
+    for at, line in enumerate(row):
+        if line.bbox[0] < box[2] and box[0] < line.bbox[2]:
+            return [*row[:at], _in_place_of_its_reading(line, box, mark), *row[at + 1 :]]
+    # A box belongs to a label at its side, or to a row of a table.
     reach = 12 * (box[3] - box[1]) * size[1] / size[0]
-    beside = [line for line in lines if line.bbox[1] < middle(box)[1] < line.bbox[3]]
-    label = min(
-        beside, key=lambda line: max(line.bbox[0] - box[2], box[0] - line.bbox[2]), default=None
-    )
-    if not label or (label.bbox[0] - box[2] > reach and len(beside) < 2):
-        return lines
+    label = min(row, key=lambda x: max(x.bbox[0] - box[2], box[0] - x.bbox[2]), default=None)
+    if not label or (label.bbox[0] - box[2] > reach and len(row) < 2):
+        return row
     place = box[0], label.bbox[1], box[2], label.bbox[3]
-    return [*lines, Line(mark, place, (Word(mark, rounded(box)),), label.source, label.confidence)]
+    return [*row, Line(mark, place, (Word(mark, rounded(box)),), label.source, label.confidence)]
+
+
+def _in_place_of_its_reading(line: Line, box: Box, mark: str) -> Line:
+    """Unless what was read there is a letter or a digit in its own right."""
+    at = next((n for n, word in enumerate(line.words) if word.bbox[2] > middle(box)[0]), None)
+    if at is None or (line.source == "line_reader" and sum(map(is_wide, line.text)) > 1):
+        return line
+    word, rest = line.words[at], line.words[at].text
+    if rest[0] in _LIKE_A_BOX and word.bbox[0] < box[2]:
+        rest = rest[1:]
+    elif word.bbox[0] < box[2] and (
+        line.source == "text_layer" or len(rest) < 3 or rest[0] in "DOQB0"
+    ):
+        return line
+    own = [Word(mark, rounded(box), word.confidence)]
+    place = max(box[2], word.bbox[0]), *word.bbox[1:]
+    own += [replace(word, text=rest, spans=(), bbox=place)] if rest else []
+    words = (*line.words[:at], *own, *line.words[at + 1 :])
+    return replace(line, text=_respelt(line, word, own), words=words)
 
 
 def _respelt(line: Line, old: Word, new: Sequence[Word]) -> str:
@@ -123,20 +140,16 @@ def _respelt(line: Line, old: Word, new: Sequence[Word]) -> str:
     return line.text[: end - len(old.text)] + " ".join(w.text for w in new) + line.text[end:]
 
 
-def dash_in_a_row(dash: Box, lines: Sequence[Line]) -> Line | None:
-    """Level with a figure, it is that figure's sign or an empty cell. Elsewhere it may be dirt."""
-    if any(holds(line.bbox, middle(dash)) for line in lines):
-        return None
-    for line in lines:
-        top, bottom = line.bbox[1], line.bbox[3]
-        if abs(middle(dash)[1] - (top + bottom) / 2) < 0.2 * (bottom - top) and is_figure(
-            line.text
-        ):
-            box = around([dash, (dash[0], top, dash[2], bottom)])
-            return Line(
-                "-", box, (Word("-", rounded(box), line.confidence),), line.source, line.confidence
-            )
-    return None
+def dashes_in_rows(dashes: Iterable[Box], lines: Sequence[Line]) -> Iterator[Line]:
+    """Level with a figure, one is that figure's sign or an empty cell. Elsewhere it may be dirt."""
+    for y, row in groupby(sorted(dashes, key=_row), _row):
+        level = _level_with(y, lines)
+        figures = (x for x in level if abs(middle(x.bbox)[1] - y) < 0.2 * (x.bbox[3] - x.bbox[1]))
+        if figure := next((line for line in figures if is_figure(line.text)), None):
+            for left, _, right, _ in row:
+                if not any(line.bbox[0] < left < line.bbox[2] for line in level):
+                    box, sure = (left, figure.bbox[1], right, figure.bbox[3]), figure.confidence
+                    yield Line("-", box, (Word("-", rounded(box), sure),), figure.source, sure)
 
 
 def lone_dashes(ink: Pixels, em: int) -> Iterator[PixelBox]:

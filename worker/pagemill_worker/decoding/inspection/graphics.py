@@ -12,10 +12,10 @@ from pagemill_core.document.lines import Line, Word
 from pagemill_worker.decoding.geometry import fraction_box
 from pagemill_worker.decoding.inspection.drawn_marks import (
     check_boxes,
-    dash_in_a_row,
+    dashes_in_rows,
     lone_dashes,
     thin_ink,
-    with_check_box,
+    with_check_boxes,
 )
 from pagemill_worker.layout.text_patterns import list_marker, word_count
 
@@ -54,15 +54,17 @@ class Graphics:
         if self._is_bare:
             return list(lines)
         size, em = (self._width, self._height), self._em
-        lines, ink = list(lines), thin_ink(self.grey, em)
-        for box, is_ticked in check_boxes(ink, shown, em):
-            lines = with_check_box(lines, fraction_box(box, size), is_ticked, size)
-            self._text[box[1] - 1 : box[3] + 1, box[0] - 1 : box[2] + 1] = 255
+        ink = thin_ink(self.grey, em)
+        boxes = list(check_boxes(ink, shown, em))
+        placed = ((fraction_box(box, size), is_ticked) for box, is_ticked in boxes)
+        lines = with_check_boxes(list(lines), placed, size)
+        for (left, top, right, bottom), _ in boxes:
+            self._text[top - 1 : bottom + 1, left - 1 : right + 1] = 255
         lines = [self._with_bullet(line) for line in lines]
         explained = cv2.dilate(cv2.bitwise_or(self._ruled, self._text), np.ones((3, 3), np.uint8))
         dashes = [fraction_box(box, size) for box in lone_dashes(cv2.subtract(ink, explained), em)]
         free = (d for d in dashes if not any(holds(box, middle(d)) for box in self.pictures))
-        return lines + [line for dash in free if (line := dash_in_a_row(dash, lines))]
+        return [*lines, *dashes_in_rows(free, lines)]
 
     def _with_bullet(self, line: Line) -> Line:
         """The models often pass over a bullet: a lone dot or dash just before a line."""
