@@ -15,7 +15,7 @@ from pagemill_core.exports.text import block_text
 REACH = 4
 """Pages to either side. Left and right pages may have heads of their own."""
 LEAST_REPEATS = 2
-MOST_BLOCKS = 2
+MOST_BLOCKS = 3
 LONGEST = 200
 # Of the page's height.
 MARGIN = 0.15
@@ -68,9 +68,13 @@ class _Sheet:
                 return
             yield at, _NUMBER.split(" ".join(text.casefold().split()))
 
-    def has_body_at(self, y: float) -> bool:
+    def has_body_out_to(self, y: float, edge: Edge) -> bool:
         body = (block.bbox for block in self.blocks if block.type not in ("header", "footer"))
-        return any(box and box[1] <= y <= box[3] for box in body)
+        return any(box[1] <= y if edge == "header" else y <= box[3] for box in body if box)
+
+    def has_margin_at(self, y: float, edge: Edge) -> bool:
+        heights = (_height(block) for block in self.blocks if block.type == edge)
+        return any(abs(height - y) < SAME_PLACE for height in heights if height is not None)
 
 
 def with_running_heads(pages: Iterable[JobPage]) -> Iterator[JobPage]:
@@ -96,7 +100,7 @@ def _judged(sheet: _Sheet, window: Iterable[_Sheet]) -> JobPage:
         for at, pieces in candidates:
             block, repeats = page.blocks[at], _repeats(sheet, edge, at, pieces, others)
             if isinstance(block, Group):
-                if not repeats and _is_in_the_body(block, others):
+                if not repeats and _is_in_the_body(block, edge, others):
                     blocks[at] = [replace(inner, bbox=block.bbox) for inner in block.blocks]
             elif is_at_edge and repeats >= LEAST_REPEATS and isinstance(block, Heading | Paragraph):
                 text = Paragraph(block.spans)
@@ -134,11 +138,13 @@ def _is_same(pieces: list[str], page: int, others: list[str], other_page: int) -
     )
 
 
-def _is_in_the_body(block: Group, others: Sequence[_Sheet]) -> bool:
+def _is_in_the_body(block: Group, edge: Edge, others: Sequence[_Sheet]) -> bool:
+    """A head that names each page's own section never repeats, but always stands in one place."""
     y = _height(block)
     if y is None or not any(map(str.isalpha, block_text(block))):
         return False
-    return 2 * sum(other.has_body_at(y) for other in others) >= len(others)
+    in_margin = sum(other.has_margin_at(y, edge) for other in others)
+    return sum(other.has_body_out_to(y, edge) for other in others) > in_margin
 
 
 def _height(block: Block) -> float | None:

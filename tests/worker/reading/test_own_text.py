@@ -130,6 +130,19 @@ def test_omit_keeps_a_command_at_the_foot_of_a_page(read):
     assert page.markdown.endswith("```\n# apt-get install mill\n```")
 
 
+def test_omit_keeps_the_lines_under_a_running_head(read):
+    def paint(canvas):
+        flow(canvas, 762, "The Aldbeck Mill")
+        flow(canvas, 762, "12", x=520)
+        canvas.line(72, 756, 540, 756)
+        flow(canvas, 725, "Reams are counted in quires")
+        canvas.line(72, 715, 540, 715)
+        body(canvas, 690)
+
+    page = read(drawn_pdf(paint), "cpu", headers_footers="omit")
+    assert page.markdown.startswith("Reams are counted in quires")
+
+
 def test_a_list_of_contents_keeps_its_lines_and_loses_its_dots(read):
     def paint(canvas):
         for y, title, number in (

@@ -49,7 +49,7 @@ def test_a_scan_is_turned_upright_for_any_model(read, model, turn):
 def test_faded_print_is_not_taken_for_blank(read, model):
     model.script = in_turn(" ".join(RUSSIAN * 3))
     picture = Image.open(io.BytesIO(scan(RUSSIAN, RUSSIAN, RUSSIAN))).convert("L")
-    faded = picture.filter(ImageFilter.GaussianBlur(1.6)).point(lambda grey: 222 + grey // 10)
+    faded = picture.filter(ImageFilter.GaussianBlur(1.2)).point(lambda grey: 222 + grey // 16)
     assert read(image_file(faded), verify="off").method == "model"
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 from pagemill_worker.layout.shapes import LineBox, Shape, rows_of
 from pagemill_worker.layout.text_patterns import (
     ends_sentence,
+    is_contents_entry,
     is_page_number,
     list_marker,
     opens_caption,
@@ -79,6 +80,8 @@ def take_margin(
             running = reach < MARGIN and plain and gap > 0.4 and distinct
         if running and share < LARGEST_TYPE:
             taken = index + 1
+            if at_top and _numbered(row) and (ruled or gap > 1.5):
+                break
         elif gap > 1 or reach > MARGIN or size > 1.6:
             break
     margin = rows[:taken] if at_top else rows[:taken][::-1]
@@ -95,7 +98,10 @@ def _is_text(line: LineBox, at_top: bool, alone: bool) -> bool:
         return True
     if is_page_number(line.text):
         return False
-    if line.is_code and not _IMPRINT.match(line.text):
+    if (line.is_code and not _IMPRINT.match(line.text)) or is_contents_entry(line.text):
+        return True
+    # It leads to what the next page holds.
+    if alone and not at_top and line.text.endswith(":"):
         return True
     sentence = (
         ends_sentence(line.text)
