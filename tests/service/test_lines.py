@@ -25,7 +25,16 @@ def holds(outer, inner, slack=0.005):
 def check(lines, blocks, source):
     assert [line["text"] for line in lines] == TEXT.split("\n")
     for line in lines:
-        assert line.keys() == {"text", "bbox", "words", "source", "confidence", "bold", "latex"}
+        assert line.keys() == {
+            "text",
+            "bbox",
+            "words",
+            "source",
+            "confidence",
+            "bold",
+            "latex",
+            "rotation",
+        }
         assert line["source"] == source
         assert [word["text"] for word in line["words"]] == line["text"].split()
         assert any(holds(block["bbox"], line["bbox"]) for block in blocks)

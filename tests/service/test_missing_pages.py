@@ -38,14 +38,14 @@ def test_a_download_that_meets_a_deletion_is_refused(service, tenant, model, rou
 
 @pytest.mark.parametrize("route", ["markdown", "json"])
 def test_a_download_that_has_begun_is_broken_off(service, tenant, model, route):
-    job_id = cancelled_job(tenant, model, 10)
-    lose_page(service, job_id, 9)
+    job_id = cancelled_job(tenant, model, 14)
+    lose_page(service, job_id, 13)
     logged = len(service.api.log)
 
     with pytest.raises(ChunkedEncodingError):
         tenant.get(f"/v1/jobs/{job_id}/{route}")
 
-    assert "page 9 " in service.api.log[logged:]
+    assert "page 13 " in service.api.log[logged:]
     assert "Traceback" not in service.api.log[logged:]
     assert tenant.wait(job_id)["status"] == "cancelled"
-    assert text_of(9) in tenant.get(f"/v1/jobs/{job_id}/{route}").text
+    assert text_of(13) in tenant.get(f"/v1/jobs/{job_id}/{route}").text

@@ -27,6 +27,8 @@ class _Open(NamedTuple):
     """Of its number: 2 for "3.1", and 0 without one."""
     size: float | None
     is_bookmarked: bool
+    as_read: tuple[int, int]
+    """Its page, and the level that it had there."""
 
 
 class HeadingLevels:
@@ -35,10 +37,12 @@ class HeadingLevels:
     def __init__(self) -> None:
         self._path: list[_Open] = []
         self._levels_by_depth: dict[int, int] = {}
+        self._pages = 0
 
     def applied_to(self, page: Page) -> Page:
         if not any(isinstance(block, Heading) for block in page.blocks):
             return page
+        self._pages += 1
         blocks = (self._levelled(b) if isinstance(b, Heading) else b for b in page.blocks)
         return replace(page, blocks=tuple(blocks))
 
@@ -46,7 +50,8 @@ class HeadingLevels:
         text = spans_text(heading.spans)
         number = _NUMBER.match(text)
         depth = number[1].count(".") + 1 if number else int(bool(_CHAPTER.match(text)))
-        new = _Open(heading.level, depth, heading.size, heading.is_bookmarked)
+        as_read = self._pages, heading.level
+        new = _Open(heading.level, depth, heading.size, heading.is_bookmarked, as_read)
         level = min(self._level(new), DEEPEST)
         if depth and not new.is_bookmarked:
             self._levels_by_depth.setdefault(depth, level)
@@ -83,4 +88,7 @@ def _compare(above: _Open, new: _Open) -> int:
         return 1 if is_title or above.level < new.level else -1 if new.depth else 0
     if 1 / LARGER <= ratio <= LARGER and above.depth != new.depth:
         return 0 if 1 in (above.depth, new.depth) else 1 if above.depth else -1
+    # On one page, a model may have seen more than their sizes.
+    if 1 / LARGER <= ratio <= LARGER and above.as_read[0] == new.as_read[0]:
+        return (new.as_read > above.as_read) - (new.as_read < above.as_read)
     return (ratio > LARGER) - (ratio < 1 / LARGER)

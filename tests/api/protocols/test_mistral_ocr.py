@@ -114,7 +114,7 @@ def test_a_reply_waits_for_a_lost_page_to_be_read_again(tenant, service):
 
 
 def test_a_reply_that_loses_pages_on_the_way_never_passes_for_whole(tenant, service):
-    last = 9
+    last = 13
     body = {"document": inline(numbered_document(last))}
     job_id = tenant.post("/v1/ocr", json=body).headers["Pagemill-Job"]
     lose(service, job_id, f"/pages/{last}-")

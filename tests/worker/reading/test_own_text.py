@@ -1,5 +1,8 @@
 """Born-digital pages, read from their own text."""
 
+import random
+import re
+
 import pytest
 from reportlab.pdfbase.pdfmetrics import stringWidth
 
@@ -119,6 +122,55 @@ def test_a_forms_fields_stand_beside_their_labels(read):
             flow(canvas, y, label, x=92)
 
     assert read(drawn_pdf(paint), "cpu").markdown.endswith("- ☐ Envelopes\n- ☒ Blotters")
+
+
+def test_a_tall_field_makes_no_heading(read):
+    def paint(canvas):
+        body(canvas)
+        flow(canvas, 700, "Name:")
+        canvas.acroForm.textfield(value="Ada Fenn", x=110, y=690, height=28, fontSize=11)
+
+    assert read(drawn_pdf(paint), "cpu").markdown.startswith("Name: Ada Fenn\n\n")
+
+
+def test_a_glyph_without_a_character_is_warned_of(read):
+    def paint(canvas):
+        body(canvas)
+        flow(canvas, 700, "The balance is ", ("\uf400", any_script_font()), "40 pounds this year.")
+
+    assert read(drawn_pdf(paint), "cpu").warnings == ("unreadable",)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_every_word_of_any_page_comes_out_once(read, seed):
+    chance, count = random.Random(seed), 0
+    fonts = chance.sample(["Times-Roman", "Times-Italic", "Times-Bold", "Courier"], 2)
+    fillers = ["x", "=", "-", "1,250", "(3)", "a" + " ." * 9, "2.1", "Table 1.", "#", "well-"]
+
+    def paint(canvas):
+        nonlocal count
+        for y in range(740, 500, -chance.choice([13, 20])):
+            for x in chance.sample(range(40, 500, 130), chance.randint(0, 4)):
+                font, count = chance.choice(fonts), count + 1
+                words = chance.sample([f"q{count}z", chance.choice(fillers)], 2)
+                end = flow(canvas, y, (" ".join(words), font, chance.choice([7, 7, 9])), x=x)
+                if chance.random() < 0.2:
+                    canvas.line(x, y - 3, chance.choice([end, 560]), y - 3)
+                if chance.random() < 0.1:
+                    canvas.line(x - 4, y + 10, x - 4, y - 60)
+
+    page = read(drawn_pdf(paint), "cpu")
+    assert sorted(map(int, re.findall(r"q(\d+)z", page.markdown))) == list(range(1, count + 1))
+
+
+def test_the_size_of_its_type_ranks_a_models_heading(read, model):
+    def paint(canvas):
+        flow(canvas, 700, ("The Aldbeck Mill", "Times-Bold", 22))
+        flow(canvas, 660, ("Water and wheels", "Times-Bold", 14))
+        body(canvas, 630)
+
+    model.script = in_turn(f"# The Aldbeck Mill\n\n# Water and wheels\n\n{PROSE}")
+    assert read(drawn_pdf(paint)).markdown.startswith("# The Aldbeck Mill\n\n## Water and wheels")
 
 
 def test_omit_keeps_a_command_at_the_foot_of_a_page(read):

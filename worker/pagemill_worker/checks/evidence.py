@@ -41,7 +41,7 @@ class Evidence(Alignment):
         self, blocks: Sequence[Block], lines: Sequence[Line], size: Size, *, complete: bool
     ) -> None:
         super().__init__(blocks, lines)
-        self.complete, self._size = complete, size
+        self.complete, self.size = complete, size
         self.sizes = [self.page.size(self.page.of_text(n)) for n in range(len(lines))]
         self.sure = [n for n, line in enumerate(lines) if is_sure(line) and self.sizes[n]]
         figures = [block.bbox for block in blocks if block.type == "figure"]
@@ -85,7 +85,7 @@ class Evidence(Alignment):
 
     def _room(self, line: int) -> float:
         left, top, right, bottom = self.lines[line].bbox
-        sides = (right - left) * self._size[0], (bottom - top) * self._size[1]
+        sides = (right - left) * self.size[0], (bottom - top) * self.size[1]
         return max(LETTERS_IN_AN_EM * max(sides) / max(min(sides), 1), self.sizes[line])
 
     def _labels(self, figures: Sequence[Box]) -> set[int]:

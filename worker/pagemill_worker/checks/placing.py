@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from pagemill_core.document.blocks import Block
+from pagemill_core.document.blocks import Block, Heading
 from pagemill_core.document.boxes import Box, around, rounded
 from pagemill_worker.checks.agreement import Agreement
 from pagemill_worker.checks.evidence import Evidence
@@ -29,12 +29,23 @@ def placed(evidence: Evidence, agreement: Agreement) -> tuple[Block, ...]:
         is_found = share >= LEAST_SHARE_TO_PLACE
         if is_found and not block.bbox:
             block = replace(block, bbox=_place(evidence, own))
+        if is_found and isinstance(block, Heading) and not block.size:
+            block = replace(block, size=_type_size(evidence, own[0]))
         if is_found or index in contradicted:
             certainty = 1 if block.confidence is None else block.confidence
             confidence = share * certainty * (CONTRADICTED if index in contradicted else 1)
             block = replace(block, confidence=round(confidence, 3))
         blocks[index] = block
     return tuple(blocks)
+
+
+def _type_size(evidence: Evidence, part: range) -> float | None:
+    """Only a page's own text tells it."""
+    partner = next((at for at in evidence.read.partner[part.start : part.stop] if at != FREE), FREE)
+    if partner == FREE or not evidence.is_exact(token := evidence.page.token_at[partner]):
+        return None
+    _, top, _, bottom = evidence.lines[token.text].bbox
+    return round((bottom - top) * evidence.size[1] / max(evidence.size), 4)
 
 
 def _place(evidence: Evidence, parts: list[range]) -> Box | None:

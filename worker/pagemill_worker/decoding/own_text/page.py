@@ -8,7 +8,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from pagemill_core.document.boxes import Box, middle, rounded, turn_box
+from pagemill_core.document.boxes import Box, holds, middle, rounded, turn_box
 from pagemill_core.document.lines import Line
 from pagemill_core.document.page import UNREADABLE, Finding, Page
 from pagemill_worker.decoding import geometry, pixels
@@ -25,6 +25,7 @@ from pagemill_worker.decoding.pdf.words import PdfWord
 from pagemill_worker.decoding.pixels import Pixels
 from pagemill_worker.layout.arrange import arrange
 from pagemill_worker.layout.shapes import Shape
+from pagemill_worker.layout.text_patterns import is_figure
 from pagemill_worker.lines.illegible import illegible
 from pagemill_worker.lines.strips import Strip
 
@@ -32,9 +33,10 @@ SIDE = 1600
 MOST_SIDE = 4000
 LINES_IN_A_LOGO = 6
 FORMULAS_IN_PASSING = 2
+MOST_DOUBTFUL_WORDS = 300
 
 _TYPED_RULE = re.compile("[-=─]{12,}")
-_UNARRANGED = "A formula's large brackets could not be read, so its rows may be out of place."
+_UNKNOWN = "The PDF does not say which characters some of its glyphs are, and they are left out."
 
 
 def read_own_text(page: PdfPage, rule: OwnTextRule) -> OwnReading | None:
@@ -76,12 +78,9 @@ def read_own_text(page: PdfPage, rule: OwnTextRule) -> OwnReading | None:
     findings = illegible(
         transcripts, recognised, pictured_text.size_read(size), is_whole_page=False
     )
+    findings += _unknown_characters(doubtful, lines, recognised, rotation)
     if findings and rule.leaves_hard_pages:
         return None
-    findings += tuple(
-        Finding(UNREADABLE, _UNARRANGED, rounded(turn_box(word.bbox, rotation)))
-        for word in [word for word in doubtful if word.typeface.has_large_symbols][:1]
-    )
     lines = graphics.with_drawn_marks([*lines, *recognised], pixels.turn(picture, rotation))
     lines, typed_rules = _without_typed_rules(lines)
     rulings = graphics.rulings + typed_rules
@@ -116,6 +115,25 @@ def _by_trust(words: list[PdfWord]) -> tuple[list[PdfWord], list[PdfWord]]:
         is_known = not NO_CHARACTER.search(word.text) and (word.mapped or word.text.isascii())
         (known if is_known else doubtful).append(word)
     return known, doubtful
+
+
+def _unknown_characters(
+    doubtful: Sequence[PdfWord], own: Sequence[Line], recognised: Sequence[Line], rotation: int
+) -> tuple[Finding, ...]:
+    """A glyph that stands alone, and before no figure, is a bullet or an ornament."""
+    for word in doubtful[:MOST_DOUBTFUL_WORDS]:
+        box = turn_box(word.bbox, rotation)
+        x, y = middle(box)
+        if any(holds(line.bbox, (x, y)) for line in recognised):
+            continue
+        beyond = (box[2] + (box[2] - box[0]) / 2, y)
+        is_in_text = any(
+            holds(line.bbox, (x, y)) or (holds(line.bbox, beyond) and is_figure(line.text))
+            for line in own
+        )
+        if is_in_text or len(word.text) > 1 or word.typeface.has_large_symbols:
+            return (Finding(UNREADABLE, _UNKNOWN, rounded(box)),)
+    return ()
 
 
 def _without(words: Sequence[PdfWord], picture: Pixels, bare: Pixels) -> Pixels:

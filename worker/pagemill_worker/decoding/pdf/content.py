@@ -75,9 +75,9 @@ class PageContent:
             ]
             for index in covers.covered(places, paths_before, self._paths, self._page.get_size()):
                 words[index].painted = False
-        for text, box in field_texts(self._page):
-            place = self._to_fractions.on_rect(*box)
-            words.append(PdfWord(text, place, place, rotation=-self._page_rotation % 360))
+        for text, *boxes in field_texts(self._page):
+            bbox, extent = (self._to_fractions.on_rect(*box) for box in boxes)
+            words.append(PdfWord(text, bbox, extent, rotation=-self._page_rotation % 360))
         return words
 
     def links(self) -> list[tuple[Box, Link]]:

@@ -51,6 +51,7 @@ _OPERATOR = re.compile(r"[-+=<>^_(|]|\\(?:[a-z]+ [^$]|[a-z]+\{)")
 _SHORT_WORDS = frozenset(
     re.findall(r"\w+", "an as at be by do if If in In is it It no of on or so to up we We")
 )
+_IN_A_DISPLAY = re.compile(r"if|for|and|[-+=0-9.,;:()]+")
 _TRAILING = re.compile(r"[.,;:]+|[-–—]")
 
 
@@ -99,21 +100,18 @@ def with_inline_formulas(parts: list[Placed]) -> list[Placed]:
     return [replace(part, word=replace(part.word, joined=None)) for part in kept]
 
 
-def displayed(spans: Sequence[Span], words: Sequence[Word]) -> str | None:
+def displayed(words: Sequence[Word]) -> str | None:
     """The LaTeX of a line that is an equation and little else."""
+    spans = [span for word in words for span in word.spans or (Span(word.text),)]
     latex = [span.text for span in spans if span.kind == "latex"]
     if not _RELATION.search(" ".join(latex)):
         return None
-    prose = [word.text for word in words if not any(s.kind == "latex" for s in word.spans)]
-    if len(prose) > MOST_WORDS_IN_A_DISPLAY or not all(
-        re.fullmatch(r"if|for|and|[^\w\\$%&#{}^~]|[0-9]+", word) for word in prose
-    ):
+    prose = [span.text for span in spans if span.kind != "latex"]
+    if len(prose) > MOST_WORDS_IN_A_DISPLAY or not all(map(_IN_A_DISPLAY.fullmatch, prose)):
         return None
     return " ".join(
-        span.text if span.kind == "latex" or not span.text.isalpha() else rf"\text{{ {span.text} }}"
-        for word in words
-        for span in word.spans or (Span(word.text),)
-        if span.kind == "latex" or re.fullmatch(r"[\w.,;:()]+", span.text)
+        rf"\text{{ {span.text} }}" if span.kind != "latex" and span.text.isalpha() else span.text
+        for span in spans
     )
 
 
@@ -157,9 +155,10 @@ class _Stacks:
         operators = [p for p in self._parts if _TAKES_LIMITS.fullmatch(p.word.text)]
         for operator in operators[:MOST_STACKS]:
             below, above = self._limit(operator, 1), self._limit(operator, -1)
-            if (below or above) and operator not in self.taken:
+            is_spelt = all(_latex(parts) for parts in ([operator], below, above) if parts)
+            if (below or above) and is_spelt and operator not in self.taken:
                 scripts = "".join(
-                    f"{sign}{{{_latex(parts) or ''}}}"
+                    f"{sign}{{{_latex(parts)}}}"
                     for sign, parts in (("_", below), ("^", above))
                     if parts
                 )

@@ -8,7 +8,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from pagemill_worker.decoding.interface import Bookmark, Document, PageContext, 
 from pagemill_worker.decoding.pdf import scans
 from pagemill_worker.decoding.pdf.content import PageContent
 from pagemill_worker.decoding.pdf.outline import bookmarks_by_page
+from pagemill_worker.decoding.pdf.strings import text_from
 from pagemill_worker.decoding.pixels import Pixels
 
 # PDFium keeps every object that it has read until the document is closed.
@@ -33,6 +34,7 @@ _REOPEN_AFTER_PAGES = 1000
 # PDFium parses in blocks of this size, and reads the data of a stream in one piece.
 _BLOCK_BYTES = 512
 _HEAD_BYTES = 1024
+_MOST_ATTACHMENTS = 1000
 _DOCUMENT_NAME = re.compile(
     r"\.(pdf|(doc|xls|ppt)[xm]?|od[tsp]|rtf|eml|msg|jpe?g|png|tiff?|zip)$", re.IGNORECASE
 )
@@ -139,9 +141,9 @@ class PdfFile:
 
     def _attached_documents(self) -> int:
         """Not the files that only programs read, such as an invoice's XML."""
-        names = (
-            self._pdf.get_attachment(n).get_name() for n in range(self._pdf.count_attachments())
-        )
+        count = min(self._pdf.count_attachments(), _MOST_ATTACHMENTS)
+        files = (raw.FPDFDoc_GetAttachment(self._pdf, index) for index in range(count))
+        names = (text_from(partial(raw.FPDFAttachment_GetName, file)) for file in files)
         return sum(bool(_DOCUMENT_NAME.search(name)) for name in names)
 
     def close(self) -> None:

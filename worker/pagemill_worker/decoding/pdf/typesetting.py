@@ -60,9 +60,7 @@ def set_in_lines(
             typed,
             "text_layer",
             bold=_is_bold(run),
-            latex=maths.displayed([span for word in typed for span in word.spans], typed)
-            if styled
-            else None,
+            latex=maths.displayed(typed) if styled else None,
             rotation=(run.main.word.rotation - rotation) % 360,
         )
         lines.append(line)
