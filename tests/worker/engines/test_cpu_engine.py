@@ -22,6 +22,7 @@ from pagemill_core.exports.markdown.blocks import block_markdown
 from pagemill_worker.engines.chat_request import BadPrompt, Prompt
 from pagemill_worker.engines.cpu.engine import CpuEngine
 from pagemill_worker.engines.cpu.page import lay_out
+from pagemill_worker.engines.cpu.spacing import spaced
 from pagemill_worker.lines.latex import looks_like_formula, to_latex
 from pagemill_worker.lines.recognition import Transcript
 from pagemill_worker.lines.strips import Strip
@@ -299,3 +300,16 @@ def test_a_line_that_it_could_not_read_is_pointed_out(engine):
     findings = engine.read(drawn(draw), threading.Event()).findings
     assert {(f.code, round(f.bbox[1] + f.bbox[3], 1)) for f in findings} == {("unreadable", 1.4)}
     assert not engine.read(drawn(report), threading.Event()).findings
+
+
+@pytest.mark.parametrize(
+    ("read_as", "expected"),
+    [("Total 54. 56", "Total 54.56"), ("It was built in the year 1790. 25", None)],
+)
+def test_an_amount_is_not_split_at_its_point(read_as, expected):
+    count = len(read_as)
+    places = [(n + 0.5) / count for n in range(count)]
+    line = Transcript(
+        Strip(0, 0, 1, 1, 0), list(read_as), places, [0] * count, [1] * count, "across"
+    )
+    assert "".join(spaced(line, np.ones((30, 20 * count), bool), 30)) == (expected or read_as)

@@ -134,10 +134,10 @@ def test_a_link_keeps_its_address(markdown):
 def test_letter_spacing_makes_no_spaces(markdown, placed):
     def paint(canvas):
         x = 40
-        for text in "WATER AND RAGS" if placed else ["WATER AND RAGS"]:
+        for text in "WATER FOR COLOURS" if placed else ["WATER FOR COLOURS"]:
             x = write(canvas, x, 360, text, "Helvetica", 14, charSpace=0 if placed else 5) + 5
 
-    assert "WATER AND RAGS" in markdown(paint, lines("These are all that a mill needs."))
+    assert "WATER FOR COLOURS" in markdown(paint, lines("These are all that a mill needs."))
 
 
 def test_a_watermark_breaks_no_table(markdown):

@@ -118,10 +118,12 @@ def _in_place_of_its_reading(line: Line, box: Box, mark: str) -> Line:
     if at is None or (line.source == "line_reader" and sum(map(is_wide, line.text)) > 1):
         return line
     word, rest = line.words[at], line.words[at].text
+    if word.bbox[0] < box[0] - (box[2] - box[0]) / 2:
+        return line
     if rest[0] in _LIKE_A_BOX and word.bbox[0] < box[2]:
         rest = rest[1:]
     elif word.bbox[0] < box[2] and (
-        line.source == "text_layer" or len(rest) < 3 or rest[0] in "DOQB0"
+        line.source == "text_layer" or len(rest) < 3 or rest[0] in "BCDEGOQU0"
     ):
         return line
     own = [Word(mark, rounded(box), word.confidence)]

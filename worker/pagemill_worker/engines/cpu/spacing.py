@@ -1,12 +1,14 @@
 """Where a line's spaces are. The recogniser guesses; a line's ink and pitch can tell."""
 
+import re
 import statistics
-from itertools import pairwise
+from bisect import bisect_right
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from pagemill_worker.engines.cpu.ink import Mask, true_spans
-from pagemill_worker.layout.text_patterns import is_wide
+from pagemill_worker.layout.text_patterns import is_wide, word_count
 from pagemill_worker.lines.recognition import Transcript
 
 FAINT_SPACE, LIKELY_SPACE = 0.02, 0.3
@@ -15,6 +17,8 @@ LETTER_SPACING = 0.2
 PLAIN_SPACE = 0.35
 """In ems beyond a line's usual gap, where the model saw no space at all."""
 LEAST_TYPED = 4
+
+_SPLIT_AMOUNT = re.compile(r"[0-9]\.( )[0-9]{2}(?: ?[A-Z%]{1,2})? ?$")
 
 
 def is_typed(line: Transcript, core: Mask) -> bool:
@@ -54,7 +58,16 @@ def spaced(line: Transcript, core: Mask, em: float) -> list[str]:
         elif after == before + 1 and not any(map(is_wide, line.characters[before : after + 1])):
             is_space = gap > usual + PLAIN_SPACE or _is_half_seen(line, after, gap)
             characters[after] = " " * is_space + characters[after]
-    return characters
+    return _with_whole_amount(characters)
+
+
+def _with_whole_amount(characters: list[str]) -> list[str]:
+    """A typewriter's point leaves so much room that 54.56 is read as two numbers."""
+    text = "".join(characters)
+    if word_count(text) > 3 or not (split := _SPLIT_AMOUNT.search(text)):
+        return characters
+    at = bisect_right(list(accumulate(map(len, characters))), split.start(1))
+    return [*characters[:at], characters[at].strip(), *characters[at + 1 :]]
 
 
 def _is_half_seen(line: Transcript, at: int, gap: float) -> bool:
