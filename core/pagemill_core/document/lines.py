@@ -38,3 +38,7 @@ class Line:
     """Where the line is a displayed equation."""
     rotation: int = 0
     """The clockwise degrees that would turn this line upright."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        facts = self.source, self.confidence, self.bold, self.latex, self.rotation
+        return Line, (self.text, self.bbox, self.words, *facts)

@@ -313,3 +313,23 @@ def test_an_amount_is_not_split_at_its_point(read_as, expected):
         Strip(0, 0, 1, 1, 0), list(read_as), places, [0] * count, [1] * count, "across"
     )
     assert "".join(spaced(line, np.ones((30, 20 * count), bool), 30)) == (expected or read_as)
+
+
+@pytest.mark.parametrize(
+    ("read_as", "expected"), [("EURO.50", "EUR0.50"), ("LOT NO.50", "LOT NO.50")]
+)
+def test_a_letter_before_the_cents_is_a_zero_if_the_model_half_thought_so(read_as, expected):
+    count = len(read_as)
+    places, chances = [(n + 0.5) / count for n in range(count)], [[0.2] * 10] * count
+    line = Transcript(
+        Strip(150, 50, 200, 30, 0),
+        list(read_as),
+        places,
+        [0] * count,
+        [0.8] * count,
+        "across",
+        digit_chances=chances,
+    )
+    page = np.full((100, 300, 3), 255, np.uint8)
+    cv2.putText(page, expected, (55, 60), cv2.FONT_HERSHEY_SIMPLEX, 1.2, (0, 0, 0), 2)
+    assert lay_out(page, [line]).lines[0].text.replace(" ", "") == expected.replace(" ", "")

@@ -120,7 +120,7 @@ def rows_of(shapes: Iterable[S]) -> list[list[S]]:
     """Top to bottom, each from left to right."""
     rows = grouped(
         sorted(shapes, key=lambda shape: shape.y),
-        lambda row, shape: _beside(shape, row[0]) and _beside(shape, row[-1]),
+        lambda row, shape: _beside(shape, row[0]) and (len(row) == 1 or _beside(shape, row[-1])),
     )
     return [sorted(row, key=lambda shape: shape.left) for row in rows]
 

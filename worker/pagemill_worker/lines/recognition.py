@@ -80,7 +80,9 @@ class Recogniser:
         # A tall strip is a lone digit, or a line that runs downwards or upwards.
         readings = [self.read_level(page, strip)] if strip.height < 2 * TALL * strip.width else []
         for direction in _TO_LEVEL:
-            if not readings or readings[-1].confidence < SURE:
+            # Letters that are upside down read as something.
+            is_bare = direction == "up" and not any(reading.text for reading in readings)
+            if not readings or (readings[-1].confidence < SURE and not is_bare):
                 readings.append(self.read_turned(page, strip, direction))
         return max(readings, key=lambda reading: reading.confidence)
 
@@ -95,7 +97,7 @@ class Recogniser:
         margin = len(crop) // 8
         framed = cv2.copyMakeBorder(crop, margin, margin, 0, 0, cv2.BORDER_REPLICATE)
         first = self._read(framed, strip, "across")
-        if min(first.confidences, default=0) > DOUBTFUL_CHARACTER:
+        if min(first.confidences, default=1) > DOUBTFUL_CHARACTER:
             return first
         return max(self._read(crop, strip, "across"), first, key=lambda each: each.confidence)
 

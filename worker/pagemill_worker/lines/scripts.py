@@ -33,9 +33,16 @@ _LATIN_WORD = re.compile("(?![ABCEHIKMNOPTXYZ]{3})[A-Za-z]{3}")
 
 
 def with_other_scripts(
-    page: MatLike, transcripts: Sequence[Transcript], languages: Sequence[str] = ()
+    page: MatLike,
+    transcripts: Sequence[Transcript],
+    languages: Sequence[str] = (),
+    *,
+    searches: bool = True,
 ) -> list[Transcript]:
-    """Takes the BGR page. Lines that are still foreign afterwards are marked so."""
+    """Takes the BGR page. Lines that are still foreign afterwards are marked so.
+
+    Unless it `searches`, it tries only the script that Tesseract guesses.
+    """
     lines, likely = list(transcripts), models_for(languages)
     is_vietnamese = sum(len(_VIETNAMESE.findall(line.text)) for line in lines) > 1
     likely += ["vie"] * (is_vietnamese and "vie" not in likely)
@@ -55,7 +62,7 @@ def with_other_scripts(
         )
         if left:
             unread = sum(lines[at].ems for at in left if not _urgency(lines[at])[0])
-            is_thorough = unread > max(20, THOROUGH * sum(line.ems for line in lines))
+            is_thorough = searches and unread > max(20, THOROUGH * sum(line.ems for line in lines))
             found = identify([pictures[at] for at in left], likely, is_thorough=is_thorough)
             model = found.model if found and not found.is_upside_down else None
         else:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from pagemill_core.document.boxes import Box, holds, middle, rounded, turn_box
-from pagemill_core.document.lines import Line
+from pagemill_core.document.lines import Line, Word
 from pagemill_core.document.page import UNREADABLE, Finding, Page
 from pagemill_worker.decoding import geometry, pixels
 from pagemill_worker.decoding.inspection import orientation
@@ -172,5 +172,5 @@ def _without_typed_rules(lines: list[Line]) -> tuple[list[Line], list[Box]]:
 
 
 def _as_stored(line: Line) -> Line:
-    words = tuple(replace(word, spans=()) if word.spans else word for word in line.words)
+    words = tuple(Word(w.text, w.bbox, w.confidence) if w.spans else w for w in line.words)
     return replace(line, bbox=rounded(line.bbox), words=words)

@@ -55,7 +55,7 @@ def read(
     drawn = pixels.turn(page.draw(geometry.turn_size(closer, rotation)), rotation)
     drawn = cv2.cvtColor(drawn, cv2.COLOR_GRAY2BGR) if drawn.ndim == 2 else drawn
     transcripts = [shared_recogniser().read_best(drawn, strip.scaled(CLOSER)) for strip in strips]
-    transcripts = with_other_scripts(drawn, transcripts, languages)
+    transcripts = with_other_scripts(drawn, transcripts, languages, searches=False)
     sure = (t for t in transcripts if t.confidence >= SURE and sum(map(str.isalnum, t.text)) > 1)
     return transcripts, [_one_em_high(as_line(each, closer)) for each in sure]
 

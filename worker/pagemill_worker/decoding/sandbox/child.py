@@ -75,6 +75,7 @@ def _warm_renderer(limits: Limits) -> Any:
     renderer = module.Renderer(limits.megapixels, limits.seconds)
     # Or a page of many words would have the collector walk all the libraries' objects.
     gc.freeze()
+    gc.set_threshold(50_000)
     return renderer
 
 

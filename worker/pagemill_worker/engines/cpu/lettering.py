@@ -1,5 +1,6 @@
 """Measures the ink of a transcript: its cells and words, and how large and how bold it is."""
 
+import re
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -38,6 +39,9 @@ X_HEIGHT, ASCENDER_HEIGHT, IDEOGRAPH_HEIGHT = 0.52, 0.75, 0.92
 BASELINE_DROP = 0.3
 """Below the middle of the line."""
 
+LEAST_CHANCE_OF_ZERO = 0.005
+
+_BEFORE_CENTS = re.compile(r"(?<![Nn])O(?=\.[0-9]{2}(?![0-9.]))")
 _FIRST_JOINED_SCRIPT = "\u0590"
 """From Hebrew on, letters have no x-height, and many are joined by a stroke."""
 
@@ -85,7 +89,7 @@ def measure(grey: MatLike, transcript: Transcript) -> Iterator[Run]:
     characters, typed = transcript.characters, False
     if not transcript.model:
         typed = is_typed(transcript, core)
-        raised = with_superscripts(characters, ink, places, baseline, em)
+        raised = with_superscripts(_with_zeros(transcript), ink, places, baseline, em)
         characters = spaced(replace(transcript, characters=raised), core, em)
     inked = _inked(core, places, characters, em)
 
@@ -114,6 +118,16 @@ def measure(grey: MatLike, transcript: Transcript) -> Iterator[Run]:
             words = bidi.in_reading_order(words, lambda word: word.text, leftwards=leftwards)
             text = " ".join(word.text for word in words)
         yield Run(text, part(left, right), words, stroke)
+
+
+def _with_zeros(transcript: Transcript) -> list[str]:
+    """After the letters of a currency, the model takes the 0 of 0.50 for one more letter."""
+    characters = list(transcript.characters)
+    for letter in _BEFORE_CENTS.finditer("".join(character[0] for character in characters)):
+        chances = transcript.digit_chances
+        if chances and chances[letter.start()][0] > LEAST_CHANCE_OF_ZERO:
+            characters[letter.start()] = "0"
+    return characters
 
 
 def _vertical_run(grey: MatLike, transcript: Transcript) -> Run:
