@@ -119,17 +119,23 @@ def usual_size(lines: Iterable[LineBox]) -> float:
 def rows_of(shapes: Iterable[S]) -> list[list[S]]:
     """Top to bottom, each from left to right."""
     rows = grouped(
-        sorted(shapes, key=lambda shape: shape.y),
+        sorted(shapes, key=lambda shape: shape.top + shape.bottom),
         lambda row, shape: _beside(shape, row[0]) and (len(row) == 1 or _beside(shape, row[-1])),
     )
     return [sorted(row, key=lambda shape: shape.left) for row in rows]
 
 
 def _beside(one: Shape, other: Shape) -> bool:
+    # Most of layout's time is spent here, so the usual answers come first.
     if one.top >= other.bottom or other.top >= one.bottom:
         return False
-    level = one.overlap_down(other) > 0.45 * min(one.height, other.height)
-    return level and one.overlap_across(other) <= 0.5 * min(one.width, other.width)
+    if (one.top, one.bottom) != (other.top, other.bottom) and (
+        one.overlap_down(other) <= 0.45 * min(one.height, other.height)
+    ):
+        return False
+    if one.left >= other.right or other.left >= one.right:
+        return True
+    return one.overlap_across(other) <= 0.5 * min(one.width, other.width)
 
 
 def merged(lines: Sequence[LineBox]) -> LineBox:

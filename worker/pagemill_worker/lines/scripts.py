@@ -24,6 +24,7 @@ MISREAD = 0.7
 """The most confidence that is left to a line in which PP-OCR is sure, and wrong."""
 THOROUGH = 0.3
 """With this part of the writing unread, it is worth trying every script."""
+LEAST_EMS_TO_SEARCH = 20
 MARGIN = 10
 
 _GREEK = re.compile("[\u0370-\u03ff]")
@@ -41,7 +42,7 @@ def with_other_scripts(
 ) -> list[Transcript]:
     """Takes the BGR page. Lines that are still foreign afterwards are marked so.
 
-    Unless it `searches`, it tries only the script that Tesseract guesses.
+    Unless it `searches`, it tries only Tesseract's guess, and only if much is unread.
     """
     lines, likely = list(transcripts), models_for(languages)
     is_vietnamese = sum(len(_VIETNAMESE.findall(line.text)) for line in lines) > 1
@@ -62,7 +63,10 @@ def with_other_scripts(
         )
         if left:
             unread = sum(lines[at].ems for at in left if not _urgency(lines[at])[0])
-            is_thorough = searches and unread > max(20, THOROUGH * sum(line.ems for line in lines))
+            is_much = unread > THOROUGH * sum(line.ems for line in lines)
+            if not (searches or is_much or likely):
+                break
+            is_thorough = searches and is_much and unread > LEAST_EMS_TO_SEARCH
             found = identify([pictures[at] for at in left], likely, is_thorough=is_thorough)
             model = found.model if found and not found.is_upside_down else None
         else:

@@ -29,7 +29,7 @@ from pagemill_worker.layout.text_patterns import is_figure
 from pagemill_worker.lines.illegible import illegible
 from pagemill_worker.lines.strips import Strip
 
-SIDE = 1600
+SIDE = 1400
 MOST_SIDE = 4000
 LINES_IN_A_LOGO = 6
 FORMULAS_IN_PASSING = 2
@@ -97,7 +97,7 @@ def read_own_text(page: PdfPage, rule: OwnTextRule) -> OwnReading | None:
 
 def _scale(size: Size) -> float:
     """A page larger than A3 keeps that page's resolution, as far as is reasonable."""
-    return min(max(SIDE / max(size), 0.5), MOST_SIDE / max(size))
+    return min(max(SIDE / max(size), 0.45), MOST_SIDE / max(size))
 
 
 def _with_maths(page: PdfPage, words: list[PdfWord], size: Size) -> list[PdfWord]:

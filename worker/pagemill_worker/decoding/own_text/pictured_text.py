@@ -20,9 +20,9 @@ from pagemill_worker.lines.scripts import with_other_scripts
 from pagemill_worker.lines.strips import Strip
 from pagemill_worker.lines.words import as_line
 
-CLOSER = 1.5
+CLOSER = 1.7
 """The lines are read from a drawing this much larger than the one in which they were found."""
-DETECTOR_SCALE = 0.7
+DETECTOR_SCALE = 0.75
 SURE = 0.8
 MOST_AREAS = 6
 _PADDING = 24

@@ -20,6 +20,8 @@ AXIS = 0.25
 SCRIPT = 0.86
 """A script is smaller than this part of its base."""
 MOST_STACKS = 400
+WIDEST_BAR = 0.6
+"""Of the page's width."""
 MOST_WORDS_IN_A_DISPLAY = 2
 
 # TeX's font of large symbols, by its codes.
@@ -64,7 +66,10 @@ def has_maths(words: Sequence[PdfWord]) -> bool:
 
 def with_stacks(words: list[PdfWord], rules: Iterable[Shape], size: Size) -> list[PdfWord]:
     """Makes one word of each fraction, root, accented letter and operator with limits."""
-    parts = [Placed.on(replace(word, text=_symbols(word)), size) for word in words]
+    parts = [
+        Placed.on(replace(word, text=_symbols(word)) if word.typeface.maths else word, size)
+        for word in words
+    ]
     for part in parts:
         if part.word.typeface.has_large_symbols and not part.word.rotation:
             _centre_on_axis(part, parts, size)
@@ -133,6 +138,8 @@ class _Stacks:
                 self._replace(bases[0], [accent], latex, bases[0].word.text, bases[0])
 
     def set_bar(self, bar: Shape) -> None:
+        if bar.width > WIDEST_BAR * self._size[0]:
+            return
         roots = [
             part
             for part in self._parts

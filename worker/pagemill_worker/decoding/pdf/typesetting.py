@@ -222,13 +222,11 @@ def _is_bold(run: Run) -> bool:
 
 def _word(token: Token, main: Placed, box: Box, styled: bool) -> Word:
     first = token[0]
-    if (
-        not styled
-        and len(token) == 1
-        and first.word.joined is False
-        and first.height == main.height
-    ):
-        return Word(first.word.text, box)
+    word, typeface = first.word, first.word.typeface
+    is_marked = typeface.bold or typeface.italic or typeface.monospaced or typeface.maths
+    is_plain = not styled or not (is_marked or word.link or word.is_struck or word.latex)
+    if is_plain and len(token) == 1 and (first.top, first.bottom) == (main.top, main.bottom):
+        return Word(word.text, box)
     spans = coalesced(span for part in token for span in _spans(part, main, len(token) > 1))
     text = "".join(span.text for span in spans)
     if not text.isascii() and bidi.RIGHT_TO_LEFT.search(main.word.text + text):
