@@ -75,7 +75,7 @@ def main() -> None:
     mean, median = statistics.fmean(own), statistics.median(own)
     print(f"Pagemill: mean {1000 * mean:.0f} ms, median {1000 * median:.0f} ms")
     print(f"pymupdf4llm: mean {1000 * peers / len(own):.0f} ms")
-    print(f"Ratio of the means: {sum(own) / peers:.2f}")
+    print(f"Ratio of the means: {sum(own) / peers:.3f}")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ MIN_WIDTH = 96
 MAX_WIDTH = 6400
 SURE = 0.9
 DOUBTFUL_CHARACTER = 0.7
+CHARACTERS_FOR_A_DOUBT = 30
 TALL = 1.5
 
 Direction = Literal["across", "down", "up"]
@@ -97,7 +98,10 @@ class Recogniser:
         margin = len(crop) // 8
         framed = cv2.copyMakeBorder(crop, margin, margin, 0, 0, cv2.BORDER_REPLICATE)
         first = self._read(framed, strip, "across")
-        if min(first.confidences, default=1) > DOUBTFUL_CHARACTER:
+        pairs = zip(first.characters, first.confidences, strict=True)
+        doubts = sum(sure < DOUBTFUL_CHARACTER for each, sure in pairs if each.isalnum())
+        # A long line nearly always has one, and costs most.
+        if doubts <= len(first.characters) // CHARACTERS_FOR_A_DOUBT:
             return first
         return max(self._read(crop, strip, "across"), first, key=lambda each: each.confidence)
 

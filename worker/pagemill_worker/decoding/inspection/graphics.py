@@ -74,8 +74,8 @@ class Graphics:
         window = self.grey[top:bottom, start : max(start, left - em // 6)]
         if (
             min(window.shape) < 6
-            or list_marker(line.text)
             or not word_count(line.text)
+            or list_marker(line.text)
             or np.ptp(window) < 3 * CONTRAST
         ):
             return line

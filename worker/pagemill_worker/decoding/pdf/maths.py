@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -75,6 +76,10 @@ def with_stacks(words: list[PdfWord], rules: Iterable[Shape], size: Size) -> lis
             _centre_on_axis(part, parts, size)
     stacks = _Stacks(parts, size)
     stacks.set_accents()
+    # A ruled table has hundreds of strokes, and no variable near most of them.
+    heights = sorted(p.y for p in parts if p.word.typeface.maths or _is_variable(p.word))
+    reach = max(size) / 25
+    rules = [r for r in rules if bisect(heights, r.y - reach) < bisect(heights, r.y + reach)]
     for bar in sorted(rules, key=lambda rule: rule.width)[:MOST_STACKS]:
         stacks.set_bar(bar)
     stacks.set_limits()

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from pagemill_worker.engines.cpu.ink import Mask, true_spans
+from pagemill_worker.engines.cpu.ink import Mask
 from pagemill_worker.layout.text_patterns import is_wide, word_count
 from pagemill_worker.lines.recognition import Transcript
 
@@ -29,12 +29,13 @@ def is_typed(line: Transcript, core: Mask) -> bool:
     profile = core[core.mean(axis=1) < 0.9].sum(axis=0)
     xs = np.flatnonzero(profile)
     step = float(np.percentile(np.diff(printed), 40)) * len(profile)
-    if step < 6 or not len(xs):
+    if not 6 < step < len(profile) or not len(xs):
         return False
-    pitches = step * np.arange(0.75, 1.25, 0.12 / len(printed))
-    waves = np.exp(2j * np.pi * xs / pitches[:, None]).sum(axis=1)
-    best = int(np.abs(waves).argmax())
-    cells = xs / pitches[best] - np.angle(waves[best]) / (2 * np.pi)
+    length = 1 << (8 * len(profile)).bit_length()
+    waves = np.fft.rfft(profile > 0, length)
+    first = round(length / (1.25 * step))
+    best = first + int(np.abs(waves[first : round(length / (0.75 * step))]).argmax())
+    cells = xs * best / length + np.angle(waves[best]) / (2 * np.pi)
     nearest = np.round(cells).astype(int)
     off_centre = np.abs(cells - nearest)
     inked = np.unique(nearest[off_centre < 0.3])
@@ -47,7 +48,8 @@ def spaced(line: Transcript, core: Mask, em: float) -> list[str]:
     """The line's characters. One may gain a space before it, and a space may become empty."""
     characters, places = list(line.characters), np.array(line.positions) * core.shape[1]
     pairs = list(pairwise(at for at, character in enumerate(characters) if character.strip()))
-    gaps = [_gap(core, places[before], places[after]) / em for before, after in pairs]
+    blank = _blank_runs(core)
+    gaps = [_gap(blank, places[before], places[after]) / em for before, after in pairs]
     usual = statistics.median(gaps or [0])
     is_loose = len(gaps) > 3 and sorted(gaps)[len(gaps) // 4] > LETTER_SPACING
     is_spread = is_loose and _has_letters_alone(line.text)
@@ -85,6 +87,14 @@ def _has_letters_alone(text: str) -> bool:
     return is_cased and len(letters) > 0.8 * len(text.replace(" ", "")) and len(set(letters)) > 2
 
 
-def _gap(core: Mask, left: float, right: float) -> int:
-    blank = core[:, round(left) : round(right)].sum(axis=0) == 0
-    return max((end - start for start, end in true_spans(blank)), default=0)
+def _blank_runs(core: Mask) -> list[int]:
+    """For each column, how many blank ones end there."""
+    columns = np.arange(core.shape[1])
+    last_ink = np.maximum.accumulate(np.where(core.any(axis=0), columns, -1))
+    return list((columns - last_ink).tolist())
+
+
+def _gap(blank_runs: list[int], left: float, right: float) -> int:
+    start = round(left)
+    runs = enumerate(blank_runs[start : round(right)], 1)
+    return max((min(run, within) for within, run in runs), default=0)
