@@ -73,7 +73,10 @@ def take_margin(
             limit = PAGE_NUMBER_MARGIN if at_top or len(row) == 1 else MARGIN
             running = gap > 0.4 and size < 1.6 and (reach < limit or alone)
         elif reach < OUTER_MARGIN:
-            running = (plain and gap > 1) or ((ruled or spread) and size < 1.35 and gap > 0.5)
+            # Among a PDF's own lines, those that were recognised are logos, of any size.
+            are_logos = any(x.is_exact for x in lines) and not any(x.is_exact for x in row)
+            is_modest = size < 1.35 or are_logos
+            running = (plain and gap > 1) or ((ruled or spread) and is_modest and gap > 0.5)
         else:
             signs = (size < 0.9) + spread + ruled + (gap > 2.5 and not at_top)
             distinct = signs >= (1 if gap > 1.5 else 2) or (spread and len(row) > 2)
