@@ -55,6 +55,9 @@ class Graphics:
             return list(lines)
         size, em = (self._width, self._height), self._em
         ink = thin_ink(self.grey, em)
+        ruled = cv2.dilate(self._ruled, np.ones((5, 5), np.uint8))
+        if not cv2.countNonZero(cv2.subtract(ink, ruled)):
+            return list(lines)
         boxes = list(check_boxes(ink, shown, em))
         placed = ((fraction_box(box, size), is_ticked) for box, is_ticked in boxes)
         lines = with_check_boxes(list(lines), placed, size)

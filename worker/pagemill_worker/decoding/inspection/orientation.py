@@ -14,7 +14,6 @@ import numpy as np
 from pagemill_worker.decoding import pixels
 from pagemill_worker.decoding.inspection.marks import STRIP_HEIGHT, Marks
 from pagemill_worker.decoding.pixels import Pixels
-from pagemill_worker.lines import tesseract
 from pagemill_worker.lines.identification import TRIAL_LINES, TRIAL_WIDTH, identify
 from pagemill_worker.lines.samples import Sample, read_sample, upright_chances
 
@@ -30,27 +29,24 @@ def upright_rotation(marks: Marks) -> int:
     """The clockwise degrees that turn the page upright; 0 when unsure."""
     if max(marks.size) < _SMALLEST_PAGE or marks.is_glyph.sum() < _LEAST_GLYPHS:
         return 0
-    if marks.grain > _CLEAR_GRAIN and looks_upright(marks):
+    if marks.grain > _CLEAR_GRAIN and (looks_upright(marks) or not _reads_upside_down(marks)):
         return 0
-    if marks.grain > _CLEAR_GRAIN and not _reads_upside_down(marks):
-        return _turn_in_another_script(marks, vertical=False)
     # Upright rows on a page whose grain runs down may be just a sideways table's running head.
     if marks.grain > 1 / _CLEAR_GRAIN:
         rotation = _turn_that_reads(_strips(marks, vertical=False), 0)
         if rotation is not None or marks.grain > _CLEAR_GRAIN:
-            return _turn_in_another_script(marks, vertical=False) if rotation is None else rotation
+            return rotation or 0
     rotation = _turn_that_reads(_strips(marks, vertical=True), 270)
-    return (
-        _turn_in_another_script(marks, vertical=marks.grain < 1) if rotation is None else rotation
-    )
+    return _quarter_turn_in_another_script(marks) if rotation is None else rotation
 
 
-def _turn_in_another_script(marks: Marks, *, vertical: bool) -> int:
-    lines = list(itertools.islice(marks.lines(vertical=vertical), TRIAL_LINES))
-    if not (lines and tesseract.installed_models()) or read_sample(marks.strip(lines[0])).legible:
+def _quarter_turn_in_another_script(marks: Marks) -> int:
+    """Half a turn is left to the second reader's sample: to ask here would tax all handwriting."""
+    lines = list(itertools.islice(marks.lines(vertical=True), TRIAL_LINES))
+    if not lines or marks.grain > 1 / _CLEAR_GRAIN:
         return 0
     found = identify([marks.strip(line, TRIAL_WIDTH) for line in lines], is_thorough=False)
-    return (270 * vertical + 180 * found.is_upside_down) % 360 if found else 0
+    return (90 if found.is_upside_down else 270) if found else 0
 
 
 def looks_upright(marks: Marks) -> bool:

@@ -22,7 +22,7 @@ from pagemill_worker.lines.words import as_line
 
 CLOSER = 1.7
 """The lines are read from a drawing this much larger than the one in which they were found."""
-DETECTOR_SCALE = 0.75
+DETECTOR_SCALE = 0.7
 SURE = 0.8
 MOST_AREAS = 6
 _PADDING = 24
@@ -52,8 +52,8 @@ def read(
     if not strips:
         return [], []
     closer = size_read(size)
-    drawn = pixels.turn(page.draw(geometry.turn_size(closer, rotation)), rotation)
-    drawn = cv2.cvtColor(drawn, cv2.COLOR_GRAY2BGR) if drawn.ndim == 2 else drawn
+    grey = page.draw(geometry.turn_size(closer, rotation), in_grey=True)
+    drawn = cv2.cvtColor(pixels.turn(grey, rotation), cv2.COLOR_GRAY2BGR)
     transcripts = [shared_recogniser().read_best(drawn, strip.scaled(CLOSER)) for strip in strips]
     transcripts = with_other_scripts(drawn, transcripts, languages, searches=False)
     sure = (t for t in transcripts if t.confidence >= SURE and sum(map(str.isalnum, t.text)) > 1)
