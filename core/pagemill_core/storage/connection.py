@@ -3,7 +3,7 @@
 import os
 import socket
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import boto3
 from botocore.awsrequest import AWSPreparedRequest, AWSResponse
@@ -40,6 +40,7 @@ def _client(session: boto3.Session, endpoint_url: str | None, patience: float) -
     client = session.client("s3", endpoint_url=endpoint_url, config=config)
     client.meta.events.register_first("needs-retry.s3", _give_up_on_time_out)
     client.meta.events.register("before-send.s3.PutObject", _send_small_body_at_once)
+    client.meta.events.register("before-parse.s3.GetObject", _skip_date)
     client.meta.events.register("after-call.s3.GetObject", _acknowledge_headers)
     return client
 
@@ -76,6 +77,11 @@ def _send_small_body_at_once(request: AWSPreparedRequest, **_: object) -> None:
     size = headers.get("X-Amz-Decoded-Content-Length") or headers["Content-Length"]
     if "Expect" in headers and int(size) <= SMALL_BODY_BYTES:
         del headers["Expect"]
+
+
+def _skip_date(response_dict: dict[str, Any], **_: object) -> None:
+    """No caller wants it, and to parse it costs a tenth of the call."""
+    response_dict["headers"].pop("Last-Modified", None)
 
 
 def _acknowledge_headers(http_response: AWSResponse, **_: object) -> None:

@@ -20,7 +20,8 @@ class Coordinates:
         self._width, self._height = max(size[0], 1), max(size[1], 1)
         self._mirrored = self._turned = False
         text = "".join(line.text for line in lines)
-        upright = sum(len(x.text) for x in map(self.line, lines) if x.turned and is_wide(x.text[0]))
+        others = (self.line(line) for line in lines if not line.text.isascii())
+        upright = sum(len(x.text) for x in others if x.turned and is_wide(x.text[0]))
         self._turned = upright > len(text) / 2
         self._mirrored = self._turned or reads_right_to_left(text)
         self.page = self.shape((0, 0, 1, 1))

@@ -75,25 +75,25 @@ class Recogniser:
         self._alphabet = ["", *alphabet.splitlines(), " "]
         self._digits = [self._alphabet.index(digit) for digit in "0123456789"]
 
-    def read(self, page: MatLike, strip: Strip) -> Transcript:
+    def read(self, page: MatLike, strip: Strip, likely: Direction = "down") -> Transcript:
         if strip.height < TALL * strip.width:
             return self.read_level(page, strip)
         # A tall strip is a lone digit, or a line that runs downwards or upwards.
         readings = [self.read_level(page, strip)] if strip.height < 2 * TALL * strip.width else []
-        for direction in _TO_LEVEL:
-            # Letters that are upside down read as something.
-            is_bare = direction == "up" and not any(reading.text for reading in readings)
+        for direction in sorted(_TO_LEVEL, key=lambda each: each != likely):
+            # Letters that are upside down read as something. Upright ideographs may not.
+            is_bare = direction == "up" != likely and not any(each.text for each in readings)
             if not readings or (readings[-1].confidence < SURE and not is_bare):
                 readings.append(self.read_turned(page, strip, direction))
         return max(readings, key=lambda reading: reading.confidence)
 
-    def read_best(self, page: MatLike, strip: Strip) -> Transcript:
+    def read_best(self, page: MatLike, strip: Strip, likely: Direction = "down") -> Transcript:
         """First with a margin, which makes the line smaller and a fifth quicker to read.
 
         In doubt it is read at full size too. The two seldom go wrong in the same place.
         """
         if strip.width < MIN_WIDTH / HEIGHT * strip.height:
-            return self.read(page, strip)
+            return self.read(page, strip, likely)
         crop = strip.cut_from(page)
         margin = len(crop) // 8
         framed = cv2.copyMakeBorder(crop, margin, margin, 0, 0, cv2.BORDER_REPLICATE)

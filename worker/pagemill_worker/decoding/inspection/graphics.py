@@ -17,6 +17,7 @@ from pagemill_worker.decoding.inspection.drawn_marks import (
     thin_ink,
     with_check_boxes,
 )
+from pagemill_worker.decoding.pixels import marked_rows
 from pagemill_worker.layout.text_patterns import list_marker, word_count
 
 CONTRAST = 22
@@ -115,12 +116,10 @@ class Graphics:
         return cv2.threshold(gradient, CONTRAST, 255, cv2.THRESH_BINARY)[1]
 
     def _straight(self, edges: MatLike, ems: float, *, across: bool) -> MatLike:
-        return cv2.morphologyEx(
-            edges, cv2.MORPH_OPEN, _kernel(round(ems * self._em) | 1, 1, across)
-        )
+        return _morphed(edges, cv2.MORPH_OPEN, _kernel(round(ems * self._em) | 1, 1, across))
 
     def _rulings_in(self, straight: MatLike, *, across: bool) -> Iterator[Pixels]:
-        joined = cv2.morphologyEx(straight, cv2.MORPH_CLOSE, _kernel(self._em // 2 | 1, 3, across))
+        joined = _morphed(straight, cv2.MORPH_CLOSE, _kernel(self._em // 2 | 1, 3, across))
         for outline in cv2.findContours(joined, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
             x, y, width, height = cv2.boundingRect(outline)
             area = np.s_[y : y + height, x : x + width]
@@ -143,7 +142,7 @@ class Graphics:
         self.unexplained_edges = loose
         if not loose.any():
             return
-        patches = cv2.dilate(edges, np.ones((em | 1, em | 1), np.uint8))
+        patches = _morphed(edges, cv2.MORPH_DILATE, np.ones((em | 1, em | 1), np.uint8))
         for outline in cv2.findContours(patches, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             x, y, width, height = cv2.boundingRect(outline)
             area = np.s_[y : y + height, x : x + width]
@@ -162,6 +161,16 @@ class Graphics:
             min(max(round(value * side), 0), side) for value, side in zip(box, sides, strict=True)
         )
         return left, top, right, bottom
+
+
+def _morphed(mask: MatLike, operation: int, kernel: MatLike) -> MatLike:
+    """Only near its marks. Without its text, most of a page is bare."""
+    rows, result = marked_rows(mask, len(kernel) // 2 + 1), np.zeros_like(mask)
+    left, _, width, _ = cv2.boundingRect(mask)
+    columns = slice(max(left - kernel.shape[1], 0), left + width + kernel.shape[1])
+    if width:
+        result[rows, columns] = cv2.morphologyEx(mask[rows, columns], operation, kernel)
+    return result
 
 
 def _kernel(along: int, athwart: int, across: bool) -> MatLike:

@@ -23,6 +23,8 @@ STRETCHES = 6
 MOST_TRIES = 9
 MOST_ILLEGIBLE_IN_A_ROW = 4
 LEGIBLE = 0.9
+GUESSABLE = 0.8
+"""Handwriting reaches it, and a script that the recogniser lacks does not."""
 
 # Reading costs by the pixel, and print is still legible when it is squeezed this far.
 _CUT_WIDTH, _READ_WIDTH = 312, 208
@@ -48,10 +50,16 @@ def sample_page(marks: Marks, known: Sequence[Box]) -> PageSample:
             illegible_in_a_row += 1
         if len(densities) == STRETCHES or illegible_in_a_row == MOST_ILLEGIBLE_IN_A_ROW:
             break
-    if 2 * len(densities) < len(lines) and (foreign := _in_another_script(marks, runs)):
+    # To ask Tesseract costs as much as five samples.
+    is_strange = 2 * max(len(densities), sum(map(_is_guessable, lines))) < len(lines)
+    if is_strange and (foreign := _in_another_script(marks, runs)):
         return foreign
     characters = median(densities or [0]) * sum(run.length for run in runs)
     return PageSample(tuple(lines), round(characters))
+
+
+def _is_guessable(line: Line) -> bool:
+    return (line.confidence or 0) >= GUESSABLE and sum(map(str.isalnum, line.text)) > 2
 
 
 def _in_another_script(marks: Marks, runs: list[GlyphRun]) -> PageSample | None:

@@ -54,7 +54,8 @@ def read(
     closer = size_read(size)
     grey = page.draw(geometry.turn_size(closer, rotation), in_grey=True)
     drawn = cv2.cvtColor(pixels.turn(grey, rotation), cv2.COLOR_GRAY2BGR)
-    transcripts = [shared_recogniser().read_best(drawn, strip.scaled(CLOSER)) for strip in strips]
+    # The labels of a chart's axes run upwards.
+    transcripts = [shared_recogniser().read_best(drawn, x.scaled(CLOSER), "up") for x in strips]
     transcripts = with_other_scripts(drawn, transcripts, languages, searches=False)
     sure = (t for t in transcripts if t.confidence >= SURE and sum(map(str.isalnum, t.text)) > 1)
     return transcripts, [_one_em_high(as_line(each, closer)) for each in sure]
