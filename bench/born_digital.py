@@ -40,7 +40,7 @@ def cpu_seconds(peer: subprocess.Popen) -> float:
 
 def ours(decoder: Decoder, path: Path, peer: subprocess.Popen) -> dict[int, float | None]:
     document, seconds = Document(path, PDF), {}
-    for number in range(1, decoder.count_pages(document) + 1):
+    for number in range(1, decoder.survey(document).pages + 1):
         began = cpu_seconds(peer)
         if own := decoder.read_own_text(document, number, OwnTextRule(leaves_hard_pages=False)):
             written_page(own.page)

@@ -39,7 +39,7 @@ def page_images(folder: Path) -> Iterator[bytes]:
         if media_type := MEDIA_TYPES.get(path.suffix.lower()):
             document = Document(path, media_type)
             try:
-                for number in range(1, decoder.count_pages(document) + 1):
+                for number in range(1, decoder.survey(document).pages + 1):
                     page = decoder.render(document, number, PROFILE.image)
                     yield from (image.data for image in page.images)
             except PagemillError as error:

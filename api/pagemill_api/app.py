@@ -21,6 +21,7 @@ from pagemill_api.routes import (
     account,
     batches,
     events,
+    exports,
     health,
     jobs,
     results,
@@ -57,7 +58,7 @@ def create_app(services: Services) -> FastAPI:
 
     app = _Application(
         title="Pagemill",
-        summary="PDFs and images in, markdown out.",
+        summary="Documents in; markdown, searchable PDF and chunks out.",
         version=version("pagemill"),
         lifespan=lifespan,
         docs_url=None,
@@ -74,7 +75,7 @@ def create_app(services: Services) -> FastAPI:
     app.add_middleware(CountRequests, app.state.metrics)
     handle_errors(app)
     strict = [Depends(check_query)]
-    for topic in (submit, jobs, results, warnings, events, batches, webhooks, account):
+    for topic in (submit, jobs, results, exports, warnings, events, batches, webhooks, account):
         app.include_router(topic.router, dependencies=strict, responses=problems(401, 422, 503))
     app.include_router(protocols.router, dependencies=[Depends(add_error_member), *strict])
     # Monitors add parameters to get past caches, and a refusal would be taken for an outage.

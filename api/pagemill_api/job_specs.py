@@ -100,6 +100,12 @@ def check_source_url(context: Context, url: str) -> str:
 def _page_options(kept: dict[str, Any], given: BaseModel, fallback: str | None) -> dict[str, Any]:
     chosen = given.model_dump(include=set(PageOptions.model_fields), exclude_defaults=True)
     options = PageOptions.model_validate(kept | chosen | {"fallback_model": fallback})
+    if options.needs_places:
+        if "verify" in given.model_fields_set and given.model_dump()["verify"] != "full":
+            raise InvalidOption(
+                f"verify: exports={options.exports} needs every line read. Leave `verify` out."
+            )
+        options = options.model_copy(update={"verify": "full"})
     return options.model_dump(exclude_defaults=True)
 
 

@@ -35,7 +35,7 @@ class RequestOptions(BaseModel):
     )
     pages: str | None = Field(None, max_length=20_000, examples=["1-3,7,10-"])
     password: str | None = Field(
-        None, max_length=1000, repr=False, description="For an encrypted PDF. Never returned."
+        None, max_length=1000, repr=False, description="For an encrypted document. Never returned."
     )
 
     @model_validator(mode="before")

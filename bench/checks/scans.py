@@ -26,7 +26,7 @@ from pagemill_core.document.spans import Span
 from pagemill_worker.checks.verification import verified
 from pagemill_worker.decoding.interface import Document, ImageRule, RenderedPage
 from pagemill_worker.decoding.sandbox.decoder import Decoder
-from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
+from pagemill_worker.markup.markdown_blocks import read_markdown
 
 TRIALS = 10
 MEDIA_TYPES = {

@@ -34,7 +34,7 @@ from pagemill_worker.checks.verification import Verified, verified
 from pagemill_worker.decoding.interface import Document, ImageRule, RenderedPage, TextLayer
 from pagemill_worker.decoding.sandbox.decoder import Decoder
 from pagemill_worker.layout.arrange import arrange
-from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
+from pagemill_worker.markup.markdown_blocks import read_markdown
 
 PLANTED_PER_PAGE = 5
 
@@ -53,7 +53,7 @@ def layers(folder: Path):
     with closing(decoder):
         for path in sorted(folder.glob("*.pdf")):
             document = Document(path, "application/pdf")
-            for number in range(1, decoder.count_pages(document) + 1):
+            for number in range(1, decoder.survey(document).pages + 1):
                 page = decoder.render(document, number, ImageRule(longest_side=1540))
                 if page.text_layer:
                     yield path, number, page.text_layer, page.original_size

@@ -1,4 +1,4 @@
-"""Pagemill: PDFs and images in, markdown out."""
+"""Pagemill: documents in, markdown out."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pagemill.resources import (
         Batch,
         Block,
+        Chunk,
         Document,
         Event,
         Finding,
@@ -29,6 +30,7 @@ __all__ = [
     "AsyncClient",
     "Batch",
     "Block",
+    "Chunk",
     "Client",
     "Document",
     "Error",

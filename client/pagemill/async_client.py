@@ -4,18 +4,20 @@ import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Literal, Self, Unpack
+from typing import Self, Unpack, get_args
 
 from pagemill.address import require_address
 from pagemill.as_typed import trimmed
 from pagemill.batches import AsyncBatches
 from pagemill.connections import AsyncConnections, Connections
+from pagemill.downloads import Format
 from pagemill.errors import JobFailed
 from pagemill.events import follow
 from pagemill.healing import HealingCheck
 from pagemill.options import JobOptions, RetryOptions, as_sent
 from pagemill.resources import (
     FINAL,
+    Chunk,
     Document,
     Event,
     Job,
@@ -42,6 +44,10 @@ class _Lines(Resource):
 
 class _Outline(Resource):
     sections: list[Section]
+
+
+class _Chunks(Resource):
+    items: list[Chunk]
 
 
 class _Secret(Resource):
@@ -163,13 +169,29 @@ class AsyncClient:
         """All the pages of a job that has ended, in order, with their text and blocks."""
         return (await self._transport.fetch(_Pages, "GET", f"{_path(job)}/json")).pages
 
+    async def text(self, job: Job | str) -> str:
+        """Plain text. A form feed ends each page."""
+        return (await self._transport.content(_result(job, "txt"))).decode()
+
+    async def chunks(self, job: Job | str, *, max_chars: int | None = None) -> list[Chunk]:
+        """All of the document, in pieces for a search index."""
+        return (
+            await self._transport.fetch(_Chunks, "GET", _result(job, "chunks", max_chars))
+        ).items
+
     async def download(
-        self, job: Job | str, path: str | os.PathLike[str], *, format: Literal["md", "json"] = "md"
+        self,
+        job: Job | str,
+        path: str | os.PathLike[str],
+        *,
+        format: Format = "md",
+        max_chars: int | None = None,
     ) -> None:
-        """Streams the result into a file, which appears whole or not at all."""
-        if not (route := {"md": "markdown", "json": "json"}.get(format)):
-            raise ValueError(f"`format` is 'md' or 'json', not {format!r}.")
-        await self._transport.download(f"{_path(job)}/{route}", Path(path))
+        """Streams the result into a file, which appears whole or not at all.
+
+        "pdf", "hocr" and "alto" must be among the job's `exports`. `max_chars` is for "chunks".
+        """
+        await self._transport.download(_result(job, format, max_chars), Path(path))
 
     async def page(self, job: Job | str, number: int) -> Page:
         """Readable while the job runs."""
@@ -237,3 +259,10 @@ class AsyncClient:
 
 def _path(job: Job | str) -> str:
     return f"/v1/jobs/{segment(trimmed(job) if isinstance(job, str) else job.id)}"
+
+
+def _result(job: Job | str, format: Format, max_chars: int | None = None) -> str:
+    if format not in get_args(Format):
+        raise ValueError(f"`format` is one of {', '.join(get_args(Format))}, not {format!r}.")
+    route = {"md": "markdown", "txt": "text"}.get(format, format)
+    return f"{_path(job)}/{route}" + ("" if max_chars is None else f"?max_chars={max_chars:d}")

@@ -88,6 +88,8 @@ class Client(Blocking[AsyncClient]):
     jobs = blocking_iterator(AsyncClient.jobs)
     markdown = blocking(AsyncClient.markdown)
     pages = blocking(AsyncClient.pages)
+    text = blocking(AsyncClient.text)
+    chunks = blocking(AsyncClient.chunks)
     download = blocking(AsyncClient.download)
     page = blocking(AsyncClient.page)
     lines = blocking(AsyncClient.lines)

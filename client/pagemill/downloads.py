@@ -6,7 +6,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
+
+Format = Literal["md", "txt", "json", "chunks", "pdf", "hocr", "alto", "source"]
 
 
 @contextmanager

@@ -29,6 +29,8 @@ class JobOptions(RetryOptions, total=False):
     language: str | None
     """BCP 47 tags, separated by commas."""
     figures: bool | None
+    exports: str | Sequence[str] | None
+    """Any of "pdf", "hocr" and "alto". With "txt", "chunks" or "source", `output` gets those."""
     cache: bool | None
     filename: str | None
 
@@ -40,6 +42,8 @@ def as_sent(options: Mapping[str, Any]) -> dict[str, Any]:
             # Left out, it would mean every page.
             raise ValueError("`pages` is empty. Leave it out to read every page.")
         given["pages"] = ",".join(map(str, pages))
+    if not isinstance(exports := given.get("exports", ""), str):
+        given["exports"] = ",".join(exports)
     if isinstance(given.get("metadata"), Mapping):
         given["metadata"] = dict(given["metadata"])
     return given

@@ -71,6 +71,24 @@ class Work(Resource):
 SomeWork = TypeVar("SomeWork", bound=Work)
 
 
+class Finding(Resource):
+    code: str
+    detail: str
+    bbox: Box | None = None
+    read: str | None = None
+    """What the model read there. None for a passage that it left out."""
+    expected: str | None = None
+    """What the text layer or the second reader has there. None for an invented passage."""
+
+
+class Export(Resource):
+    format: str
+    error: Reason | None = None
+    """Why it could not be written."""
+    findings: list[Finding] = []
+    """How it differs from the source."""
+
+
 class Job(Work):
     filename: str | None
     batch: str | None
@@ -80,6 +98,7 @@ class Job(Work):
     """The option `pages`; None for the whole document."""
     retry_error: Reason | None = None
     """Why pages of the latest retry kept their earlier reading."""
+    exports: list[Export] = []
 
 
 class JobCounts(Resource):
@@ -163,19 +182,11 @@ class Section(Resource):
     sections: list["Section"]
 
 
-class Finding(Resource):
-    code: str
-    detail: str
-    bbox: Box | None = None
-    read: str | None = None
-    """What the model read there. None for a passage that it left out."""
-    expected: str | None = None
-    """What the text layer or the second reader has there. None for an invented passage."""
-
-
 class PageSummary(Resource):
     number: int
     status: str
+    part: str | None = None
+    """Inside a container, the name of the file that it comes from."""
     error: Reason | None
     retry_error: Reason | None = None
     """Why the page kept its earlier reading."""
@@ -202,6 +213,23 @@ class PageFindings(PageSummary):
 class Page(PageFindings):
     markdown: str | None
     blocks: list[Block]
+
+
+class PageBox(Resource):
+    page: int
+    bbox: Box
+
+
+class Chunk(Resource):
+    index: int
+    markdown: str
+    headings: list[str]
+    """Those that it stands under, from the outermost."""
+    pages: list[int]
+    boxes: list[PageBox]
+    warnings: list[str]
+    """Its pages' warnings, and the codes of their errors."""
+    part: str | None = None
 
 
 class Event(Resource):

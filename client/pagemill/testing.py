@@ -31,6 +31,7 @@ def make_job(status: str = "succeeded", **fields: Any) -> Job:
         "error": failure if status == "failed" else None,
         "page_counts": counts | {"total": sum(counts.values())},
         "usage": {},
+        "exports": [],
         "created_at": now,
         "started_at": None if status == "queued" else now,
         "finished_at": now if status in FINAL else None,

@@ -161,6 +161,12 @@ class OutputFailed(JobError):
     code = "output_failed"
 
 
+class ExportFailed(PagemillError):
+    """Costs that export, and leaves its job as it is."""
+
+    code = "export_failed"
+
+
 class PageError(PagemillError):
     """Fails one attempt at one page."""
 

@@ -62,9 +62,8 @@ def heal_if_damaged(services: Services, stored: StoredJob) -> bool:
 
 def _is_damaged(services: Services, stored: StoredJob) -> bool:
     database, storage, result = services.database, services.storage, stored.result
-    if result and not all(
-        is_whole(storage, result, key) for key in (result.key, result_pages_key(result.key))
-    ):
+    keys = {result.key, result_pages_key(result.key), *result.checksums} if result else ()
+    if result and not all(is_whole(storage, result, key) for key in keys):
         return True
     return any(
         losses_among(storage, [replace(page, may_heal_extras=True) for page in batch])

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from pagemill_core.as_typed import Keyword
+from pagemill_core.export_names import NEED_PLACES, Exports, export_names
 from pagemill_core.languages import Languages
 
 Verify = Literal["sample", "full", "off"]
@@ -50,6 +51,15 @@ class PageOptions(SamplingOptions):
     figures: bool = Field(
         False, description="Stores figure crops and links them from the markdown."
     )
+    exports: Exports = Field(
+        None,
+        description="Any of `pdf`, `hocr` and `alto`, with commas, which imply `verify=full`. "
+        "With `txt`, `chunks` or `source`, `output` gets those too.",
+    )
+
+    @property
+    def needs_places(self) -> bool:
+        return not NEED_PLACES.isdisjoint(export_names(self.exports))
 
     @property
     def languages(self) -> tuple[str, ...]:

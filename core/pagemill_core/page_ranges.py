@@ -1,6 +1,8 @@
 """The `pages` option: `1-3,7,10-`."""
 
 import re
+from collections.abc import Iterable
+from itertools import groupby
 
 from pagemill_core.as_typed import trimmed
 from pagemill_core.errors import InvalidOption, PageOutOfRange
@@ -55,3 +57,10 @@ def merge_ranges(ranges: Ranges, page_count: int = _HIGHEST_PAGE) -> list[range]
 
 def select_pages(selection: str | None, page_count: int) -> list[range]:
     return merge_ranges(parse_ranges(selection) if selection else [(1, None)], page_count)
+
+
+def as_selection(numbers: Iterable[int]) -> str:
+    """Takes them in ascending order."""
+    groups = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    runs = ([number for _, number in group] for _, group in groups)
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

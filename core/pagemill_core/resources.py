@@ -46,6 +46,14 @@ class PageCounts(Resource):
     warned: int = Field(description="Part of `succeeded`.")
 
 
+class Export(Resource):
+    format: str
+    error: Reason | None = Field(None, description="Why it could not be written.")
+    findings: list[Finding] = Field(
+        default_factory=list, description="How it differs from the source."
+    )
+
+
 class Job(Resource):
     id: str
     status: JobStatus
@@ -65,6 +73,7 @@ class Job(Resource):
     )
     waiting_for: Reason | None = Field(description="Why nothing moves.")
     eta_seconds: int | None = Field(description="From this job's pace; null before it has one.")
+    exports: list[Export] = Field(default_factory=list, description="Those that were asked for.")
     page_counts: PageCounts
     usage: Usage
     created_at: Time
@@ -113,10 +122,11 @@ class Batch(Resource):
 class PageSummary(Resource):
     number: int
     status: PageStatus
+    part: str | None = Field(None, description="Inside a container, the name of its file.")
     error: Reason | None
     retry_error: Reason | None = Field(description="Why the page keeps its earlier reading.")
     warnings: list[str]
-    method: str | None = Field(description="`model`, `text_layer`, `cache` or `blank`.")
+    method: str | None = Field(description="`model`, `text_layer`, `native`, `cache` or `blank`.")
     model: str
     attempts: int
     rotation: int = Field(description="Clockwise degrees applied to turn the page upright.")
@@ -155,3 +165,18 @@ class Section(Resource):
 
 class Outline(Resource):
     sections: list[Section]
+
+
+class PageBox(Resource):
+    page: int
+    bbox: Box
+
+
+class Chunk(Resource):
+    index: int = Field(description="From 0.")
+    markdown: str
+    headings: list[str] = Field(description="Those that it stands under, from the outermost.")
+    pages: list[int]
+    boxes: list[PageBox]
+    warnings: list[str] = Field(description="Its pages' warnings, and their errors' codes.")
+    part: str | None

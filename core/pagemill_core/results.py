@@ -1,13 +1,18 @@
-"""From a job's stored pages to what the exports take. Memory holds one batch of pages."""
+"""From a job's stored pages to what the exports take. Memory holds a few pages."""
 
-from collections.abc import Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
+from typing import TypeVar
 
-from pagemill_core.document.lines import Line
-from pagemill_core.document.stored import PageObject
+from pagemill_core.document.page import Page
+from pagemill_core.document.stored import LinesObject, PageObject
 from pagemill_core.errors import NoResult
+from pagemill_core.export_names import NEED_PLACES
 from pagemill_core.exports.job_page import JobPage
 from pagemill_core.ledger.jobs.healing import Loss
 from pagemill_core.ledger.jobs.job_reads import StoredResult
@@ -24,6 +29,8 @@ PARALLEL_READS = 8
 
 _BATCH = 200
 
+Value = TypeVar("Value")
+
 
 class PageLost(ObjectLost):
     def __init__(self, page: StoredPage, what: str = "The text") -> None:
@@ -34,18 +41,47 @@ class PageLost(ObjectLost):
 
 def read_pages(database: Database, storage: Storage, job_row: int, total: int) -> Iterator[JobPage]:
     """As parts of one document."""
-    return structured(_each_alone(database, storage, job_row, total))
+    return structured(_in_order(partial(read_page, storage), database, job_row, total))
 
 
-def _each_alone(
+def placed_pages(
     database: Database, storage: Storage, job_row: int, total: int
+) -> Iterator[tuple[StoredPage, Page | None]]:
+    """Each as it was read alone, with its words' places."""
+
+    def read(stored: StoredPage) -> tuple[StoredPage, Page | None]:
+        text, lines = _text_of(storage, stored), LinesObject()
+        with suppress(NoResult):  # Lost for good, which the page's `retry_error` says.
+            lines = _lines_of(storage, stored, text)
+        return stored, replace(text.page, placed=lines.placed) if text else None
+
+    return _in_order(read, database, job_row, total)
+
+
+def pages_for(
+    export: str, database: Database, storage: Storage, job_row: int, total: int
 ) -> Iterator[JobPage]:
-    for batch in stored_pages(database, job_row, total):
-        if len(batch) == 1:
-            yield read_page(storage, batch[0])
-            continue
-        with ThreadPoolExecutor(PARALLEL_READS) as reads:
-            yield from reads.map(partial(read_page, storage), batch)
+    if export not in NEED_PLACES:
+        return read_pages(database, storage, job_row, total)
+    pages = placed_pages(database, storage, job_row, total)
+    return (JobPage(stored.summary, page) for stored, page in pages)
+
+
+def _in_order(
+    read: Callable[[StoredPage], Value], database: Database, job_row: int, total: int
+) -> Iterator[Value]:
+    pages = chain.from_iterable(stored_pages(database, job_row, total))
+    if total == 1:
+        yield from map(read, pages)
+        return
+    with ThreadPoolExecutor(PARALLEL_READS) as reads:
+        ahead: deque[Future[Value]] = deque()
+        for page in pages:
+            ahead.append(reads.submit(read, page))
+            if len(ahead) > PARALLEL_READS:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
 
 
 def stored_pages(database: Database, job_row: int, total: int) -> Iterator[list[StoredPage]]:
@@ -76,10 +112,14 @@ def read_page(storage: Storage, stored: StoredPage) -> JobPage:
     return JobPage(stored.summary, text.page if text else None)
 
 
-def read_lines(storage: Storage, stored: StoredPage) -> tuple[Line, ...]:
+def read_lines(storage: Storage, stored: StoredPage) -> LinesObject:
     """Raises NoResult if they are lost for good."""
-    if not ((text := _text_of(storage, stored)) and text.has_lines and stored.result_key):
-        return ()
+    return _lines_of(storage, stored, _text_of(storage, stored))
+
+
+def _lines_of(storage: Storage, stored: StoredPage, text: PageObject | None) -> LinesObject:
+    if not (text and text.has_lines and stored.result_key):
+        return LinesObject()
     with _made_again_if_lost(stored, "The list of lines"):
         return page_objects.read_lines(storage, stored.result_key)
 

@@ -15,6 +15,8 @@ from pagemill_core.exports.text import block_text, blocks_text
 from pagemill_core.structure.document import structured
 from pagemill_core.structure.running_heads import REACH
 
+DRAWN = {"part": None, "status": "succeeded", "original_size": [1700, 2200]}
+
 
 def at(y, bottom=None):
     return None if y is None else (0.1, y, 0.9, bottom or y + 0.01)
@@ -34,7 +36,9 @@ def table(*rows, y=0.1, bottom=0.9):
 
 
 def job_pages(pages):
-    return (JobPage(SimpleNamespace(number=n), Page(tuple(x))) for n, x in enumerate(pages, 1))
+    return (
+        JobPage(SimpleNamespace(number=n, **DRAWN), Page(tuple(x))) for n, x in enumerate(pages, 1)
+    )
 
 
 def document(*pages):

@@ -17,13 +17,20 @@ from pagemill_api.healing import read_ahead
 from pagemill_api.protocols.failures import changed_meanwhile, job_failure, page_failure
 from pagemill_api.streamed_reply import StreamedReply
 from pagemill_core import results
-from pagemill_core.errors import Healing, InvalidState, NotFound, NotReady, Unavailable
+from pagemill_core.errors import (
+    Healing,
+    InvalidState,
+    NotFound,
+    NotReady,
+    RenderFailed,
+    Unavailable,
+)
 from pagemill_core.exports import json
 from pagemill_core.exports.job_page import JobPage
 from pagemill_core.healing import reporting_losses
 from pagemill_core.ledger.jobs import job_controls, job_reads
 from pagemill_core.ledger.pages import page_reads
-from pagemill_core.resources import Job
+from pagemill_core.resources import Job, PageSummary
 from pagemill_core.storage.checked_reads import ObjectLost
 from pagemill_core.storage.errors import ObjectMissing
 
@@ -50,7 +57,7 @@ class Conversion:
         self._database, self._storage = context.database, context.storage
         self.headers: dict[str, str] = {}
         self._exits = ExitStack()
-        self._owns_job = False
+        self._owns_job = self._spares_parts = False
         self._stalled_since: float | None = None
 
     async def follow(self, job_id: str, *, outlives_request: bool = False) -> None:
@@ -64,8 +71,12 @@ class Conversion:
         """As last seen."""
         return self._stored.job
 
-    async def whole(self) -> Iterator[JobPage]:
-        """Waits for the job to succeed. The pages are to be read on a thread."""
+    async def whole(self, *, spares_parts: bool = False) -> Iterator[JobPage]:
+        """Waits for the job to succeed. The pages are to be read on a thread.
+
+        If it `spares_parts`, a file inside a container that cannot be opened fails alone.
+        """
+        self._spares_parts = spares_parts
         # The body has been read, so the only message left to come is that the client has gone.
         disconnect = asyncio.ensure_future(self.context.request.receive())
         disconnect.add_done_callback(lambda _: self._waiter.woken.set())
@@ -120,15 +131,27 @@ class Conversion:
                 await to_thread.run_sync(self._cancel_unless_final)
 
     def _begin_pages(self) -> Iterator[JobPage]:
-        if self.job.status != "succeeded":
+        if self.job.status != "succeeded" and not self._lacks_only_parts():
             raise job_failure(self._database, self._stored)
         return read_ahead(self._database, self._stored, self._all_pages())
+
+    def _lacks_only_parts(self) -> bool:
+        counts = self.job.page_counts
+        if self.job.status != "partial" or counts.cancelled:
+            return False
+        which = {"after": 0, "limit": counts.failed}
+        failed = page_reads.list_pages(self._database, self._stored.row, status="failed", **which)
+        return all(self._is_spared(page.summary) for page in failed)
+
+    def _is_spared(self, page: PageSummary) -> bool:
+        is_unopened = page.error is not None and page.error.code == RenderFailed.code
+        return self._spares_parts and bool(page.part) and is_unopened
 
     def _all_pages(self) -> Iterator[JobPage]:
         total = self.job.page_counts.total or 0
         try:
             for page in results.read_pages(self._database, self._storage, self._stored.row, total):
-                if page.summary.status != "succeeded":
+                if page.summary.status != "succeeded" and not self._is_spared(page.summary):
                     raise changed_meanwhile(self.job)
                 yield page
         except ObjectLost:

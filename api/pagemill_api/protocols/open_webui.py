@@ -15,7 +15,7 @@ from pagemill_api.uploads.bodies import document_chunks
 from pagemill_api.uploads.submission import submitting
 from pagemill_core.document.page import CheckedBy
 from pagemill_core.exports.job_page import JobPage
-from pagemill_core.exports.markdown.document import page_markdown
+from pagemill_core.exports.markdown.document import comment, page_markdown
 from pagemill_core.resources import Job
 
 router = APIRouter()
@@ -31,6 +31,7 @@ class LoadedMetadata(BaseModel):
     total_pages: int
     job_id: str
     model: str
+    part: Annotated[str | None, _ONLY_WHERE_KNOWN]
     warnings: Annotated[str | None, _ONLY_WHERE_KNOWN] = Field(description="Codes, with commas.")
     checked_by: Annotated[CheckedBy | None, _ONLY_WHERE_KNOWN]
     confidence: Annotated[float | None, _ONLY_WHERE_KNOWN]
@@ -57,7 +58,7 @@ async def open_webui_process(
         async for chunk in document_chunks(context.request, context.settings):
             await submission.write(chunk)
         await conversion.follow(await submission.record_upload(JobOptions(), unquote(filename)))
-    pages = await conversion.whole()
+    pages = await conversion.whole(spares_parts=True)
     return conversion.reply(streamed_json.array(_loaded(conversion.job, page) for page in pages))
 
 
@@ -66,11 +67,13 @@ def _loaded(job: Job, job_page: JobPage) -> LoadedPage:
     metadata = LoadedMetadata(
         page=page.number - 1,
         page_label=str(page.number),
-        total_pages=job.page_counts.succeeded,
+        total_pages=job.page_counts.total or 0,
         job_id=job.id,
         model=job.model,
-        warnings=",".join(page.warnings) or None,
+        part=page.part,
+        warnings=page.error.code if page.error else ",".join(page.warnings) or None,
         checked_by=page.checked_by,
         confidence=page.confidence,
     )
-    return LoadedPage(page_content=page_markdown(job_page), metadata=metadata)
+    failure = page.error and comment(f"warning: {page.error.code}: {page.error.detail}")
+    return LoadedPage(page_content=failure or page_markdown(job_page), metadata=metadata)

@@ -49,8 +49,8 @@ async def get_markdown(context: RequestContext, stored: OwnJob) -> Response:
 
 def _markdown(context: Context, stored: StoredJob) -> Response:
     database, storage, job = context.database, context.storage, stored.job
-    total = _require_result(context, stored)
-    headers = _disposition(job, "md")
+    total = require_result(context, stored)
+    headers = disposition(job, ".md")
     if stored.result:
         try:
             download = results.open_result(storage, stored.result, stored.result.key)
@@ -80,7 +80,7 @@ async def get_json(context: RequestContext, stored: OwnJob) -> Response:
 
 def _json(context: Context, stored: StoredJob) -> Response:
     database, storage, job = context.database, context.storage, stored.job
-    total = _require_result(context, stored)
+    total = require_result(context, stored)
     array: Iterator[bytes]
     if stored.is_healing:
         raise still_healing(job)
@@ -91,7 +91,7 @@ def _json(context: Context, stored: StoredJob) -> Response:
         pages = results.read_pages(database, storage, stored.row, total)
         array = json.json_array(read_ahead(database, stored, pages))
     document = json.json_document(job, array)
-    return StreamedReply(document, 200, _disposition(job, "json"), json.MEDIA_TYPE)
+    return StreamedReply(document, 200, disposition(job, ".json"), json.MEDIA_TYPE)
 
 
 @router.get("/outline", responses=problems(409))
@@ -99,7 +99,7 @@ async def get_outline(context: RequestContext, stored: OwnJob) -> Outline:
     """The tree of the document's headings."""
 
     def read(stored: StoredJob) -> Outline:
-        total = _require_result(context, stored)
+        total = require_result(context, stored)
         return outline(results.read_pages(context.database, context.storage, stored.row, total))
 
     return await read_healed(context, stored, read)
@@ -142,7 +142,7 @@ async def get_page_lines(context: RequestContext, stored: OwnJob, number: PageNu
         page = page_reads.find_page(context.database, stored.row, number)
         if page.result_key is None and page.summary.status in ("pending", "running"):
             raise NotReady(f"Page {number} has not been read yet. Wait for the job with ?wait=.")
-        lines = results.read_lines(context.storage, page)
+        lines = results.read_lines(context.storage, page).lines
         return PageLines.model_construct(number=number, lines=lines)
 
     return await read_healed(context, stored, read)
@@ -185,7 +185,7 @@ async def get_figure(context: RequestContext, stored: OwnJob, name: str) -> Resp
     return await read_healed(context, stored, read)
 
 
-def _require_result(context: Context, stored: StoredJob) -> int:
+def require_result(context: Context, stored: StoredJob) -> int:
     """The number of pages. During a retry the earlier result is served, if there was one."""
     job = stored.job
     had_pages = partial(page_reads.had_pages_before_retry, context.database, stored.row)
@@ -199,6 +199,6 @@ def _require_result(context: Context, stored: StoredJob) -> int:
     return job.page_counts.total
 
 
-def _disposition(job: Job, extension: str) -> dict[str, str]:
+def disposition(job: Job, suffix: str, kind: str = "inline") -> dict[str, str]:
     name = re.split(r"[/\\]", job.filename or "")[-1][-200:] or job.id
-    return {"Content-Disposition": f"inline; filename*=UTF-8''{quote(name, safe='')}.{extension}"}
+    return {"Content-Disposition": f"{kind}; filename*=UTF-8''{quote(name, safe='')}{suffix}"}

@@ -25,7 +25,7 @@ def _request_body() -> dict[str, Any]:
     form = JobOptions.model_json_schema()
     form["required"] = ["file"]
     form["properties"] = {
-        "file": BINARY | {"description": "A PDF or an image."},
+        "file": BINARY | {"description": "A PDF, an image, an Office file or the like."},
         **form["properties"],
         "metadata": {"type": "string", "description": "A JSON object, returned as given."},
     }

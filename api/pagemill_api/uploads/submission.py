@@ -66,7 +66,7 @@ class Submission:
 
     def _record_upload(self, options: JobOptions, filename: str | None) -> str:
         self._flush()
-        source = self._intake.describe()
+        source = self._intake.describe(options.filename or filename)
         new = self._new_job(options, source.digest, filename)
         if earlier := self._replayed(new):
             return earlier

@@ -1,16 +1,16 @@
 """What went wrong with a job, in few lines however many pages it has."""
 
-import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from pagemill.client import Client
 from pagemill.errors import Error, JobFailed
 from pagemill.resources import Job, PageSummary
+from pagemill_core.page_ranges import as_selection
 
 
 def faults_of(client: Client, job: Job) -> list[str]:
-    """Empty unless the job has an error or pages that failed or were cancelled."""
+    """Empty unless the job has an error, a page that did not succeed, or an export that failed."""
     counts = job.page_counts
     by_code: dict[str, list[PageSummary]] = defaultdict(list)
     if counts.failed:
@@ -26,18 +26,11 @@ def faults_of(client: Client, job: Job) -> list[str]:
         job.is_final and job.status != "succeeded" and not is_explained
     ):
         lines.insert(0, str(JobFailed(job)))
-    return lines
+    return lines + [f"{x.format}: {x.error.code}: {x.error.detail}" for x in job.exports if x.error]
 
 
 def named_pages(numbers: Sequence[int]) -> str:
-    return f"page{'s' * (len(numbers) > 1)} {_ranges(numbers)}"
-
-
-def _ranges(numbers: Iterable[int]) -> str:
-    """In the form that `--pages` takes."""
-    groups = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
-    runs = ([number for _, number in group] for _, group in groups)
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"page{'s' * (len(numbers) > 1)} {as_selection(numbers)}"
 
 
 def unreadable(error: OSError) -> Error:

@@ -1,4 +1,4 @@
-"""The folder of markdown files, and its journal of what each was made from."""
+"""The folder of results, and its journal of what each was made from."""
 
 import hashlib
 import itertools
@@ -6,9 +6,10 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
@@ -17,11 +18,11 @@ from pagemill.downloads import replacing
 from pagemill.errors import ApiError, Error
 from pagemill.options import JobOptions
 from pagemill.resources import Job
+from pagemill_cli.bulk.formats import FILE_SUFFIXES, Formats
 from pagemill_cli.bulk.inputs import Input
 from pagemill_cli.bulk.resuming import shaping_the_text
 
 JOURNAL = ".pagemill.jsonl"
-SUFFIXES = (".md", ".figures")
 # Of the usual 255, which leaves room for a number and a suffix.
 LONGEST_NAME_BYTES = 235
 _FIGURE_LINK = re.compile(r"\]\(figures/(\w[\w.-]*)\)")
@@ -35,11 +36,13 @@ class _Entry:
     made_from: str | None
     """The document's version and the options. None if pages are missing."""
     warnings: Sequence[str] = ()
+    formats: Sequence[str] = ("md",)
+    """Of this run and of earlier ones."""
 
 
 class OutputFolder:
-    def __init__(self, path: Path, options: JobOptions) -> None:
-        self._path, self._options = path.resolve(), options
+    def __init__(self, path: Path, options: JobOptions, formats: Formats) -> None:
+        self._path, self._options, self._formats = path.resolve(), options, formats
         self._entries: dict[str, _Entry] = {}
         try:
             self._path.mkdir(parents=True, exist_ok=True)
@@ -55,14 +58,20 @@ class OutputFolder:
 
     def holds(self, path: Path) -> bool:
         """Whether it is this folder or a result in it, and so no input."""
-        if path.suffix in SUFFIXES and path.is_relative_to(self._path):
-            name = path.relative_to(self._path).as_posix().removesuffix(path.suffix)
-            return _folded(name) in self._entries
-        return path == self._path
+        if path == self._path or not path.is_relative_to(self._path):
+            return path == self._path
+        name = _folded(path.relative_to(self._path).as_posix())
+        return any(
+            (entry := self._entries.get(name.removesuffix(suffix)))
+            and suffix in _suffixes(entry.formats)
+            for suffix in filter(name.endswith, _suffixes(FILE_SUFFIXES))
+        )
 
     def place(self, inputs: Sequence[Input]) -> list[Input]:
-        """Renames an input whose output is another's, in this run or from an earlier one."""
-        return with_distinct_names(inputs, self._entries)
+        """Renames an input whose output is another's, or would replace one of the inputs."""
+        paths = (one.location.resolve() for one in inputs if isinstance(one.location, Path))
+        within = [str(x.relative_to(self._path)) for x in paths if x.is_relative_to(self._path)]
+        return with_distinct_names(inputs, self._entries, self._formats.names, within)
 
     def is_up_to_date(self, document: Input) -> bool:
         entry = self._entries.get(_folded(document.name))
@@ -71,7 +80,7 @@ class OutputFolder:
             and entry.made_from == self._recipe(document)
             and document.version is not None
             and self._options.get("cache") is not False
-            and (self._path / f"{document.name}.md").is_file()
+            and all(self._file(document, name).is_file() for name in self._formats.names)
         )
 
     def warnings_of(self, document: Input) -> Sequence[str]:
@@ -80,35 +89,62 @@ class OutputFolder:
 
     def save(self, client: Client, document: Input, job: Job, warnings: Sequence[str]) -> None:
         """The markdown goes after its figures, and the journal's line after the markdown."""
-        stem = self._path / document.name
+        stem, earlier = self._path / document.name, self._entries.get(_folded(document.name))
+        failed = {export.format for export in job.exports if export.error}
+        if not job.page_counts.succeeded:
+            failed.add("pdf")
+        names = [name for name in self._formats.names if name not in failed]
+        target = self._path
         try:
-            if self._options.get("figures"):
-                markdown = client.markdown(job)
-                markdown = _FIGURE_LINK.sub(lambda m: _save_figure(client, job, stem, m), markdown)
-                with replacing(Path(f"{stem}.md")) as file:
-                    file.write(markdown.encode())
-            else:
-                client.download(job, f"{stem}.md")
-            recipe = self._recipe(document) if job.status == "succeeded" else None
-            entry = _Entry(document.name, document.origin, document.version, recipe, warnings)
+            for name in names:
+                target = self._file(document, name)
+                if name == "md" and self._options.get("figures"):
+                    markdown = client.markdown(job)
+                    markdown = _FIGURE_LINK.sub(partial(_save_figure, client, job, stem), markdown)
+                    with replacing(target) as file:
+                        file.write(markdown.encode())
+                else:
+                    limit = self._formats.max_chars_for(name)
+                    client.download(job, target, format=name, max_chars=limit)
+            recipe = self._recipe(document) if job.status == "succeeded" and not failed else None
+            made = sorted({*names, *(earlier.formats if earlier else ())})
+            entry = _Entry(document.name, document.origin, document.version, recipe, warnings, made)
             with (self._path / JOURNAL).open("a") as journal:
                 journal.write(f"\n{json.dumps(asdict(entry))}")
         except OSError as error:
-            raise Error("unwritable", f"{stem}.md cannot be written: {error.strerror}.") from None
+            raise Error(
+                "unwritable",
+                f"{target} cannot be written: {error.strerror}.",
+            ) from None
+
+    def _file(self, document: Input, format: str) -> Path:
+        return self._path / f"{document.name}{FILE_SUFFIXES[format]}"
 
     def _recipe(self, document: Input) -> str:
-        made_from = [document.origin, document.version, shaping_the_text(self._options)]
+        made_from: list[object] = [
+            document.origin,
+            document.version,
+            shaping_the_text(self._options),
+        ]
+        made_from += [asdict(self._formats)] * (self._formats != Formats())
         return hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def with_distinct_names(inputs: Sequence[Input], earlier: dict[str, _Entry]) -> list[Input]:
+def with_distinct_names(
+    inputs: Sequence[Input],
+    earlier: dict[str, _Entry],
+    formats: Iterable[str] = ("md",),
+    in_use: Iterable[str] = (),
+) -> list[Input]:
     """Distinct also where file names ignore case, and from the folders that the others need."""
     origins = {document.origin for document in inputs}
     last_names = {entry.origin: entry.name for entry in earlier.values()}
     taken = {_folded(str(up)) for one in inputs for up in PurePosixPath(one.name).parents}
+    taken.update(map(_folded, in_use))
+    suffixes = _suffixes(formats)
 
     def is_free(name: str, document: Input) -> bool:
-        if any(name + suffix in taken for suffix in SUFFIXES):
+        if any(name + suffix in taken for suffix in suffixes):
             return False
         owner = earlier.get(name)
         return owner is None or owner.origin == document.origin or has_moved(owner, document)
@@ -128,9 +164,13 @@ def with_distinct_names(inputs: Sequence[Input], earlier: dict[str, _Entry]) -> 
         numbered = (f"{stem}~{number}" for number in itertools.count(2))
         names = itertools.chain(favourite, [stem], numbered)
         name = next(name for name in names if is_free(_folded(name), document))
-        taken.add(f"{_folded(name)}.md")
+        taken.update(_folded(name) + suffix for suffix in suffixes)
         placed.append(replace(document, name=name))
     return placed
+
+
+def _suffixes(formats: Iterable[str]) -> list[str]:
+    return [".figures", *(FILE_SUFFIXES[name] for name in formats if name in FILE_SUFFIXES)]
 
 
 def _folded(name: str) -> str:

@@ -13,9 +13,6 @@ from pagemill.uploads import Source, is_url
 from pagemill_cli.bulk.faults import unreadable
 
 STANDARD_INPUT = "-"
-DOCUMENT_SUFFIXES = frozenset(
-    ".pdf .png .jpg .jpeg .tif .tiff .jp2 .j2k .jpx .webp .heic .heif .avif .bmp .gif".split()  # noqa: SIM905
-)
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,7 +45,8 @@ def submit_or_resume(client: Client, source: Source, options: JobOptions, model:
             # The file changed between being hashed and being sent, in this run or an earlier one.
             file.seek(0)
             return client.submit(file, **options)
-    return reopened(client, job) if job.is_final and job.status != "succeeded" else job
+    is_whole = job.status == "succeeded" and not any(each.error for each in job.exports)
+    return reopened(client, job) if job.is_final and not is_whole else job
 
 
 def has_lost_source(client: Client, job: Job) -> bool:

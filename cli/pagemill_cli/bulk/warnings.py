@@ -11,7 +11,8 @@ _WEAKEST_FIRST = (None, "sample", "full", "text_layer")
 
 
 def warnings_of(client: Client, job: Job) -> list[str]:
-    return warning_lines(client.warned_pages(job)) if job.page_counts.warned else []
+    changes = [f"{x.format}: {y.code}: {y.detail}" for x in job.exports for y in x.findings]
+    return warning_lines(client.warned_pages(job) if job.page_counts.warned else ()) + changes
 
 
 def warning_lines(pages: Iterable[PageFindings]) -> list[str]:
@@ -37,4 +38,4 @@ def weakest_check(pages: Iterable[PageSummary]) -> str | None:
 
 
 def _written(pages: Iterable[PageSummary]) -> Iterable[PageSummary]:
-    return (page for page in pages if page.method != "blank")
+    return (page for page in pages if page.method not in ("blank", "native"))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pagemill.client import Client
 from pagemill.errors import Error
@@ -12,7 +13,8 @@ from pagemill.options import JobOptions
 from pagemill.resources import Job
 from pagemill_cli.bulk.faults import faults_of
 from pagemill_cli.bulk.folder import OutputFolder, with_distinct_names
-from pagemill_cli.bulk.inputs import DOCUMENT_SUFFIXES, Input, find_inputs
+from pagemill_cli.bulk.formats import Formats
+from pagemill_cli.bulk.inputs import Input, find_inputs
 from pagemill_cli.bulk.run import Run
 from pagemill_cli.bulk.tally import Tally
 from pagemill_cli.bulk.warnings import unchecked_pages, warnings_of
@@ -20,6 +22,7 @@ from pagemill_cli.commands.job_views import print_markdown
 from pagemill_cli.commands.output import count, duration, printable, say
 from pagemill_cli.commands.progress import Progress
 from pagemill_cli.commands.session import session
+from pagemill_core.storage.file_types import is_named_like_a_document
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,16 +35,24 @@ class _Result:
 
 class Conversion:
     def __init__(
-        self, arguments: Sequence[str], output: Path | None, options: JobOptions, *, quiet: bool
+        self,
+        arguments: Sequence[str],
+        output: Path | None,
+        options: JobOptions,
+        formats: Formats,
+        *,
+        quiet: bool,
     ) -> None:
-        self._options, self._is_quiet = options, quiet
-        self._folder = folder = OutputFolder(output, options) if output else None
+        self._options, self._formats, self._is_quiet = options, formats, quiet
+        self._folder = folder = OutputFolder(output, options, formats) if output else None
         if folder:
             found = folder.place(find_inputs(arguments, folder.holds))
         else:
             found = with_distinct_names(find_inputs(arguments), {})
         if not found:
             raise Error("not_found", f"There are no files in {', '.join(arguments)}.")
+        if not folder and len(found) > 1 and formats.names not in (("md",), ("txt",)):
+            raise Error("invalid_option", f"Several files as {formats.names[0]} need -o DIR.")
         self._found = found
         self._inputs: list[Input] = []
         self._warned: dict[str, Sequence[str]] = {}
@@ -89,7 +100,16 @@ class Conversion:
         unchecked = 0 if self._is_quiet else len(unchecked_pages(client, job))
         if self._folder:
             self._folder.save(client, document, job, warnings)
-        return _Result(faults, None if self._folder else client.markdown(job), warnings, unchecked)
+        return _Result(
+            faults, None if self._folder else self._text(client, job), warnings, unchecked
+        )
+
+    def _text(self, client: Client, job: Job) -> str:
+        (name,) = self._formats.names
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "result")
+            client.download(job, path, format=name, max_chars=self._formats.max_chars)
+            return path.read_bytes().decode()
 
     def _deliver(self, progress: Progress, document: Input, outcome: _Result | Error) -> None:
         if isinstance(outcome, Error):
@@ -107,7 +127,7 @@ class Conversion:
         while self._unprinted and self._unprinted[0].name in self._texts:
             document = self._unprinted.popleft()
             if (markdown := self._texts.pop(document.name)) is not None:
-                if len(self._inputs) > 1:
+                if len(self._inputs) > 1 and self._formats.names == ("md",):
                     label = printable(document.label).replace(">", "&gt;")
                     markdown = f"<!-- file {label} -->\n\n{markdown}"
                 with progress.aside():
@@ -144,5 +164,5 @@ def _is_bystander(document: Input, error: Error) -> bool:
     return (
         error.code in ("unsupported_type", "empty_file")
         and not document.is_named
-        and Path(document.label).suffix.lower() not in DOCUMENT_SUFFIXES
+        and not is_named_like_a_document(document.label)
     )

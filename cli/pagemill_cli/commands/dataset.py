@@ -16,7 +16,7 @@ from pagemill_cli.commands.service_flags import Backend, Quiet, Server
 _PUSHING = "Pushing to the Hub"
 
 
-@with_job_flags(name for name in FLAGS if name not in ("figures", "webhook_url"))
+@with_job_flags(name for name in FLAGS if name not in ("figures", "exports", "webhook_url"))
 def dataset(
     source: Annotated[
         str, typer.Argument(metavar="IN", help="A dataset on the Hub, or a local folder or file.")

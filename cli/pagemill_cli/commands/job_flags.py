@@ -45,7 +45,7 @@ FLAGS = {
         str, "A model profile.", show_default="the service's", parser=keyword, metavar="NAME"
     ),
     "pages": _flag(str, "Such as 1-3,7,10-"),
-    "password": _flag(str, "For an encrypted PDF.", envvar="PAGEMILL_PDF_PASSWORD"),
+    "password": _flag(str, "For an encrypted document.", envvar="PAGEMILL_PDF_PASSWORD"),
     "prompt": _flag(str, "Replaces the profile's prompt."),
     "max_tokens": _flag(int, "The longest reply for one page."),
     "temperature": _flag(float, "Of the first attempt.", parser=_fraction, metavar="FLOAT"),
@@ -65,6 +65,11 @@ FLAGS = {
         metavar="NAME",
     ),
     "figures": _flag(bool, "Save figures and link them from the markdown.", "--figures"),
+    "exports": _flag(
+        str,
+        "Any of pdf, hocr and alto; for --output also txt, chunks and source.",
+        metavar="F[,F...]",
+    ),
     "cache": _flag(bool, "--no-cache reads every page afresh.", "--cache/--no-cache"),
     "priority": _choice(["low", "normal", "high"], "Among your own jobs."),
     "reference": _flag(str, "Your own name for the jobs."),

@@ -10,10 +10,14 @@ from typing import Any
 
 import datasets
 
-from pagemill_cli.bulk.inputs import DOCUMENT_SUFFIXES, find_inputs
+from pagemill_cli.bulk.inputs import find_inputs
 from pagemill_cli.dataset import metadata
 from pagemill_cli.dataset.splits import select_split, split_names
 
+# A table or a text among them describes the dataset.
+DOCUMENT_SUFFIXES = frozenset(
+    ".pdf .png .jpg .jpeg .tif .tiff .jp2 .j2k .jpx .webp .heic .heif .avif .bmp .gif".split()  # noqa: SIM905
+)
 _SPLIT_OF_FOLDER = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),

@@ -34,6 +34,7 @@ Message = Ticket | TopUp | JobChanged
 WEBHOOK_QUEUE = "pagemill.webhooks"
 BATCH_QUEUE = "pagemill.batches"
 PREVIEW_QUEUE = "pagemill.previews"
+NATIVE_QUEUE = "pagemill.native"
 
 
 def page_queue(model: str) -> str:

@@ -42,3 +42,15 @@ class Line:
     def __reduce__(self) -> tuple[Any, ...]:
         facts = self.source, self.confidence, self.bold, self.latex, self.rotation
         return Line, (self.text, self.bbox, self.words, *facts)
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedLine:
+    """Words of the page's blocks, as they were read, laid along the line on which they stand."""
+
+    block: int
+    bbox: Box
+    words: tuple[Word, ...]
+    rotation: int = 0
+    is_own: bool = False
+    """The PDF has sound text of its own there."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pagemill_core.document.blocks import Block
 from pagemill_core.document.boxes import Box
-from pagemill_core.document.lines import Line
+from pagemill_core.document.lines import Line, PlacedLine
 
 VERSION = 2
 """Raise it when a page may hold what the last release cannot read. Version 1 had no types."""
@@ -15,6 +15,7 @@ CheckedBy = Literal["text_layer", "sample", "full"]
 DISAGREES = "disagrees"
 CORRECTED = "corrected"
 UNREADABLE = "unreadable"
+HIDDEN = "hidden"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,7 @@ class Finding:
     @property
     def is_warning(self) -> bool:
         """Whether it calls for a person."""
-        return self.code != CORRECTED
+        return self.code not in (CORRECTED, HIDDEN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,8 @@ class Page:
     confidence: float | None = None
     """From 0 to 1."""
     omits_headers_footers: bool = False
+    placed: tuple[PlacedLine, ...] = ()
+    """Only if the job's exports need them. They are stored with `lines`."""
 
     @property
     def warnings(self) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from pagemill_core.document.lines import Line
+from pagemill_core.document.lines import Line, PlacedLine
 from pagemill_core.document.page import VERSION, Page
 from pagemill_core.document.written import WrittenBlock
 from pagemill_core.document.written_pages import page_as_written
@@ -34,6 +34,12 @@ class PageObject:
     figure_digests: Mapping[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class LinesObject:
+    lines: tuple[Line, ...] = ()
+    placed: tuple[PlacedLine, ...] = ()
+
+
 class _Envelope(BaseModel):
     version: int = 1
     markdown: str
@@ -43,7 +49,7 @@ class _Envelope(BaseModel):
     figure_digests: Mapping[str, str] = {}
 
 
-_ENVELOPE, _PAGE, _LINES = TypeAdapter(_Envelope), TypeAdapter(Page), TypeAdapter(tuple[Line, ...])
+_ENVELOPE, _PAGE, _LINES = TypeAdapter(_Envelope), TypeAdapter(Page), TypeAdapter(LinesObject)
 
 
 def encode_page(stored: PageObject, markdown: str, blocks: list[WrittenBlock]) -> bytes:
@@ -51,7 +57,7 @@ def encode_page(stored: PageObject, markdown: str, blocks: list[WrittenBlock]) -
         version=VERSION,
         markdown=markdown,
         blocks=blocks,
-        page=_PAGE.dump_python(replace(stored.page, lines=()), exclude_none=True),
+        page=_PAGE.dump_python(replace(stored.page, lines=(), placed=()), exclude_none=True),
         has_lines=stored.has_lines,
         figure_digests=stored.figure_digests,
     )
@@ -67,11 +73,11 @@ def decode_page(data: bytes) -> PageObject:
     return PageObject(page, envelope.has_lines, envelope.figure_digests)
 
 
-def encode_lines(lines: tuple[Line, ...]) -> bytes:
+def encode_lines(lines: LinesObject) -> bytes:
     return _compress(_LINES.dump_json(lines, exclude_none=True))
 
 
-def decode_lines(data: bytes) -> tuple[Line, ...]:
+def decode_lines(data: bytes) -> LinesObject:
     return _decode(data, _LINES)
 
 

@@ -12,9 +12,12 @@ from pagemill_core.resources import Outline, Section
 def outline(pages: Iterable[JobPage]) -> Outline:
     roots: list[Section] = []
     path: list[Section] = []
+    part = None
     for summary, page in pages:
+        if summary.part != part:
+            path, part = [], summary.part
         for block in page.blocks if page else ():
-            if not (section := _section(block, summary.number)):
+            if not (section := section_of(block, summary.number)):
                 continue
             while path and path[-1].level >= section.level:
                 path.pop()
@@ -23,7 +26,7 @@ def outline(pages: Iterable[JobPage]) -> Outline:
     return Outline.model_construct(sections=roots)
 
 
-def _section(block: Block, page: int) -> Section | None:
+def section_of(block: Block, page: int) -> Section | None:
     if isinstance(block, Heading):
         level, title = block.level, spans_text(block.spans)
     elif isinstance(block, WrittenBlock) and block.type == "heading":

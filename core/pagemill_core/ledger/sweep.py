@@ -5,6 +5,7 @@ from typing import get_args
 
 from pagemill_core.broker.messages import (
     BATCH_QUEUE,
+    NATIVE_QUEUE,
     PREVIEW_QUEUE,
     WEBHOOK_QUEUE,
     TopUp,
@@ -32,6 +33,9 @@ _LEVELS = """-- The work that is due for each of the coordinators' queues, up to
                    WHERE due_at <= now() AND lease_expires_at IS NULL LIMIT 16)
         UNION ALL (SELECT :batches FROM batches WHERE due_at <= now() LIMIT 16)
         UNION ALL (SELECT :previews FROM previews WHERE due_at <= now() LIMIT 16)
+        UNION ALL (SELECT :native FROM pages
+                   WHERE is_native AND status = 'pending' AND retry_at IS NULL
+                   ORDER BY priority, job_size, job_id, number LIMIT 16)
     ) AS due GROUP BY queue"""
 
 
@@ -86,7 +90,12 @@ def _has_been_steady(database: Database, lease_seconds: float) -> bool:
 
 def _top_up_coordinator_queues(database: Database) -> None:
     names = list(get_args(stages.Stage))
-    others = {"webhooks": WEBHOOK_QUEUE, "batches": BATCH_QUEUE, "previews": PREVIEW_QUEUE}
+    others = {
+        "webhooks": WEBHOOK_QUEUE,
+        "batches": BATCH_QUEUE,
+        "previews": PREVIEW_QUEUE,
+        "native": NATIVE_QUEUE,
+    }
     with database.session() as session:
         levels = session.rows(_LEVELS, stages=names, queues=[*map(stage_queue, names)], **others)
         for queue, level in levels:

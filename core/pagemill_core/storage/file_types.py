@@ -1,10 +1,11 @@
-"""Tells a file's type from its first bytes, whatever its name says, and decodes nothing.
+"""Tells a file's type from its first bytes, and decodes nothing. Only text goes by its name too.
 
 The worker's `decoding/formats.py` says what opens each type.
 """
 
 import codecs
 import re
+from pathlib import PurePosixPath
 
 from pagemill_core.errors import EmptyFile, UnsupportedType
 
@@ -13,11 +14,26 @@ SNIFF_BYTES = 8192
 
 PDF = "application/pdf"
 TIFF = "image/tiff"
+ZIP = "application/zip"
+"""An archive, or an Office document. Only its list of files, at its end, tells which."""
+COMPOUND_FILE = "application/x-ole-storage"
+"""An older Office document, or an encrypted one."""
+RTF = "application/rtf"
+MAIL = "message/rfc822"
+HTML, MARKDOWN, CSV, TEXT = "text/html", "text/markdown", "text/csv", "text/plain"
 
-_SUPPORTED = "PDF, PNG, JPEG, TIFF, JPEG 2000, WebP, HEIC, AVIF, BMP and GIF"
+# Programs export HTML and CSV as .doc and .xls, and Office opens them.
+_TEXTS = {HTML: "html htm xhtml", MARKDOWN: "md markdown", CSV: "csv tsv xls", MAIL: "eml mbox mht"}
+_TEXT_TYPES = {f".{suffix}": kind for kind, each in _TEXTS.items() for suffix in each.split()}
+_NEVER_TEXT = re.compile(
+    r"\.(pdf|png|jpe?g|tiff?|jp[2x]|j2k|webp|hei[cf]|avif|bmp|gif"
+    r"|(doc|xls|ppt)[xm]|ppt|od[tsp]|epub|zip)"
+)
+
+_SUPPORTED = "PDF, images, Office and OpenDocument files, RTF, EPUB, HTML, text, e-mail and ZIP"
 _AS_PDF = "export it as PDF"
 _AS_PNG = "export it as PNG or JPEG"
-_UNPACK = "unpack it and send each document by itself"
+_UNPACK = "unpack it, or pack it as ZIP"
 _NO_PAGES = "it has no pages to read"
 
 _SIGNATURES = {
@@ -29,35 +45,27 @@ _SIGNATURES = {
     rb"RIFF....WEBP": "image/webp",
     rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0": "image/bmp",
     rb"GIF8[79]a": "image/gif",
+    rb"\xd0\xcf\x11\xe0": COMPOUND_FILE,
+    rb"\{\\rtf": RTF,
 }
 
-_ZIP = rb"PK\x03\x04"
-_ZIP_ENTRY = rb"(?=PK\x03\x04).*PK\x03\x04.{26}"
-_OPEN_DOCUMENT = _ZIP + rb".{26}mimetype.{0,64}application/vnd\.oasis\.opendocument"
-_MAIL_HEADER = rb"(?i:from|received|return-path|delivered-to|message-id|mime-version|subject):"
+_ZIP = rb"PK(\x03\x04|\x05\x06|\x07\x08)"
+_ZIP_ENTRY = rb"(?=PK\x03\x04)(.*PK\x03\x04|....).{26}"
+# A memo may open with "From:" and "Subject:" too.
+_MAIL = (
+    rb"(From [^\n]*\n)?([\w-]+:[^\n]*\n|[ \t][^\n]*\n)*?"
+    rb"(?i:(received|return-path|delivered-to|message-id|mime-version):|from:[^\n]*@)"
+)
 
 # These may hold a PDF near their start, so they are ruled out before junk is skipped.
 _OTHER_FORMATS = {
-    _ZIP_ENTRY + rb"word/": ("a Word document", _AS_PDF),
-    _ZIP_ENTRY + rb"xl/": ("an Excel workbook", _AS_PDF),
-    _ZIP_ENTRY + rb"ppt/": ("a PowerPoint presentation", _AS_PDF),
     _ZIP_ENTRY + rb"(Documents/1/|FixedDoc)": ("an XPS document", _AS_PDF),
-    _ZIP_ENTRY + rb"\[Content_Types]": ("a Microsoft Office document", _AS_PDF),
     _ZIP_ENTRY + rb"Index/Document\.iwa": ("a Pages, Numbers or Keynote document", _AS_PDF),
-    _OPEN_DOCUMENT: ("an OpenDocument file", _AS_PDF),
-    _ZIP + rb".{26}mimetype.{0,64}application/epub": ("an EPUB book", _AS_PDF),
-    rb"PK(\x03\x04|\x05\x06|\x07\x08)": ("a ZIP archive", _UNPACK),
-    rb"\xd0\xcf\x11\xe0": ("an older Word, Excel, PowerPoint or Outlook file", _AS_PDF),
-    rb"\{\\rtf": ("an RTF document", _AS_PDF),
     rb"\x04?%!|\xc5\xd0\xd3\xc6": ("a PostScript file", "convert it to PDF"),
     rb"AT&TFORM": ("a DjVu document", "convert it to PDF"),
     rb".{60}BOOKMOBI": ("a Kindle book", "convert it to PDF"),
     rb"\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd": ("a compressed file", _UNPACK),
     rb"Rar!\x1a|7z\xbc\xaf|.{257}ustar": ("an archive", _UNPACK),
-    rb"(From [^\n]*\n)?([\w-]+:[^\n]*\n|[ \t][^\n]*\n)*?" + _MAIL_HEADER: (
-        "an e-mail",
-        "send its attachments, or print it to PDF",
-    ),
     rb"8BPS": ("a Photoshop image", _AS_PNG),
     rb"\xff\x0a|\0\0\0\x0cJXL ": ("a JPEG XL image", _AS_PNG),
     rb"II\*\0....CR|....ftypcrx |FUJIFILMCCD|IIRO|IIU\0": ("a camera's raw image", _AS_PNG),
@@ -69,9 +77,18 @@ _OTHER_FORMATS = {
 }
 
 
-def sniff(head: bytes) -> str:
+def has_page_images(media_type: str) -> bool:
+    return media_type == PDF or media_type.startswith("image/")
+
+
+def is_named_like_a_document(name: str) -> bool:
+    suffix = _suffix(name)
+    return suffix in {*_TEXT_TYPES, ".txt", ".doc", ".rtf"} or bool(_NEVER_TEXT.fullmatch(suffix))
+
+
+def sniff(head: bytes, name: str | None = None) -> str:
     """Returns the media type of a file that starts with `head`."""
-    head = head[:SNIFF_BYTES]
+    head, suffix = head[:SNIFF_BYTES], _suffix(name or "")
     if not head:
         raise EmptyFile("the file is empty")
     for signature, media_type in _SIGNATURES.items():
@@ -82,9 +99,13 @@ def sniff(head: bytes) -> str:
     for signature, (kind, remedy) in _OTHER_FORMATS.items():
         if re.match(signature, head, re.DOTALL):
             raise UnsupportedType(f"this is {kind}; {remedy}")
+    if re.match(_ZIP, head):
+        return ZIP
+    if re.match(_MAIL, head) and _TEXT_TYPES.get(suffix, MAIL) == MAIL:
+        return MAIL
     if pdf_start(head) is not None:
         return PDF
-    raise UnsupportedType(_describe_unknown(head))
+    return _type_of_text(head, suffix)
 
 
 def pdf_start(head: bytes) -> int | None:
@@ -106,17 +127,31 @@ def _type_by_brand(head: bytes) -> str | None:
     return None
 
 
-def _describe_unknown(head: bytes) -> str:
+def _suffix(name: str) -> str:
+    return PurePosixPath(name.strip()).suffix.lower()
+
+
+def _type_of_text(head: bytes, suffix: str) -> str:
     is_utf16 = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = head.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").lstrip().lower()
-    if re.search(r"[\x00-\x08\x0e-\x19]", text):
-        return f"this file's type is unknown; the supported ones are {_SUPPORTED}"
-    if text.startswith("<"):
-        if re.search(r"<(!doctype html|html|head|body)\b", text):
-            return "this is a web page (HTML), perhaps a failed download; print it to PDF"
-        if "<svg" in text:
-            return "this is an SVG drawing; export it as PDF or PNG"
-        return "this is an XML or HTML file; print it to PDF"
-    if text.startswith(("jvberi0", "ivborw0kggo", "/9j/", "data:")):
-        return "this is a file encoded as base64; send the file's own bytes"
-    return f"this is a text file, which needs no OCR; the supported types are {_SUPPORTED}"
+    if re.search(r"[\x00-\x06\x0e-\x19]", text):
+        raise UnsupportedType(f"this file's type is unknown; the supported ones are {_SUPPORTED}")
+    if text.startswith(("jvberi0", "ivborw0kggo", "/9j/", "uesdb")) or re.match(
+        r"data:[\w/.+-]*;base64,", text
+    ):
+        raise UnsupportedType("this is a file encoded as base64; send the file's own bytes")
+    is_markup = text.startswith("<") and suffix not in (".md", ".markdown")
+    is_html = is_markup and re.search(r"<(!doctype html|html|head|body|div|p|h1|table)[\s>]", text)
+    if _NEVER_TEXT.fullmatch(suffix):
+        kind = "a web page (HTML)" if is_html else "a text file"
+        raise UnsupportedType(
+            f"this is {kind}, though it is named {suffix}, and perhaps a failed download; "
+            "if it is what you meant to send, rename it"
+        )
+    if is_markup and re.search(r"<(office:document|w:worddocument|pkg:package|workbook)\s", text):
+        raise UnsupportedType("this is an Office document as flat XML; save it in the usual format")
+    if is_html:
+        return HTML
+    if is_markup and "<svg" in text:
+        raise UnsupportedType("this is an SVG drawing; export it as PDF or PNG")
+    return _TEXT_TYPES.get(suffix, TEXT)

@@ -39,6 +39,10 @@ def result_pages_key(result_key: str) -> str:
     return folder_of(result_key) + "pages.json"
 
 
+def result_pdf_key(result_key: str) -> str:
+    return folder_of(result_key) + "document.pdf"
+
+
 def preview_key(job_id: str, number: int, fence: int) -> str:
     """All of a job's previews share a folder, which lasts as long as the job."""
     return f"{job_folder(job_id)}previews/{number}-{fence}.jpg"

@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from pagemill_core.document import stored
-from pagemill_core.document.lines import Line
 from pagemill_core.document.page import Page
-from pagemill_core.document.stored import PageObject
+from pagemill_core.document.stored import LinesObject, PageObject
 from pagemill_core.exports.json import written_page
 from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import Damaged, digest_of, read_checked, read_jpeg
@@ -26,10 +25,11 @@ def page_objects(key: str, page: Page, figures: Mapping[str, bytes]) -> Iterator
     """The text comes last, as it names the others."""
     for name, image in figures.items():
         yield NewObject(figure_key(key, name), image, "image/jpeg")
-    if page.lines:
-        yield NewObject(lines_key(key), stored.encode_lines(page.lines), stored.MEDIA_TYPE)
+    if has_lines := bool(page.lines or page.placed):
+        lines = stored.encode_lines(LinesObject(page.lines, page.placed))
+        yield NewObject(lines_key(key), lines, stored.MEDIA_TYPE)
     digests = {name: digest_of(image) for name, image in figures.items()}
-    yield text_object(key, PageObject(page, bool(page.lines), digests))
+    yield text_object(key, PageObject(page, has_lines, digests))
 
 
 def text_object(key: str, text: PageObject) -> NewObject:
@@ -40,7 +40,7 @@ def read_text(storage: Storage, key: str) -> PageObject:
     return _read(storage, key, stored.decode_page)
 
 
-def read_lines(storage: Storage, key: str) -> tuple[Line, ...]:
+def read_lines(storage: Storage, key: str) -> LinesObject:
     return _read(storage, lines_key(key), stored.decode_lines)
 
 
@@ -52,7 +52,8 @@ def read_whole(
     storage: Storage, key: str, figures: Collection[str]
 ) -> tuple[Page, dict[str, bytes]]:
     text = read_text(storage, key)
-    page = replace(text.page, lines=read_lines(storage, key)) if text.has_lines else text.page
+    lines = read_lines(storage, key) if text.has_lines else LinesObject()
+    page = replace(text.page, lines=lines.lines, placed=lines.placed)
     return page, {name: read_figure(storage, key, name, text.figure_digests) for name in figures}
 
 

@@ -45,22 +45,21 @@ class SourceMeter:
     def __init__(self, key: str, *, max_bytes: int) -> None:
         self._key, self._max_bytes = key, max_bytes
         self._head = b""
-        self._media_type: str | None = None
         self._hash = hashlib.sha256()
         self._size = 0
 
     def write(self, data: bytes | bytearray) -> None:
         self._size += len(data)
         check_size(self._size, self._max_bytes)
-        if self._media_type is None:
+        if len(self._head) < SNIFF_BYTES:
             self._head += data[: SNIFF_BYTES - len(self._head)]
             if len(self._head) == SNIFF_BYTES:
-                self._media_type = sniff(self._head)
+                sniff(self._head)  # Refuses early what no name could save.
         self._hash.update(data)
 
-    def describe(self) -> StoredSource:
+    def describe(self, filename: str | None) -> StoredSource:
         """Once everything is written."""
-        media_type = self._media_type or sniff(self._head)
+        media_type = sniff(self._head, filename)
         return StoredSource(self._key, self._hash.hexdigest(), self._size, media_type)
 
 

@@ -11,7 +11,7 @@ from pagemill_core.document.page import Page
 from pagemill_core.document.spans import Span
 from pagemill_worker.checks.verification import verified
 from pagemill_worker.decoding.interface import RenderedPage, TextLayer
-from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
+from pagemill_worker.markup.markdown_blocks import read_markdown
 from tests.support.documents import PROSE
 
 SECOND = "Paper left by barge on Fridays, and the clerk kept a copy of every bill of lading."

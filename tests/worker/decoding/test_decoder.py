@@ -100,13 +100,13 @@ def test_a_page_that_takes_too_long_fails_alone(start, document):
 def test_a_child_that_was_frozen_past_the_limit_fails_nothing(start, document, operation):
     decoder, processes = start(seconds=3)
     pdf = document(text_pdf(["Plain page"]))
-    decoder.count_pages(pdf)
+    decoder.survey(pdf)
     (frozen,) = processes()
     frozen.suspend()
     if operation == "render":
         assert decoder.render(pdf, 1, RULE).has_ink
     else:
-        assert decoder.count_pages(pdf) == 1
+        assert decoder.survey(pdf).pages == 1
     assert has_ended(frozen)
 
 
@@ -122,17 +122,17 @@ def test_a_page_that_needs_too_much_memory_fails_alone(start, document):
 def test_a_memory_limit_that_no_child_can_meet_is_the_operators_mistake(start, document):
     decoder, _ = start(memory=1 << 20)
     with pytest.raises(SetupError, match="raise its limit"):
-        decoder.count_pages(document(text_pdf(["x"])))
+        decoder.survey(document(text_pdf(["x"])))
 
 
 @pytest.mark.slow
 def test_a_child_killed_from_outside_fails_no_page(start, document):
     decoder, processes = start()
     pdf = document(drawn_pdf(fills(1)))
-    decoder.count_pages(pdf)
+    decoder.survey(pdf)
     (idle,) = processes()
     idle.kill()
-    assert decoder.count_pages(pdf) == 1
+    assert decoder.survey(pdf).pages == 1
 
     (working,) = wait_until(lambda: len(found := processes()) == 1 and found)
     with ThreadPoolExecutor(1) as threads:
@@ -167,17 +167,17 @@ def test_children_are_replaced_regularly(start, document, monkeypatch):
     monkeypatch.setattr(decoder_module, "_TASKS_PER_CHILD", 2)
     decoder, processes = start()
     pdf = document(text_pdf(["x"]))
-    decoder.count_pages(pdf)
+    decoder.survey(pdf)
     (first,) = processes()
-    decoder.count_pages(pdf)
+    decoder.survey(pdf)
     wait_until(lambda: has_ended(first))
-    assert decoder.count_pages(pdf) == 1
+    assert decoder.survey(pdf).pages == 1
 
 
 def test_closing_ends_the_children_and_the_calls_in_flight(start, document):
     decoder, processes = start()
     pdf = document(ENDLESS_THEN_PLAIN)
-    decoder.count_pages(pdf)
+    decoder.survey(pdf)
     (process,) = processes()
     with ThreadPoolExecutor(2) as threads:
         pages = [threads.submit(decoder.render, pdf, 1, HUGE) for _ in range(2)]

@@ -109,7 +109,7 @@ def test_the_pages_of_a_tiff_are_its_frames_without_thumbnails(decoder, document
     thumbnail = (PICTURE.reduce(8), {Tag.NewSubfileType: 1})
     frames = thumbnail, (PICTURE, {}), thumbnail, (other.convert("RGB"), {})
     tiff = document(tiff_of(*frames, compression=compression))
-    assert decoder.count_pages(tiff) == 2
+    assert decoder.survey(tiff).pages == 2
     for number, expected in ((2, other), (1, PICTURE)):
         assert difference(decoder.render(tiff, number, ImageRule()).images[0], expected) < 25
 
@@ -117,7 +117,7 @@ def test_the_pages_of_a_tiff_are_its_frames_without_thumbnails(decoder, document
 @pytest.mark.parametrize("format", ["GIF", "MPO", "WEBP", "PNG"])
 def test_frames_of_other_formats_are_not_pages(decoder, document, format):
     data = image_file(PICTURE, format, save_all=True, append_images=[ImageOps.flip(PICTURE)])
-    assert decoder.count_pages(document(data)) == 1
+    assert decoder.survey(document(data)).pages == 1
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "BMP", "GIF", "TIFF", "JPEG2000"])
@@ -130,13 +130,13 @@ def test_an_image_that_is_cut_off_fails_instead_of_losing_its_end(render, format
 def test_a_tiff_that_lost_pages_is_corrupt(decoder, document):
     data = tiff_of(*[(PICTURE, {})] * 3)
     with pytest.raises(CorruptDocument, match="image 3"):
-        decoder.count_pages(document(data[: len(data) // 2]))
+        decoder.survey(document(data[: len(data) // 2]))
 
 
 def test_a_bad_header_is_corrupt_and_the_message_keeps_the_path_private(decoder, document):
     broken = document(b"\x89PNG\r\n\x1a\n" + bytes(50))
     with pytest.raises(CorruptDocument) as caught:
-        decoder.count_pages(broken)
+        decoder.survey(broken)
     assert str(broken.path.parent) not in caught.value.detail
 
 

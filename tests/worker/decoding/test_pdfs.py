@@ -34,7 +34,7 @@ def hello(canvas):
 
 def test_pages_are_counted_and_found(decoder, document):
     pdf = document(text_pdf(["First", "Second", "Third"]))
-    assert decoder.count_pages(pdf) == 3
+    assert decoder.survey(pdf).pages == 3
     page = decoder.render(pdf, 2, RULE)
     assert (texts(page), page.original_size) == (["Second"], (1700, 2200))
     for number in (0, 4):
@@ -54,7 +54,7 @@ def test_pages_are_counted_and_found(decoder, document):
 )
 def test_a_locked_pdf_says_what_it_needs(decoder, document, given, error):
     with pytest.raises(error):
-        decoder.count_pages(document(text_pdf(["x"], password="secret"), given))
+        decoder.survey(document(text_pdf(["x"], password="secret"), given))
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
@@ -66,13 +66,13 @@ def test_a_password_opens_however_its_accents_were_typed(decoder, document, form
 @pytest.mark.parametrize("given", [None, "needless"])
 def test_an_owner_password_is_not_asked_for(decoder, document, given):
     data = drawn_pdf(hello, encrypt=StandardEncryption("", "owner"))
-    assert decoder.count_pages(document(data, given)) == 1
+    assert decoder.survey(document(data, given)).pages == 1
 
 
 @pytest.mark.parametrize("data", [b"%PDF-1.4\n%%EOF", text_pdf(["x"])[:300]], ids=["bare", "cut"])
 def test_a_broken_pdf_is_corrupt(decoder, document, data):
     with pytest.raises(CorruptDocument, match="damaged"):
-        decoder.count_pages(document(data))
+        decoder.survey(document(data))
 
 
 @pytest.mark.parametrize("length", [500, 5000])
@@ -153,7 +153,7 @@ def test_a_pixel_bomb_inside_a_pdf_fails_its_page(render):
 @pytest.mark.parametrize("data", [text_pdf(["One"]), text_image("One")], ids=["PDF", "image"])
 def test_a_missing_file_is_the_disks_error_even_once_open(decoder, document, data):
     gone = document(data)
-    decoder.count_pages(gone)
+    decoder.survey(gone)
     gone.path.unlink()
     with pytest.raises(FileNotFoundError):
         decoder.render(gone, 1, RULE)
@@ -161,7 +161,7 @@ def test_a_missing_file_is_the_disks_error_even_once_open(decoder, document, dat
 
 def test_a_failed_read_is_the_disks_error_and_not_a_blank_page(decoder, document):
     pdf = document(text_pdf([f"Page {number}" for number in range(40)]))
-    decoder.count_pages(pdf)
+    decoder.survey(pdf)
     os.truncate(pdf.path, pdf.path.stat().st_size * 2 // 3)
     with pytest.raises(OSError, match="shrank"):
         decoder.render(pdf, 39, RULE)

@@ -1,8 +1,5 @@
 """What other tools are known to get wrong, read from a PDF's own text and from its image."""
 
-import io
-
-import pypdfium2
 import pytest
 from reportlab.pdfbase.pdfmetrics import stringWidth
 
@@ -208,13 +205,3 @@ def test_a_turned_table_on_an_upright_page_is_read_upright(markdown, turn):
 
     prose = ["The stock was counted on the last day of the year by the foreman"] * 3
     assert STOCK_ROWS in markdown(lines(*prose, top=365), paint)
-
-
-@pytest.mark.parametrize(
-    ("name", "warnings"), [("survey.pdf", ("attachments",)), ("factur-x.xml", ())]
-)
-def test_attached_documents_are_warned_of(read_with_cpu, name, warnings):
-    pdf = pypdfium2.PdfDocument(drawn_pdf(lines("Open this portfolio in a viewer.")))
-    pdf.new_attachment(name).set_data(drawn_pdf(lines("The roof leaks.")))
-    pdf.save(file := io.BytesIO())
-    assert read_with_cpu(file.getvalue()).warnings == warnings

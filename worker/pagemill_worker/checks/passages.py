@@ -45,7 +45,12 @@ class Passage:
     @property
     def text(self) -> str:
         """Spans are set apart, so that a raised digit does not join the number before it."""
-        return " ".join(map(_printed, self.spans))
+        return " ".join(self.printed)
+
+    @property
+    def printed(self) -> list[str]:
+        """For each span."""
+        return [_printed(span) for span in self.spans]
 
     @property
     def is_formula(self) -> bool:

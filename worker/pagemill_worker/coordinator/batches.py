@@ -15,6 +15,7 @@ from pagemill_core.errors import (
     Unavailable,
     UrlNotAllowed,
 )
+from pagemill_core.export_names import SUFFIXES, export_names
 from pagemill_core.ledger.batches import batch_steps
 from pagemill_core.ledger.batches.batch_controls import Input
 from pagemill_core.ledger.batches.batch_steps import BatchClaim, BatchLost, Pause
@@ -25,6 +26,7 @@ from pagemill_core.services import Services
 from pagemill_core.storage.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault
 from pagemill_core.storage.errors import ObjectMissing, StorageRefused, StorageUnavailable
 from pagemill_core.storage.file_names import storable_name
+from pagemill_core.storage.file_types import is_named_like_a_document
 from pagemill_core.storage.s3_urls import S3Url
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.bulkhead import Bulkhead
@@ -41,6 +43,7 @@ MOST_UNSPLIT_JOBS = 200
 PAUSE_SECONDS = 0.5
 
 _OUR_FIGURE = re.compile(r"\.figures/p\d+-\d+\.jpg$")
+_RESULT_SUFFIXES = (*SUFFIXES.values(), ".md", ".json")
 _HELD_BACK = Pause(PAUSE_SECONDS, held_back("More of this batch"))
 
 
@@ -137,19 +140,36 @@ def _list(services: Services, claim: BatchClaim) -> None:
         if claim.listing_failures >= len(LONE_FAULT_RETRY_SECONDS):
             raise FetchFailed(detail) from None
         raise _ListingFailed(detail) from None
+    listed = {*keys, claim.listing_cursor}
     inputs = [
         Input(storable_name(url.key.removeprefix(prefix.key)), services.vault.seal(str(url)))
         for url in (S3Url(prefix.bucket, key) for key in keys)
-        if not (url.key.endswith("/") or url.is_reserved_in(own_bucket) or _is_result(claim, url))
+        if not (
+            url.key.endswith("/")
+            or url.is_reserved_in(own_bucket)
+            or _is_result(claim, url, listed)
+        )
     ]
     batch_steps.record_listing(database, claim, inputs, cursor=keys[-1] if keys else None)
 
 
-def _is_result(claim: BatchClaim, url: S3Url) -> bool:
-    """The output may lie within the prefix, or be the prefix itself."""
+def _is_result(claim: BatchClaim, url: S3Url, listed: Collection[str]) -> bool:
+    """The output may lie within the prefix, or be the prefix itself, among the inputs."""
     if claim.output is None or not str(url).startswith(claim.output):
         return False
-    return url.key.endswith((".md", ".json")) or bool(_OUR_FIGURE.search(url.key))
+    if _OUR_FIGURE.search(url.key):
+        return True
+    if not (suffix := next(filter(url.key.endswith, _RESULT_SUFFIXES), None)):
+        return False
+    stem, is_apart = url.key.removesuffix(suffix), not str(claim.prefix).startswith(claim.output)
+    # A user's own PDF may well be called `letter.docx.pdf`, or lie in the folder of results.
+    if suffix == ".pdf" and "pdf" not in _exports(claim):
+        return f"{stem}.md" in listed
+    return is_apart or stem in listed or is_named_like_a_document(stem)
+
+
+def _exports(claim: BatchClaim) -> list[str]:
+    return export_names(claim.retry.options.get("exports"))
 
 
 def _output_for(services: Services, claim: BatchClaim, name: str) -> str | RequestError | None:
@@ -163,6 +183,6 @@ def _output_for(services: Services, claim: BatchClaim, name: str) -> str | Reque
     # Credentials that may only write cannot look; the input is then converted again.
     with suppress(StorageRefused):
         notes = services.storage.in_bucket(stem.bucket).notes(f"{stem.key}.md")
-        if notes is not None and is_converted(notes, claim.page_selection):
+        if notes is not None and is_converted(notes, claim.page_selection, _exports(claim)):
             return AlreadyConverted(f"{stem}.md exists. Delete it to convert this file again.")
     return str(stem)

@@ -7,14 +7,22 @@ from typing import Any
 
 import structlog
 
-from pagemill_core.broker.messages import BATCH_QUEUE, PREVIEW_QUEUE, WEBHOOK_QUEUE, stage_queue
+from pagemill_core.broker.messages import (
+    BATCH_QUEUE,
+    NATIVE_QUEUE,
+    PREVIEW_QUEUE,
+    WEBHOOK_QUEUE,
+    stage_queue,
+)
 from pagemill_core.ledger.sweep import sweep
 from pagemill_core.ledger.tenants.waiting_limit import release_held_jobs
 from pagemill_core.ledger.webhooks.clear_urls import seal_clear_urls
 from pagemill_core.services import Services
 from pagemill_worker.coordinator.batches import batch_bulkhead
 from pagemill_worker.coordinator.bulkhead import Bulkhead
+from pagemill_worker.coordinator.native_pages import native_bulkhead
 from pagemill_worker.coordinator.previews import preview_bulkhead
+from pagemill_worker.coordinator.stages.pdf_export import PdfExporter
 from pagemill_worker.coordinator.stages.runner import SPLIT_PROCESSES, stage_bulkheads
 from pagemill_worker.coordinator.sweeps.file_sweep import FileSweep
 from pagemill_worker.coordinator.sweeps.orphan_sweep import sweep_orphans
@@ -40,8 +48,10 @@ class Coordinator:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._documents = LocalDocuments(services, SPLIT_PROCESSES)
+        self._exporter = PdfExporter(services, self._documents)
         self._bulkheads: dict[str, Bulkhead[Any]] = {
-            **stage_bulkheads(services, self._documents),
+            **stage_bulkheads(services, self._documents, self._exporter),
+            NATIVE_QUEUE: native_bulkhead(services, self._documents),
             WEBHOOK_QUEUE: webhook_bulkhead(services),
             BATCH_QUEUE: batch_bulkhead(services),
             PREVIEW_QUEUE: preview_bulkhead(services, self._documents),
@@ -110,5 +120,6 @@ class Coordinator:
         wait_for(is_idle, FINISH_SECONDS)
         for bulkhead in self._bulkheads.values():
             bulkhead.leases.cancel_all()
+        self._exporter.close()
         self._documents.close()
         wait_for(is_idle, FINISH_SECONDS)

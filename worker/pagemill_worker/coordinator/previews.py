@@ -38,7 +38,7 @@ def _render(
 ) -> None:
     key, rotation = preview_key(claim.job_id, claim.number, claim.fence), claim.rotation
     try:
-        with documents.open(claim.source, claim.sealed_password) as document:
+        with documents.open_page(claim) as document:
             page = documents.decoder.render(
                 document, claim.number, RULE, rotation=rotation, tiles=False
             )

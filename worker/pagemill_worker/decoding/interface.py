@@ -1,11 +1,11 @@
 """What goes to the decoding processes and what comes back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from pagemill_core.document.boxes import WHOLE_PAGE, Box
-from pagemill_core.document.lines import Line
+from pagemill_core.document.lines import Line, PlacedLine
 from pagemill_core.document.page import Page
 from pagemill_core.document.spans import Link
 
@@ -21,6 +21,49 @@ class Document:
     path: Path
     media_type: str
     password: str | None = field(default=None, repr=False)
+    member: tuple[int, ...] = ()
+    """The way to a file inside it: its index in each container, from the outermost."""
+    page: int | None = None
+    """Of that member. It stands for any number that is given, which counts through the job."""
+
+    def inner(self, index: int, page: int | None = None) -> "Document":
+        return replace(self, member=(*self.member, index), page=page)
+
+
+@dataclass(frozen=True, slots=True)
+class MemberEntry:
+    index: int
+    name: str
+    size: int
+    """Unpacked, in bytes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """What a file holds, without a look into its members."""
+
+    pages: int
+    is_native: bool
+    """Its pages are read from its structure, and have no image."""
+    members: tuple[MemberEntry, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class NativeReading:
+    page: Page = field(repr=False)
+    figures: dict[str, bytes] = field(repr=False)
+    unread: tuple[int, ...]
+    """The members that are its pictures with more writing than a logo, and so need the model."""
+
+
+@dataclass(frozen=True, slots=True)
+class PageToExport:
+    number: int
+    member: tuple[int, ...]
+    page: int | None
+    rotation: int
+    lines: tuple[PlacedLine, ...]
+    is_read: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +82,13 @@ class ImageRule:
     multiple_of: int = 1
     encoding: Literal["jpeg", "png"] = "jpeg"
     jpeg_quality: int = 95
+
+
+FIGURE_RULE = ImageRule(dpi=200, longest_side=4000, encoding="jpeg", jpeg_quality=90)
+
+
+def figure_name(page: int, number: int) -> str:
+    return f"p{page}-{number}.jpg"
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,12 +146,21 @@ class Bookmark:
 
 
 @dataclass(frozen=True, slots=True)
+class Comment:
+    text: str
+    author: str
+    bbox: Box
+    """On the page as it lies, not as it is turned upright."""
+    may_be_drawn: bool
+
+
+@dataclass(frozen=True, slots=True)
 class PageContext:
     """What the file says of a page, beside what the page shows."""
 
     bookmarks: tuple[Bookmark, ...] = ()
-    attached_documents: int = 0
-    """Of the whole file, told on its first page."""
+    comments: tuple[Comment, ...] = ()
+    pinned_files: int = 0
 
 
 @dataclass(frozen=True, slots=True)

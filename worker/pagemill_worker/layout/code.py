@@ -163,7 +163,8 @@ def _spaced(words: list[Word], margin: float, pitch: float) -> str:
     text, end = "", margin
     for word in words:
         column = min(round((word.bbox[0] - margin) / pitch), MOST_COLUMNS)
-        # One space stays one, even where the typesetter has stretched it.
-        is_placed = not text or word.bbox[0] - end > 1.5 * pitch
+        # One space stays one, even where the typesetter has stretched it. Ink leaves wider gaps.
+        widest = 1.5 if word.confidence is None else 2.2
+        is_placed = not text or word.bbox[0] - end > widest * pitch
         text, end = (text + " " * bool(text)).ljust(column * is_placed) + word.text, word.bbox[2]
     return text

@@ -25,20 +25,20 @@ from pagemill_core.tracing import span
 from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.model_client.client import ModelClient
 from pagemill_worker.model_client.errors import ServerCrashed
-from pagemill_worker.page_worker import second_opinions, storing
+from pagemill_worker.page_worker import second_opinions
 from pagemill_worker.page_worker.readiness import Readiness
 from pagemill_worker.page_worker.server_watch import ServerWatch
-from pagemill_worker.page_worker.storing import PageToStore
 from pagemill_worker.page_worker.tesseract_supply import TesseractSupply
 from pagemill_worker.pipeline import read_page
 from pagemill_worker.profiles.profile import Profile
 from pagemill_worker.reading.outcome import PageOutcome
 from pagemill_worker.reading.page_run import PageRun
-from pagemill_worker.runtime import metrics
+from pagemill_worker.runtime import metrics, storing
 from pagemill_worker.runtime.leases import Leases
 from pagemill_worker.runtime.lifetime import despite_outages
 from pagemill_worker.runtime.local_documents import LocalDocuments
 from pagemill_worker.runtime.setbacks import show_outage
+from pagemill_worker.runtime.storing import PageToStore
 from pagemill_worker.runtime.unrecorded_objects import discard_unrecorded
 
 log = structlog.get_logger()
@@ -172,7 +172,7 @@ class PageTask:
     ) -> tuple[PageOutcome, Usage]:
         began = time.monotonic()
         by_others = min(claim.rereading.attempts_before, claim.attempts) if claim.rereading else 0
-        with self._documents.open(claim.source, claim.sealed_password, claim.job_row) as document:
+        with self._documents.open_page(claim, claim.job_row) as document:
             self._spent("download", time.monotonic() - began)
             while claim.strikes and not self._claimant.has_sidecar_alone():
                 cancellation.raise_if_cancelled()

@@ -10,9 +10,9 @@ from pagemill_core.document.blocks import Block, Role
 from pagemill_core.document.lines import Line
 from pagemill_core.document.page import Finding
 from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.markup.compose import Part, as_one, placed
+from pagemill_worker.markup.markdown_blocks import read_markdown
 from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
-from pagemill_worker.profiles.parsers.compose import Part, as_one, placed
-from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
 from pagemill_worker.profiles.profile import Profile, Reading
 
 TYPED_PAGE = "typed_page"

@@ -8,8 +8,8 @@ import re
 
 from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.markup.markdown_blocks import read_markdown
 from pagemill_worker.profiles.parsers.fences import without_fence
-from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
 from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Profile, Reading
 
 _THINKING = re.compile(r"\A\s*+<think>.*?</think>", re.DOTALL)

@@ -13,10 +13,10 @@ from pagemill_core.document.blocks import Block, Heading
 from pagemill_core.document.boxes import Box, around
 from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.markup.compose import Part, as_one, code, placed
+from pagemill_worker.markup.markdown_blocks import read_inline, read_markdown
+from pagemill_worker.markup.maths import formula
 from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
-from pagemill_worker.profiles.parsers.compose import Part, as_one, code, placed
-from pagemill_worker.profiles.parsers.markdown_blocks import read_inline, read_markdown
-from pagemill_worker.profiles.parsers.maths import formula
 from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Profile, Reading
 
 _SCALE = 1000

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pagemill_core.document.boxes import Box
 from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
-from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
+from pagemill_worker.markup.markdown_blocks import read_markdown
 from pagemill_worker.profiles.profile import Profile, Reading
 
 _KEYS = ("primary_language", "is_rotation_valid", "rotation_correction", "is_table", "is_diagram")

@@ -6,16 +6,16 @@ import re
 from pagemill_core.document.blocks import Block, Paragraph
 from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
-from pagemill_worker.profiles.parsers.compose import placed, tidy
-from pagemill_worker.profiles.parsers.markdown_blocks import read_inline
-from pagemill_worker.profiles.parsers.maths import (
+from pagemill_worker.markup.compose import placed, tidy
+from pagemill_worker.markup.markdown_blocks import read_inline
+from pagemill_worker.markup.maths import (
     DISPLAY_GROUPS,
     DISPLAY_MATHS,
     formula,
     spans_with_maths,
 )
+from pagemill_worker.markup.pipe_rows import read_pipe_rows
 from pagemill_worker.profiles.parsers.otsl import OTSL_TAG, read_otsl
-from pagemill_worker.profiles.parsers.pipe_rows import read_pipe_rows
 from pagemill_worker.profiles.profile import UNCACHED_IMAGES, Gguf, Profile, Reading
 
 _PIXELS = {"min_pixels": 112_896, "max_pixels": 1_003_520}

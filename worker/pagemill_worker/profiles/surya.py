@@ -8,12 +8,12 @@ from pagemill_core.document.boxes import Box
 from pagemill_core.document.spans import Span
 from pagemill_core.exports.markdown.escape import printable
 from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.markup.compose import Part, as_one, placed
+from pagemill_worker.markup.html_blocks import html_blocks
+from pagemill_worker.markup.html_tree import parse_html
+from pagemill_worker.markup.tree import Element, Node
 from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
-from pagemill_worker.profiles.parsers.compose import Part, as_one, placed
 from pagemill_worker.profiles.parsers.fences import without_fence
-from pagemill_worker.profiles.parsers.html_blocks import html_blocks
-from pagemill_worker.profiles.parsers.html_tree import parse_html
-from pagemill_worker.profiles.parsers.tree import Element, Node
 from pagemill_worker.profiles.profile import Gguf, LayoutPass, Profile, Reading, Region
 
 _SCALE = 1000

@@ -4,11 +4,9 @@ from dataclasses import replace
 
 from pagemill_core.document.blocks import Figure
 from pagemill_core.errors import RenderFailed
-from pagemill_worker.decoding.interface import ImageRule
+from pagemill_worker.decoding.interface import FIGURE_RULE, figure_name
 from pagemill_worker.reading.outcome import PageOutcome
 from pagemill_worker.reading.page_run import PageRun
-
-FIGURE_RULE = ImageRule(dpi=200, longest_side=4000, encoding="jpeg", jpeg_quality=90)
 
 
 def with_figures(run: PageRun, outcome: PageOutcome) -> PageOutcome:
@@ -22,6 +20,6 @@ def with_figures(run: PageRun, outcome: PageOutcome) -> PageOutcome:
         return replace(outcome, error=outcome.error or RenderFailed(detail))
     crops: dict[str, bytes] = {}
     for (index, figure, _), image in zip(placed, images, strict=True):
-        name = f"p{run.number}-{len(crops) + 1}.jpg"
+        name = figure_name(run.number, len(crops) + 1)
         crops[name], blocks[index] = image.data, replace(figure, image=name)
     return replace(outcome, page=replace(outcome.page, blocks=tuple(blocks)), figures=crops)

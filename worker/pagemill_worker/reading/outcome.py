@@ -21,7 +21,7 @@ class PageOutcome:
     error: PageError | None = None
     retry_later: bool = False
     """The error came from a healthy server and attempts remain: back off, then read again."""
-    method: Literal["model", "text_layer", "blank"] = "model"
+    method: Literal["model", "text_layer", "native", "blank"] = "model"
     attempts: int = 0
     """In total, earlier runs included. A page read in parts counts its most tried part."""
     agreement: float | None = None

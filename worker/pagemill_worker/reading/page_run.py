@@ -8,7 +8,6 @@ from pathlib import Path
 from pagemill_core.document.boxes import WHOLE_PAGE, Box
 from pagemill_core.document.lines import Line
 from pagemill_core.page_options import PageOptions
-from pagemill_core.storage.file_types import PDF
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.decoding.interface import (
     CloseLook,
@@ -54,7 +53,7 @@ class PageRun:
     def read_own_text(self) -> OwnReading | None:
         """None where the model is to read the page."""
         choice = self.options.text_layer or self.profile.text_layer
-        if choice == "off" or self.document.media_type != PDF:
+        if choice == "off" or self.document.media_type.startswith("image/"):
             return None
         self.cancellation.raise_if_cancelled()
         rule = OwnTextRule(self.profile.backend != "cpu", self.options.languages)

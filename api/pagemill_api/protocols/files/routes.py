@@ -55,14 +55,14 @@ def _request_body() -> dict[str, Any]:
 
 @router.post("", responses=problems(408, 413, 415), openapi_extra=_request_body())
 async def upload_file(context: RequestContext) -> File:
-    """Keep a PDF or an image for `/v1/ocr` and `/v1/chat/completions`."""
+    """Keep a document for `/v1/ocr` and `/v1/chat/completions`."""
     settings, file_id = context.settings, new_id("file")
     writer = SourceWriter(
         context.storage, files.file_key(file_id), max_bytes=settings.max_document_bytes
     )
 
     def record(form: Form) -> StoredFile:
-        fields, source = parse_options(UploadFields, form.fields), writer.describe()
+        fields, source = parse_options(UploadFields, form.fields), writer.describe(form.filename)
         lifetime = fields.lifetime(settings.retention_days)
         writer.finish()
         return files.record_file(

@@ -62,6 +62,8 @@ async def _start(asked: OcrRequest, conversion: Conversion) -> tuple[PageLayout,
         "model": profile_named(asked.model, context.settings),
         "pages": asked.page_selection(),
         "figures": asked.include_image_base64 and asked.image_limit != 0,
+        # Only then has every block a confidence of its own.
+        **({"verify": "full"} if asked.confidence_scores_granularity in ("block", "word") else {}),
         **asked.checks(),
     }
     if url := asked.document.url:

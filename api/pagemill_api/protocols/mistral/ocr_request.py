@@ -47,15 +47,15 @@ class PageLayout(ForeignOptions):
     extract_header: bool = False
     extract_footer: bool = False
     include_blocks: bool = True
+    table_format: Keyword[Literal["markdown", "html"]] | None = None
+    confidence_scores_granularity: Keyword[Literal["page", "block", "word"]] | None = None
 
 
 class OcrRequest(PageLayout, CheckOptions):
     UNSUPPORTED: ClassVar[dict[str, list[Any]]] = {
         "bbox_annotation_format": [],
-        "confidence_scores_granularity": [],
         "document_annotation_format": [],
         "document_annotation_prompt": [""],
-        "table_format": [],
     }
     WITHOUT_EFFECT = frozenset({"id"})
 

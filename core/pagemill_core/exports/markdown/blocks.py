@@ -30,7 +30,7 @@ MAX_DEPTH = 9
 
 LANGUAGE = re.compile(r"[\w+#.-]{1,32}")
 _INTERRUPTS_TEXT = re.compile(r"(?:[-+*]|1[.)]) ")
-_MARKER = re.compile(r"<!--\s*+(?:page|warning)", re.IGNORECASE)
+_MARKER = re.compile(r"<!--\s*+(?:page|part|warning)", re.IGNORECASE)
 
 FigureLink = Callable[[str], str]
 """From the name of a figure's crop to the markdown that shows it."""

@@ -1,6 +1,6 @@
 """A job as one markdown document. Each page opens with a marker that gives its fate.
 
-Its warnings follow the marker.
+The name of its file within a container, and its warnings, follow the marker.
 """
 
 import html
@@ -23,7 +23,8 @@ def marked_page(job_page: JobPage) -> str:
     summary, text = job_page.summary, page_markdown(job_page)
     code = summary.error and summary.error.code
     fate = {"succeeded": "", "failed": f" failed: {code}"}.get(summary.status, " cancelled")
-    return f"<!-- page {summary.number}{fate} -->\n\n" + (f"{text}\n\n" if text else "")
+    part = summary.part and comment(f"part: {summary.part}")
+    return "".join(f"{x}\n\n" for x in (f"<!-- page {summary.number}{fate} -->", part, text) if x)
 
 
 def page_markdown(job_page: JobPage) -> str:
@@ -37,12 +38,10 @@ def under_its_warnings(job_page: JobPage, text: str) -> str:
     """From the stored findings, not the ledger, so that what a release stored reads the same."""
     summary, page = job_page
     findings = page.findings if page and summary.status == "succeeded" else ()
-    comments = (
-        _comment(f"warning: {one.code}: {one.detail}") for one in findings if one.is_warning
-    )
+    comments = (comment(f"warning: {one.code}: {one.detail}") for one in findings if one.is_warning)
     return "\n\n".join(filter(None, ("\n".join(dict.fromkeys(comments)), text)))
 
 
-def _comment(text: str) -> str:
+def comment(text: str) -> str:
     """On one line, and with no `>` that could end it."""
     return f"<!-- {html.escape(' '.join(printable(text).split()), quote=False)} -->"

@@ -26,7 +26,7 @@ def table_markdown(table: Table) -> str:
     width = max(map(len, rows))
     has_spans = any(cell.rowspan > 1 or cell.colspan > 1 for cell in cells)
     if has_spans or width * len(rows) > MAX_PADDING * len(cells):
-        return _html_table(rows)
+        return html_table(rows)
     return _pipe_table([row for row in rows if row], width)
 
 
@@ -41,7 +41,7 @@ def _pipe_cell(cell: Cell) -> str:
     return _BAR_OR_ESCAPE.sub(lambda bar: _BARS.get(bar[0], bar[0]), text) if "|" in text else text
 
 
-def _html_table(rows: Rows) -> str:
+def html_table(rows: Rows) -> str:
     lines = (
         f"<tr>{''.join(_html_cell(cell, len(rows) - index) for cell in row)}</tr>"
         for index, row in enumerate(rows)

@@ -136,7 +136,8 @@ def model_loads(database: Database) -> Sequence[Row]:
                FROM (
                    SELECT page_model, pages_pending - coalesce(f.pending, 0) AS pending,
                           pages_running - coalesce(f.running, 0) AS running, stage_due_at AS since
-                   FROM jobs LEFT JOIN fallen_back f ON f.job_id = id WHERE stage = 'recognise'
+                   FROM jobs LEFT JOIN fallen_back f ON f.job_id = id
+                   WHERE stage = 'recognise' AND needs_model
                    UNION ALL
                    SELECT model, pending, running, since FROM fallen_back
                ) AS parts GROUP BY page_model

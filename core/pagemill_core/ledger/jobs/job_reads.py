@@ -9,14 +9,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from pagemill_core.errors import NotFound
+from pagemill_core.export_names import export_names
 from pagemill_core.ledger.jobs.waiting_for import job_waiting_for, readiness
 from pagemill_core.ledger.listings import newest_first
 from pagemill_core.ledger.schema.batches import batches
 from pagemill_core.ledger.schema.jobs import HAS_LARGE_SOURCE, IS_WARNED, jobs
 from pagemill_core.ledger.schema.pages import pages
 from pagemill_core.postgres.database import Database, Row, Session
-from pagemill_core.resources import PRIORITIES, Job, PageCounts, Reason, Usage
+from pagemill_core.resources import PRIORITIES, Export, Job, PageCounts, Reason, Usage
 from pagemill_core.storage.checked_reads import Checksum
+from pagemill_core.storage.sources import StoredSource
 
 IS_VISIBLE = jobs.c.stage.is_distinct_from("purge")
 
@@ -74,6 +76,7 @@ class StoredJob:
     result: StoredResult | None
     is_healing: bool
     """It was final, until a lost object reopened it."""
+    source: StoredSource | None
 
     @property
     def is_final(self) -> bool:
@@ -171,9 +174,17 @@ def _stored_job(row: Row | None) -> StoredJob:
         waiting_for=waiting_for,
         eta_seconds=None if waiting_for else _eta_seconds(row),
         page_counts=counts,
+        exports=_exports(row),
     )
     is_healing = bool(row.healing_from) and not job.is_final
-    return StoredJob(row.id, job, row.options, StoredResult.from_row(row), is_healing)
+    source = StoredSource.from_row(row) if row.source_key else None
+    return StoredJob(row.id, job, row.options, StoredResult.from_row(row), is_healing, source)
+
+
+def _exports(row: Row) -> list[Export]:
+    written = {"pdf": row.pdf_export}
+    names = export_names(row.options.get("exports"))
+    return [Export.model_validate(written.get(name) or {"format": name}) for name in names]
 
 
 def _retry_error(pages: int, first: int, code: str, detail: str) -> Reason:

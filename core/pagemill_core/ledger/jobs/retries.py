@@ -75,7 +75,8 @@ def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
     else:
         numbers = _reopen_pages(session, job, retry)
         stage = "recognise" if numbers else "assemble"
-    if stage == "assemble" and job.status == "succeeded":
+    lacks_export = bool(job.pdf_export and job.pdf_export["error"])
+    if stage == "assemble" and job.status == "succeeded" and not lacks_export:
         raise InvalidState("Every page succeeded. To read some again, name them in `pages`.")
     move_job(
         session,

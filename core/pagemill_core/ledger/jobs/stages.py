@@ -1,16 +1,19 @@
 """A coordinator's steps on a job. Each is leased and fenced, so it may safely run twice."""
 
-from collections.abc import Collection, Mapping
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Literal
+from itertools import accumulate
+from typing import Any, Literal
 
-from pagemill_core.broker.messages import Ticket, stage_queue
+from pagemill_core.broker.messages import NATIVE_QUEUE, Ticket, TopUp, stage_queue
+from pagemill_core.document.parts import Part
 from pagemill_core.errors import PagemillError
 from pagemill_core.ledger.jobs.job_moves import move_job
 from pagemill_core.ledger.jobs.job_reads import StoredResult
 from pagemill_core.ledger.pages.tickets import announce_pages
 from pagemill_core.postgres.database import Database, as_record
-from pagemill_core.resources import JobStatus
+from pagemill_core.resources import Export, JobStatus
 from pagemill_core.storage.checked_reads import Checksum
 from pagemill_core.storage.sources import StoredSource
 
@@ -29,6 +32,8 @@ class StageClaim:
     source: StoredSource | None
     sealed_url: bytes | None = field(repr=False)
     sealed_password: bytes | None = field(repr=False)
+    filename: str | None
+    exports: str | None
     page_selection: str | None
     pages_total: int
     """0 until the split."""
@@ -60,7 +65,8 @@ _CLAIM = """-- Leases the first job that is due for a stage; of an absent tenant
         stage_failures AS failures, source_key, source_digest, source_bytes, media_type,
         source_url AS sealed_url, password AS sealed_password, page_selection, output,
         coalesce(pages_total, 0) AS pages_total, pages_succeeded, trace_parent, healing_from,
-        webhook_url IS NOT NULL AS has_webhook, result_key, result_checksums"""
+        webhook_url IS NOT NULL AS has_webhook, result_key, result_checksums, filename,
+        options->>'exports' AS exports"""
 
 _FETCHED = """-- Records the document of a job that the claim still holds.
     UPDATE jobs SET stage = 'split', stage_due_at = now(), stage_failures = 0,
@@ -73,21 +79,26 @@ _SPLIT = """-- Creates the pages of a job that the claim still holds, from runs 
     WITH job AS (
         UPDATE jobs SET stage = 'recognise', stage_due_at = now(), stage_failures = 0,
             lease_expires_at = NULL, pages_total = :total, pages_pending = :total,
-            pages_in_revision = :total
+            pages_in_revision = :total, needs_model = :needs_model
         WHERE id = :id AND fence = :fence AND lease_expires_at IS NOT NULL AND stage = 'split'
         RETURNING *
     ), created AS (
-        INSERT INTO pages (job_id, number, tenant_id, model, priority, job_size, revision, options)
-        SELECT id, generate_series(first, last), tenant_id, page_model, priority, pages_total,
-               revision, nullif(page_options, options)
-        FROM job, unnest(CAST(:firsts AS int[]), CAST(:lasts AS int[])) AS runs (first, last)
+        INSERT INTO pages (job_id, number, tenant_id, model, priority, job_size, revision, options,
+                           part, member, is_native)
+        SELECT id, number, tenant_id, page_model, priority, pages_total, revision,
+               nullif(page_options, options), part,
+               CASE WHEN member <> '{}' THEN member || (number - pages_before) END, is_native
+        FROM job, jsonb_to_recordset(CAST(:runs AS jsonb)->'runs') AS runs (first int, last int,
+                part text, member int[], pages_before int, is_native boolean),
+            generate_series(first, last) AS number
     )
     SELECT page_model FROM job"""
 
 # A batch's jobs last as long as the batch. A healed job keeps its expiry; a retry has cleared it.
 _CONCLUDE = """-- Gives its final status to a job that the claim still holds.
     UPDATE jobs SET status = :status, stage = NULL, result_key = :result_key,
-        result_checksums = :checksums, healing_from = NULL, setback = NULL, error_code = :code,
+        result_checksums = :checksums, pdf_export = :pdf_export,
+        healing_from = NULL, setback = NULL, error_code = :code,
         error_detail = :detail, finished_at = now(), lease_expires_at = NULL, stage_failures = 0,
         last_event = last_event + 1, expires_at = CASE WHEN batch_id IS NULL
             THEN coalesce(expires_at, now() + nullif(:retention_days, 0) * interval '1 day') END
@@ -136,16 +147,35 @@ def record_source(database: Database, claim: StageClaim, source: StoredSource) -
     return row is not None
 
 
-def record_split(database: Database, claim: StageClaim, runs: Collection[range]) -> bool:
+def record_split(
+    database: Database, claim: StageClaim, runs: Sequence[range], parts: Sequence[Part] = ()
+) -> bool:
+    """Without `parts`, all the pages are the document's own, and are for the model."""
+    pieces = list(_within_parts(runs, parts or [Part(runs[-1][-1])]))
     total = sum(map(len, runs))
-    firsts, lasts = [run[0] for run in runs], [run[-1] for run in runs]
+    native = sum(piece["last"] - piece["first"] + 1 for piece in pieces if piece["is_native"])
+    values = {"total": total, "needs_model": native < total, "runs": {"runs": pieces}}
     with database.session() as session:
-        job = session.row(
-            _SPLIT, id=claim.job_row, fence=claim.fence, total=total, firsts=firsts, lasts=lasts
-        )
-        if job:
-            announce_pages(session, job.page_model, total)
+        if job := session.row(_SPLIT, id=claim.job_row, fence=claim.fence, **values):
+            announce_pages(session, job.page_model, total - native)
+            if native:
+                session.announce(TopUp(NATIVE_QUEUE, min(native, 16)))
     return job is not None
+
+
+def _within_parts(runs: Sequence[range], parts: Sequence[Part]) -> Iterator[dict[str, Any]]:
+    ends = list(accumulate(part.pages for part in parts))
+    for run in runs:
+        for index in range(bisect_left(ends, run[0]), bisect_left(ends, run[-1]) + 1):
+            part, before = parts[index], ends[index] - parts[index].pages
+            yield {
+                "first": max(run[0], before + 1),
+                "last": min(run[-1], ends[index]),
+                "part": part.name,
+                "member": part.member,
+                "pages_before": before + part.is_unopened,
+                "is_native": part.is_native,
+            }
 
 
 def conclude(
@@ -157,6 +187,7 @@ def conclude(
     result_key: str | None,
     retention_days: float,
     checksums: Mapping[str, Checksum] | None = None,
+    pdf_export: Export | None = None,
 ) -> bool:
     # Without a webhook to enqueue, this is a single statement.
     with (database.transaction if claim.has_webhook else database.session)() as session:
@@ -168,6 +199,7 @@ def conclude(
             status=status,
             result_key=result_key,
             checksums=dict(checksums) if checksums else None,
+            pdf_export=pdf_export and pdf_export.model_dump(mode="json"),
             code=error and error.code,
             detail=error and error.sentence,
             retention_days=retention_days,

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from psycopg.errors import UniqueViolation
 
 from pagemill_core.broker.messages import Ticket, page_queue
+from pagemill_core.document.parts import Place
 from pagemill_core.ledger.fleet.servers import Server
 from pagemill_core.ledger.pages.page_moves import move_pages
 from pagemill_core.ledger.pages.rereading import Rereading, fallback_options
@@ -44,6 +45,7 @@ class PageClaim:
     failed_on: str | None
     """The sidecar on which its last attempt went badly."""
     rereading: Rereading | None
+    place: Place
 
 
 ROTATIONS = 3
@@ -59,27 +61,27 @@ _CLAIM = """-- Takes a page of the tenant that follows `after` on this lap, or b
         SELECT job_id, number FROM pages
         WHERE :lap = 0 AND tenant_id > :after
           AND model = :model AND status = 'pending' AND retry_at IS NULL AND number > 0
-          AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
+          AND NOT is_native AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
           AND (failed_on = :sidecar AND avoid_until > now()) IS NOT TRUE
         ORDER BY tenant_id, priority, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ), smallest AS (
         SELECT job_id, number FROM pages
         WHERE tenant_id > CASE WHEN :lap = 1 THEN :after ELSE 0 END
           AND model = :model AND status = 'pending' AND retry_at IS NULL AND job_size > 0
-          AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
+          AND NOT is_native AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
           AND (failed_on = :sidecar AND avoid_until > now()) IS NOT TRUE
         ORDER BY tenant_id, priority, job_size, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ), oldest_of_next_lap AS (
         SELECT job_id, number FROM pages
         WHERE :lap = 1
           AND model = :model AND status = 'pending' AND retry_at IS NULL AND number > 0
-          AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
+          AND NOT is_native AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
           AND (failed_on = :sidecar AND avoid_until > now()) IS NOT TRUE
         ORDER BY tenant_id, priority, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ), avoided AS (
         SELECT job_id, number FROM pages p
         WHERE model = :model AND status = 'pending' AND retry_at IS NULL AND number > 0
-          AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
+          AND NOT is_native AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
           AND failed_on = :sidecar AND NOT EXISTS (
               SELECT FROM workers WHERE model = :model AND sidecar <> :sidecar
                 AND state = 'ready' AND is_live(last_seen_at)
@@ -97,14 +99,18 @@ _CLAIM = """-- Takes a page of the tenant that follows `after` on this lap, or b
                   AND quarantined_at IS NOT NULL)
             LIMIT 1)
         RETURNING p
-    )
+    )"""
+
+CLAIMED = """
     SELECT (p).number, (p).fence, (p).attempts, (p).strikes, (p).interruptions >= 2 AS is_suspect,
-           (p).failed_on, CASE WHEN (p).earlier IS NOT NULL THEN (p).rereading END AS rereading,
+           (p).failed_on, (p).model, (p).member,
+           CASE WHEN (p).earlier IS NOT NULL THEN (p).rereading END AS rereading,
            j.use_cache AND (p).revision = 1 AS may_use_cache, j.id AS job_row, j.public_id,
            j.tenant_id, j.status, j.stage, j.revision, j.source_key, j.source_digest,
            j.source_bytes, j.media_type, j.password AS sealed_password, j.page_options,
            j.trace_parent
     FROM moved, record_page_moves(ARRAY(TABLE moved), 'pending') AS j"""
+"""How a claim ends, after its pages have `moved`."""
 
 
 @dataclass(slots=True)
@@ -145,7 +151,7 @@ class Claimant:
                 while row := self._take_turn(session, rotation):
                     if row.status != "cancelled":
                         session.announce(Ticket(page_queue(self._server.model)))
-                        return _page_claim(row, self._server)
+                        return page_claim(row, self._server)
                     cancel_some_pages(session, row.job_row, row.revision)
             return None
         finally:
@@ -163,17 +169,17 @@ class Claimant:
     def _take_turn(self, session: Session, rotation: _Rotation) -> Row | None:
         values = {"lap": rotation.lap, "after": rotation.last_tenant, **self._values}
         try:
-            moved = move_pages(session, _CLAIM, **values)
+            moved = move_pages(session, _CLAIM + CLAIMED, **values)
         except UniqueViolation:
             # Another claim gave the sidecar a suspect in the same instant; now we can see it.
-            moved = move_pages(session, _CLAIM, **values)
+            moved = move_pages(session, _CLAIM + CLAIMED, **values)
         if not moved:
             return None
         rotation.move_to(moved[0].tenant_id)
         return moved[0]
 
 
-def _page_claim(row: Row, server: Server) -> PageClaim:
+def page_claim(row: Row, server: Server) -> PageClaim:
     options = PageOptions.model_validate(row.page_options)
     rereading = Rereading.model_validate(row.rereading) if row.rereading else None
     return as_record(
@@ -186,4 +192,5 @@ def _page_claim(row: Row, server: Server) -> PageClaim:
         else options,
         server=server,
         rereading=rereading,
+        place=Place.of(row.member),
     )

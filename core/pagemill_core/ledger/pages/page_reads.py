@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pagemill_core.document.parts import Place
 from pagemill_core.errors import NotFound, SourceLost, StorageFailed
 from pagemill_core.ledger.jobs.job_reads import error_of
 from pagemill_core.postgres.database import Database, Row
@@ -27,6 +28,7 @@ class StoredPage:
     """The object at `result_key` is known to be."""
     may_heal_extras: bool
     """Whether it is read again for lost lines or figures."""
+    place: Place
 
 
 class Ending(NamedTuple):
@@ -89,4 +91,5 @@ def _stored_page(row: Row) -> StoredPage:
         is_lost=is_lost,
         may_heal_extras=row.losses < MOST_LOSSES
         and code not in (SourceLost.code, StorageFailed.code),
+        place=Place.of(row.member),
     )

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from pagemill_core.broker.messages import PREVIEW_QUEUE, JobChanged, Ticket
+from pagemill_core.document.parts import Place
 from pagemill_core.ledger.pages.page_reads import find_page
 from pagemill_core.postgres.database import Database, as_record
 from pagemill_core.storage.sources import StoredSource
@@ -29,6 +30,7 @@ class PreviewClaim:
     rotation: int | None
     source: StoredSource
     sealed_password: bytes | None = field(repr=False)
+    place: Place
 
 
 _CLAIM = """-- Leases the newest request: whoever made the others may have scrolled on.
@@ -37,7 +39,8 @@ _CLAIM = """-- Leases the newest request: whoever made the others may have scrol
         SELECT job_id, number FROM previews WHERE due_at <= now()
         ORDER BY due_at DESC LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
     RETURNING j.id AS job_row, j.public_id AS job_id, p.number, p.fence, p.rotation, j.source_key,
-        j.source_digest, j.source_bytes, j.media_type, j.password AS sealed_password"""
+        j.source_digest, j.source_bytes, j.media_type, j.password AS sealed_password,
+        (SELECT member FROM pages WHERE job_id = j.id AND number = p.number)"""
 
 
 def watched_id(job_id: str, number: int) -> str:
@@ -83,7 +86,11 @@ def render_again(database: Database, job_row: int, number: int, lost_key: str) -
 
 def claim_preview(database: Database, *, lease_seconds: float) -> PreviewClaim | None:
     row = database.row(_CLAIM, lease=lease_seconds)
-    return as_record(PreviewClaim, row, source=StoredSource.from_row(row)) if row else None
+    if row is None:
+        return None
+    return as_record(
+        PreviewClaim, row, source=StoredSource.from_row(row), place=Place.of(row.member)
+    )
 
 
 def renew(

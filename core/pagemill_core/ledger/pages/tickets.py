@@ -8,6 +8,7 @@ _LEVELS = """-- For each model, the lesser of its claimable pages and twice its 
         SELECT count(*) FROM (
             SELECT FROM pages
             WHERE model = fleet.model AND status = 'pending' AND retry_at IS NULL AND number > 0
+              AND NOT is_native
             ORDER BY tenant_id, priority, job_id, number LIMIT 2 * fleet.slots
         ) AS claimable) AS level
     FROM (SELECT model, sum(slots) AS slots FROM workers

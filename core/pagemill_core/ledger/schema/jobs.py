@@ -102,6 +102,9 @@ jobs = sa.Table(
     # Of the latest healing: it reads no more pages; since when its model has had no worker.
     required("is_healing_cancelled", Boolean, "false"),
     moment("unserved_since"),
+    required("needs_model", Boolean, "true"),
+    # The `error` and the `findings` of the searchable PDF that lies beside the result.
+    Column("pdf_export", JSONB),
     sa.UniqueConstraint("public_id"),
     *checks(
         **STATUS_CHECKS,

@@ -1,7 +1,7 @@
 """Pages, the unit of durable work, and their previews."""
 
 import sqlalchemy as sa
-from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, SmallInteger, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, SmallInteger, Text
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from pagemill_core.ledger.schema.columns import (
@@ -66,6 +66,11 @@ pages = sa.Table(
     # While `earlier` holds a reading that may be bettered: see ledger/pages/rereading.py.
     Column("rereading", JSONB),
     moment("fallback_since"),
+    # Inside a container: its file's name; and that file's indexes, then its own number there.
+    Column("part", Text),
+    Column("member", ARRAY(Integer)),
+    # It needs no model, so a coordinator claims it.
+    required("is_native", Boolean, "false"),
     sa.PrimaryKeyConstraint("job_id", "number"),
     *checks(
         status_is_known="status IN ('pending', 'running', 'succeeded', 'failed', 'cancelled')",
@@ -88,6 +93,11 @@ pages = sa.Table(
         "pages_smallest_first",
         *("model", "tenant_id", "priority", "job_size", "job_id", "number"),
         where="status = 'pending' AND retry_at IS NULL AND job_size > 0",
+    ),
+    partial_index(
+        "pages_native",
+        *("priority", "job_size", "job_id", "number"),
+        where="is_native AND status = 'pending' AND retry_at IS NULL",
     ),
     partial_index("pages_backing_off", "retry_at", where="retry_at IS NOT NULL"),
     partial_index("pages_running", "sidecar", where="lease_expires_at IS NOT NULL"),

@@ -3,46 +3,61 @@
 from collections.abc import Mapping
 
 from pagemill_core.errors import AllPagesFailed, OutputFailed, PagemillError, SourceLost
+from pagemill_core.export_names import export_names
 from pagemill_core.ledger.jobs import stages
 from pagemill_core.ledger.jobs.stages import StageClaim
 from pagemill_core.ledger.pages.page_reads import list_pages
-from pagemill_core.resources import JobStatus
+from pagemill_core.resources import Export, JobStatus
 from pagemill_core.results import PageLost, read_pages
 from pagemill_core.services import Services
 from pagemill_core.storage.checked_reads import Checksum
-from pagemill_core.storage.object_keys import result_key, result_pages_key
+from pagemill_core.storage.file_types import PDF
+from pagemill_core.storage.object_keys import result_key, result_pages_key, result_pdf_key
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.stages.output import write_output
+from pagemill_worker.coordinator.stages.pdf_export import PdfExporter, WrittenPdf
 from pagemill_worker.coordinator.stages.repair import repair
-from pagemill_worker.coordinator.stages.result_files import write_result_files
+from pagemill_worker.coordinator.stages.result_files import write_file, write_result_files
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.lifetime import despite_outages
 from pagemill_worker.runtime.unrecorded_objects import discard_unrecorded
 
 
-def assemble(services: Services, claim: StageClaim, cancellation: Cancellation) -> None:
+def assemble(
+    services: Services, exporter: PdfExporter, claim: StageClaim, cancellation: Cancellation
+) -> None:
     # Only healing needs a look at every object. Any other job meets lost text as it is written.
     if claim.healing_from and not repair(services, claim, cancellation):
         return
+
+    def finish() -> None:
+        if "pdf" in export_names(claim.exports) and claim.pages_succeeded:
+            with exporter.written(claim, cancellation) as pdf:
+                _write_and_conclude(services, claim, pdf, cancellation)
+        else:
+            _write_and_conclude(services, claim, None, cancellation)
+
     try:
-        _write_and_conclude(services, claim, cancellation)
+        finish()
     except PageLost:
         if repair(services, claim, cancellation):
-            _write_and_conclude(services, claim, cancellation)
+            finish()
 
 
-def _write_and_conclude(services: Services, claim: StageClaim, cancellation: Cancellation) -> None:
+def _write_and_conclude(
+    services: Services, claim: StageClaim, pdf: WrittenPdf | None, cancellation: Cancellation
+) -> None:
     status, error = _verdict(services, claim)
     # An output that was delivered is the tenant's, and may hold more than a healed job does.
     is_owed = claim.output and error is None and claim.healing_from in (None, "failed")
     # First, or each try at an output that is down would leave another copy of the result behind.
     if is_owed:
         try:
-            write_output(services, claim, status, cancellation)
+            write_output(services, claim, status, pdf, cancellation)
         except OutputFailed as failure:
             status, error = "failed", failure
     # One page is as quick to serve as a copy of it, and the copy would cost a tenth of the job.
-    if claim.pages_total == 1:
+    if claim.pages_total == 1 and not pdf:
         conclude(services, claim, status, error)
         return
     key = result_key(claim.job_id, claim.fence)
@@ -50,7 +65,10 @@ def _write_and_conclude(services: Services, claim: StageClaim, cancellation: Can
     checksums = write_result_files(
         services.storage, pages, cancellation, markdown_key=key, json_key=result_pages_key(key)
     )
-    if not conclude(services, claim, status, error, key, checksums):
+    if pdf and pdf.path:
+        pdf_key = result_pdf_key(key)
+        checksums[pdf_key] = write_file(services.storage, pdf_key, PDF, pdf.chunks(), cancellation)
+    if not conclude(services, claim, status, error, key, checksums, pdf.report if pdf else None):
         discard_unrecorded(services, list(checksums))
 
 
@@ -61,6 +79,7 @@ def conclude(
     error: PagemillError | None,
     key: str | None = None,
     checksums: Mapping[str, Checksum] | None = None,
+    pdf_export: Export | None = None,
 ) -> bool:
     is_concluded = despite_outages(
         stages.conclude,
@@ -70,6 +89,7 @@ def conclude(
         error=error,
         result_key=key,
         checksums=checksums,
+        pdf_export=pdf_export,
         retention_days=services.settings.retention_days,
     )
     metrics.JOBS.labels(status).inc(is_concluded)

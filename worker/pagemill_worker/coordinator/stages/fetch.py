@@ -50,7 +50,7 @@ def fetch(services: Services, claim: StageClaim, cancellation: Cancellation) -> 
                 writer.write(chunk)
         else:
             _download(services, url, writer, cancellation)
-        source = writer.describe()
+        source = writer.describe(claim.filename)
         writer.finish()
     except (UrlNotAllowed, TooLarge) as refusal:
         raise FetchFailed(f"The download was refused. {refusal.detail}") from None

@@ -47,9 +47,10 @@ def repair(services: Services, claim: StageClaim, cancellation: Cancellation) ->
 
 def _has_lines(storage: Storage, key: str) -> bool:
     try:
-        return bool(read_lines(storage, key))
+        read_lines(storage, key)
     except ObjectLost:
         return False
+    return True
 
 
 def _pages_of_result(storage: Storage, claim: StageClaim) -> Iterator[Page]:

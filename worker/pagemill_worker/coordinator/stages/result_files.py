@@ -1,4 +1,4 @@
-"""Writing pages as a markdown object and a JSON object, in one pass."""
+"""Writing a result's objects. Its markdown and its JSON take one pass over the pages."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -60,6 +60,17 @@ def write_result_files(
             markdown_file.write(markdown_piece)
             json_file.write(json_piece)
         return {json_key: json_file.finish(), markdown_key: markdown_file.finish()}
+
+
+def write_file(
+    storage: Storage, key: str, media_type: str, pieces: Iterable[bytes], cancellation: Cancellation
+) -> Checksum:
+    with Upload(storage, key, media_type) as upload:
+        file = _Summed(upload)
+        for piece in pieces:
+            cancellation.raise_if_cancelled()
+            file.write(piece)
+        return file.finish()
 
 
 def _written(job_page: JobPage, link: FigureLink) -> JobPage:

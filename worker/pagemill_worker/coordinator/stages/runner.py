@@ -31,6 +31,7 @@ from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.coordinator.bulkhead import Bulkhead, at_limit
 from pagemill_worker.coordinator.stages.assemble import assemble, conclude
 from pagemill_worker.coordinator.stages.fetch import DownloadWasted, FetchInterrupted, fetch
+from pagemill_worker.coordinator.stages.pdf_export import PdfExporter
 from pagemill_worker.coordinator.stages.split import split
 from pagemill_worker.runtime import metrics
 from pagemill_worker.runtime.leases import Leases
@@ -48,7 +49,7 @@ SPLIT_PROCESSES = 3
 
 
 def stage_bulkheads(
-    services: Services, documents: LocalDocuments
+    services: Services, documents: LocalDocuments, exporter: PdfExporter
 ) -> dict[str, Bulkhead[StageClaim]]:
     def finish_cancelling(claim: StageClaim, _: Cancellation) -> None:
         if not wind_down(services.database, claim.job_row, claim.revision):
@@ -59,8 +60,8 @@ def stage_bulkheads(
 
     runners = (
         _Runner(services, "fetch", 16, partial(fetch, services)),
-        _Runner(services, "split", 4, lambda claim, _: split(services, documents, claim)),
-        _Runner(services, "assemble", 8, partial(assemble, services)),
+        _Runner(services, "split", 4, partial(split, services, documents)),
+        _Runner(services, "assemble", 8, partial(assemble, services, exporter)),
         _Runner(services, "wind_down", 2, finish_cancelling),
         _Runner(services, "purge", 4, purge),
     )

@@ -4,7 +4,7 @@ import contextlib
 import io
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,12 +13,15 @@ from PIL import Image, ImageOps
 from PIL.ExifTags import Base as Tag
 
 from pagemill_core.document.boxes import WHOLE_PAGE, Box
-from pagemill_core.errors import RenderFailed
+from pagemill_core.errors import RenderFailed, TooManyPages
 from pagemill_core.storage.file_types import TIFF
 from pagemill_worker.decoding import geometry, pixels
 from pagemill_worker.decoding.images import colour, jpeg, tiff
 from pagemill_worker.decoding.interface import Document, PageContext, Size
+from pagemill_worker.decoding.members import Member
 from pagemill_worker.decoding.pixels import Pixels
+
+MOST_FRAMES = 500
 
 _Reopen = Callable[[], contextlib.AbstractContextManager[Image.Image]]
 
@@ -36,27 +39,35 @@ def check_pixels(size: Size, max_megapixels: float) -> None:
 
 
 class ImageFile:
-    """Only a TIFF has several pages: other formats' frames are animation, depth or previews."""
-
     stale = False
+    members: Sequence[Member] = ()
 
     def __init__(self, document: Document, max_megapixels: float, decoders: list[str]) -> None:
         self._path = document.path
         self._open = partial(_open, document.path, decoders)
         self._max_megapixels = max_megapixels
         if document.media_type == TIFF:
-            self._headers = tiff.page_headers(document.path)
-        else:
-            self._headers = [b""]
-            with self._open(b""):
-                pass
+            self._pages = [partial(self._open, each) for each in tiff.page_headers(document.path)]
+            return
+        with self._open() as image:
+            # A JPEG's other pictures are a phone's depth map, gain map or preview.
+            count = 1 if document.media_type == "image/jpeg" else getattr(image, "n_frames", 1)
+            if count > 1:
+                check_pixels(image.size, max_megapixels)  # To reach a frame decodes all before it.
+        if count > MOST_FRAMES:
+            raise TooManyPages(
+                f"this image is a film of {count:,} frames, and the limit is {MOST_FRAMES}; "
+                "save the frames that you want as a TIFF or a ZIP"
+            )
+        frames = range(count) if count > 1 else [None]
+        self._pages = [partial(self._open, frame=frame) for frame in frames]
 
     def __len__(self) -> int:
-        return len(self._headers)
+        return len(self._pages)
 
     @contextlib.contextmanager
     def page(self, number: int) -> Iterator["ImagePage"]:
-        open_page = partial(self._open, self._headers[number - 1])
+        open_page = self._pages[number - 1]
         with open_page() as image:
             check_pixels(image.size, self._max_megapixels)
             yield ImagePage(self._path, image, open_page)
@@ -66,9 +77,14 @@ class ImageFile:
 
 
 @contextlib.contextmanager
-def _open(path: Path, decoders: list[str], header: bytes) -> Iterator[Image.Image]:
+def _open(
+    path: Path, decoders: list[str], header: bytes = b"", frame: int | None = None
+) -> Iterator[Image.Image]:
     with io.BufferedReader(tiff.WithHeader(path, header), 1 << 16) as file:
-        yield Image.open(file, formats=decoders)
+        image = Image.open(file, formats=decoders)
+        if frame is not None:
+            image.seek(frame)
+        yield image
 
 
 class ImagePage:
@@ -88,6 +104,11 @@ class ImagePage:
         turn = 90 if orientation > 4 else 0
         stored = geometry.turn_size(image.size, turn if is_tiff else 0)
         self.size = geometry.turn_size(_with_square_pixels(stored, image), turn)
+        self.dpi = float(max(image.info.get("dpi") or [0]))
+        self.is_stored_grey = image.mode == "L"
+        self.is_lossy = image.format in ("JPEG", "MPO", "JPEG2000", "WEBP", "HEIF", "AVIF") or (
+            "jpeg" in str(image.info.get("compression"))
+        )
         self._is_plain_jpeg = (
             jpeg.is_ordinary(image)
             and orientation == 1

@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
@@ -14,8 +14,9 @@ from pagemill_core.document.boxes import Box
 from pagemill_core.document.spans import Link
 from pagemill_core.errors import RenderFailed
 from pagemill_worker.decoding.geometry import box_size
-from pagemill_worker.decoding.interface import Size
+from pagemill_worker.decoding.interface import Comment, Size
 from pagemill_worker.decoding.pdf import covers
+from pagemill_worker.decoding.pdf.annotations import comments_on
 from pagemill_worker.decoding.pdf.form_fields import field_texts
 from pagemill_worker.decoding.pdf.links import web_links
 from pagemill_worker.decoding.pdf.words import PdfWord, Setting, address_of, page_words
@@ -82,6 +83,10 @@ class PageContent:
 
     def links(self) -> list[tuple[Box, Link]]:
         return [(self._to_fractions.on_rect(*box), link) for box, link in web_links(self._page)]
+
+    def comments(self) -> tuple[Comment, ...]:
+        on_page = self._to_fractions.on_rect
+        return tuple(replace(each, bbox=on_page(*each.bbox)) for each in comments_on(self._page))
 
     def path_boxes(self) -> Iterator[Box]:
         sides = [ctypes.c_float() for _ in range(4)]

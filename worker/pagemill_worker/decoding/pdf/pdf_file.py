@@ -5,10 +5,9 @@ import errno
 import io
 import math
 import os
-import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +21,12 @@ from pagemill_core.storage.file_types import SNIFF_BYTES, pdf_start
 from pagemill_worker.decoding import geometry, pixels
 from pagemill_worker.decoding.images.image_file import check_pixels
 from pagemill_worker.decoding.interface import Bookmark, Document, PageContext, Size
+from pagemill_worker.decoding.members import Member
 from pagemill_worker.decoding.pdf import scans
+from pagemill_worker.decoding.pdf.annotations import pinned_files
+from pagemill_worker.decoding.pdf.attachments import attached_documents
 from pagemill_worker.decoding.pdf.content import PageContent
 from pagemill_worker.decoding.pdf.outline import bookmarks_by_page
-from pagemill_worker.decoding.pdf.strings import text_from
 from pagemill_worker.decoding.pixels import Pixels
 
 # PDFium keeps every object that it has read until the document is closed.
@@ -34,10 +35,6 @@ _REOPEN_AFTER_PAGES = 1000
 # PDFium parses in blocks of this size, and reads the data of a stream in one piece.
 _BLOCK_BYTES = 512
 _HEAD_BYTES = 1024
-_MOST_ATTACHMENTS = 1000
-_DOCUMENT_NAME = re.compile(
-    r"\.(pdf|(doc|xls|ppt)[xm]?|od[tsp]|rtf|eml|msg|jpe?g|png|tiff?|zip)$", re.IGNORECASE
-)
 
 
 class _Stream(io.RawIOBase):
@@ -93,7 +90,7 @@ class _Stream(io.RawIOBase):
 
 class PdfFile:
     def __init__(self, document: Document, max_megapixels: float) -> None:
-        self._max_megapixels = max_megapixels
+        self.path, self._max_megapixels = document.path, max_megapixels
         self._stream = _Stream(document.path)
         try:
             self._pdf = _unlock(self._stream, document.password)
@@ -127,8 +124,7 @@ class PdfFile:
                 self._bytes_to_open = self._bytes_to_open or self._stream.bytes_read
                 self._pages_drawn += 1
                 bookmarks = tuple(self._bookmarks.get(number - 1, ()))
-                context = PageContext(bookmarks, self._attached_documents() if number == 1 else 0)
-                yield PdfPage(page, self._stream, self._max_megapixels, context)
+                yield PdfPage(page, self._stream, self._max_megapixels, bookmarks)
         finally:
             self._stream.check()
 
@@ -139,12 +135,15 @@ class PdfFile:
         self._bytes_to_open += self._stream.bytes_read - before
         return bookmarks
 
-    def _attached_documents(self) -> int:
-        """Not the files that only programs read, such as an invoice's XML."""
-        count = min(self._pdf.count_attachments(), _MOST_ATTACHMENTS)
-        files = (raw.FPDFDoc_GetAttachment(self._pdf, index) for index in range(count))
-        names = (text_from(partial(raw.FPDFAttachment_GetName, file)) for file in files)
-        return sum(bool(_DOCUMENT_NAME.search(name)) for name in names)
+    @property
+    def is_signed(self) -> bool:
+        count = raw.FPDF_GetSignatureCount(self._pdf)
+        fields = (raw.FPDF_GetSignatureObject(self._pdf, index) for index in range(count))
+        return any(raw.FPDFSignatureObj_GetContents(field, None, 0) for field in fields)
+
+    @cached_property
+    def members(self) -> list[Member]:
+        return attached_documents(self._pdf)
 
     def close(self) -> None:
         self._pdf.close()
@@ -152,7 +151,7 @@ class PdfFile:
 
 
 def _unlock(stream: _Stream, password: str | None) -> Any:
-    for spelling in _spellings(password):
+    for spelling in password_spellings(password):
         try:
             return pdfium.PdfDocument(stream, password=spelling)
         except pdfium.PdfiumError as error:
@@ -179,7 +178,7 @@ def _refuse_dynamic_form(pdf: Any) -> None:
         )
 
 
-def _spellings(password: str | None) -> list[str | None]:
+def password_spellings(password: str | None) -> list[str | None]:
     """Keyboards compose accents in two ways; and a file that needs no password ignores one."""
     # PDFium would stop reading at a NUL, and so accept a password that only starts right.
     if not password or any(c == "\0" or "\ud800" <= c <= "\udfff" for c in password):
@@ -194,9 +193,9 @@ class PdfPage:
     scalable = True
 
     def __init__(
-        self, page: Any, stream: _Stream, max_megapixels: float, context: PageContext
+        self, page: Any, stream: _Stream, max_megapixels: float, bookmarks: tuple[Bookmark, ...]
     ) -> None:
-        self.handle, self.context = page, context
+        self.handle, self._bookmarks = page, bookmarks
         self._stream = stream
         if min(page.get_size()) <= 0:
             # Viewers ignore a CropBox that lies outside the MediaBox.
@@ -209,6 +208,10 @@ class PdfPage:
         self.content = PageContent(page)
         for picture in self.content.pictures:
             check_pixels(picture.size, max_megapixels)
+
+    @property
+    def context(self) -> PageContext:
+        return PageContext(self._bookmarks, self.content.comments(), pinned_files(self.handle))
 
     def draw(self, size: Size, box: Box = WHOLE_PAGE, *, in_grey: bool = False) -> Pixels:
         if box == WHOLE_PAGE and len(pictures := self.content.pictures) == 1:

@@ -10,23 +10,34 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, cast
 
 import psutil
 import structlog
 
+from pagemill_core.document.blocks import Block
 from pagemill_core.document.boxes import Box
 from pagemill_core.document.lines import Line
-from pagemill_core.errors import CorruptDocument, RenderFailed, SetupError, Unavailable
+from pagemill_core.document.page import Finding
+from pagemill_core.errors import (
+    CorruptDocument,
+    ExportFailed,
+    RenderFailed,
+    SetupError,
+    Unavailable,
+)
 from pagemill_worker.decoding.interface import (
     CloseLook,
     Document,
     ImageRule,
+    NativeReading,
     OwnReading,
     OwnTextRule,
     PageImage,
     RenderedPage,
+    Survey,
 )
 from pagemill_worker.decoding.sandbox import child
 
@@ -78,14 +89,15 @@ class _Child:
         worn = self._tasks >= _TASKS_PER_CHILD or (self._last is not None and self._last.swollen)
         return self._process.returncode is None and not worn
 
-    def call(self, operation: str, arguments: tuple[Any, ...]) -> Any:
+    def call(self, operation: str, arguments: tuple[Any, ...], seconds: float | None) -> Any:
+        seconds = seconds or self._limits.seconds
         before = self._last or self._await_start()
         self._tasks += 1
         try:
             self._channel.sendall(pickle.dumps((operation, arguments)))
-            self._last = self._receive(self._limits.seconds)
+            self._last = self._receive(seconds)
         except TimeoutError:
-            raise self._explain_delay(before) from None
+            raise self._explain_delay(before, seconds) from None
         except _CHANNEL_LOST:
             raise self._explain_death() from None
         except BaseException:
@@ -120,14 +132,14 @@ class _Child:
                 ) from None
             raise Unavailable("no process could be started to decode documents") from error
 
-    def _explain_delay(self, before: child.Reply) -> _Stopped:
+    def _explain_delay(self, before: child.Reply, seconds: float) -> _Stopped:
         worked = 0.0
         with contextlib.suppress(psutil.Error):
             times = psutil.Process(self._process.pid).cpu_times()
             worked = times.user + times.system - before.cpu_seconds
         self._end()
-        kind = _Stopped if worked >= _FAIR_SHARE * self._limits.seconds else _ChildLost
-        return kind(f"took longer than the limit of {self._limits.seconds:g} s")
+        kind = _Stopped if worked >= _FAIR_SHARE * seconds else _ChildLost
+        return kind(f"took longer than the limit of {seconds:g} s")
 
     def _explain_death(self) -> _ChildLost:
         status = self._end()
@@ -158,12 +170,34 @@ class Decoder:
             self._idle.put(slot)
         atexit.register(self.close)
 
-    def count_pages(self, document: Document) -> int:
-        """Raises CorruptDocument, PasswordRequired or WrongPassword."""
+    def survey(self, document: Document) -> Survey:
+        """Raises the JobError or UnsupportedType that says why it cannot be opened."""
         try:
-            return cast(int, self._call("count_pages", document))
+            return cast(Survey, self._call("survey", document))
         except _Stopped as cause:
             raise CorruptDocument(f"opening the document {cause}") from None
+
+    def read_native(
+        self,
+        document: Document,
+        number: int,
+        pictures: Mapping[int, tuple[Block, ...]],
+        keeps_figures: bool,
+        languages: Sequence[str] = (),
+    ) -> NativeReading | None:
+        """None for a page that has an image. `pictures` are read already. Raises RenderFailed."""
+        arguments = (document, number, dict(pictures), keeps_figures, languages)
+        return cast(NativeReading | None, self._draw("read_native", *arguments))
+
+    def write_pdf(
+        self, document: Document, plan: Path, target: Path, seconds: float
+    ) -> list[Finding]:
+        """Takes a file of pickled `PageToExport`s. Raises a PagemillError that is no outage."""
+        try:
+            arguments = (document, plan, target)
+            return cast(list[Finding], self._call("write_pdf", *arguments, seconds=seconds))
+        except _Stopped as cause:
+            raise ExportFailed(f"writing the PDF {cause}; export fewer pages at a time") from None
 
     def render(
         self,
@@ -242,16 +276,16 @@ class Decoder:
         except _Stopped as cause:
             raise RenderFailed(f"rendering the page {cause}") from None
 
-    def _call(self, operation: str, *arguments: Any) -> Any:
+    def _call(self, operation: str, *arguments: Any, seconds: float | None = None) -> Any:
         slot = self._idle.get()
         try:
             for _ in range(_TRIES - 1):
                 process = self._fit_child(slot)
                 try:
-                    return process.call(operation, arguments)
+                    return process.call(operation, arguments, seconds)
                 except (_ChildLost, Unavailable) as cause:
                     log.warning("decoding process lost", cause=str(cause))
-            return self._fit_child(slot).call(operation, arguments)
+            return self._fit_child(slot).call(operation, arguments, seconds)
         finally:
             # A replacement warms up while the caller is busy with this page.
             with contextlib.suppress(Unavailable):

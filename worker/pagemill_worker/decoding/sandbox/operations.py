@@ -1,42 +1,67 @@
-"""What a decoding process does when asked: count pages, render one, crop from it or read it."""
+"""What a decoding process does when asked: survey a file, or render, crop or read a page."""
 
-import contextlib
-import errno
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+from pagemill_core.document.blocks import Block
 from pagemill_core.document.boxes import Box
 from pagemill_core.document.lines import Line
-from pagemill_core.errors import CorruptDocument, JobError, PagemillError, RenderFailed
+from pagemill_core.document.page import Finding
+from pagemill_core.errors import CorruptDocument
 from pagemill_worker.decoding import geometry, pixels, second_reader
-from pagemill_worker.decoding.formats import OPENERS, File
 from pagemill_worker.decoding.interface import (
     CloseLook,
     Document,
     ImageRule,
+    MemberEntry,
+    NativeReading,
     OwnReading,
     OwnTextRule,
     PageImage,
     RenderedPage,
+    Survey,
 )
+from pagemill_worker.decoding.native.file import NativeFile
+from pagemill_worker.decoding.native.reading import read_native
+from pagemill_worker.decoding.open_files import OpenFiles, bad_data_as
 from pagemill_worker.decoding.own_text.page import read_own_text
-from pagemill_worker.decoding.pdf.pdf_file import PdfPage
-from pagemill_worker.decoding.rendering import Page, render_page
+from pagemill_worker.decoding.pdf.pdf_file import PdfFile, PdfPage
+from pagemill_worker.decoding.pdf.updates import refuse_cut_off_update
+from pagemill_worker.decoding.rendering import render_page
 from pagemill_worker.lines import samples
-
-_OPEN_DOCUMENTS = 4
-# Decoders raise OSError for bad data too: with no number, or from a seek to an absurd offset.
-_ERRNOS_OF_BAD_DATA = (None, errno.EINVAL, errno.EOVERFLOW)
 
 
 class Renderer:
     def __init__(self, max_megapixels: float, limit_seconds: float) -> None:
-        self._max_megapixels, self._limit_seconds = max_megapixels, limit_seconds
-        self._open: dict[Document, File] = {}
+        self._files, self._limit_seconds = OpenFiles(max_megapixels), limit_seconds
+        self._page, self.close_stale = self._files.page, self._files.close_stale
         samples.warm_up()
 
-    def count_pages(self, document: Document) -> int:
-        with _bad_data_as(CorruptDocument, "the file"):
-            return len(self._file(document))
+    def survey(self, document: Document) -> Survey:
+        with bad_data_as(CorruptDocument, "the file"):
+            file = self._files.open(document)
+            if isinstance(file, PdfFile):
+                refuse_cut_off_update(file.path)
+            members = enumerate(file.members)
+            entries = (MemberEntry(n, x.name, x.size) for n, x in members if not x.is_picture)
+            return Survey(len(file), isinstance(file, NativeFile), tuple(entries))
+
+    def read_native(
+        self,
+        document: Document,
+        number: int,
+        pictures: Mapping[int, tuple[Block, ...]],
+        keeps_figures: bool,
+        languages: Sequence[str],
+    ) -> NativeReading | None:
+        return read_native(self._files, document, number, pictures, keeps_figures, languages)
+
+    def write_pdf(self, document: Document, plan: Path, target: Path) -> list[Finding]:
+        # Only a coordinator ever needs pikepdf.
+        from pagemill_worker.decoding.searchable.document import write_searchable_pdf
+
+        with bad_data_as(CorruptDocument, "the file"):
+            return write_searchable_pdf(self._files, document, plan, target)
 
     def render(
         self,
@@ -97,48 +122,3 @@ class Renderer:
             region = pixels.resize(region, geometry.fit(pixels.size_of(region), rule))
             crops.append(pixels.encode(region, rule, geometry.fraction_box(edges, size)))
         return crops
-
-    def close_stale(self) -> bool:
-        """An open file that was deleted would stay on the disk. True if any is still open."""
-        for document, file in list(self._open.items()):
-            if file.stale or not document.path.exists():
-                self._open.pop(document).close()
-        return bool(self._open)
-
-    @contextlib.contextmanager
-    def _page(self, document: Document, number: int) -> Iterator[Page]:
-        with _bad_data_as(RenderFailed, "the page"):
-            try:
-                file = self._file(document)
-            except JobError as error:
-                raise RenderFailed(error.detail) from None
-            if not 1 <= number <= len(file):
-                raise RenderFailed(f"there is no page {number}: the document has {len(file)}")
-            with file.page(number) as page:
-                yield page
-
-    def _file(self, document: Document) -> File:
-        """The document, kept open among the few used last."""
-        self.close_stale()
-        file = self._open.pop(document, None)
-        if file is None:
-            file = OPENERS[document.media_type](document, self._max_megapixels)
-        self._open[document] = file
-        if len(self._open) > _OPEN_DOCUMENTS:
-            self._open.pop(next(iter(self._open))).close()
-        return file
-
-
-@contextlib.contextmanager
-def _bad_data_as(failure: type[PagemillError], subject: str) -> Iterator[None]:
-    """Decoders meet bad data with exceptions of every type. Only the disk's own pass through."""
-    try:
-        yield
-    except (PagemillError, MemoryError):
-        raise
-    except Exception as error:
-        if isinstance(error, OSError) and error.errno not in _ERRNOS_OF_BAD_DATA:
-            raise
-        # Pillow's message for a bad header quotes the file's path on this node.
-        cause = "its header is not valid" if "cannot identify" in str(error) else error
-        raise failure(f"{subject} is damaged or cut off ({cause}); export it anew") from error

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pagemill_core.document.blocks import Block, Heading, Item, List, Paragraph, Role
 from pagemill_core.document.boxes import Box, around
 from pagemill_core.document.spans import Span
+from pagemill_worker.markup.compose import as_one, code, placed, printed_list, tidy
+from pagemill_worker.markup.maths import formula, inline_formula, spans_with_maths
+from pagemill_worker.markup.tree import Element, TreeBuilder
 from pagemill_worker.profiles.parsers.boxes import numbers_in, to_box
-from pagemill_worker.profiles.parsers.compose import as_one, code, placed, printed_list, tidy
-from pagemill_worker.profiles.parsers.maths import formula, inline_formula, spans_with_maths
 from pagemill_worker.profiles.parsers.otsl import OTSL_TAG, OTSL_TAGS, read_otsl
-from pagemill_worker.profiles.parsers.tree import Element, TreeBuilder
 
 SCALE = 500
 UNTAGGED = "untagged"

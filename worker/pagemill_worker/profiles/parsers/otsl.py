@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from pagemill_core.document.blocks import Cell, Table
-from pagemill_worker.profiles.parsers.compose import tidy
-from pagemill_worker.profiles.parsers.maths import spans_with_maths
+from pagemill_worker.markup.compose import tidy
+from pagemill_worker.markup.maths import spans_with_maths
 
 OTSL_TAGS = ("fcel", "ecel", "lcel", "ucel", "xcel", "ched", "rhed", "srow", "nl")
 OTSL_TAG = re.compile(f"<({'|'.join(OTSL_TAGS)})>")

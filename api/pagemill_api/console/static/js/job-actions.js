@@ -73,10 +73,37 @@ function askToRetry(job, pages, onChanged) {
   if (job.error?.code.includes("password")) fields.password.focus();
 }
 
-async function download(job, format, extension) {
+// Each by its route: its label, its suffix, and whether a job must be asked for it.
+const OTHER_FORMATS = {
+  pdf: ["Searchable PDF", ".pdf", true],
+  text: ["Plain text", ".txt"],
+  chunks: ["Chunks for search", ".chunks.json"],
+  hocr: ["hOCR", ".hocr", true],
+  alto: ["ALTO", ".alto.xml", true],
+  source: ["The source", ""],
+};
+
+function offerOtherFormats(job, hasText) {
+  const menu = byId("download-other");
+  menu.hidden = !hasText;
+  menu.onchange = () => {
+    const route = menu.value;
+    menu.value = "";
+    download(job, route, OTHER_FORMATS[route][1]).catch((error) => complain(explain(error)));
+  };
+  // To fill it again would close it under the user's pointer.
+  if (menu.dataset.job === job.id) return;
+  menu.dataset.job = job.id;
+  const options = Object.entries(OTHER_FORMATS)
+    .filter(([route, [, , isAsked]]) => !isAsked || job.exports.some((x) => x.format === route))
+    .map(([route, [label]]) => new Option(label, route));
+  menu.replaceChildren(new Option("More formats", ""), ...options);
+}
+
+async function download(job, format, suffix) {
   const href = URL.createObjectURL(await getBlob(`jobs/${job.id}/${format}`));
   const stem = job.filename?.split(/[/\\]/).at(-1) || job.id;
-  element("a", { href, download: `${stem}.${extension}` }).click();
+  element("a", { href, download: `${stem}${suffix}` }).click();
   // Some browsers read the blob only after the user has chosen where to save it.
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
@@ -96,9 +123,11 @@ export function offerActions(job, { currentPage, onChanged, remove }) {
     await request(`jobs/${job.id}/cancel`, { method: "POST" });
     onChanged();
   });
-  offer("retry", isFinal && job.status !== "succeeded", () => askToRetry(job, "", onChanged));
+  const isWhole = job.status === "succeeded" && !job.exports.some(({ error }) => error);
+  offer("retry", isFinal && !isWhole, () => askToRetry(job, "", onChanged));
   offer("retry-page", isFinal, () => askToRetry(job, currentPage(), onChanged));
-  offer("download-markdown", hasText, () => download(job, "markdown", "md"));
-  offer("download-json", hasText, () => download(job, "json", "json"));
+  offer("download-markdown", hasText, () => download(job, "markdown", ".md"));
+  offer("download-json", hasText, () => download(job, "json", ".json"));
+  offerOtherFormats(job, hasText);
   offer("delete", true, () => ask(byId("delete-dialog"), job, () => remove(job.id)));
 }

@@ -21,13 +21,13 @@ const WARNINGS = {
   shortened: "An earlier reading was much longer, so text may be missing. Compare with the image.",
   disagrees: "This reading differs from what the page shows. Compare it with the image.",
   unreadable: "Some writing could not be read. Retry the page with another model.",
-  attachments: "This PDF holds other documents, which were not read. Submit each by itself.",
+  attachments: "A file is pinned to this page, and was not read. Submit it by itself.",
   unverified: "The second reader broke off, so this reading is not checked.",
 };
 
 // The API's own words for these name an option, which here is a field of the retry dialog.
 const REMEDIES = {
-  password_required: "The PDF is encrypted. Retry with its password.",
+  password_required: "The document is encrypted. Retry with its password.",
   wrong_password: "The password does not open this PDF. Retry with another.",
 };
 
@@ -37,7 +37,12 @@ const CHECKS = {
   full: "every line checked",
 };
 
-const METHODS = { text_layer: "From the document's own text", cache: "Cached", blank: "Blank" };
+const METHODS = {
+  text_layer: "From the document's own text",
+  native: "From the file's own structure",
+  cache: "Cached",
+  blank: "Blank",
+};
 
 const LONGEST_SELECTION = 30;
 
@@ -66,7 +71,12 @@ export function jobWarnings({ page_counts: { warned } }) {
 
 export function jobTrouble(job) {
   const reason = job.error ?? job.waiting_for ?? job.retry_error;
-  return reason ? (REMEDIES[reason.code] ?? sentence(reason.detail)) : "";
+  const ofExports = job.exports.flatMap(({ error, findings }) => [
+    ...(error ? [`There is no searchable PDF. ${error.detail}`] : []),
+    ...findings.map(({ detail }) => `Searchable PDF: ${detail}`),
+  ]);
+  const own = reason ? (REMEDIES[reason.code] ?? sentence(reason.detail)) : "";
+  return [own, ...ofExports].join(" ").trim();
 }
 
 function onlyPages(selection) {
@@ -121,6 +131,7 @@ export function pageLabel(page) {
 export function pageFacts(page) {
   if (!page.method && !page.error) return "";
   return joined(
+    page.part,
     METHODS[page.method] ?? page.model,
     page.attempts > 1 && counted(page.attempts, "attempt"),
     page.rotation && `turned ${page.rotation}°`,
@@ -156,6 +167,7 @@ export function optionsSummary(options) {
     { auto: "own text where it is sound", off: "from the image" }[options.text_layer],
     options.headers_footers && "without running heads and feet",
     options.figures && "figures kept",
+    options.exports && "with a searchable PDF",
   );
 }
 

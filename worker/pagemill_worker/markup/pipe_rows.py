@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from pagemill_core.document.blocks import Cell, Table
 from pagemill_core.document.spans import Spans
-from pagemill_worker.profiles.parsers.maths import MATHS
+from pagemill_worker.markup.maths import MATHS
 
 _DELIMITER_ROW = re.compile(r"[ \t]*+(?=[^|]*+\|)\|?(?:[ \t]*+:?-++:?[ \t]*+(?:\||$))++[ \t]*+$")
 _BAR = re.compile(r"\\.|\|")

@@ -27,13 +27,14 @@ class PageToStore:
 
 def cache_key(claim: PageClaim, profile_fingerprint: str) -> bytes:
     # Only clean pages are cached, and those a fallback model never sees.
-    options = claim.options.model_dump_json(exclude={"fallback_model"})
-    parts = (claim.source.digest, claim.number, profile_fingerprint, options)
+    options = claim.options.model_dump_json(exclude={"fallback_model", "exports"})
+    source, needs_places = claim.source, claim.options.needs_places
+    parts = (source.digest, claim.number, claim.place, profile_fingerprint, options, needs_places)
     return hashlib.sha256(repr(parts).encode()).digest()
 
 
 def from_outcome(
-    claim: PageClaim, outcome: PageOutcome, usage: Usage, cached_as: bytes
+    claim: PageClaim, outcome: PageOutcome, usage: Usage, cached_as: bytes | None
 ) -> PageToStore:
     key, page = page_key(claim.job_id, claim.number, claim.fence), outcome.page
     record = PageRecord(

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 
 from pagemill_core.document.spans import Style
 from pagemill_core.exports.markdown.inline import TAGS
-from pagemill_worker.profiles.parsers.references import resolve_references
-from pagemill_worker.profiles.parsers.tree import Element, Node, TreeBuilder
+from pagemill_worker.markup.references import resolve_references
+from pagemill_worker.markup.tree import Element, Node, TreeBuilder
 
 STYLES: dict[str, Style] = {
     **{tag: style for style, tag in TAGS.items()},

@@ -13,11 +13,11 @@ from pagemill_core.document.spans import Span, Spans
 from pagemill_core.exports.markdown.blocks import LANGUAGE
 from pagemill_core.exports.markdown.escape import printable
 from pagemill_core.exports.text import block_text
-from pagemill_worker.profiles.parsers.compose import code, labelled, placed
-from pagemill_worker.profiles.parsers.html_blocks import Locate, html_blocks, html_spans
-from pagemill_worker.profiles.parsers.markdown_inline import InlineReader
-from pagemill_worker.profiles.parsers.markdown_rules import MARKDOWN
-from pagemill_worker.profiles.parsers.pipe_rows import read_pipe_rows
+from pagemill_worker.markup.compose import code, labelled, placed
+from pagemill_worker.markup.html_blocks import Locate, html_blocks, html_spans
+from pagemill_worker.markup.markdown_inline import InlineReader
+from pagemill_worker.markup.markdown_rules import MARKDOWN
+from pagemill_worker.markup.pipe_rows import read_pipe_rows
 
 _CAPTION = re.compile(r"(?i)(?:figure|fig\.|table)[ ]?[0-9]++(?:\.[0-9]++)*+[.:]")
 

@@ -1,7 +1,9 @@
-"""The elements of a tagged reply, however badly they are nested."""
+"""The elements of a tagged text, however badly they are nested."""
 
 from collections.abc import Container
 from dataclasses import dataclass, field
+
+from pagemill_core.document.blocks import Block
 
 MAX_DEPTH = 32
 """Deeper elements become siblings, which bounds both recursion and the search for an open tag."""
@@ -12,6 +14,8 @@ class Element:
     tag: str
     attributes: dict[str, str] = field(default_factory=dict)
     children: list["Element | str"] = field(default_factory=list)
+    blocks: tuple[Block, ...] | None = None
+    """What stands in its place, where that has been read some other way."""
 
     def elements(self) -> list["Element"]:
         return [child for child in self.children if isinstance(child, Element)]

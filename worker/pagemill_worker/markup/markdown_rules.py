@@ -9,15 +9,15 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline, emphasis, strikethrough
 from mdit_py_plugins.footnote.index import footnote_def
 
-from pagemill_worker.profiles.parsers.html_blocks import can_link_to
-from pagemill_worker.profiles.parsers.markdown_inline import (
+from pagemill_worker.markup.html_blocks import can_link_to
+from pagemill_worker.markup.markdown_inline import (
     HTML_OR_IMAGE,
     MARKUP_CHARACTER,
     end_of,
     model_markup,
 )
-from pagemill_worker.profiles.parsers.maths import DISPLAY_MATHS
-from pagemill_worker.profiles.parsers.pipe_rows import opens_table
+from pagemill_worker.markup.maths import DISPLAY_MATHS
+from pagemill_worker.markup.pipe_rows import opens_table
 
 _MAX_LEVEL = 18
 _MAX_LAZY_LINES = 20

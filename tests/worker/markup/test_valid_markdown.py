@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pagemill_core.exports.markdown.blocks import blocks_markdown
-from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
+from pagemill_worker.markup.markdown_blocks import read_markdown
 from tests.support.rendered_markdown import RENDERER
 
 SYNONYMS = {"b": "strong", "i": "em"}

@@ -3,7 +3,7 @@ import pytest
 from pagemill_core.document.blocks import Cell, Code, Heading, Paragraph, Table
 from pagemill_core.document.spans import Link, Span
 from pagemill_core.exports.json import written_block
-from pagemill_worker.profiles.parsers.markdown_blocks import read_markdown
+from pagemill_worker.markup.markdown_blocks import read_markdown
 
 TABLE = "| a | b |\n| --- | --- |\n| 1 | 2 |"
 HTML_ROWS = "<tr><th>a</th><th>b</th></tr><tr><td>1</td><td>2</td></tr>"

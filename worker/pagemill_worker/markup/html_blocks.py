@@ -20,7 +20,7 @@ from pagemill_core.document.boxes import Box
 from pagemill_core.document.spans import LINE_BREAK, Link, Span, Spans
 from pagemill_core.exports.markdown.links import is_web_address
 from pagemill_core.exports.text import blocks_text
-from pagemill_worker.profiles.parsers.compose import (
+from pagemill_worker.markup.compose import (
     PRINTED_LABEL,
     as_one,
     code,
@@ -29,9 +29,9 @@ from pagemill_worker.profiles.parsers.compose import (
     printed_list,
     tidy,
 )
-from pagemill_worker.profiles.parsers.html_tree import BLOCK_TAGS, CODE_TAGS, HEADING_TAGS, STYLES
-from pagemill_worker.profiles.parsers.maths import formula, inline_formula
-from pagemill_worker.profiles.parsers.tree import Element, Node
+from pagemill_worker.markup.html_tree import BLOCK_TAGS, CODE_TAGS, HEADING_TAGS, STYLES
+from pagemill_worker.markup.maths import formula, inline_formula
+from pagemill_worker.markup.tree import Element, Node
 
 Locate = Callable[[str], Box | None]
 """Finds a figure's box in the file name that the model made up for it."""
@@ -68,6 +68,8 @@ def html_spans(nodes: Iterable[Node]) -> Spans:
 
 def _element(element: Element, locate: Locate | None) -> list[Block]:
     children = element.children
+    if element.blocks is not None:
+        return list(element.blocks)
     match element.tag:
         case tag if tag in HEADING_TAGS:
             return [Heading(int(tag[1]), html_spans(children))]
@@ -88,6 +90,8 @@ def _element(element: Element, locate: Locate | None) -> list[Block]:
             return [Figure(tuple(html_blocks(children)), bbox=bbox)]
         case "caption" | "figcaption":
             return [as_one(html_blocks(children), "caption")]
+        case "header" | "footer" | "footnote" as role:
+            return [as_one(html_blocks(children), role)]
         case "blockquote":
             return [Group("quotation", tuple(html_blocks(children)))]
     return html_blocks(children, locate)
@@ -144,6 +148,9 @@ def _spans(nodes: Iterable[Node], look: Span) -> Iterator[Span]:
     for node in nodes:
         if isinstance(node, str):
             yield Span(node, look.kind, look.styles, look.link)
+        elif node.blocks is not None:
+            for line in blocks_text(node.blocks).splitlines():
+                yield from (LINE_BREAK, Span(line), LINE_BREAK)
         elif node.tag == "br":
             yield LINE_BREAK
         elif node.tag == "math":
@@ -173,7 +180,7 @@ def _stands_alone(node: Node) -> bool:
         return False
     if node.tag == "math":
         return node.attributes.get("display") == "block"
-    return node.tag in BLOCK_TAGS or node.tag == "img"
+    return node.tag in BLOCK_TAGS or node.tag in ("img", "header", "footer", "footnote")
 
 
 def _count(element: Element, attribute: str, default: int = 1) -> int:

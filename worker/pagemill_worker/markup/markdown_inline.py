@@ -9,7 +9,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
 
-from pagemill_worker.profiles.parsers.html_tree import (
+from pagemill_worker.markup.html_tree import (
     ATTRIBUTES,
     BLOCK_TAGS,
     TABLE_TAGS,
@@ -18,8 +18,8 @@ from pagemill_worker.profiles.parsers.html_tree import (
     add_tag,
     parse_html,
 )
-from pagemill_worker.profiles.parsers.maths import DISPLAY_GROUPS, MATHS, spans_with_maths
-from pagemill_worker.profiles.parsers.tree import Element, Node, TreeBuilder
+from pagemill_worker.markup.maths import DISPLAY_GROUPS, MATHS, spans_with_maths
+from pagemill_worker.markup.tree import Element, Node, TreeBuilder
 
 MARKUP_CHARACTER = re.compile(r"[\n\\`*_~\[\]<&$]|!(?=\[)")
 

@@ -1,0 +1,1 @@
+"""The searchable PDF: the original pages, with the words that were read as invisible text."""
