@@ -121,7 +121,7 @@ def test_options_of_every_kind_reach_the_job(client, model):
 @pytest.mark.parametrize(
     ("document", "options", "kind", "code"),
     [
-        (b"Only text. " * 3_000_000, {}, pagemill.ApiError, "unsupported_type"),
+        (b"\x7fELF" * 8_000_000, {}, pagemill.ApiError, "unsupported_type"),
         (b"", {}, pagemill.ApiError, "empty_file"),
         (numbered_document(1), {"colour": "red"}, pagemill.ApiError, "invalid_option"),
         (text_pdf(["Secret"], password="sesame"), {}, pagemill.JobFailed, "password_required"),
@@ -226,13 +226,13 @@ def test_a_webhook_is_verified_and_an_altered_one_refused(client, peer):
 def test_a_batch_is_submitted_followed_retried_and_deleted(client, tenant, folder, model):
     folder.grant(tenant, write=True)
     folder.put("in/a.tif", numbered_document(2))
-    folder.put("in/notes.txt", b"Notes.")
+    folder.put("in/program", b"\x7fELF")
     model.script = except_pages({2: CutOff("Half")})
 
     batch = client.batches.wait(client.batches.submit(f"{folder.url}in", output=f"{folder.url}out"))
     assert (batch.status, batch.job_counts.partial) == ("partial", 1)
     assert [(s.name, s.code) for s in client.batches.skipped(batch)] == [
-        ("notes.txt", "unsupported_type")
+        ("program", "unsupported_type")
     ]
 
     model.script = read_number

@@ -17,7 +17,11 @@ STARTS_A_STACK = "Client.local"
 def test_the_samples_run(client, tenant, folder, peer, capsys):
     write({"report.pdf": numbered_document(3)})
     folder.grant(tenant, write=True)
-    for name, content in {"a.tif": numbered_document(1), "b.txt": b"B", "c.pdf": b"%PDF-"}.items():
+    for name, content in {
+        "a.tif": numbered_document(1),
+        "b.exe": b"\x7fELF",
+        "c.pdf": b"%PDF-",
+    }.items():
         folder.put(f"scans/{name}", content)
     names = {}
 
@@ -30,7 +34,7 @@ def test_the_samples_run(client, tenant, folder, peer, capsys):
     assert {
         "2 full [] ['text']",
         "100%",
-        "b.txt unsupported_type",
+        "b.exe unsupported_type",
         "c.pdf corrupt_document",
     } <= set(printed.splitlines())
     client.submit("report.pdf", pages=2, webhook_url=peer.url)

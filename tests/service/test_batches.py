@@ -52,7 +52,7 @@ def scans(tenant, folder):
 
 
 def test_a_prefix_is_converted_into_its_mirror_with_one_webhook(tenant, folder, scans, peer):
-    for name, data in {"in/notes.txt": b"Notes.", "in/empty.pdf": b"", "in/sub/": b""}.items():
+    for name, data in {"in/program": b"\x7fELF", "in/empty.pdf": b"", "in/sub/": b""}.items():
         folder.put(name, data)
     folder.put("in-other/c.tif", numbered_document(1))
 
@@ -63,7 +63,7 @@ def test_a_prefix_is_converted_into_its_mirror_with_one_webhook(tenant, folder, 
     assert batch["job_counts"]["total"] == batch["job_counts"]["succeeded"] == 2
     assert batch["page_counts"]["total"] == batch["page_counts"]["succeeded"] == 3
     assert skipped(tenant, batch["id"]) == {
-        "notes.txt": "unsupported_type",
+        "program": "unsupported_type",
         "empty.pdf": "empty_file",
     }
     assert folder.get("out/a.tif.md").decode() == expected_markdown([1, 2])
@@ -119,7 +119,7 @@ def test_urls_get_outputs_of_their_own_within_a_batch_and_across_batches(tenant,
 
 def test_a_batch_without_any_document_is_no_success(tenant, folder):
     folder.grant(tenant)
-    folder.put("notes/a.txt", b"Notes.")
+    folder.put("notes/a.txt", b"\x7fELF")
 
     for prefix in ("mistyped", "notes"):
         batch = wait(tenant, submit(tenant, prefix=folder.url + prefix))

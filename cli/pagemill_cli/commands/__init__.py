@@ -20,7 +20,7 @@ from pagemill_cli.commands import (
 from pagemill_cli.commands.output import say
 
 app = typer.Typer(
-    help="Turn PDFs and images into markdown.",
+    help="Turn documents into markdown, searchable PDF and more.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

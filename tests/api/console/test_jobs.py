@@ -10,6 +10,7 @@ from tests.support.model_server import Hold, HttpError
 from tests.support.numbered_pages import except_pages, numbered_document, read_number, text_of
 
 pytestmark = pytest.mark.slow
+from tests.support.office import zipped
 
 REFUSED = HttpError(400, "This image is not to my taste")
 
@@ -68,6 +69,23 @@ def test_a_page_keeps_its_text_when_reading_it_again_fails_or_is_cancelled(conso
     expect_the_earlier_text("cancelled")
 
 
+def test_an_archive_shows_its_files_and_gives_a_searchable_pdf(console, tenant, model):
+    page = console.page
+    console.tolerate("409")  # A text has no image.
+    console.sign_in()
+    page.get_by_label("Also make a searchable PDF").check()
+    console.choose_files({"a.zip": zipped({"1.txt": "Typed.", "2.tif": numbered_document(1)})})
+
+    expect(console.status).to_have_text("Succeeded")
+    expect(console.text).to_have_text("Typed.")
+    expect(page.locator("#page-facts")).to_contain_text("1.txt")
+    expect(page.locator("#job-notice")).to_contain_text("have no image, and are not in the PDF: 1.")
+    with page.expect_download() as started:
+        page.get_by_label("Download another format").select_option(label="Searchable PDF")
+    assert started.value.suggested_filename == "a.zip.pdf"
+    assert started.value.path().read_bytes().startswith(b"%PDF")
+
+
 def download(console, kind):
     with console.page.expect_download() as started:
         console.button(f"Download {kind}").click()
@@ -80,8 +98,8 @@ def test_the_keyboard_reaches_every_page_and_a_retry(console, tenant, model):
     console.open_a_page(job["id"])
     focused = console.page.locator(":focus")
 
-    # Four buttons for the job, the jump to its failure, and one stop for the whole grid.
-    console.press(*["Tab"] * 6)
+    # Five controls for the job, the jump to its failure, and one stop for the whole grid.
+    console.press(*["Tab"] * 7)
     expect(focused).to_have_accessible_name("Page 1, read")
     console.press("ArrowRight", "ArrowRight", "Enter")
     expect(console.text).to_have_text(text_of(3))
@@ -152,7 +170,7 @@ def test_dropped_files_are_refused_in_words_or_wait_for_their_password(console, 
     console.tolerate("status of (415|422)")
     console.sign_in()
     expect(console.button("Choose files")).to_be_visible()
-    files = {"notes.txt": b"Only text.", "locked.pdf": text_pdf(["The secret."], password="sesame")}
+    files = {"notes.pdf": b"Only text.", "locked.pdf": text_pdf(["The secret."], password="sesame")}
     console.drop(files)
 
     expect(console.jobs.get_by_role("alert")).to_have_text([re.compile("PDF")])

@@ -9,9 +9,10 @@ from PIL import Image
 from requests.exceptions import ChunkedEncodingError
 
 from tests.support.damage import lose
-from tests.support.documents import text_image, text_pdf
+from tests.support.documents import PROSE, text_image, text_pdf
 from tests.support.model_server import HttpError, ScriptedServer
 from tests.support.numbered_pages import except_pages, numbered_document, read_number, text_of
+from tests.support.office import sheet_of
 from tests.support.protocols import abandoned_request, at_url, data_uri, inline, jobs_of
 from tests.support.tenant import problem
 from tests.support.waiting import wait_until
@@ -149,11 +150,37 @@ def test_a_job_without_a_worker_is_reported_and_kept_for_the_next_try(mistral, t
     assert [job["status"] for job in jobs_of(tenant)] == ["queued"]
 
 
+def test_an_office_file_comes_with_its_tables_apart_and_its_links(mistral):
+    html = b"<html><a href='https://example.com/'>Mill</a><table><tr><td>a<td>b</table>"
+    book = sheet_of([["a", "b"], [1, 2]])
+
+    (page,) = mistral.ocr.process(model=LATEST, document=inline(book), table_format="html").pages
+    assert (page.markdown, page.dimensions) == ("## Sheet\n\n[tbl-0.html](tbl-0.html)", None)
+    assert "<tr><td>1</td><td>2</td></tr>" in page.tables[0].content
+    (page,) = mistral.ocr.process(model=LATEST, document=inline(html)).pages
+    assert (page.hyperlinks, page.tables) == (["https://example.com/"], [])
+
+
+def test_confidences_are_given_for_the_page_its_blocks_or_its_words(mistral, model):
+    model.script = lambda request: PROSE
+
+    def read(granularity):
+        asked = {"document": inline(text_pdf([PROSE])), "include_blocks": True}
+        return mistral.ocr.process(
+            model=LATEST, confidence_scores_granularity=granularity, **asked
+        ).pages[0]
+
+    assert read("page").confidence_scores.average_page_confidence_score == 1
+    assert read("block").blocks[0].confidence_scores.minimum_content_confidence_score == 1
+    page = read("word")
+    words = page.confidence_scores.word_confidence_scores
+    assert [page.markdown[x.start_index :].split()[0] for x in words] == PROSE.split()
+
+
 def test_what_cannot_be_honoured_is_refused_by_name_before_any_job(tenant):
     for name, value in {
-        "table_format": "html",
+        "table_format": "csv",
         "document_annotation_format": {"type": "json_schema"},
-        "confidence_scores_granularity": "word",
         "never_heard_of": 1,
         "model": "gpt-4o",
         "pages": "3-1",
@@ -163,7 +190,7 @@ def test_what_cannot_be_honoured_is_refused_by_name_before_any_job(tenant):
 
         assert problem(reply) == (422, "invalid_option")
         assert name in reply.json()["detail"]
-    reply = tenant.post("/v1/ocr", json={"document": inline(b"Just some text.")})
+    reply = tenant.post("/v1/ocr", json={"document": inline(b"\x7fELF")})
     assert problem(reply) == (415, "unsupported_type")
     assert not jobs_of(tenant)
 

@@ -38,6 +38,6 @@ def test_a_page_that_was_cut_off_is_an_error_and_not_its_saved_half(tenant, mode
 
 
 def test_a_request_without_a_document_or_a_key_is_refused(tenant):
-    assert problem(tenant.put("/process", data=b"Just some text.")) == (415, "unsupported_type")
+    assert problem(tenant.put("/process", data=b"\x7fELF")) == (415, "unsupported_type")
     assert problem(tenant.put("/process")) == (422, "empty_file")
     assert problem(tenant.put("/process", headers={"Authorization": None})) == (401, "unauthorized")

@@ -66,7 +66,7 @@ def test_several_documents_are_printed_in_the_order_given(command, monkeypatch):
 def test_the_tree_is_mirrored_and_bystanders_are_skipped(command, peer):
     peer.routes["/x/web.tif"] = page(4)
     write({"in/a.tif": page(1), "in/a.png": page(2), "in/書/a.tif": page(3)})
-    write({"in/notes.txt": b"Notes.", "in/.hidden.tif": page(5), "in/caf\udce9.tif": page(6)})
+    write({"in/program": b"\x7fELF", "in/.hidden.tif": page(5), "in/caf\udce9.tif": page(6)})
 
     ran = command("convert", "in", f"{peer.url}/x/web.tif?token=secret", "-o", "out")
 
@@ -78,7 +78,7 @@ def test_the_tree_is_mirrored_and_bystanders_are_skipped(command, peer):
         f"127.0.0.1:{peer.port}/x/web.tif.md": markdown_of(4),
         "caf\udce9.tif.md": markdown_of(6),
     }
-    assert "Skipped:\n  in/notes.txt: unsupported_type" in ran.err
+    assert "Skipped:\n  in/program: unsupported_type" in ran.err
     assert "secret" not in ran.err + Path("out/.pagemill.jsonl").read_text()
 
 

@@ -27,7 +27,7 @@ def test_each_row_gets_its_markdown_or_null_and_the_reason(command, model, monke
     monkeypatch.setattr("pagemill_cli.dataset.columns.BATCH_ROWS", 2)
     monkeypatch.setattr("pagemill_cli.dataset.saving.SHARD_BYTES", 1)
     model.script = except_pages({5: CutOff("Half")})
-    make([numbered_document(2), None, b"Text.", *pages(5, 6)])
+    make([numbered_document(2), None, b"\x7fELF", *pages(5, 6)])
 
     ran = command("dataset", "in", "out", "--temperature", "0.3", "--password", "sesame")
 

@@ -67,13 +67,13 @@ def test_one_refusal_does_not_stop_the_rest(client, command):
 def test_a_prefix_makes_a_batch(client, command, tenant, folder):
     folder.grant(tenant, write=True)
     folder.put("in/a.tif", numbered_document(1))
-    folder.put("in/notes.txt", b"Notes.")
+    folder.put("in/program", b"\x7fELF")
 
     batch_id = command("submit", f"{folder.url}in/", "--output", f"{folder.url}out").out.strip()
 
     shown = command("status", batch_id, "--wait")
     assert shown.status == 0
-    assert "notes.txt: unsupported_type" in shown.out
+    assert "program: unsupported_type" in shown.out
     assert folder.get("out/a.tif.md").decode() == expected_markdown([1])
     assert batch_id in command("jobs", "--batches").out
     assert "invalid_state" in command("cancel", batch_id).err

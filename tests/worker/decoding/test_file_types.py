@@ -58,22 +58,12 @@ def test_junk_may_come_before_a_pdf(junk):
 @pytest.mark.parametrize(
     ("named", "data"),
     {
-        "Word document": zipped(**{"[Content_Types].xml": "", "word/document.xml": ""}),
-        "Excel workbook": zipped(**{"xl/workbook.xml": ""}),
-        "PowerPoint presentation": zipped(**{"ppt/presentation.xml": ""}),
-        "older Word": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + A_PDF,
-        "OpenDocument": zipped(mimetype="application/vnd.oasis.opendocument.text"),
-        "EPUB": zipped(mimetype="application/epub+zip"),
-        "ZIP archive": zipped(**{"report.pdf": A_PDF}),
+        "XPS": zipped(**{"Documents/1/a.fpage": ""}),
         "compressed": gzip.compress(A_PDF, compresslevel=0, mtime=0),
-        "e-mail": b"X-Mailer: a\r\nFrom: a@example.com\r\n\r\n" + A_PDF,
-        "web page": b"\n<!DOCTYPE html><html>Not found",
         "SVG": b'<?xml version="1.0"?><svg/>',
         "PostScript": b"%!PS-Adobe-3.0",
         "DjVu": b"AT&TFORM\0\0",
         "video": b"\0\0\0\x18ftypisom\0\0\0\0isommp42",
-        "text file": b"BMW says that files start with %PDF-1.7 or so",
-        "needs no OCR": "Grüße".encode("utf-16"),
         "base64": b"JVBERi0xLjQK",
         "unknown": bytes(range(256)),
     }.items(),
@@ -82,6 +72,28 @@ def test_junk_may_come_before_a_pdf(junk):
 def test_any_other_file_is_refused_by_name(named, data):
     with pytest.raises(UnsupportedType, match=named):
         sniff(data)
+
+
+@pytest.mark.parametrize(
+    ("data", "name", "media_type"),
+    [
+        (zipped(**{"report.pdf": A_PDF}), "a.pdf", "application/zip"),
+        (b"X-Mailer: a\r\nFrom: a@example.com\r\n\r\n" + A_PDF, None, "message/rfc822"),
+        (b"Subject: rags\nFrom: the foreman\n", None, "text/plain"),
+        (b"BMW says that files start with %PDF-1.7 or so", None, "text/plain"),
+        ("a;b".encode("utf-16"), "A.Csv", "text/csv"),
+        (b"\n<table><tr><td>1", "export.xls", "text/html"),
+        (b"<p align=center>Logo</p>\n\n# Title", "README.md", "text/markdown"),
+    ],
+    ids=range(7),
+)
+def test_only_text_goes_by_its_name(data, name, media_type):
+    assert sniff(data, name) == media_type
+
+
+def test_a_web_page_that_is_named_as_a_pdf_is_taken_for_a_failed_download():
+    with pytest.raises(UnsupportedType, match="web page"):
+        sniff(b"<!DOCTYPE html><html>Sign in", "report.PDF")
 
 
 def test_an_empty_file_is_called_empty():

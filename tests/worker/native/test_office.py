@@ -185,7 +185,8 @@ def test_an_open_document_keeps_its_comments_apart_and_its_hidden_sheets_hidden(
     hidden = (
         '<style:style style:name="H"><style:table-properties table:display="false"/></style:style>'
     )
-    row = "<table:table-row><table:table-cell><text:p>%s</text:p></table:table-cell></table:table-row>"
+    cell = "<table:table-cell><text:p>%s</text:p></table:table-cell>"
+    row = f"<table:table-row>{cell}</table:table-row>"
     body = f'<table:table table:style-name="H">{row % "secret"}</table:table>'
     book = open_document("spreadsheet", f"{body}<table:table>{row % 'open'}</table:table>", hidden)
     assert read(book) == ["| open |\n| --- |"]

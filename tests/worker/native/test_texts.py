@@ -60,6 +60,11 @@ def test_every_cell_comes_back(pages, rows, delimiter):
     assert [[spans_text(cell.spans) for cell in row] for row in table.rows] == rows
 
 
+def test_a_table_that_is_wider_than_any_sheet_is_refused(read):
+    with pytest.raises(TooLarge, match="columns"):
+        read("a," * 20_000, "a.csv")
+
+
 def test_plain_text_is_never_taken_for_markup(read):
     assert read("# 1 *a*\nnext\n\nmore\fpage 2\n") == ["\\# 1 \\*a\\*  \nnext\n\nmore", "page 2"]
     code = "def f():\n    return 1\n\nf()"

@@ -4,12 +4,13 @@ import time
 from http.client import HTTPResponse, IncompleteRead
 from urllib.parse import urljoin
 
-from pagemill_core.errors import FetchFailed, TooLarge, UrlNotAllowed
+from pagemill_core.errors import FetchFailed, TooLarge, UnsupportedType, UrlNotAllowed
 from pagemill_core.ledger.jobs.stages import StageClaim, record_source
 from pagemill_core.ledger.tenants.accounts import require_grant
 from pagemill_core.services import Services
 from pagemill_core.storage.bucket import CHUNK_BYTES, Download
 from pagemill_core.storage.errors import DiskFull, ObjectMissing, StorageRefused, StorageUnavailable
+from pagemill_core.storage.file_types import HTML, is_named_like_a_document
 from pagemill_core.storage.object_keys import source_key
 from pagemill_core.storage.s3_urls import S3Url
 from pagemill_core.storage.sources import SourceWriter
@@ -21,6 +22,10 @@ from pagemill_worker.runtime.unrecorded_objects import discard_unrecorded
 
 MOST_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
+_WEB_PAGE = (
+    "the URL gave a web page, which may only ask you to sign in; "
+    "to convert it, give a `filename` that ends in .html"
+)
 
 
 class FetchInterrupted(FetchFailed):
@@ -51,6 +56,10 @@ def fetch(services: Services, claim: StageClaim, cancellation: Cancellation) -> 
         else:
             _download(services, url, writer, cancellation)
         source = writer.describe(claim.filename)
+        if source.media_type == HTML and not (
+            is_object or is_named_like_a_document(claim.filename or "")
+        ):
+            raise UnsupportedType(_WEB_PAGE)
         writer.finish()
     except (UrlNotAllowed, TooLarge) as refusal:
         raise FetchFailed(f"The download was refused. {refusal.detail}") from None

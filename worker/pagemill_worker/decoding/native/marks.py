@@ -5,6 +5,7 @@ So a document gets these private characters before anydoc reads it.
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from pagemill_worker.decoding.native.packages import Package, Xml, attribute
 from pagemill_worker.markup.tree import Element, Node
@@ -20,11 +21,12 @@ _BY_NAME = {
     "up": RAISED,
     "dn": LOWERED,
 }
-_RTF_SHIFT = re.compile(
-    rb"(\\(super|sub|v|(?:up|dn)(?=[1-9]))\d*+(?<!v0)(?![a-z])"
-    rb"(?:\s*+\\(?!u-?\d|nosupersub|plain|par|v0)[a-z]++-?\d*+)*+ ?)"
-    rb"((?:[^\\{}]|\\'..|\\u-?\d+)++)"
+_RTF_TOKEN = re.compile(
+    rb"(?P<text>(?:[^\\{}]|\\'..|\\u-?\d+|\\[-~_\\{}])++)"
+    rb"|\\(?P<word>[a-z]++|\*)(?P<number>-?\d*+) ?|.",
+    re.DOTALL,
 )
+_RTF_TABLES = (b"*", b"stylesheet", b"fonttbl", b"pict", b"listtext", b"pntext")
 
 
 def with_shifts(text: str) -> list[Node]:
@@ -73,15 +75,44 @@ def mark_spans(content: Xml) -> None:
 
 
 def marked_rtf(data: bytes) -> bytes:
-    def marked(found: re.Match[bytes]) -> bytes:
-        if found[2] == b"v":
-            return found[1]  # Hidden.
-        opening, closing = (
-            b"{\\uc0\\u%d}" % (ord(mark) - 0x10000) for mark in (_BY_NAME[found[2].decode()], LEVEL)
-        )
-        return found[1] + opening + found[3] + closing
+    """Its hidden text goes too."""
+    if not re.search(rb"\\(super|sub|up|dn|v)(?![a-z])", data):
+        return data
+    pieces, groups = [], [_RtfGroup()]
+    for token in _RTF_TOKEN.finditer(data):
+        piece, group = token[0], groups[-1]
+        if piece == b"{":
+            groups.append(group)
+        elif piece == b"}":
+            groups = groups[:-1] or groups
+        elif token["word"]:
+            groups[-1] = group.after(token["word"], is_off=token["number"] == b"0")
+        elif token["text"] and piece.strip(b"\r\n") and group.is_text:
+            if group.is_hidden:
+                continue
+            if group.shift:
+                piece = _in_rtf(group.shift) + piece + _in_rtf(LEVEL)
+        pieces.append(piece)
+    return b"".join(pieces)
 
-    return _RTF_SHIFT.sub(marked, data)
+
+class _RtfGroup(NamedTuple):
+    shift: str | None = None
+    is_hidden: bool = False
+    is_text: bool = True
+
+    def after(self, word: bytes, *, is_off: bool) -> "_RtfGroup":
+        if word == b"plain":
+            return _RtfGroup(is_text=self.is_text)
+        if word == b"v":
+            return self._replace(is_hidden=not is_off)
+        if word == b"nosupersub" or word.decode() in _BY_NAME:
+            return self._replace(shift=None if is_off else _BY_NAME.get(word.decode()))
+        return self._replace(is_text=False) if word in _RTF_TABLES else self
+
+
+def _in_rtf(mark: str) -> bytes:
+    return b"{\\uc0\\u%d}" % (ord(mark) - 0x10000)
 
 
 def _shift(style: Xml) -> str | None:

@@ -23,7 +23,8 @@ from pagemill_worker.decoding.native.sheets import add_sheet
 from pagemill_worker.markup.markdown_blocks import read_markdown
 from pagemill_worker.markup.tree import Element
 
-MOST_CELLS = 4_000_000
+MOST_CELLS, MOST_COLUMNS = 4_000_000, 16_384
+MOST_MARKDOWN_BYTES = 16 << 20
 DELIMITERS = "\t;,|"
 """Of two that fit alike, the first: decimal commas fit any table of numbers."""
 
@@ -47,7 +48,8 @@ def open_text(document: Document) -> NativeFile:
 
 
 def open_markdown(document: Document) -> NativeFile:
-    text, file = _FRONT_MATTER.sub(r"```yaml\n\1\n```\n", _text_of(document)), NativeFile()
+    text, file = _text_of(document, MOST_MARKDOWN_BYTES), NativeFile()
+    text = _FRONT_MATTER.sub(r"```yaml\n\1\n```\n", text)
     file.add_flow(Element("div", blocks=(block,)) for block in read_markdown(text))
     return file
 
@@ -58,17 +60,20 @@ def open_csv(document: Document) -> NativeFile:
         delimiter, text = declared[1], text[declared.end() :]
     else:
         delimiter = max(DELIMITERS, key=lambda each: _fit(text[:200_000], each))
-    rows = [[cell.strip() for cell in row] for row in _rows(text, delimiter)]
-    if (cells := len(rows) * max(map(len, rows), default=0)) > MOST_CELLS:
-        raise TooLarge(
-            f"the table has {cells:,} cells, and the limit is {MOST_CELLS:,}; split it by rows"
-        )
+    rows, width = [], 0
+    for row in filter(None, _rows(text, delimiter)):
+        if (width := max(width, len(row))) > MOST_COLUMNS or width * len(rows) >= MOST_CELLS:
+            raise TooLarge(
+                f"the table has more than {MOST_CELLS:,} cells or {MOST_COLUMNS:,} columns; "
+                "split it into smaller files"
+            )
+        rows.append([cell.strip() for cell in row])
     add_sheet(file, rows)
     return file
 
 
-def _text_of(document: Document) -> str:
-    text = decoded(read_bytes(document.path, MOST_TEXT_BYTES)).removesuffix("\x1a")
+def _text_of(document: Document, most_bytes: int = MOST_TEXT_BYTES) -> str:
+    text = decoded(read_bytes(document.path, most_bytes)).removesuffix("\x1a")
     return re.sub(r"\r+\n?", "\n", text)
 
 

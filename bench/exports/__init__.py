@@ -1,0 +1,1 @@
+"""What the exports cost, and how right they are."""
