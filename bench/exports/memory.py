@@ -3,13 +3,16 @@
     python -m bench.exports.memory [--pages N]
 
 Each page has a small scan and 400 words. Every figure is the peak of a fresh process: for the PDF
-a decoding process, and for the others one that holds the API's libraries.
+a decoding process, and for the others one that holds the API's libraries. The PDF is measured at
+the most pages that it may have by default.
 """
 
 import argparse
 import io
 import pickle
+import random
 import re
+import struct
 import subprocess
 import sys
 import time
@@ -27,7 +30,9 @@ from pagemill_core.exports import alto, hocr, plain_text
 from pagemill_core.exports.chunks import packing
 from pagemill_core.exports.job_page import JobPage
 from pagemill_core.resources import PageSummary
+from pagemill_core.settings import Settings
 
+MOST_PDF_PAGES = Settings.model_fields["max_pdf_export_pages"].default
 WRITERS = {
     "txt": plain_text.text_document,
     "chunks": packing.chunks_document,
@@ -65,15 +70,25 @@ def write(name: str, pages: int) -> None:
     print(peak_mib("self"))
 
 
+def noisy_tiff(pages: int) -> bytes:
+    """Its pages share one strip. Pillow would take quadratic time to append them."""
+    strip = random.Random(0).randbytes(300 * 200)
+    tags = {256: 300, 257: 200, 258: 8, 259: 1, 262: 1, 273: 8, 278: 200, 279: len(strip)}
+    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    directory = struct.pack("<H", len(tags)) + entries
+    places = [8 + len(strip) + n * (len(directory) + 4) for n in range(pages)]
+    links = [struct.pack("<I", place) for place in (*places, 0)]
+    return b"II*\0" + links[0] + strip + b"".join(directory + link for link in links[1:])
+
+
 def source(kind: str, pages: int) -> bytes:
     import pikepdf
 
-    from bench.speed.workloads import generated_tiff
     from tests.support.documents import image_file, text_picture
 
     picture = text_picture("A scan", (300, 200))
     if kind == "tiff":
-        return generated_tiff(pages, picture.size).data
+        return noisy_tiff(pages)
     pdf, jpeg = pikepdf.new(), image_file(picture, "JPEG")
     entries = {"Subtype": pikepdf.Name.Image, "Width": 300, "Height": 200, "BitsPerComponent": 8}
     entries |= {"ColorSpace": pikepdf.Name.DeviceGray, "Filter": pikepdf.Name.DCTDecode}
@@ -112,7 +127,7 @@ def peak(name: str, pages: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--pages", type=int, default=10_000)
+    parser.add_argument("--pages", type=int)
     parser.add_argument("--write", help=argparse.SUPPRESS)
     parser.add_argument("exports", nargs="*", default=["pdf of a pdf", "pdf of a tiff", *WRITERS])
     flags = parser.parse_args()
@@ -120,11 +135,10 @@ def main() -> None:
         return write(flags.write, flags.pages)
     for name in flags.exports:
         small, began = peak(name, 100), time.monotonic()
-        large, seconds = peak(name, flags.pages), time.monotonic() - began
-        print(
-            f"{name}: {large:.0f} MiB against {small:.0f}: {large / small:.2f} times ({seconds:.0f} s)",
-            flush=True,
-        )
+        pages = flags.pages or (10_000 if name in WRITERS else MOST_PDF_PAGES)
+        large, seconds = peak(name, pages), time.monotonic() - began
+        sizes = f"{large:.0f} MiB at {pages:,} pages against {small:.0f}"
+        print(f"{name}: {sizes}: {large / small:.2f} times ({seconds:.0f} s)", flush=True)
     return None
 
 

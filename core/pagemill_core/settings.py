@@ -120,6 +120,7 @@ class Settings(DatabaseSettings):
     max_document_bytes: Bytes = Field(2 * GIB, gt=0)
     max_json_bytes: Bytes = Field(64 * MIB, gt=0)
     max_pages: int = Field(20_000, gt=0)
+    max_pdf_export_pages: int = Field(5000, gt=0)
     max_megapixels: int = Field(300, gt=0)
     max_metadata_bytes: Bytes = Field(16 * KIB, gt=0)
     max_waiting_pages: int = Field(1_000_000, gt=0)

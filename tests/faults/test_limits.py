@@ -77,7 +77,7 @@ def test_a_declared_size_past_the_limit_is_refused_before_any_of_the_body(strict
     ("beginning", "statuses"),
     [
         (FORM_START, ("413", "408")),
-        (FORM_START.replace(b"%PDF-1.7", b"PK\3\4"), ("415",)),
+        (FORM_START.replace(b"%PDF-1.7", b"\x7fELF\2\1\1\0\0"), ("415",)),
         (FORM_START.replace(b'"file"', b'"reference"'), ("413",)),
         (b"--B\r\nX-Header: ", ("422",)),
     ],

@@ -175,6 +175,26 @@ def test_a_containers_pages_are_joined_and_what_has_no_image_is_named(export, te
     assert problem(tenant.get(f"/v1/jobs/{job['id']}/pdf")) == (409, "no_result")
 
 
+def test_an_encrypted_pdf_in_a_container_is_copied_with_its_picture(export):
+    locked = changed(scan_in_pdf(), lambda pdf: None, encryption=pikepdf.Encryption(user="vat"))
+    free = changed(scan_in_pdf(), lambda pdf: None, encryption=pikepdf.Encryption(owner="mill"))
+    pdf = export(zipped({"1.pdf": locked, "2.pdf": free}), password="vat")
+    assert (rendered(pdf) == rendered(scan_in_pdf())).all()
+    assert [word for word, _ in viewed_words(pdf, 1)] == WORDS
+    assert [each["code"] for each in export.job["exports"][0]["findings"]] == ["encrypted"]
+
+
+def test_too_long_a_pdf_is_refused_before_a_page_is_read(tenant, model):
+    pdf = pikepdf.new()
+    for _ in range(5001):
+        pdf.add_blank_page()
+    pdf.save(file := io.BytesIO())
+    error = tenant.convert(file.getvalue(), exports="pdf")["error"]
+    assert error["code"] == "too_many_pages"
+    assert "searchable PDF is 5,000" in error["detail"]
+    assert not model.requests
+
+
 def test_a_lost_pdf_is_written_again_without_the_model(export, tenant, service, model):
     export(SCAN)
     job_id, asked = export.job["id"], len(model.requests)

@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 from tests.support.documents import text_pdf
 from tests.support.model_server import Hold, HttpError
 from tests.support.numbered_pages import except_pages, numbered_document, read_number, text_of
+from tests.support.office import zipped
 
 pytestmark = pytest.mark.slow
-from tests.support.office import zipped
 
 REFUSED = HttpError(400, "This image is not to my taste")
 
@@ -173,7 +173,7 @@ def test_dropped_files_are_refused_in_words_or_wait_for_their_password(console, 
     files = {"notes.pdf": b"Only text.", "locked.pdf": text_pdf(["The secret."], password="sesame")}
     console.drop(files)
 
-    expect(console.jobs.get_by_role("alert")).to_have_text([re.compile("PDF")])
+    expect(console.jobs.get_by_role("alert")).to_have_text([re.compile(r"\.pdf")])
     console.jobs.get_by_role("link", name="locked.pdf").click()
     console.button("Retry…").click()
     expect(console.dialog.get_by_label("PDF password")).to_be_focused()

@@ -6,13 +6,14 @@ from types import SimpleNamespace
 
 from pagemill.downloads import replacing
 from pagemill_cli.bulk.folder import OutputFolder
+from pagemill_cli.bulk.formats import Formats
 from pagemill_cli.bulk.inputs import find_inputs
 from tests.support.files import texts_in, write
 
 
 def convert(*arguments):
     """Saves each document's label as its text, and returns those that were not up to date."""
-    folder = OutputFolder(Path("out"), {})
+    folder = OutputFolder(Path("out"), {}, Formats())
     inputs = folder.place(find_inputs(arguments, folder.holds))
     inputs = [document for document in inputs if not folder.is_up_to_date(document)]
 
@@ -79,7 +80,7 @@ def test_a_folder_may_hold_its_own_output_a_pipe_and_links_that_circle_or_dangle
     os.mkfifo("pipe")
     convert("a/x.pdf")
 
-    found = find_inputs(["."], OutputFolder(Path("out"), {}).holds)
+    found = find_inputs(["."], OutputFolder(Path("out"), {}, Formats()).holds)
 
     assert [(one.name, bool(one.fault)) for one in found] == [
         ("a/x.pdf", False),

@@ -233,6 +233,8 @@ class LedgerMachine(RuleBasedStateMachine):
         )
         if not (job.is_final or is_withdrawn):
             job.end("cancelled")
+        elif stopped:
+            job.status = "running"
 
     @precondition(lambda self: self.jobs)
     @rule(choice=choices, chosen=st.sampled_from([None, "1"]))

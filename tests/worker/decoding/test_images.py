@@ -114,9 +114,8 @@ def test_the_pages_of_a_tiff_are_its_frames_without_thumbnails(decoder, document
         assert difference(decoder.render(tiff, number, ImageRule()).images[0], expected) < 25
 
 
-@pytest.mark.parametrize("format", ["GIF", "MPO", "WEBP", "PNG"])
-def test_frames_of_other_formats_are_not_pages(decoder, document, format):
-    data = image_file(PICTURE, format, save_all=True, append_images=[ImageOps.flip(PICTURE)])
+def test_the_second_view_in_a_jpeg_is_no_page(decoder, document):
+    data = image_file(PICTURE, "MPO", save_all=True, append_images=[ImageOps.flip(PICTURE)])
     assert decoder.survey(document(data)).pages == 1
 
 

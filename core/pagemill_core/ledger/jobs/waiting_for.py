@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pagemill_core.ledger.schema.fleet import deployment, servers, workers
 from pagemill_core.postgres.database import Database, Row
 from pagemill_core.resources import Reason
-from pagemill_core.storage.file_types import has_page_images
+from pagemill_core.storage.file_types import PDF, has_page_images
 
 # Longer than one more try takes to fail, so that the reason does not flicker.
 _SHOWN_SECONDS = 30
@@ -60,7 +60,7 @@ def job_waiting_for(row: Row) -> Reason | None:
     if shut := storage_shut(row):
         return shut
     setback = Reason.model_validate(row.setback) if row.is_set_back else None
-    may_need_no_model = row.stage == "split" and not has_page_images(row.media_type)
+    may_need_no_model = row.stage == "split" and not has_page_images(row.media_type or PDF)
     if row.stage == "assemble" or may_need_no_model or not row.needs_model:
         return no_coordinator(row) or setback
     if row.stage == "recognise":

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pagemill_core.document.parts import Part
 from pagemill_core.errors import TooManyPages
+from pagemill_core.export_names import export_names
 from pagemill_core.ledger.jobs.stages import StageClaim, postpone, record_split
 from pagemill_core.ledger.jobs.waiting_for import record_setback
 from pagemill_core.ledger.tenants.waiting_limit import held_back, reserve_pages
@@ -31,6 +32,13 @@ def split(
         raise TooManyPages(
             f"The job has {selected:,} pages, and the limit is {limit:,}. "
             "Submit it in parts with the `pages` option."
+        )
+    # qpdf holds every object of a PDF until it has saved it.
+    limit = services.settings.max_pdf_export_pages
+    if "pdf" in export_names(claim.exports) and selected > limit:
+        raise TooManyPages(
+            f"The job has {selected:,} pages, and the limit for a searchable PDF is {limit:,}. "
+            "Submit it in parts with the `pages` option, or without that export."
         )
     despite_outages(_split_or_hold, services, claim, runs, parts)
 

@@ -23,7 +23,7 @@ from pagemill_worker.decoding.pdf.pdf_file import PdfFile, PdfPage, password_spe
 from pagemill_worker.decoding.scratch import scratch_file
 from pagemill_worker.decoding.searchable import archival, old_layer
 from pagemill_worker.decoding.searchable.font import NAME, Font
-from pagemill_worker.decoding.searchable.spool import Spool
+from pagemill_worker.decoding.searchable.spool import Spool, open_to_copy_from
 from pagemill_worker.decoding.searchable.text_layer import text_layer
 
 MOST_INNER_PDFS = 500
@@ -164,7 +164,7 @@ class _Writer:
             )
         file = self._files.open(document)
         assert isinstance(file, PdfFile)
-        pdf = self._stack.enter_context(_unlocked(file.path, document.password))
+        pdf = self._stack.enter_context(_unlocked(file.path, document))
         if len(pages := list(pdf.pages)) != len(file):
             raise ExportFailed("the PDF's list of pages is damaged; save it anew from a viewer")
         if pdf.is_encrypted:
@@ -175,9 +175,11 @@ class _Writer:
         return pdf, pages
 
 
-def _unlocked(path: Path, password: str | None) -> pikepdf.Pdf:
-    for spelling in password_spellings(password):
+def _unlocked(path: Path, document: Document) -> pikepdf.Pdf:
+    for spelling in password_spellings(document.password):
         with suppress(pikepdf.PasswordError):
+            if document.member:
+                return open_to_copy_from(path, spelling or "")
             return pikepdf.open(
                 path, password=spelling or "", access_mode=pikepdf.AccessMode.stream
             )

@@ -7,8 +7,14 @@ from typing import IO
 import pikepdf
 
 
+def open_to_copy_from(path: Path, password: str = "") -> pikepdf.Pdf:
+    """A copied stream stays on the disk until it is saved. `pikepdf.open` would load each."""
+    job = {"inputFile": str(path), "password": password, "outputFile": "-", "noWarn": ""}
+    return pikepdf.Job(job).create_pdf()
+
+
 class Spool:
-    """Itself a PDF without pages. qpdf reads another file's stream only when it writes it out."""
+    """Itself a PDF without pages."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._offsets = file, array("q")
@@ -26,7 +32,7 @@ class Spool:
         file.writelines(b"%010d 00000 n \n" % offset for offset in self._offsets)
         file.write(b"trailer<</Size %d/Root 1 0 R>>\nstartxref\n%d\n%%%%EOF\n" % (size, start))
         file.flush()
-        return pikepdf.open(Path(file.name), access_mode=pikepdf.AccessMode.stream)
+        return open_to_copy_from(Path(file.name))
 
     def _add(self, body: bytes) -> int:
         self._offsets.append(self._file.tell())

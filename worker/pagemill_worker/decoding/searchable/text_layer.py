@@ -35,10 +35,8 @@ def _upright(paper: Box, rotation: int) -> tuple[str, tuple[float, float]]:
         270: (0, -1, 1, 0, left, top),
     }[rotation]
     width, height = right - left, top - bottom
-    return " ".join(f"{n:.3f}" for n in matrix), (height, width) if rotation % 180 else (
-        width,
-        height,
-    )
+    size = (height, width) if rotation % 180 else (width, height)
+    return " ".join(f"{n:.3f}" for n in matrix), size
 
 
 def _shown(line: PlacedLine, size: tuple[float, float], font: Font) -> Iterator[str]:
