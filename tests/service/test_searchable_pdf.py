@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pikepdf
+import pypdfium2
 import pytest
 from lxml import etree
 from PIL import Image
@@ -155,6 +156,12 @@ def test_a_signed_and_encrypted_source_says_what_changes(export):
     assert [word for word, _ in viewed_words(pdf, password="vat")] == WORDS
     with pytest.raises(pikepdf.PasswordError):
         pikepdf.open(io.BytesIO(pdf))
+
+
+def test_words_that_are_printed_without_a_gap_stay_apart(export, model):
+    model.script = lambda request: PROSE.replace(WORDS[1], f"{WORDS[1][:2]} {WORDS[1][2:]}", 1)
+    page = pypdfium2.PdfDocument(export(SCAN))[0]
+    assert page.get_textpage().get_text_bounded().split()[1:3] == [WORDS[1][:2], WORDS[1][2:]]
 
 
 def test_every_script_comes_back(export, model):

@@ -17,12 +17,13 @@ def convert(*arguments):
     inputs = folder.place(find_inputs(arguments, folder.holds))
     inputs = [document for document in inputs if not folder.is_up_to_date(document)]
 
-    def download(job, path):
+    def download(job, path, **export):
         with replacing(Path(path)) as file:
             file.write(job.text.encode())
 
     for document in inputs:
-        job = SimpleNamespace(status="succeeded", text=document.label)
+        job = SimpleNamespace(status="succeeded", text=document.label, exports=[])
+        job.page_counts = SimpleNamespace(succeeded=1)
         folder.save(SimpleNamespace(download=download), document, job, [])
     return [document.label for document in inputs]
 

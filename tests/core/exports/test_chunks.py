@@ -63,6 +63,12 @@ def test_a_chunk_stays_within_its_section_and_names_it():
     assert [(box.page, box.bbox) for box in found[0].boxes] == [(1, BOX), (2, BOX)]
 
 
+def test_a_notes_label_starts_no_section_unless_it_ranks_with_the_others():
+    page = [heading(2, "Oiling"), text("Weekly."), heading(4, "WARNING:"), text("Stop the wheel.")]
+    page += [text("Use linseed."), heading(2, "Warning"), text("Keep children away.")]
+    assert [chunk.headings for chunk in cut(page)] == [["Oiling"], ["Warning"]]
+
+
 def test_a_paragraph_is_joined_across_a_page_break_and_its_running_heads():
     foot, head = Group("footer", (text("7"),)), Group("header", (text("Manual"),))
     (chunk,) = cut([text("The fore-"), foot], [head, text("man walked."), text("then this")])

@@ -36,7 +36,7 @@ def chunks(pages: Iterable[JobPage], max_chars: int) -> Iterator[Chunk]:
         if passage.origins[0].part != part:
             yield from finished()
             path, part = [], passage.origins[0].part
-        if section := section_of(passage.block, passage.origins[0].page):
+        if section := section_of(passage.block, passage.origins[0].page, path):
             # A heading with nothing under it but the next stays with that.
             if has_text or (path and path[-1].level >= section.level):
                 yield from finished()

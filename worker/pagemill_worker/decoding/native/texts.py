@@ -60,7 +60,7 @@ def open_csv(document: Document) -> NativeFile:
         delimiter, text = declared[1], text[declared.end() :]
     else:
         delimiter = max(DELIMITERS, key=lambda each: _fit(text[:200_000], each))
-    rows, width = [], 0
+    rows, width = list[list[str]](), 0
     for row in filter(None, _rows(text, delimiter)):
         if (width := max(width, len(row))) > MOST_COLUMNS or width * len(rows) >= MOST_CELLS:
             raise TooLarge(

@@ -11,6 +11,8 @@ from pagemill_worker.lines.bidi import RIGHT_TO_LEFT
 
 LEAST_ADVANCE = 0.2
 """In ems. Viewers take closer characters for one that is printed twice."""
+LEAST_GAP = 0.2
+"""In ems. Viewers join closer words, whatever space stands between them."""
 
 _LEFT_TO_RIGHT = re.compile(r"(\d+(?:[.,:/]\d+)*|[A-Za-z]+)")
 _MIRRORED = str.maketrans("()[]{}<>", ")(][}{><")
@@ -45,7 +47,11 @@ def _shown(line: PlacedLine, size: tuple[float, float], font: Font) -> Iterator[
     words = [(turn_box(word.bbox, line.rotation), word.text) for word in line.words]
     if any(RIGHT_TO_LEFT.search(text) for _, text in words):
         words = sorted((box, _as_printed(text)) for box, text in words)
-    for (left, top, right, bottom), text in words:
+    starts = [box[0] for box, _ in words[1:]]
+    for ((left, top, right, bottom), text), following in zip(words, [*starts, 0], strict=False):
+        if following > left:
+            gap = LEAST_GAP * (bottom - top) * height / width
+            right = max(min(right, following - gap), (left + right) / 2)
         advance = max((right - left) * width / len(text), 0.1)
         em = max(min((bottom - top) * height, advance / LEAST_ADVANCE), 0.5)
         baseline = (1 - (top + bottom) / 2) * height - em * (0.5 + DESCENT / 1000)
