@@ -19,7 +19,7 @@ from tests.support.tenant import Tenant
 
 TARGET = 2.5
 MIB = 2**20
-PDF, NO_DOCUMENT = b"%PDF-1.7\n", b"PK\3\4"
+PDF, NO_DOCUMENT = b"%PDF-1.7\n", b"\x7fELF"
 JOB = ("/v1/jobs", b'{"base64": "%b"}')
 OCR = ("/v1/ocr", b'{"document": {"document_url": "data:;base64,%b"}}')
 CHAT = (
