@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from pagemill_core.errors import CorruptDocument, RenderFailed
+from pagemill_core.errors import CorruptDocument
 from pagemill_worker.decoding.members import Member
-from pagemill_worker.decoding.native.file import NativeFile, NativePage, decoded
+from pagemill_worker.decoding.native.file import NativeFile, damaged_page, decoded
 from pagemill_worker.decoding.native.html import html_nodes
 from pagemill_worker.decoding.native.packages import DAMAGED, Package
-from pagemill_worker.markup.tree import Node
 
 _LOCKS = "META-INF/encryption.xml"
+_DAMAGED_PAGE = damaged_page("this chapter is damaged or missing; send the book again")
 
 
 def read_epub(package: Package, file: NativeFile) -> None:
@@ -24,7 +24,7 @@ def read_epub(package: Package, file: NativeFile) -> None:
         try:
             text = decoded(package.read(chapter))
         except DAMAGED:
-            file.pages.append(NativePage(_damaged))
+            file.pages.append(_DAMAGED_PAGE)
         else:
             file.add_flow(html_nodes(text, file, partial(_picture, package, chapter)))
 
@@ -32,7 +32,3 @@ def read_epub(package: Package, file: NativeFile) -> None:
 def _picture(package: Package, chapter: str, address: str) -> Member | None:
     name = package.resolve(chapter, address)
     return package.member(name) if name in package.sizes else None
-
-
-def _damaged() -> list[Node]:
-    raise RenderFailed("this chapter is damaged or missing; send the book again")

@@ -8,7 +8,7 @@ from typing import IO
 import chardet
 
 from pagemill_core.document.page import Finding
-from pagemill_core.errors import TooLarge
+from pagemill_core.errors import RenderFailed, TooLarge
 from pagemill_core.exports.text import blocks_text
 from pagemill_worker.decoding.members import Member
 from pagemill_worker.markup.tree import Element, Node
@@ -58,6 +58,19 @@ class NativeFile:
     def close(self) -> None:
         if self.handle:
             self.handle.close()
+
+
+def damaged_page(detail: str) -> NativePage:
+    def fail() -> list[Node]:
+        raise RenderFailed(detail)
+
+    return NativePage(fail)
+
+
+def margin(kind: str, texts: Iterable[str]) -> Iterator[Node]:
+    """A running head or foot, without the number of whichever page was shown last."""
+    if lines := [text for text in dict.fromkeys(texts) if not text.isdecimal()]:
+        yield Element(kind, {}, [Element("p", {}, [line]) for line in lines])
 
 
 def read_bytes(path: Path, most: int = MOST_FILE_BYTES) -> bytes:

@@ -14,7 +14,7 @@ from pagemill_core.errors import PasswordRequired, UnsupportedType, WrongPasswor
 from pagemill_worker.decoding.interface import Document
 from pagemill_worker.decoding.native import marks, slides, workbooks
 from pagemill_worker.decoding.native.anydoc_tree import AnydocTree
-from pagemill_worker.decoding.native.file import NativeFile, read_bytes
+from pagemill_worker.decoding.native.file import NativeFile, margin, read_bytes
 from pagemill_worker.decoding.native.open_document import read_open_document
 from pagemill_worker.decoding.native.packages import Package, attribute, paragraphs
 from pagemill_worker.markup.tree import Element, Node
@@ -96,24 +96,19 @@ def _losses(streams: olefile.OleFileIO) -> tuple[Finding, ...]:
 
 
 def _read_word(package: Package, main: str, file: NativeFile) -> None:
-    def related(*kinds: str) -> list[str]:
-        parts = (part for kind in kinds for part in package.related(main, kind).values())
-        return [part for part in parts if part in package.sizes]
+    def running(kind: str) -> Iterator[Node]:
+        parts = package.present(main, kind)
+        return margin(kind, (text for part in parts for text in paragraphs(package.xml(part))))
 
-    def margin(kind: str) -> Iterator[Node]:
-        texts = (text for part in related(kind) for text in paragraphs(package.xml(part)))
-        # The number of whichever page was shown last.
-        if lines := [text for text in dict.fromkeys(texts) if not text.isdecimal()]:
-            yield Element(kind, {}, [Element("p", {}, [line]) for line in lines])
-
-    marks.mark_runs(package, [main, *related("footnotes", "endnotes")])
+    marks.mark_runs(package, [main, *package.present(main, "footnotes", "endnotes")])
     tree = AnydocTree(package.without_media(), file, package)
     comments = (
         Element("blockquote", {}, [signed(attribute(each, "author"), " ".join(paragraphs(each)))])
-        for part in related("comments")
+        for part in package.present(main, "comments")
         for each in package.xml(part).iter("{*}comment")
     )
     body = [*tree.nodes(tree.blocks), *tree.footnotes(), *comments]
     file.add_flow(
-        [*margin("header"), *body, *margin("footer")], [_IMPORTED] * bool(related("aFChunk"))
+        [*running("header"), *body, *running("footer")],
+        [_IMPORTED] * bool(package.present(main, "aFChunk")),
     )

@@ -7,7 +7,7 @@ from pagemill_core.document.page import Finding
 from pagemill_core.errors import CorruptDocument
 from pagemill_worker.decoding.native import slides, workbooks
 from pagemill_worker.decoding.native.anydoc_tree import AnydocTree
-from pagemill_worker.decoding.native.file import NativeFile
+from pagemill_worker.decoding.native.file import NativeFile, margin
 from pagemill_worker.decoding.native.marks import mark_spans
 from pagemill_worker.decoding.native.packages import Package, Xml, attribute
 from pagemill_worker.markup.tree import Element, Node
@@ -60,9 +60,7 @@ def _take_comments(content: Xml) -> Iterator[Node]:
 def _margin(package: Package, kind: str) -> Iterator[Node]:
     if "styles.xml" in package.sizes:
         margins = package.xml("styles.xml").findall(f"{{*}}master-styles/*/{{*}}{kind}")
-        texts = dict.fromkeys(text for each in margins for text in _paragraphs(each))
-        if lines := [text for text in texts if not text.isdecimal()]:
-            yield Element(kind, {}, [Element("p", {}, [line]) for line in lines])
+        yield from margin(kind, (text for each in margins for text in _paragraphs(each)))
 
 
 def _paragraphs(element: Xml) -> list[str]:

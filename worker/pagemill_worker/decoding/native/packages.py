@@ -59,6 +59,11 @@ class Package:
             if link.get("Type", "").endswith(f"/{kind}") and link.get("TargetMode") != "External"
         }
 
+    def present(self, part: str, *kinds: str) -> list[str]:
+        """The related parts of these kinds that the package really holds."""
+        parts = (each for kind in kinds for each in self.related(part, kind).values())
+        return [each for each in parts if each in self.sizes]
+
     def without_media(self) -> bytes:
         """With its changes. Each picture is a mere name, since anydoc would hold them all."""
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as copy:

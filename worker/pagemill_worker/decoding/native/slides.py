@@ -6,15 +6,14 @@ import anydoc
 from lxml import etree
 
 from pagemill_core.document.page import Finding
-from pagemill_core.errors import RenderFailed
 from pagemill_worker.decoding.native.anydoc_tree import AnydocTree
-from pagemill_worker.decoding.native.file import NativeFile, NativePage
+from pagemill_worker.decoding.native.file import NativeFile, damaged_page
 from pagemill_worker.decoding.native.marks import NEW_PAGE, mark_runs
 from pagemill_worker.decoding.native.packages import DAMAGED, Package, Xml, reference
-from pagemill_worker.markup.tree import Node
 
 _DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 _ODF = "{urn:oasis:names:tc:opendocument:xmlns:%s:1.0}%s"
+_DAMAGED_PAGE = damaged_page("this slide is damaged or missing; save the presentation anew")
 
 
 def read_powerpoint(package: Package, main: str, file: NativeFile) -> None:
@@ -22,7 +21,7 @@ def read_powerpoint(package: Package, main: str, file: NativeFile) -> None:
     listed = package.xml(main).findall("{*}sldIdLst/{*}sldId")
     are_whole = [_mark(package, parts.get(reference(slide), "")) for slide in listed]
     if not any(are_whole):
-        file.pages += [NativePage(_damaged)] * len(listed)
+        file.pages += [_DAMAGED_PAGE] * len(listed)
         return
     tree = AnydocTree(package.without_media(), file, package)
     slides = _marked(tree)
@@ -30,7 +29,7 @@ def read_powerpoint(package: Package, main: str, file: NativeFile) -> None:
         if is_whole:
             file.add_page(tree.nodes(next(slides)))
         else:
-            file.pages.append(NativePage(_damaged))
+            file.pages.append(_DAMAGED_PAGE)
 
 
 def mark_open_document(content: Xml) -> None:
@@ -86,7 +85,3 @@ def _is_mark(block: anydoc.Block) -> bool:
     if listed := block.list:
         return _is_mark(listed.items[0].blocks[0])
     return any(inline.text == NEW_PAGE for inline in block.content or ())
-
-
-def _damaged() -> list[Node]:
-    raise RenderFailed("this slide is damaged or missing; save the presentation anew")

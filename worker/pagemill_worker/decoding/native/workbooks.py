@@ -8,10 +8,9 @@ import anydoc
 from lxml import etree
 
 from pagemill_core.document.page import HIDDEN, UNREADABLE, Finding
-from pagemill_core.errors import RenderFailed
 from pagemill_worker.decoding.native.anydoc_tree import AnydocTree
 from pagemill_worker.decoding.native.dates import as_shown, date_formats
-from pagemill_worker.decoding.native.file import NativeFile, NativePage
+from pagemill_worker.decoding.native.file import NativeFile, damaged_page
 from pagemill_worker.decoding.native.marks import LEVEL, mark_runs
 from pagemill_worker.decoding.native.packages import DAMAGED, Package, Xml, paragraphs, reference
 from pagemill_worker.decoding.native.sheets import Row, add_sheet
@@ -26,6 +25,7 @@ _UNCALCULATED = Finding(
     "Some formulas were never calculated, and stand in place of their values. "
     "Open the workbook, and save it again.",
 )
+_DAMAGED_PAGE = damaged_page("this sheet is damaged or missing; save the workbook anew")
 
 
 def read_excel(package: Package, main: str, file: NativeFile) -> None:
@@ -36,7 +36,7 @@ def read_excel(package: Package, main: str, file: NativeFile) -> None:
     )
     shown = [sheet for sheet in listed if sheet.get("state") not in ("hidden", "veryHidden")]
     sheets = {sheet.get("name", ""): parts.get(reference(sheet)) for sheet in shown}
-    styles = [part for part in package.related(main, "styles").values() if part in package.sizes]
+    styles = package.present(main, "styles")
     formats = date_formats(package.xml(styles[0])) if styles else {}
     is_1904 = any(
         x.get("date1904") in ("1", "true") for x in package.xml(main).iter("{*}workbookPr")
@@ -48,7 +48,7 @@ def read_excel(package: Package, main: str, file: NativeFile) -> None:
     notes: tuple[Finding, ...] = (HIDDEN_SHEETS,) * (len(shown) < len(listed))
     for name, part in sheets.items():
         if (found := findings[name]) is None:
-            file.pages.append(NativePage(_damaged))
+            file.pages.append(_DAMAGED_PAGE)
             continue
         rows = _rows(tree, tables[name]) if name in tables else ()
         extras = list(_drawings_and_comments(package, part, file)) if part else []
@@ -132,17 +132,12 @@ def _make_text(cell: Xml, text: str) -> None:
 
 
 def _drawings_and_comments(package: Package, sheet: str, file: NativeFile) -> Iterator[Node]:
-    def related(part: str, kind: str) -> Iterator[str]:
-        return (each for each in package.related(part, kind).values() if each in package.sizes)
-
-    for drawing in related(sheet, "drawing"):
+    for drawing in package.present(sheet, "drawing"):
         yield from (Element("p", {}, [text]) for text in paragraphs(package.xml(drawing)))
-        yield from (file.picture(package.member(name)) for name in related(drawing, "image"))
-    for part in related(sheet, "comments"):
+        yield from (
+            file.picture(package.member(name)) for name in package.present(drawing, "image")
+        )
+    for part in package.present(sheet, "comments"):
         for note in package.xml(part).iter("{*}comment"):
             text = "".join(piece.text or "" for piece in note.iter("{*}t"))
             yield Element("blockquote", {}, [f"Comment on {note.get('ref')}: {text}"])
-
-
-def _damaged() -> list[Node]:
-    raise RenderFailed("this sheet is damaged or missing; save the workbook anew")
