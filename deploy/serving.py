@@ -108,7 +108,8 @@ def helm_servers(profiles_file: Path | None) -> dict[str, Any]:
     for profile in load_catalogue(profiles_file).values():
         server = plan_server(profile, "127.0.0.1")
         command = [word.replace("$", "$$").replace(SLOTS, "$(SLOTS)") for word in server.command]
-        servers[profile.name] = asdict(server) | {"command": command, "image": server.image or ""}
+        own = {"command": command, "image": server.image or "", "extracts": profile.extracts}
+        servers[profile.name] = asdict(server) | own
     return servers
 
 

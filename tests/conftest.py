@@ -1,9 +1,13 @@
 import os
+import sys
 from contextlib import ExitStack
+from dataclasses import dataclass
 
 import hypothesis
 import pytest
 
+from pagemill_cli.commands import main
+from tests.support import invoices
 from tests.support.deployment import Deployment
 from tests.support.folder import Folder
 from tests.support.model_server import ScriptedServer
@@ -62,6 +66,26 @@ def tenant(service, model):
         print(process.log[offset:])
 
 
+@pytest.fixture(scope="module")
+def extraction_worker(service):
+    with ScriptedServer(invoices.EXTRACTOR) as server:
+        worker = service.start_worker(server, model="extract")
+        wait_until(lambda: any(each.model == "extract" for each in service.workers()))
+        yield server
+        worker.terminate()
+        worker.wait()
+
+
+@pytest.fixture
+def extractor(extraction_worker, model):
+    """The server of a worker that fills schemas for `service`. Both models know the invoice."""
+    model.script = lambda request: invoices.MARKDOWN
+    extraction_worker.script = lambda request: invoices.reply()
+    wait_until(lambda: not extraction_worker.in_flight, what="an earlier test's requests to close")
+    extraction_worker.requests.clear()
+    return extraction_worker
+
+
 @pytest.fixture
 def deploy(servers, tmp_path):
     """Makes a Pagemill with the given settings, whose processes the test starts."""
@@ -95,3 +119,24 @@ def tenants_bucket(servers):
 @pytest.fixture
 def folder(service, tenants_bucket):
     return Folder(service, tenants_bucket)
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Runs `pagemill ARGUMENTS` in this process."""
+
+    def command(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["pagemill", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Finished(stop.value.code, *capsys.readouterr())
+
+    return command

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import AbstractAsyncContextManager
-from datetime import timedelta
+from datetime import UTC, timedelta
 from functools import partial
 from typing import Annotated, Any
 
@@ -10,6 +10,9 @@ from anyio import to_thread
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from pagemill_api.access import require_access
+from pagemill_api.audit_trail import write_line
+from pagemill_api.estimates import Estimates
 from pagemill_api.uploads.admission import Admission
 from pagemill_api.uploads.json_bodies import JsonBodies
 from pagemill_api.waiting import JobWatch
@@ -17,6 +20,9 @@ from pagemill_core.errors import Unauthorized
 from pagemill_core.ledger.batches.batch_reads import StoredBatch, find_batch, no_such_batch
 from pagemill_core.ledger.jobs.job_reads import StoredJob, find_job, no_such_job
 from pagemill_core.ledger.tenants.keys import Caller, authenticate
+from pagemill_core.ledger.tenants.upload_tokens import TOKEN_PREFIX, authenticate_token
+from pagemill_core.postgres.database import Database
+from pagemill_core.resources import Job
 from pagemill_core.services import Services
 
 
@@ -27,13 +33,35 @@ class Context:
         self.request, self.caller, self.tenant_id = request, caller, caller.tenant_id
         self.services: Services = request.app.state.services
         self.watch: JobWatch = request.app.state.watch
-        self.admission: Admission = request.app.state.admission
+        self.estimates: Estimates = request.app.state.estimates
+        self._admission: Admission = request.app.state.admission
         self._json_bodies: JsonBodies = request.app.state.json_bodies
         self.database, self.storage = self.services.database, self.services.storage
         self.settings, self.vault = self.services.settings, self.services.vault
         # Half the grace period, which leaves room for the store's clock to differ.
         allowed = timedelta(seconds=self.settings.orphan_grace_seconds / 2)
         self.recording_deadline = caller.arrived_at + allowed
+
+    @property
+    def max_waiting_pages(self) -> int:
+        return self.caller.max_waiting_pages or self.settings.max_waiting_pages
+
+    @property
+    def retention_days(self) -> float:
+        own = self.caller.retention_days
+        return self.settings.retention_days if own is None else own
+
+    @property
+    def max_document_bytes(self) -> int:
+        token, most = self.caller.token, self.settings.max_document_bytes
+        return min(token.max_bytes, most) if token and token.max_bytes else most
+
+    def require_room(self) -> None:
+        """On a thread."""
+        self._admission.check(self.tenant_id, self.max_waiting_pages)
+
+    def audit(self, status: int, **made: str) -> None:
+        write_line(self.request.scope, status, **made)
 
     def json_body(self) -> AbstractAsyncContextManager[dict[str, Any]]:
         return self._json_bodies.read(self.request, self.tenant_id)
@@ -52,11 +80,20 @@ class Context:
         """The job, as soon as it is final or the time is up."""
         return await self.watch.until_final(job_id, partial(self.find_job, job_id), seconds)
 
+    async def estimated_job(self, job_id: str, seconds: float) -> Job:
+        """The same, with an estimate if it is still queued."""
+        stored = await self.final_job(job_id, seconds)
+        if self.estimates.is_needed(stored):
+            return await to_thread.run_sync(self.estimates.added_to, stored)
+        return stored.job
+
     async def final_batch(self, batch_id: str, seconds: float) -> StoredBatch:
         return await self.watch.until_final(batch_id, partial(self.find_batch, batch_id), seconds)
 
 
-_bearer = HTTPBearer(auto_error=False, description="A key from `pagemill keys create`.")
+_bearer = HTTPBearer(
+    auto_error=False, description="A key from `pagemill keys create`, or an upload token."
+)
 
 
 async def _authenticated(
@@ -65,10 +102,21 @@ async def _authenticated(
     if header is None:
         raise Unauthorized("Send your key in the header `Authorization: Bearer KEY`.")
     database = request.app.state.services.database
-    caller = await to_thread.run_sync(authenticate, database, header.credentials)
+    caller = await to_thread.run_sync(_find_caller, database, header.credentials)
     if caller is None:
         raise Unauthorized("This key is unknown or revoked. Ask the operator for a new one.")
+    request.state.caller = caller
+    if caller.expires_at and caller.expires_at <= caller.arrived_at:
+        when = caller.expires_at.astimezone(UTC).strftime("%Y-%m-%d at %H:%M UTC")
+        raise Unauthorized(f"This {'token' if caller.token else 'key'} expired on {when}.")
+    require_access(caller, request.scope["route"].name, request.path_params)
     return Context(request, caller)
+
+
+def _find_caller(database: Database, credentials: str) -> Caller | None:
+    # An operator's own key may begin as a token does.
+    of_token = credentials.startswith(TOKEN_PREFIX) and authenticate_token(database, credentials)
+    return of_token or authenticate(database, credentials)
 
 
 RequestContext = Annotated[Context, Depends(_authenticated)]

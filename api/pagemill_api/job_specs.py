@@ -9,11 +9,12 @@ from pydantic import BaseModel
 from pagemill_api.context import Context
 from pagemill_api.options import NO_FALLBACK, JobOptions, RetryOptions, SubmissionOptions
 from pagemill_core.errors import InvalidOption, SetupError, TooLarge
-from pagemill_core.ledger.fleet.registry import RegisteredModel, registered_models
+from pagemill_core.field_schemas import plain_schema
+from pagemill_core.ledger.fleet.registry import RegisteredModel, model_loads, registered_models
 from pagemill_core.ledger.jobs.job_controls import JobSpec
 from pagemill_core.ledger.jobs.retries import Retry
 from pagemill_core.ledger.tenants.accounts import require_grant
-from pagemill_core.page_options import PageOptions, SamplingOptions
+from pagemill_core.page_options import PageOptions, ReadingOptions, SamplingOptions
 from pagemill_core.resources import PRIORITIES
 from pagemill_core.sealed_urls import seal_url
 from pagemill_core.services import Services
@@ -33,6 +34,9 @@ def new_job_spec(
     model = _find_model(context.services, options.model or context.settings.default_model)
     _check_sampling(context, model, options)
     fallback = _fallback(context, model, options.fallback_model, context.settings.fallback_model)
+    schema = None if options.fields_schema is None else plain_schema(options.fields_schema)
+    if options.extraction_model and not schema:
+        raise InvalidOption("extraction_model: it has no effect without a `schema`.")
     if options.webhook_url:
         context.services.outbound.check(options.webhook_url)
     output = S3Url.parse(options.output).as_folder() if options.output else None
@@ -45,7 +49,7 @@ def new_job_spec(
         public_id=public_id,
         tenant_id=context.tenant_id,
         model=model.name,
-        options=_page_options({}, options, fallback),
+        options=_page_options({"has_schema": bool(schema)}, options, fallback),
         priority=PRIORITIES.index(options.priority),
         use_cache=options.cache,
         page_selection=options.pages,
@@ -57,6 +61,8 @@ def new_job_spec(
         idempotency_key=idempotency_key,
         request_digest=context.vault.digest("request", request) if idempotency_key else None,
         trace_parent=current_trace_parent(),
+        fields_schema=schema,
+        extraction_model=schema and _extraction_model(context, options.extraction_model, model),
     )
 
 
@@ -66,6 +72,9 @@ def retry_spec(
     context.storage.admit()
     model = _find_model(context.services, options.model or submitted_model)
     _check_sampling(context, model, options)
+    extraction_model = options.extraction_model
+    if extraction_model and not submitted.get("has_schema"):
+        raise InvalidOption("extraction_model: it has no effect, as no `schema` was submitted.")
     # A prompt was written for one model.
     kept = {k: v for k, v in submitted.items() if k != "prompt" or model.name == submitted_model}
     fallback = _fallback(context, model, options.fallback_model, kept.pop("fallback_model", None))
@@ -73,7 +82,8 @@ def retry_spec(
         model=model.name,
         options=_page_options(kept, options, fallback),
         pages=options.pages,
-        max_waiting_pages=context.settings.max_waiting_pages,
+        max_waiting_pages=context.max_waiting_pages,
+        extraction_model=extraction_model and _extraction_model(context, extraction_model, model),
         password=context.vault.seal(options.password) if options.password else None,
     )
 
@@ -98,14 +108,16 @@ def check_source_url(context: Context, url: str) -> str:
 
 
 def _page_options(kept: dict[str, Any], given: BaseModel, fallback: str | None) -> dict[str, Any]:
-    chosen = given.model_dump(include=set(PageOptions.model_fields), exclude_defaults=True)
+    chosen = given.model_dump(include=set(ReadingOptions.model_fields), exclude_defaults=True)
     options = PageOptions.model_validate(kept | chosen | {"fallback_model": fallback})
-    if options.needs_places:
-        if "verify" in given.model_fields_set and given.model_dump()["verify"] != "full":
-            raise InvalidOption(
-                f"verify: exports={options.exports} needs every line read. Leave `verify` out."
-            )
-        options = options.model_copy(update={"verify": "full"})
+    verify = getattr(given, "verify", None) if "verify" in given.model_fields_set else None
+    if options.exports_places and verify not in (None, "full"):
+        raise InvalidOption(
+            f"verify: exports={options.exports} needs every line read. Leave `verify` out."
+        )
+    # Each line is read for its place anyway, and a field is only as right as its digits.
+    if verify or (options.needs_places and "verify" not in kept):
+        options = options.model_copy(update={"verify": verify or "full"})
     return options.model_dump(exclude_defaults=True)
 
 
@@ -123,11 +135,31 @@ def _fallback(
     return _find_model(context.services, given, "fallback_model").name
 
 
-def _find_model(services: Services, name: str, option: str = "model") -> RegisteredModel:
+def _extraction_model(context: Context, given: str | None, reader: RegisteredModel) -> str:
+    if name := given or context.settings.extraction_model:
+        return _find_model(context.services, name, "extraction_model", extracts=True).name
+    if reader.extracts:
+        return reader.name
+    for load in model_loads(context.database):
+        if load.extracts and load.workers:
+            return str(load.name)
+    raise InvalidOption(
+        "schema: no model that can extract is running. Start one with "
+        "`pagemill worker --model extract`, or `pagemill up --extraction-model extract`. "
+        "To wait for one that will come, name it in `extraction_model`."
+    )
+
+
+def _find_model(
+    services: Services, name: str, option: str = "model", *, extracts: bool = False
+) -> RegisteredModel:
     models = registered_models(services.database)
-    if name not in models:
-        raise InvalidOption(f"{option}: there is no {name!r}. Choose one of: {', '.join(models)}.")
-    return models[name]
+    able = [x.name for x in models.values() if (x.extracts if extracts else x.reads_pages)]
+    if name in able:
+        return models[name]
+    task = "fill a schema" if extracts else "read pages"
+    fault = f"{name} cannot {task}" if name in models else f"there is no {name!r}"
+    raise InvalidOption(f"{option}: {fault}. Choose one of: {', '.join(able)}.")
 
 
 def check_default_models(services: Services) -> None:
@@ -136,6 +168,8 @@ def check_default_models(services: Services) -> None:
         _find_model(services, settings.default_model, "PAGEMILL_DEFAULT_MODEL")
         if settings.fallback_model and settings.fallback_model != NO_FALLBACK:
             _find_model(services, settings.fallback_model, "PAGEMILL_FALLBACK_MODEL")
+        if name := settings.extraction_model:
+            _find_model(services, name, "PAGEMILL_EXTRACTION_MODEL", extracts=True)
     except InvalidOption as unknown:
         raise SetupError(
             f"{unknown.detail} `pagemill migrate` adds those of PAGEMILL_PROFILES_FILE."

@@ -9,6 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from pagemill_api.estimates import Estimates
 from pagemill_api.waiting import JobWatch
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger.fleet.backlogs import read_backlogs
@@ -36,8 +37,8 @@ _METHODS = ("GET", "POST", "PUT", "DELETE")
 
 
 class _Levels(Collector):
-    def __init__(self, services: Services, watch: JobWatch) -> None:
-        self._services, self._watch = services, watch
+    def __init__(self, services: Services, watch: JobWatch, estimates: Estimates) -> None:
+        self._services, self._watch, self._estimates = services, watch, estimates
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         services = self._services
@@ -52,7 +53,7 @@ class _Levels(Collector):
         yield room
         try:
             loads, backlogs = model_loads(services.database), read_backlogs(services.database)
-            sick = quarantined_servers(services.database)
+            sick, forecast = quarantined_servers(services.database), self._estimates.forecast()
         except Unavailable:
             # No levels at all: zeros would scale the fleet down.
             yield _gauge("database_up", "1 while Postgres takes writes.", 0)
@@ -63,6 +64,13 @@ class _Levels(Collector):
             for load in loads:
                 family.add_metric([load.name], getattr(load, name))
             yield family
+        backlog = GaugeMetricFamily(
+            "pagemill_backlog_seconds", "Estimated time to read all pages.", labels=["model"]
+        )
+        for load in loads:
+            if (seconds := forecast.backlog_seconds(load.name)) is not None:
+                backlog.add_metric([load.name], seconds)
+        yield backlog
         for name, meaning in _OVERALL.items():
             yield _gauge(name, meaning, getattr(backlogs, name))
         quarantined = GaugeMetricFamily(
@@ -79,9 +87,9 @@ def _gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:
     return GaugeMetricFamily(f"pagemill_{name}", meaning, value=value)
 
 
-def new_registry(services: Services, watch: JobWatch) -> CollectorRegistry:
+def new_registry(services: Services, watch: JobWatch, estimates: Estimates) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_Levels(services, watch))
+    registry.register(_Levels(services, watch, estimates))
     ProcessCollector(registry=registry)
     return registry
 

@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from pagemill_api.problems import invalid_option
 from pagemill_core.as_typed import Keyword, Url, trimmed
-from pagemill_core.page_options import PageOptions, SamplingOptions
+from pagemill_core.page_options import ReadingOptions, SamplingOptions
 from pagemill_core.page_ranges import parse_ranges, plain_selection
 from pagemill_core.resources import Priority
 
@@ -24,6 +24,9 @@ FallbackModel = Annotated[
         max_length=200,
         description="A profile that reads a page again if it fails or is warned, or `none`.",
     ),
+]
+ExtractionModel = Annotated[
+    Keyword[str] | None, Field(max_length=200, description="The profile that fills `schema`.")
 ]
 
 
@@ -41,6 +44,7 @@ class RequestOptions(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _trim_and_drop_the_empty(cls, given: dict[str, Any]) -> dict[str, Any]:
+        known = {field.alias or name for name, field in cls.model_fields.items()}
         tidy = {
             name: trimmed(value) if isinstance(value, str) and name not in _VERBATIM else value
             for name, value in given.items()
@@ -48,7 +52,7 @@ class RequestOptions(BaseModel):
         return {
             name: value
             for name, value in tidy.items()
-            if name not in cls.model_fields or value not in (None, "")
+            if name not in known or value not in (None, "")
         }
 
     @field_validator("*")
@@ -79,7 +83,7 @@ class RequestOptions(BaseModel):
         return value.replace(",", ".") if has_comma else value
 
 
-class SubmissionOptions(PageOptions, RequestOptions):
+class SubmissionOptions(ReadingOptions, RequestOptions):
     """Of a job or a batch."""
 
     fallback_model: FallbackModel = None
@@ -95,8 +99,14 @@ class SubmissionOptions(PageOptions, RequestOptions):
         None, max_length=1300, description="A granted `s3://` prefix that also gets the result."
     )
     cache: bool = Field(True, description="Reuses your earlier result for the same page.")
+    fields_schema: dict[str, Any] | None = Field(
+        None,
+        alias="schema",
+        description="A JSON Schema of fields to extract. In a form, JSON text.",
+    )
+    extraction_model: ExtractionModel = None
 
-    @field_validator("metadata", mode="before")
+    @field_validator("metadata", "fields_schema", mode="before")
     @classmethod
     def _take_json_text(cls, value: Any) -> Any:
         return from_json(value, allow_inf_nan=False) if isinstance(value, str) else value
@@ -109,10 +119,14 @@ class JobOptions(SubmissionOptions):
 
 
 class JsonSubmission(JobOptions):
-    """Exactly one of `url` and `base64`."""
+    """Exactly one of `url`, `base64`, `file_id` and `job_id`."""
 
     url: Url | None = Field(None, max_length=LONGEST_URL, description="`https://` or `s3://`.")
     base64: str | None = Field(None, repr=False, description="The document; a data URI will do.")
+    file_id: Keyword[str] | None = Field(None, max_length=100, description="From `/v1/files`.")
+    job_id: Keyword[str] | None = Field(
+        None, max_length=100, description="An earlier job, whose document is read again."
+    )
 
 
 class BatchSubmission(SubmissionOptions):
@@ -139,6 +153,7 @@ class RetryOptions(SamplingOptions, RequestOptions):
 
     verify: Verify | None = None
     fallback_model: FallbackModel = None
+    extraction_model: ExtractionModel = None
 
 
 SomeOptions = TypeVar("SomeOptions", bound=BaseModel)

@@ -3,7 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pagemill.errors import ApiError, Error, InvalidWebhook, JobFailed, StillRunning, Unreachable
+from pagemill.errors import (
+    ApiError,
+    Error,
+    InvalidFields,
+    InvalidWebhook,
+    JobFailed,
+    StillRunning,
+    Unreachable,
+)
 from pagemill.options import JobOptions, RetryOptions
 
 if TYPE_CHECKING:
@@ -15,6 +23,7 @@ if TYPE_CHECKING:
         Chunk,
         Document,
         Event,
+        Fields,
         Finding,
         Job,
         Line,
@@ -35,7 +44,9 @@ __all__ = [
     "Document",
     "Error",
     "Event",
+    "Fields",
     "Finding",
+    "InvalidFields",
     "InvalidWebhook",
     "Job",
     "JobFailed",

@@ -1,17 +1,21 @@
 """`pagemill.AsyncClient`, which also does the work of `pagemill.Client`."""
 
+import json
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from datetime import date
 from pathlib import Path
 from typing import Self, Unpack, get_args
+
+from pydantic import BaseModel, ValidationError
 
 from pagemill.address import require_address
 from pagemill.as_typed import trimmed
 from pagemill.batches import AsyncBatches
 from pagemill.connections import AsyncConnections, Connections
 from pagemill.downloads import Format
-from pagemill.errors import JobFailed
+from pagemill.errors import InvalidFields, JobFailed
 from pagemill.events import follow
 from pagemill.healing import HealingCheck
 from pagemill.options import JobOptions, RetryOptions, as_sent
@@ -20,6 +24,7 @@ from pagemill.resources import (
     Chunk,
     Document,
     Event,
+    Fields,
     Job,
     Line,
     Model,
@@ -28,9 +33,10 @@ from pagemill.resources import (
     PageSummary,
     Resource,
     Section,
+    UploadToken,
 )
 from pagemill.transport import Transport, idempotency_header, segment
-from pagemill.uploads import Form, Source, is_url, name_of, opened
+from pagemill.uploads import Form, Source, name_of, opened, reference_to
 from pagemill.waiting import wait_until_final
 
 
@@ -75,13 +81,22 @@ class AsyncClient:
     @classmethod
     @asynccontextmanager
     async def local(
-        cls, model: str | None = None, *, backend: str | None = None, server: str | None = None
+        cls,
+        model: str | None = None,
+        *,
+        backend: str | None = None,
+        server: str | None = None,
+        extraction_model: str | None = None,
     ) -> AsyncIterator[Self]:
         """`Client.local`, for an `async with` block."""
         from pagemill.client import Client
 
         async with (
-            AsyncConnections.entered(Client.local(model, backend=backend, server=server)) as local,
+            AsyncConnections.entered(
+                Client.local(
+                    model, backend=backend, server=server, extraction_model=extraction_model
+                )
+            ) as local,
             cls(local.url, local.api_key, retry_seconds=30) as client,
         ):
             yield client
@@ -97,8 +112,10 @@ class AsyncClient:
 
     async def convert(
         self,
-        source: Source,
+        source: Source | None = None,
         *,
+        job_id: str | None = None,
+        file_id: str | None = None,
         allow_partial: bool = False,
         timeout: float | None = None,
         on_progress: Callable[[Job], object] | None = None,
@@ -106,7 +123,10 @@ class AsyncClient:
         **options: Unpack[JobOptions],
     ) -> Document:
         """Submits, waits and downloads. Raises `JobFailed` unless every page succeeded."""
-        job = await self.submit(source, idempotency_key=idempotency_key, **options)
+        job = await self.submit(
+            source, job_id=job_id, file_id=file_id, idempotency_key=idempotency_key, **options
+        )
+        model = schema if isinstance(schema := options.get("schema"), type) else None
         # Once more for each healing. The service ends them after a few.
         while True:
             job = await self.wait(job, timeout=timeout, on_progress=on_progress)
@@ -114,21 +134,31 @@ class AsyncClient:
                 raise JobFailed(job)
             with HealingCheck(job) as check:
                 markdown = await self.markdown(job)
+                fields = await self.fields(job, schema=model) if job.extraction else None
             warnings = await self._warnings(job) if job.page_counts.warned else {}
             if check.is_current(await self.job(job)):
-                return Document(markdown, job, warnings)
+                return Document(markdown, job, warnings, fields)
 
     async def _warnings(self, job: Job) -> dict[int, list[str]]:
         pages = self.page_summaries(job, status="succeeded")
         return {page.number: page.warnings async for page in pages if page.warnings}
 
     async def submit(
-        self, source: Source, *, idempotency_key: str | None = None, **options: Unpack[JobOptions]
+        self,
+        source: Source | None = None,
+        *,
+        job_id: str | None = None,
+        file_id: str | None = None,
+        idempotency_key: str | None = None,
+        **options: Unpack[JobOptions],
     ) -> Job:
         """Returns as soon as the job is recorded. However often it is sent, it makes one job."""
         headers, given = idempotency_header(idempotency_key), as_sent(options)
-        if is_url(source):
-            body = given | {"url": source}
+        stored = {name: id for name, id in (("job_id", job_id), ("file_id", file_id)) if id}
+        if len(stored) + (source is not None) != 1:
+            raise TypeError("Give exactly one of a document, `job_id` and `file_id`.")
+        if source is None or reference_to(source):
+            body = given | stored | reference_to(source)
             return await self._transport.fetch(Job, "POST", "/v1/jobs", body=body, headers=headers)
         async with self._transport.connections.entered(opened(source)) as file:
             form = Form(file, name_of(source), given)
@@ -155,10 +185,17 @@ class AsyncClient:
         reference: str | None = None,
         batch: str | None = None,
         warned: bool | None = None,
+        filename: str | None = None,
+        model: str | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
         limit: int | None = None,
     ) -> AsyncIterator[Job]:
-        """Newest first."""
+        """Newest first. `filename` is any part of one. A day or a time without a zone is in UTC."""
         filters = {"status": status, "reference": reference, "batch": batch}
+        filters |= {"filename": filename, "model": model}
+        for name, time in (("since", since), ("until", until)):
+            filters[name] = time.isoformat() if isinstance(time, date) else time
         filters["warned"] = None if warned is None else str(warned).lower()
         return self._transport.listing(Job, "/v1/jobs", limit, **filters)
 
@@ -178,6 +215,19 @@ class AsyncClient:
         return (
             await self._transport.fetch(_Chunks, "GET", _result(job, "chunks", max_chars))
         ).items
+
+    async def fields(self, job: Job | str, *, schema: type[BaseModel] | None = None) -> Fields:
+        """The extracted values with their places. Given `schema`, `data` is an instance of it."""
+        fields = await self._transport.fetch(Fields, "GET", _result(job, "fields"))
+        if schema is None:
+            return fields
+        try:
+            data = schema.model_validate_json(json.dumps(fields.data))
+        except ValidationError as invalid:
+            faults = (f"{'.'.join(map(str, x['loc']))}: {x['msg']}" for x in invalid.errors())
+            advice = "Let a field be None if a document may lack it."
+            raise InvalidFields(f"{'; '.join(faults)}. {advice}", fields) from None
+        return fields.model_copy(update={"data": data})
 
     async def download(
         self,
@@ -201,6 +251,10 @@ class AsyncClient:
         """A page's lines and words. Empty unless its text layer or the line reader gave them."""
         path = f"{_path(job)}/pages/{number:d}/lines"
         return (await self._transport.fetch(_Lines, "GET", path)).lines
+
+    async def page_image(self, job: Job | str, number: int) -> bytes:
+        """A JPEG of the upright page, of which boxes are fractions."""
+        return await self._transport.content(f"{_path(job)}/pages/{number:d}/image")
 
     async def outline(self, job: Job | str) -> list[Section]:
         """The tree of a final job's headings."""
@@ -251,6 +305,13 @@ class AsyncClient:
 
     async def models(self) -> list[Model]:
         return [model async for model in self._transport.listing(Model, "/v1/models")]
+
+    async def upload_token(
+        self, *, expires_in: int = 3600, max_bytes: int | None = None, **options: Unpack[JobOptions]
+    ) -> UploadToken:
+        """With it, a browser submits one file with these options, and follows that job."""
+        body = as_sent({**options, "expires_in": expires_in, "max_bytes": max_bytes})
+        return await self._transport.fetch(UploadToken, "POST", "/v1/upload-tokens", body=body)
 
     async def webhook_secret(self) -> str:
         """For `verify_webhook`."""

@@ -1,6 +1,8 @@
 """`client.batches`."""
 
+import os
 from collections.abc import AsyncIterator, Callable, Iterable
+from pathlib import Path
 from typing import Unpack
 
 from pagemill.as_typed import trimmed
@@ -48,6 +50,10 @@ class AsyncBatches:
         """The inputs that were not converted, each with the reason."""
         return self._transport.listing(SkippedInput, f"{_path(batch)}/skipped")
 
+    async def download_fields(self, batch: Batch | str, path: str | os.PathLike[str]) -> None:
+        """Every job's extracted fields, as one JSON Lines file."""
+        await self._transport.download(f"{_path(batch)}/fields", Path(path))
+
     async def cancel(self, batch: Batch | str) -> Batch:
         return await self._transport.fetch(Batch, "POST", f"{_path(batch)}/cancel")
 
@@ -68,6 +74,7 @@ class Batches(Blocking[AsyncBatches]):
     wait = blocking(AsyncBatches.wait)
     list = blocking_iterator(AsyncBatches.list)
     skipped = blocking_iterator(AsyncBatches.skipped)
+    download_fields = blocking(AsyncBatches.download_fields)
     cancel = blocking(AsyncBatches.cancel)
     retry = blocking(AsyncBatches.retry)
     delete = blocking(AsyncBatches.delete)

@@ -43,7 +43,12 @@ class Client(Blocking[AsyncClient]):
     @classmethod
     @contextmanager
     def local(
-        cls, model: str | None = None, *, backend: str | None = None, server: str | None = None
+        cls,
+        model: str | None = None,
+        *,
+        backend: str | None = None,
+        server: str | None = None,
+        extraction_model: str | None = None,
     ) -> Iterator[Self]:
         """Runs the whole service on this machine for the length of a `with` block.
 
@@ -61,7 +66,12 @@ class Client(Blocking[AsyncClient]):
         server = server and trimmed(server)
         with (
             raising_client_errors(),
-            running_stack(model=model or "cpu", backend=backend, server=server) as address,
+            running_stack(
+                model=model or "cpu",
+                backend=backend,
+                server=server,
+                extraction_model=extraction_model and keyword(extraction_model),
+            ) as address,
             cls(address.url, address.key, retry_seconds=30) as client,
         ):
             if address == find_running_stack():
@@ -90,9 +100,11 @@ class Client(Blocking[AsyncClient]):
     pages = blocking(AsyncClient.pages)
     text = blocking(AsyncClient.text)
     chunks = blocking(AsyncClient.chunks)
+    fields = blocking(AsyncClient.fields)
     download = blocking(AsyncClient.download)
     page = blocking(AsyncClient.page)
     lines = blocking(AsyncClient.lines)
+    page_image = blocking(AsyncClient.page_image)
     outline = blocking(AsyncClient.outline)
     page_summaries = blocking_iterator(AsyncClient.page_summaries)
     warned_pages = blocking_iterator(AsyncClient.warned_pages)
@@ -103,4 +115,5 @@ class Client(Blocking[AsyncClient]):
     retry = blocking(AsyncClient.retry)
     delete = blocking(AsyncClient.delete)
     models = blocking(AsyncClient.models)
+    upload_token = blocking(AsyncClient.upload_token)
     webhook_secret = blocking(AsyncClient.webhook_secret)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Literal
 
-Format = Literal["md", "txt", "json", "chunks", "pdf", "hocr", "alto", "source"]
+Format = Literal["md", "txt", "json", "chunks", "pdf", "hocr", "alto", "source", "fields"]
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pagemill.resources import Job
+    from pagemill.resources import Fields, Job
 
 
 class Error(Exception):
@@ -45,6 +45,14 @@ class JobFailed(Error):
             done = f"{counts.succeeded} of {counts.total or 'its'} pages"
             super().__init__(job.status, f"{job.id} ended as {job.status}, with {done} read.")
         self.job = job
+
+
+class InvalidFields(Error):
+    """The values do not make an instance of the Pydantic class. `fields` has them as they are."""
+
+    def __init__(self, detail: str, fields: "Fields") -> None:
+        super().__init__("invalid_fields", detail)
+        self.fields = fields
 
 
 class StillRunning(Error, TimeoutError):

@@ -1,7 +1,10 @@
 """The options of a job. None means the default; the service checks the values."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 
 class RetryOptions(TypedDict, total=False):
@@ -16,6 +19,7 @@ class RetryOptions(TypedDict, total=False):
     verify: Literal["sample", "full", "off"] | None
     fallback_model: str | None
     """A profile, or "none" to do without the service's own."""
+    extraction_model: str | None
 
 
 class JobOptions(RetryOptions, total=False):
@@ -31,6 +35,8 @@ class JobOptions(RetryOptions, total=False):
     figures: bool | None
     exports: str | Sequence[str] | None
     """Any of "pdf", "hocr" and "alto". With "txt", "chunks" or "source", `output` gets those."""
+    schema: "Mapping[str, Any] | type[BaseModel] | None"
+    """A JSON Schema or a Pydantic class, of the fields to extract."""
     cache: bool | None
     filename: str | None
 
@@ -44,6 +50,9 @@ def as_sent(options: Mapping[str, Any]) -> dict[str, Any]:
         given["pages"] = ",".join(map(str, pages))
     if not isinstance(exports := given.get("exports", ""), str):
         given["exports"] = ",".join(exports)
-    if isinstance(given.get("metadata"), Mapping):
-        given["metadata"] = dict(given["metadata"])
+    if hasattr(given.get("schema"), "model_json_schema"):
+        given["schema"] = given["schema"].model_json_schema()
+    for name in ("metadata", "schema"):
+        if isinstance(given.get(name), Mapping):
+            given[name] = dict(given[name])
     return given

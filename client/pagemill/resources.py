@@ -89,6 +89,15 @@ class Export(Resource):
     """How it differs from the source."""
 
 
+class Extraction(Resource):
+    model: str
+    status: str
+    error: Reason | None = None
+    attempts: int = 0
+    warned: int = 0
+    """How many findings its fields have."""
+
+
 class Job(Work):
     filename: str | None
     batch: str | None
@@ -99,6 +108,8 @@ class Job(Work):
     retry_error: Reason | None = None
     """Why pages of the latest retry kept their earlier reading."""
     exports: list[Export] = []
+    extraction: Extraction | None = None
+    """None without a `schema`."""
 
 
 class JobCounts(Resource):
@@ -232,6 +243,43 @@ class Chunk(Resource):
     part: str | None = None
 
 
+class FieldSource(Resource):
+    page: int
+    bbox: Box | None = None
+    text: str
+
+
+class FieldValue(Resource):
+    pointer: str
+    value: Any
+    grounded: bool | None
+    """Whether the document prints the value. None for one that cannot be looked up."""
+    sources: list[FieldSource]
+
+
+class FieldFinding(Resource):
+    code: str
+    pointer: str
+    detail: str
+
+
+class Fields(Resource):
+    data: Any
+    """An instance of the schema, if that is a Pydantic class."""
+    fields: list[FieldValue]
+    findings: list[FieldFinding]
+    """What calls for a person."""
+
+    def __getitem__(self, pointer: str) -> FieldValue:
+        return {each.pointer: each for each in self.fields}[pointer]
+
+
+class UploadToken(Resource):
+    id: str
+    token: str
+    expires_at: datetime
+
+
 class Event(Resource):
     id: int
     type: str
@@ -253,6 +301,9 @@ class Model(Resource):
     slots: int
     waiting_pages: int
     running_pages: int
+    reads_pages: bool = True
+    extracts: bool = False
+    backlog_seconds: int | None = None
 
 
 class Webhook(Resource):
@@ -279,6 +330,8 @@ class Document:
     job: Job
     warnings: dict[int, list[str]] = field(default_factory=dict, hash=False)
     """The codes of each warned page, by its number."""
+    fields: Fields | None = field(default=None, hash=False)
+    """With a `schema`."""
 
     def __str__(self) -> str:
         return self.markdown

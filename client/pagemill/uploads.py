@@ -18,14 +18,22 @@ from pagemill.as_typed import trimmed
 from pagemill.errors import Error
 
 Source = str | os.PathLike[str] | bytes | IO[bytes]
-"""A path, a URL, the document's bytes, or a file opened in binary mode."""
+"""A path, a URL, the id of a job or a stored file, the document's bytes, or a binary file."""
 
 CHUNK_BYTES = 256 * 1024
 _URL = re.compile(r"(https?|s3)://", re.IGNORECASE)
+_ID = re.compile(r"(job|file)_[0-9a-f]{24}")
 
 
 def is_url(source: object) -> bool:
     return isinstance(source, str) and bool(_URL.match(trimmed(source)))
+
+
+def reference_to(source: object) -> dict[str, object]:
+    """The option that names a document which the service has or can fetch. Empty for any other."""
+    if isinstance(source, str) and (stored := _ID.fullmatch(source)):
+        return {f"{stored[1]}_id": source}
+    return {"url": source} if is_url(source) else {}
 
 
 @contextmanager

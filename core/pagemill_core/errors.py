@@ -37,6 +37,10 @@ class Unauthorized(RequestError):
     code, status = "unauthorized", 401
 
 
+class Forbidden(RequestError):
+    code, status = "forbidden", 403
+
+
 class NotFound(RequestError):
     code, status = "not_found", 404
 
@@ -159,6 +163,10 @@ class NoDocuments(JobError):
 
 class OutputFailed(JobError):
     code = "output_failed"
+
+
+class ExtractionFailed(JobError):
+    code = "extraction_failed"
 
 
 class ExportFailed(PagemillError):

@@ -14,6 +14,7 @@ SUFFIXES = {
     "source": ".source",
 }
 """Of each export's file under `output`."""
+FIELDS_SUFFIX, BATCH_FIELDS_SUFFIX = ".fields.json", ".fields.jsonl"
 NEED_PLACES = frozenset({"pdf", "hocr", "alto"})
 """The others can be had of any job, and are named only to be written to `output`."""
 

@@ -19,6 +19,7 @@ from pagemill_core.results import PageLost
 from pagemill_core.services import Services
 from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import ObjectLost
+from pagemill_core.storage.field_objects import read_fields
 from pagemill_core.storage.object_keys import result_pages_key
 
 log = structlog.get_logger()
@@ -65,7 +66,7 @@ def _is_damaged(services: Services, stored: StoredJob) -> bool:
     keys = {result.key, result_pages_key(result.key), *result.checksums} if result else ()
     if result and not all(is_whole(storage, result, key) for key in keys):
         return True
-    return any(
+    return are_fields_lost(storage, stored.fields_key) or any(
         losses_among(storage, [replace(page, may_heal_extras=True) for page in batch])
         for batch in results.stored_pages(database, stored.row, stored.job.page_counts.succeeded)
     )
@@ -78,6 +79,15 @@ def is_whole(storage: Storage, result: StoredResult, key: str) -> bool:
     except ObjectLost:
         return False
     return True
+
+
+def are_fields_lost(storage: Storage, key: str | None) -> bool:
+    try:
+        if key:
+            read_fields(storage, key)
+    except ObjectLost:
+        return True
+    return False
 
 
 def losses_among(storage: Storage, pages: Sequence[StoredPage]) -> list[tuple[StoredPage, Loss]]:

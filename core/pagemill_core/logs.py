@@ -11,6 +11,15 @@ from pagemill_core.settings import NodeSettings
 # At lower levels these print request lines, signed headers and SQL parameters.
 _TALKATIVE = ("alembic", "boto3", "botocore", "celery", "kombu", "python_multipart", "urllib3")
 
+_audit_log = structlog.wrap_logger(
+    None, wrapper_class=structlog.make_filtering_bound_logger(logging.INFO)
+)
+
+
+def audit(**facts: object) -> None:
+    """Who did what, at any log level. Give it ids, and nothing that a tenant's user wrote."""
+    _audit_log.info("audit", **facts)
+
 
 def configure_logs(settings: NodeSettings) -> None:
     shared: list[Processor] = [

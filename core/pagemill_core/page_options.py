@@ -27,7 +27,7 @@ class SamplingOptions(BaseModel):
     )
 
 
-class PageOptions(SamplingOptions):
+class ReadingOptions(SamplingOptions):
     headers_footers: Keyword[Literal["keep", "omit"]] = Field(
         "keep",
         description="`omit` leaves running heads, feet and page numbers out of the markdown.",
@@ -57,8 +57,18 @@ class PageOptions(SamplingOptions):
         "With `txt`, `chunks` or `source`, `output` gets those too.",
     )
 
+
+class PageOptions(ReadingOptions):
+    """As the ledger keeps them."""
+
+    has_schema: bool = False
+
     @property
     def needs_places(self) -> bool:
+        return self.has_schema or self.exports_places
+
+    @property
+    def exports_places(self) -> bool:
         return not NEED_PLACES.isdisjoint(export_names(self.exports))
 
     @property

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
 from pagemill_core.document.boxes import Box
 from pagemill_core.document.lines import Line
@@ -54,6 +54,14 @@ class Export(Resource):
     )
 
 
+class Extraction(Resource):
+    model: str
+    status: PageStatus
+    error: Reason | None
+    attempts: int = Field(description="Of its most tried part.")
+    warned: int = Field(description="The `findings` of `/fields`, which call for a person.")
+
+
 class Job(Resource):
     id: str
     status: JobStatus
@@ -72,8 +80,9 @@ class Job(Resource):
         description="Why some pages of the latest retry keep their earlier reading."
     )
     waiting_for: Reason | None = Field(description="Why nothing moves.")
-    eta_seconds: int | None = Field(description="From this job's pace; null before it has one.")
+    eta_seconds: int | None = Field(description="Until its pages are read; null if unknown.")
     exports: list[Export] = Field(default_factory=list, description="Those that were asked for.")
+    extraction: Extraction | None = Field(None, description="Null without a `schema`.")
     page_counts: PageCounts
     usage: Usage
     created_at: Time
@@ -180,3 +189,31 @@ class Chunk(Resource):
     boxes: list[PageBox]
     warnings: list[str] = Field(description="Its pages' warnings, and their errors' codes.")
     part: str | None
+
+
+class FieldSource(Resource):
+    page: int
+    bbox: Box | None = Field(description="Null where the page's words have no place.")
+    text: str = Field(description="As the page spells it.")
+
+
+class FieldValue(Resource):
+    pointer: str = Field(description="A JSON Pointer into `data`.")
+    value: JsonValue
+    grounded: bool | None = Field(
+        description="Whether the document holds the value. Null for what cannot be looked up: "
+        "null itself, true or false, and a choice from an `enum` that is not printed."
+    )
+    sources: list[FieldSource] = Field(description="The likeliest first.")
+
+
+class FieldFinding(Resource):
+    code: str
+    pointer: str
+    detail: str
+
+
+class Fields(Resource):
+    data: JsonValue
+    fields: list[FieldValue]
+    findings: list[FieldFinding] = Field(description="What calls for a person.")

@@ -64,6 +64,17 @@ def alias(**meanings: object) -> BeforeValidator:
     )
 
 
+def _origin(typed: str) -> str:
+    """As browsers send it: in lower case, with no slash and no default port."""
+    match = re.fullmatch(r"(https?)://([^/?#@*\s]+)/?|\*", keyword(typed))
+    if not match:
+        raise ValueError("must be * or origins such as https://app.example.com, with no path")
+    scheme, host = match.groups()
+    usual_port = ":443" if scheme == "https" else ":80"
+    return f"{scheme}://{host.removesuffix(usual_port)}" if scheme else "*"
+
+
+Origin = Annotated[str, AfterValidator(_origin)]
 Bytes = Annotated[int, _with_unit(_BYTES, int, "2GB or 512MiB")]
 Seconds = Annotated[float, _with_unit(_SECONDS, float, "90s, 5m or 2h")]
 Days = Annotated[float, _with_unit(_SECONDS, lambda s: float(s / _SECONDS["d"]), "30d or 12h")]

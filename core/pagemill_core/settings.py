@@ -21,7 +21,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from pagemill_core.addresses import AllowList
 from pagemill_core.as_typed import Keyword, keyword, trimmed
 from pagemill_core.errors import SetupError
-from pagemill_core.setting_types import Bytes, Days, Seconds, UserPath, alias, separated_by
+from pagemill_core.setting_types import Bytes, Days, Origin, Seconds, UserPath, alias, separated_by
 
 PREFIX = "PAGEMILL_"
 KIB, MIB, GIB = 2**10, 2**20, 2**30
@@ -84,6 +84,21 @@ class NodeSettings(BaseSettings):
         return {name: value for name, value in values.items() if value != ""}
 
 
+class ReadingSettings(NodeSettings):
+    """Enough to fetch and read a document."""
+
+    outbound_allow: Annotated[str, AfterValidator(_allow_list)] = ""
+    max_document_bytes: Bytes = Field(2 * GIB, gt=0)
+    max_pages: int = Field(20_000, gt=0)
+    max_megapixels: int = Field(300, gt=0)
+    max_tokens: int = Field(16_384, gt=0)
+    max_image_size: int = Field(4096, ge=64)
+    fetch_timeout_seconds: Seconds = Field(900, gt=0)
+    render_timeout_seconds: Seconds = Field(60, gt=0)
+    render_memory_bytes: Bytes = Field(4 * GIB, ge=256 * MIB)
+    render_processes: Annotated[int | None, alias(auto=None)] = Field(None, gt=0)
+
+
 class DatabaseSettings(NodeSettings):
     """Enough for migrations and the operator's commands."""
 
@@ -93,7 +108,7 @@ class DatabaseSettings(NodeSettings):
     database_connections: int = Field(6, ge=3)
 
 
-class Settings(DatabaseSettings):
+class Settings(DatabaseSettings, ReadingSettings):
     redis_url: Annotated[str, _url_of("redis", "rediss")] = Field(repr=False)
     s3_bucket: str = Field(pattern=r"^[A-Za-z0-9._-]{3,255}$")
     s3_endpoint_url: Annotated[str, _url_of("https", "http")] | None = None
@@ -110,30 +125,23 @@ class Settings(DatabaseSettings):
     fallback_model: Keyword[str] | None = None
     fallback_wait_seconds: Seconds = Field(600, ge=0)
     quarantine: bool = True
+    extraction_model: Keyword[str] | None = None
+    cors_origins: Annotated[tuple[Origin, ...], NoDecode, separated_by(",")] = ()
 
     lease_seconds: Seconds = Field(30, ge=2)
     drain_seconds: Seconds = Field(60, ge=0)
     retention_days: Days = Field(30, ge=0, le=36_500)
     orphan_grace_seconds: Seconds = Field(86_400, gt=0)
-    outbound_allow: Annotated[str, AfterValidator(_allow_list)] = ""
 
-    max_document_bytes: Bytes = Field(2 * GIB, gt=0)
     max_json_bytes: Bytes = Field(64 * MIB, gt=0)
-    max_pages: int = Field(20_000, gt=0)
     max_pdf_export_pages: int = Field(5000, gt=0)
-    max_megapixels: int = Field(300, gt=0)
+    max_extraction_pages: int = Field(2000, gt=0)
     max_metadata_bytes: Bytes = Field(16 * KIB, gt=0)
     max_waiting_pages: int = Field(1_000_000, gt=0)
-    max_tokens: int = Field(16_384, gt=0)
-    max_image_size: int = Field(4096, ge=64)
 
     upload_timeout_seconds: Seconds = Field(3600, gt=0)
-    fetch_timeout_seconds: Seconds = Field(900, gt=0)
     webhook_timeout_seconds: Seconds = Field(15, gt=0)
     webhook_retry_seconds: Annotated[tuple[_Delay, ...], NoDecode, separated_by(",")] = _RETRIES
-    render_timeout_seconds: Seconds = Field(60, gt=0)
-    render_memory_bytes: Bytes = Field(4 * GIB, ge=256 * MIB)
-    render_processes: Annotated[int | None, alias(auto=None)] = Field(None, gt=0)
     source_cache_bytes: Bytes = Field(20 * GIB, gt=0)
 
     metrics_host: str = "127.0.0.1"

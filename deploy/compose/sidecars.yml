@@ -5,6 +5,25 @@ services:
     pull_policy: never
     command: pagemill sidecar --model cpu --host 0.0.0.0 --port 8000 --slots ${SLOTS:-2}
     environment: {PAGEMILL_PROFILES_FILE: /etc/pagemill/profiles.toml}
+  extract:
+    image: ${SIDECAR_IMAGE:-pagemill-vllm:0.32.0-transformers5.19.0}
+    entrypoint: []
+    command: python3 /etc/fitting/fitting.py vllm serve Qwen/Qwen3-4B-Instruct-2507 --served-model-name
+      Qwen/Qwen3-4B-Instruct-2507 --host 0.0.0.0 --port 8000 --max-num-seqs ${SLOTS:-auto} --max-model-len
+      16384 --disable-uvicorn-access-log ${SIDECAR_FLAGS:-}
+    environment: {DO_NOT_TRACK: '1', HF_HUB_DISABLE_TELEMETRY: '1', VLLM_NO_USAGE_STATS: '1', PYTHONUNBUFFERED: '1',
+      VLLM_HOST_IP: 127.0.0.1, HOME: /home/vllm, HUGGING_FACE_HUB_TOKEN: '${HF_TOKEN:-}'}
+    user: '2000:0'
+    init: true
+    shm_size: 2g
+    deploy:
+      resources:
+        reservations:
+          devices:
+          - driver: nvidia
+            device_ids: ['${GPU:-0}']
+            capabilities: [gpu]
+    volumes: ['models:/home/vllm/.cache']
   granite-docling:
     image: ${SIDECAR_IMAGE:-pagemill-vllm:0.32.0-transformers5.19.0}
     entrypoint: []

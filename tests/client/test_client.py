@@ -252,7 +252,7 @@ def test_its_types_have_every_field_and_option_of_the_service(tenant):
     for name in (*same, "Block", "Cell"):
         own = getattr(resources, name)
         assert set(schemas[name]["properties"]) <= set(own.model_fields), name
-    options = set(body["schema"]["properties"]) - {"url", "base64"}
+    options = set(body["schema"]["properties"]) - {"url", "base64", "file_id", "job_id"}
     assert options == set(pagemill.JobOptions.__annotations__)
 
 

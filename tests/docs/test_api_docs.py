@@ -1,5 +1,6 @@
 """The guide to the API runs as it is written, and the reference keeps up with the API."""
 
+import json
 import os
 import re
 import subprocess
@@ -9,6 +10,8 @@ import pytest
 
 from pagemill_api.options import BatchSubmission, JsonSubmission
 from pagemill_core import errors
+from pagemill_core.field_schemas import validator
+from tests.support import invoices
 from tests.support.documents import text_pdf
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -54,9 +57,10 @@ def test_the_docs_list_exactly_the_routes(openapi):
 
 def test_the_reference_names_every_field_and_option(openapi):
     schemas = openapi["components"]["schemas"]
-    shown = "Job Batch PageCounts Usage Page Finding Block Cell Line Word"
+    shown = "Job Batch PageCounts Usage Page Finding Block Cell Line Word Extraction FieldValue"
     fields = {field for name in shown.split() for field in schemas[name]["properties"]}
-    fields |= {*JsonSubmission.model_fields, *BatchSubmission.model_fields}
+    options = JsonSubmission.model_fields | BatchSubmission.model_fields
+    fields |= {field.alias or name for name, field in options.items()}
 
     assert fields - set(re.findall(r"`(\w+)`", REFERENCE)) == set()
 
@@ -66,3 +70,38 @@ def test_the_docs_name_every_error_code():
 
     # A mistake in the set-up stops a process, and reaches no client.
     assert codes - set(re.findall(r"`(\w+)`", REFERENCE + PROTOCOLS)) == {errors.SetupError.code}
+
+
+def test_a_generated_client_gets_the_upload_the_codes_and_the_webhook_right(openapi, tenant, peer):
+    def fits(name, value):
+        schema = {"$ref": f"#/components/schemas/{name}", "components": openapi["components"]}
+        return validator(schema).is_valid(value)
+
+    bodies = openapi["paths"]["/v1/jobs/upload"]["post"]["requestBody"]["content"]
+    assert list(bodies) == ["multipart/form-data"]
+    assert bodies["multipart/form-data"]["schema"]["properties"]["file"]["format"] == "binary"
+
+    form = {"files": {"file": ("a.pdf", b"%PDF-")}, "data": {"webhook_url": peer.url}}
+    assert tenant.post("/v1/jobs/upload", **form).status_code == 202
+    (call,) = peer.wait_for_calls(1)
+    payload = json.loads(call.body)
+    assert payload["data"]["error"]["code"] == "corrupt_document"
+    assert fits("JobWebhook", payload)
+    assert not fits("BatchWebhook", payload)
+
+    refusal = tenant.get("/v1/jobs/job_0").json()
+    assert fits("Problem", refusal)
+    assert not fits("Problem", refusal | {"code": "corrupt_document"})
+
+
+def test_the_sample_of_the_guide_to_fields_runs(tenant, extractor, monkeypatch, tmp_path, capsys):
+    (sample,) = re.findall(r"^```python\n(.*?)^```", (DOCS / "fields.md").read_text(), re.S | re.M)
+    (tmp_path / "invoice.pdf").write_bytes(invoices.PDF)
+    extractor.script = lambda request: invoices.reply(order="PO-1")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PAGEMILL_URL", tenant.url)
+    monkeypatch.setenv("PAGEMILL_API_KEY", tenant.key)
+
+    exec(sample, {"__name__": "sample"})
+
+    assert capsys.readouterr().out.startswith("1290.5 1\nHave a person check /order ")

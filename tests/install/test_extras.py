@@ -8,10 +8,12 @@ import pytest
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("extra", "package"), [("vllm", "vllm=="), ("transformers", "torch==")])
-def test_an_extra_can_be_installed_beside_pagemills_own_dependencies(extra, package):
+@pytest.mark.parametrize(
+    ("extras", "package"), [("vllm,runpod,mcp", "vllm=="), ("transformers", "torch==")]
+)
+def test_an_extra_can_be_installed_beside_pagemills_own_dependencies(extras, package):
     project = Path(__file__).parents[2] / "pyproject.toml"
-    command = [sys.executable, "-m", "uv", "pip", "compile", project, "--extra", extra]
+    command = [sys.executable, "-m", "uv", "pip", "compile", project, "--extra", extras]
 
     resolved = subprocess.run(command, capture_output=True, text=True)
 

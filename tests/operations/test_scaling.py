@@ -1,5 +1,6 @@
 """The test plays KEDA's part, with the chart's own query and target."""
 
+import json
 import math
 import queue
 import re
@@ -9,7 +10,8 @@ import pytest
 import requests
 
 from tests.operations.tools import manifests
-from tests.support.model_server import Hold, ScriptedServer
+from tests.support import invoices
+from tests.support.model_server import Hold, ScriptedServer, in_turn
 from tests.support.numbered_pages import (
     expected_markdown,
     number_of,
@@ -102,3 +104,24 @@ def test_workers_go_from_0_to_3_to_1_to_0_and_back_and_no_page_is_read_twice(dep
     assert tenant.markdown(job) == expected_markdown(range(1, PAGES + 1))
     assert sorted(map(number_of, server.requests)) == list(range(1, PAGES + 1))
     assert {page["attempts"] for page in tenant.pages(job)} == {1}
+
+
+def test_a_job_that_waits_for_its_fields_wakes_the_pool_of_its_extraction_model(deploy):
+    chart = manifests(autoscaling={"enabled": True}, pools={"extract": {}, "instruct": {}})
+    site = deploy().start()
+    tenant = site.new_tenant()
+
+    def signal(model):
+        (trigger,) = chart["ScaledObject", f"ocr-pagemill-pool-{model}"]["spec"]["triggers"]
+        return site.database.one(trigger["metadata"]["query"])[0]
+
+    job = tenant.submit(
+        invoices.PDF, schema=json.dumps(invoices.SCHEMA), extraction_model="extract"
+    )
+    wait_until(lambda: signal("extract") == 1)
+    assert signal("instruct") == 0
+
+    with ScriptedServer(invoices.EXTRACTOR, script=in_turn(invoices.reply())) as server:
+        site.start_worker(server, model="extract")
+        assert tenant.wait(job)["status"] == "succeeded"
+    assert signal("extract") == 0

@@ -23,6 +23,7 @@ MODEL_CLASSES = {
     "PaddlePaddle/PaddleOCR-VL-1.5": "PaddleOCRVLForConditionalGeneration",
     "ibm-granite/granite-docling-258M": "Idefics3ForConditionalGeneration",
     "allenai/olmOCR-2-7B-1025-FP8": "Qwen2_5_VLForConditionalGeneration",
+    "Qwen/Qwen3-4B-Instruct-2507": "Qwen3ForCausalLM",
     "Qwen/Qwen3-VL-4B-Instruct": "Qwen3VLForConditionalGeneration",
 }
 

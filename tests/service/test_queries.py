@@ -34,7 +34,7 @@ def test_every_route_refuses_an_unknown_parameter_before_it_acts(tenant):
         ("GET /v1/jobs?state=failed", "Did you mean `status`?"),
         ("GET /v1/jobs?STATUS=failed", "Did you mean `status`?"),
         ("GET /v1/jobs?batch_id=batch_1", "Did you mean `batch`?"),
-        ("GET /v1/jobs?failed", "`status`, `reference`, `batch`, `warned`, `limit`, `cursor`"),
+        ("GET /v1/jobs?failed", "`status`, `reference`, `batch`, `warned`, `filename`, `model`"),
         ("GET /v1/usage?sinse=2026-01-01", "Did you mean `since`?"),
         ("GET /v1/files?pagesize=1", "Did you mean `page_size`?"),
         ("GET /v1/jobs?status=failed&status=queued", "status: it is given twice"),

@@ -211,6 +211,11 @@ class Deployment:
         keys.adopt_key(self.database, name, key)
         return Tenant(self.url, name, key, accounts.find_tenant(self.database, name))
 
+    def with_key(self, tenant, **terms):
+        """The same tenant, behind a new key."""
+        keys.adopt_key(self.database, tenant.name, key := keys.generate_key(), **terms)
+        return Tenant(self.url, tenant.name, key, tenant.id)
+
     @property
     def logs(self):
         return "".join(f"--- {p.log_path.name}\n{p.log}" for p in self.processes)

@@ -168,10 +168,11 @@ class _Handler(BaseHTTPRequestHandler):
         if refusal := self.dialect.refusal(request.body, owner.model, owner.context_size):
             self._fail(*refusal)
             return
-        if isinstance(request.body["messages"][-1]["content"], str):
+        is_text = isinstance(request.body["messages"][-1]["content"], str)
+        if is_text and "response_format" not in request.body:
             self._answer(request, owner.answer_without_image)
             return
-        if shows_test_page(request):
+        if not is_text and shows_test_page(request):
             owner.test_pages += 1
             self._answer(request, owner.test_page_script(request))
             return

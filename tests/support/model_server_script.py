@@ -27,6 +27,11 @@ class Request:
         return self._part("text")
 
     @property
+    def text(self):
+        """Of an extraction."""
+        return self.body["messages"][-1]["content"]
+
+    @property
     def temperature(self):
         return self.body.get("temperature")
 

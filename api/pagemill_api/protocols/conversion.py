@@ -30,12 +30,15 @@ from pagemill_core.exports.job_page import JobPage
 from pagemill_core.healing import reporting_losses
 from pagemill_core.ledger.jobs import job_controls, job_reads
 from pagemill_core.ledger.pages import page_reads
-from pagemill_core.resources import Job, PageSummary
+from pagemill_core.resources import Fields, Job, PageSummary
 from pagemill_core.storage.checked_reads import ObjectLost
 from pagemill_core.storage.errors import ObjectMissing
+from pagemill_core.storage.field_objects import read_fields
 
 JOB_HEADER = "Pagemill-Job"
 WARNED_HEADER = "Pagemill-Warned-Pages"
+WARNED_FIELDS_HEADER = "Pagemill-Warned-Fields"
+OWN_HEADERS = JOB_HEADER, WARNED_HEADER, WARNED_FIELDS_HEADER
 # Under the 300 s after which clients give up, so that they hear the reason.
 STALL_SECONDS = 240
 _STALL_HEADER = Header(
@@ -62,6 +65,7 @@ class Conversion:
 
     async def follow(self, job_id: str, *, outlives_request: bool = False) -> None:
         self._job_id = self.headers[JOB_HEADER] = job_id
+        self.context.audit(202, job=job_id)
         self._owns_job = not outlives_request
         self._waiter = self._exits.enter_context(self.context.watch.watching(job_id))
         self._stored = await to_thread.run_sync(self.context.find_job, self._job_id)
@@ -119,6 +123,12 @@ class Conversion:
         with reporting_losses(self._database, self._stored):
             (image,) = results.read_figures(self._storage, stored, [name])
         return image
+
+    def fields(self) -> Fields | None:
+        """On a thread, once the job is whole."""
+        with reporting_losses(self._database, self._stored):
+            key = self._stored.fields_key
+            return read_fields(self._storage, key) if key else None
 
     def reply(self, body: Iterator[bytes]) -> StreamedReply:
         headers = self.headers | {WARNED_HEADER: str(self.job.page_counts.warned)}

@@ -1,7 +1,6 @@
 """The three ways in which a JSON request names its document, and the job that each becomes."""
 
 import hashlib
-from contextlib import closing
 from dataclasses import dataclass, field
 
 from anyio import to_thread
@@ -9,10 +8,9 @@ from anyio import to_thread
 from pagemill_api.context import Context
 from pagemill_api.options import JobOptions, JsonSubmission, parse_options
 from pagemill_api.protocols.files.signed_urls import SIGNED_URL, signed_file
-from pagemill_api.uploads.submission import Submission, decode_base64
+from pagemill_api.uploads.submission import Submission
+from pagemill_core.base64_text import decode_base64
 from pagemill_core.ledger.tenants.files import StoredFile, find_file
-from pagemill_core.storage.bucket import Storage
-from pagemill_core.storage.checked_reads import open_source
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,18 +31,13 @@ class Inline:
 
 @dataclass(frozen=True, slots=True)
 class Uploaded:
-    storage: Storage
     file: StoredFile
 
     def identify(self) -> tuple[str, int | None]:
         return self.file.source.digest, self.file.source.size
 
     async def submit(self, submission: Submission, options: JobOptions) -> str:
-        download = await to_thread.run_sync(open_source, self.storage, self.file.source)
-        with closing(download.chunks) as chunks:
-            while piece := await to_thread.run_sync(next, chunks, b""):
-                await submission.write(piece)
-        return await submission.record_upload(options, self.file.filename)
+        return await submission.record_copy(options, self.file.source, self.file.filename)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +59,7 @@ Document = Inline | Uploaded | Remote
 
 async def document_in_file(context: Context, file_id: str) -> Document:
     file = await to_thread.run_sync(find_file, context.database, context.tenant_id, file_id)
-    return Uploaded(context.storage, file)
+    return Uploaded(file)
 
 
 async def document_at(context: Context, url: str, filename: str | None = None) -> Document:

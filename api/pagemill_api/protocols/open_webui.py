@@ -55,7 +55,9 @@ async def open_webui_process(
     """Open WebUI's external loader. A client that disconnects cancels the job."""
     context = conversion.context
     async with submitting(context) as submission:
-        async for chunk in document_chunks(context.request, context.settings):
+        async for chunk in document_chunks(
+            context.request, context.settings, context.max_document_bytes
+        ):
             await submission.write(chunk)
         await conversion.follow(await submission.record_upload(JobOptions(), unquote(filename)))
     pages = await conversion.whole(spares_parts=True)

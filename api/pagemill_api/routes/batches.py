@@ -55,6 +55,7 @@ async def submit_batch(
     """Convert everything under an S3 prefix, or a list of URLs. Jobs are made as room appears."""
     async with context.json_body() as body:
         batch_id = await to_thread.run_sync(_create, context, body, idempotency_key or None)
+    context.audit(202, batch=batch_id)
     batch = (await context.final_batch(batch_id, wait)).batch
     response.headers["Location"] = f"/v1/batches/{batch_id}"
     tell_if_ended(response, wait, batch)

@@ -12,10 +12,10 @@ from pagemill_api.context import OwnJob, RequestContext
 from pagemill_api.job_specs import retry_spec
 from pagemill_api.listing import Listing, Paging
 from pagemill_api.options import RetryOptions, parse_options
-from pagemill_api.parameters import TextFilter, Wait, ended_in_wait, tell_if_ended
+from pagemill_api.parameters import Since, TextFilter, Until, Wait, ended_in_wait, tell_if_ended
 from pagemill_api.problems import problems
 from pagemill_api.uploads.json_bodies import small_json
-from pagemill_core.as_typed import Keyword, trimmed
+from pagemill_core.as_typed import Keyword, keyword, trimmed
 from pagemill_core.errors import Unavailable
 from pagemill_core.healing import heal_if_damaged
 from pagemill_core.ledger.jobs import deletion, job_controls, job_reads, retries
@@ -35,26 +35,35 @@ def list_jobs(
     reference: TextFilter = None,
     batch: TextFilter = None,
     warned: Annotated[
-        Keyword[bool] | None, Query(description="Whether any page has a warning.")
+        Keyword[bool] | None, Query(description="Whether a page or a field has a warning.")
     ] = None,
+    filename: Annotated[
+        TextFilter, Query(max_length=1000, description="Any part of it, in any case.")
+    ] = None,
+    model: TextFilter = None,
+    since: Annotated[Since | None, Query(description="A day in UTC, or a time.")] = None,
+    until: Annotated[Until | None, Query(description="It is included, as `since` is.")] = None,
 ) -> Listing[Job]:
     """Your jobs, newest first."""
-    found = job_reads.list_jobs(
-        context.database,
-        context.tenant_id,
+    which = job_reads.JobFilter(
         status=status,
         reference=reference,
         batch=batch and trimmed(batch),
         warned=warned,
-        before=window.cursor,
-        limit=window.limit + 1,
+        filename=filename and trimmed(filename),
+        model=model and keyword(model),
+        since=since,
+        until=until,
     )
-    return window.listing(found, lambda stored: stored.job, lambda stored: stored.row)
+    found = job_reads.list_jobs(
+        context.database, context.tenant_id, which, before=window.cursor, limit=window.limit + 1
+    )
+    return window.listing(found, context.estimates.added_to, lambda stored: stored.row)
 
 
 @router.get("/{job_id}")
 async def get_job(context: RequestContext, job_id: str, wait: Wait = 0) -> Job:
-    return (await context.final_job(job_id, wait)).job
+    return await context.estimated_job(job_id, wait)
 
 
 @router.post("/{job_id}/cancel", responses=problems(409))
@@ -78,7 +87,7 @@ async def retry_job(
     options = parse_options(RetryOptions, await small_json(context.request))
 
     def reopen() -> None:
-        context.admission.check(context.tenant_id)
+        context.require_room()
         if not options.model_fields_set and heal_if_damaged(context.services, stored):
             return
         retry = retry_spec(context, options, stored.job.model, stored.options)

@@ -12,19 +12,19 @@ _REUSE_SECONDS = 2
 
 
 class Admission:
-    def __init__(self, database: Database, max_waiting_pages: int) -> None:
-        self._database, self._limit = database, max_waiting_pages
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self._recent: dict[int, tuple[float, int]] = {}
 
-    def check(self, tenant_id: int) -> None:
+    def check(self, tenant_id: int, limit: int) -> None:
         good_until, pages = self._recent.get(tenant_id, (0.0, 0))
         if time.monotonic() >= good_until:
             waiting = waiting_work(self._database, tenant_id)
             pages = waiting.pages
             if waiting.jobs > _MANY_JOBS:
                 self._recent[tenant_id] = (time.monotonic() + _REUSE_SECONDS, pages)
-        if pages >= self._limit:
+        if pages >= limit:
             raise RateLimited(
-                f"You have {pages:,} pages waiting, and the limit is {self._limit:,}. "
+                f"You have {pages:,} pages waiting, and the limit is {limit:,}. "
                 "Submit again when some are done, or cancel a job."
             )

@@ -18,9 +18,11 @@ def patience_after(seconds_left: float, received_bytes: int) -> float:
     return min(seconds_left + received_bytes / SLOWEST_BYTES_A_SECOND, SILENCE_SECONDS)
 
 
-def document_chunks(request: Request, settings: Settings, spare: int = 0) -> AsyncIterator[bytes]:
+def document_chunks(
+    request: Request, settings: Settings, limit: int, spare: int = 0
+) -> AsyncIterator[bytes]:
     """`spare` bytes are allowed for what comes with the document."""
-    limit, seconds = settings.max_document_bytes, settings.upload_timeout_seconds
+    seconds = settings.upload_timeout_seconds
     return body_chunks(request, limit + spare, sources.too_large(limit), seconds)
 
 

@@ -71,7 +71,7 @@ class Form:
                 raise InvalidOption("A job takes one file. Submit each file as a job of its own.")
             self.has_file, self.filename = True, filename
             parse_options(self._options, self.fields)
-        elif filename and self._name != "metadata":
+        elif filename and self._name not in ("metadata", "schema"):
             raise InvalidOption(f"The document belongs in `file`, not in {self._name[:100]!r}.")
 
     def _add_to_part(self, data: bytes, start: int, end: int) -> None:
@@ -106,7 +106,9 @@ async def read_form(
     form, spare = Form(options, max_field_bytes), 2 * max(max_field_bytes, 32 * KIB)
     try:
         parser = form.parser(boundary)
-        async for chunk in document_chunks(context.request, context.settings, spare):
+        async for chunk in document_chunks(
+            context.request, context.settings, context.max_document_bytes, spare
+        ):
             parser.write(chunk)
             if form.file_data:
                 await write_file(b"".join(form.file_data))

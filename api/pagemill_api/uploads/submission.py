@@ -1,27 +1,25 @@
 """From a request's document and options to a recorded job: object first, row second."""
 
-import base64
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import replace
 
 import anyio
-import structlog
 from anyio import to_thread
 
 from pagemill_api.context import Context
 from pagemill_api.job_specs import check_grant, check_source_url, new_job_spec
 from pagemill_api.options import JobOptions
-from pagemill_core.errors import InvalidOption, Unavailable
+from pagemill_core.base64_text import decode_base64
+from pagemill_core.errors import Forbidden, Unavailable
 from pagemill_core.ids import new_id
 from pagemill_core.ledger.jobs.job_controls import NewJob, create_job, find_replayed, is_key_used
-from pagemill_core.settings import KIB, MIB
+from pagemill_core.settings import KIB
+from pagemill_core.storage.checked_reads import open_source
 from pagemill_core.storage.file_names import storable_name
 from pagemill_core.storage.object_keys import source_key
 from pagemill_core.storage.s3_urls import S3Url
-from pagemill_core.storage.sources import SourceMeter, SourceWriter
-
-log = structlog.get_logger()
+from pagemill_core.storage.sources import SourceMeter, SourceWriter, StoredSource
 
 # Bytes gathered before a visit to a thread.
 _HANDFUL = 512 * KIB
@@ -35,9 +33,11 @@ class Submission:
         self._context, self._idempotency_key = context, idempotency_key
         self._is_replay = is_key_used(context.database, context.tenant_id, idempotency_key)
         if not self._is_replay:
-            context.admission.check(context.tenant_id)
+            if context.caller.token and context.caller.token.job:
+                raise Forbidden("This upload token has been used. Ask for a new one.")
+            context.require_room()
         self._job_id = new_id("job")
-        key, limit = source_key(self._job_id, 0), context.settings.max_document_bytes
+        key, limit = source_key(self._job_id, 0), context.max_document_bytes
         self.writer = SourceWriter(context.storage, key, max_bytes=limit)
         # A replay is only compared with the first request, so it needs nothing of the store.
         self._intake = SourceMeter(key, max_bytes=limit) if self._is_replay else self.writer
@@ -55,6 +55,16 @@ class Submission:
     async def record_base64(self, options: JobOptions, text: str, filename: str | None) -> str:
         for piece in decode_base64(text):
             await self.write(piece)
+        return await self.record_upload(options, filename)
+
+    async def record_copy(
+        self, options: JobOptions, source: StoredSource, filename: str | None
+    ) -> str:
+        """The job has its own copy, and outlives the file or the job that it came from."""
+        download = await to_thread.run_sync(open_source, self._context.storage, source)
+        with closing(download.chunks) as chunks:
+            while piece := await to_thread.run_sync(next, chunks, b""):
+                await self.write(piece)
         return await self.record_upload(options, filename)
 
     async def record_url(self, options: JobOptions, url: str) -> str:
@@ -97,6 +107,8 @@ class Submission:
         earlier = find_replayed(self._context.database, new)
         if self._is_replay and not earlier:
             raise Unavailable("The job of this Idempotency-Key has just gone. Submit it again.")
+        if earlier:
+            self._context.audit(202, job=earlier)
         return earlier
 
     def _new_job(self, options: JobOptions, document: str, filename: str | None) -> NewJob:
@@ -117,7 +129,7 @@ class Submission:
 
     def _create(self, new: NewJob) -> str:
         job_id = create_job(self._context.database, new, deadline=self._context.recording_deadline)
-        log.info("job accepted", job=job_id, model=new.model, key=self._context.caller.key_id)
+        self._context.audit(202, job=job_id)
         return job_id
 
 
@@ -132,18 +144,3 @@ async def submitting(
         if submission.writer.has_loose_parts:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(submission.writer.abandon)
-
-
-def decode_base64(text: str) -> Iterator[bytes]:
-    """Takes a data URI, line breaks, the URL-safe alphabet and missing padding."""
-    start = text.find(",") + 1 if text.startswith("data:") else 0
-    carried = ""
-    try:
-        for offset in range(start, len(text), MIB):
-            piece = carried + "".join(text[offset : offset + MIB].split())
-            whole = len(piece) - len(piece) % 4
-            yield base64.b64decode(piece[:whole], b"-_", validate=True)
-            carried = piece[whole:]
-        yield base64.b64decode(carried + "=" * (-len(carried) % 4), b"-_", validate=True)
-    except ValueError:
-        raise InvalidOption("base64: it is not valid base64.") from None

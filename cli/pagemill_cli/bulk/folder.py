@@ -93,6 +93,8 @@ class OutputFolder:
         failed = {export.format for export in job.exports if export.error}
         if not job.page_counts.succeeded:
             failed.add("pdf")
+        if job.extraction and job.extraction.status != "succeeded":
+            failed.add("fields")
         names = [name for name in self._formats.names if name not in failed]
         target = self._path
         try:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import cast
 
 from pagemill.downloads import Format
-from pagemill_core.export_names import NEED_PLACES, SUFFIXES
+from pagemill_core.export_names import FIELDS_SUFFIX, NEED_PLACES, SUFFIXES
 
-FILE_SUFFIXES = {"md": ".md", "json": ".json", **SUFFIXES}
+FILE_SUFFIXES = {"md": ".md", "json": ".json", **SUFFIXES, "fields": FIELDS_SUFFIX}
 _OTHER_NAMES = {"markdown": "md", "text": "txt"}
 
 

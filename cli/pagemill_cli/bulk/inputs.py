@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from pagemill.errors import Error
-from pagemill.uploads import Source, is_url
+from pagemill.uploads import Source, is_url, reference_to
 from pagemill_cli.bulk.faults import unreadable
 
 STANDARD_INPUT = "-"
@@ -43,7 +43,7 @@ def find_inputs(
     paths = {
         argument: Path(os.path.abspath(argument))  # noqa: PTH100 - a link keeps its own name
         for argument in arguments
-        if not is_url(argument) and argument != STANDARD_INPUT
+        if not reference_to(argument) and argument != STANDARD_INPUT
     }
     for argument, path in paths.items():
         if not argument or not os.path.lexists(path):
@@ -56,6 +56,8 @@ def find_inputs(
             inputs = [Input("stdin", "standard input", STANDARD_INPUT, STANDARD_INPUT)]
         elif is_url(argument):
             inputs = [_from_url(argument)]
+        elif reference_to(argument):
+            inputs = [Input(argument, argument, argument, argument, version=argument)]
         elif paths[argument].is_dir():
             inputs = [*_walk(paths[argument], Path(argument), root, is_output)]
         else:

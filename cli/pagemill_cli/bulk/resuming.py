@@ -14,14 +14,14 @@ from pagemill.client import Client
 from pagemill.errors import ApiError
 from pagemill.options import JobOptions, as_sent
 from pagemill.resources import Job
-from pagemill.uploads import CHUNK_BYTES, Source, is_url, opened
+from pagemill.uploads import CHUNK_BYTES, Source, is_url, opened, reference_to
 
 
 def submit_or_resume(client: Client, source: Source, options: JobOptions, model: str) -> Job:
     """`model` stands for the model that will do the reading, whether or not `options` name it."""
     if options.get("cache") is False:
         return client.submit(source, **options)
-    if is_url(source):
+    if reference_to(source):
         key = _key(client, str(source), options, model)
         job = client.submit(source, idempotency_key=key, **options)
         # What the URL serves may have changed since. If not, the pages come from the cache.

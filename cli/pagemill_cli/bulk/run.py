@@ -20,7 +20,7 @@ from pagemill.errors import ApiError, Error
 from pagemill.healing import HealingCheck
 from pagemill.options import JobOptions
 from pagemill.resources import Job, Model
-from pagemill.uploads import Source
+from pagemill.uploads import Source, is_url, reference_to
 from pagemill_cli.bulk.faults import is_about_every_request, unreadable
 from pagemill_cli.bulk.resuming import has_lost_source, reopened, submit_or_resume
 from pagemill_cli.bulk.tally import Tally
@@ -142,6 +142,8 @@ class Run(Generic[SomeItem, Outcome]):
         try:
             source = item.source()
             options: JobOptions = {**self._options, "filename": item.name[-LONGEST_FILENAME:]}
+            if reference_to(source) and not is_url(source):
+                del options["filename"]  # The service has its name, which may tell its type.
             job = submit_or_resume(self._client, source, options, model)
         except OSError as error:
             return partial(self._end, item, None, unreadable(error))

@@ -7,11 +7,17 @@ from pagemill.client import Client
 from pagemill.resources import Job, PageFindings, PageSummary
 from pagemill_cli.bulk.faults import named_pages
 
+MOST_FIELDS = 20
+
 _WEAKEST_FIRST = (None, "sample", "full", "text_layer")
 
 
 def warnings_of(client: Client, job: Job) -> list[str]:
     changes = [f"{x.format}: {y.code}: {y.detail}" for x in job.exports for y in x.findings]
+    if job.extraction and job.extraction.warned:
+        findings = client.fields(job).findings
+        changes += [f"field {x.pointer}: {x.code}: {x.detail}" for x in findings[:MOST_FIELDS]]
+        changes += [f"{len(findings):,} findings on fields in all"] * (len(findings) > MOST_FIELDS)
     return warning_lines(client.warned_pages(job) if job.page_counts.warned else ()) + changes
 
 

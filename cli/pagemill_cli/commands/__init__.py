@@ -8,14 +8,19 @@ import typer
 from pagemill.errors import Error
 from pagemill_cli.commands import (
     adopt,
+    compare,
     convert,
     dataset,
     doctor,
     fleet,
     jobs,
+    keys,
+    mcp,
     processes,
+    runpod,
     tenants,
     up,
+    usage,
 )
 from pagemill_cli.commands.output import say
 
@@ -57,6 +62,7 @@ for everyday in (
     jobs.cancel,
     jobs.retry,
     jobs.delete,
+    mcp.mcp,
 ):
     app.command(rich_help_panel="Convert documents")(everyday)
 
@@ -69,10 +75,21 @@ for command in (
     processes.migrate,
 ):
     app.command(rich_help_panel="Run the service")(command)
+app.command(rich_help_panel="Run the service", context_settings={"ignore_unknown_options": True})(
+    runpod.runpod
+)
 
-app.add_typer(tenants.keys, name="keys", rich_help_panel="Operate it")
+app.add_typer(keys.keys, name="keys", rich_help_panel="Operate it")
 app.add_typer(tenants.tenants, name="tenants", rich_help_panel="Operate it")
-for operation in (doctor.doctor, adopt.adopt, fleet.workers, fleet.drain, tenants.usage):
+for operation in (
+    doctor.doctor,
+    adopt.adopt,
+    fleet.workers,
+    fleet.backlog,
+    fleet.drain,
+    usage.usage,
+    compare.compare,
+):
     app.command(rich_help_panel="Operate it")(operation)
 
 

@@ -1,5 +1,6 @@
 """The work of `pagemill convert`, and its closing report."""
 
+import json
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -51,7 +52,7 @@ class Conversion:
             found = with_distinct_names(find_inputs(arguments), {})
         if not found:
             raise Error("not_found", f"There are no files in {', '.join(arguments)}.")
-        if not folder and len(found) > 1 and formats.names not in (("md",), ("txt",)):
+        if not folder and len(found) > 1 and formats.names not in (("md",), ("txt",), ("fields",)):
             raise Error("invalid_option", f"Several files as {formats.names[0]} need -o DIR.")
         self._found = found
         self._inputs: list[Input] = []
@@ -77,7 +78,10 @@ class Conversion:
             self._list("Warned", self._warned)
             self._summarise(Tally(0))
             return
-        with session(self._options.get("model"), backend, server) as service:
+        options = self._options
+        with session(
+            options.get("model"), backend, server, options.get("extraction_model")
+        ) as service:
             tally = Tally(len(self._inputs))
             progress = Progress(tally, "file", quiet=self._is_quiet)
             collect = partial(self._collect, service.client)
@@ -101,11 +105,16 @@ class Conversion:
         if self._folder:
             self._folder.save(client, document, job, warnings)
         return _Result(
-            faults, None if self._folder else self._text(client, job), warnings, unchecked
+            faults, None if self._folder else self._text(client, document, job), warnings, unchecked
         )
 
-    def _text(self, client: Client, job: Job) -> str:
+    def _text(self, client: Client, document: Input, job: Job) -> str | None:
         (name,) = self._formats.names
+        if name == "fields":
+            if not (job.extraction and job.extraction.status == "succeeded"):
+                return None
+            line = {"filename": printable(document.label), **client.fields(job).model_dump()}
+            return json.dumps(line, ensure_ascii=False) + "\n"
         with TemporaryDirectory() as folder:
             path = Path(folder, "result")
             client.download(job, path, format=name, max_chars=self._formats.max_chars)

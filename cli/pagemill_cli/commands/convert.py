@@ -1,36 +1,22 @@
 """`pagemill convert`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pagemill.as_typed import keyword, trimmed
+from pagemill.as_typed import keyword
 from pagemill.options import JobOptions
-from pagemill.uploads import is_url
 from pagemill_cli.commands.job_flags import FLAGS, with_job_flags
 from pagemill_cli.commands.service_flags import Backend, Quiet, Server
-
-
-def _without_padded_urls(paths: list[str]) -> list[str]:
-    """A file's name may really end in a space."""
-    return [re.sub("^S3:", "s3:", trimmed(path)) if is_url(path) else path for path in paths]
-
-
-Paths = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="PATH...",
-        help="Files, folders, URLs, or - for standard input.",
-        callback=_without_padded_urls,
-    ),
-]
+from pagemill_cli.commands.source_flags import FileIds, JobIds, Paths, sources
 
 
 @with_job_flags(name for name in FLAGS if name != "exports")
 def convert(
-    paths: Paths,
+    paths: Paths = None,
+    job_id: JobIds = None,
+    file_id: FileIds = None,
     output: Annotated[
         str | None,
         typer.Option(
@@ -42,9 +28,13 @@ def convert(
         ),
     ] = None,
     format: Annotated[
-        str,
-        typer.Option(metavar="F[,F...]", help="Any of md, txt, json, chunks, pdf, hocr and alto."),
-    ] = "md",
+        str | None,
+        typer.Option(
+            metavar="F[,F...]",
+            help="Any of md, txt, json, chunks, pdf, hocr, alto and fields.",
+            show_default="md; with --schema, fields",
+        ),
+    ] = None,
     max_chars: Annotated[
         int | None, typer.Option(min=100, max=1_000_000, help="Of a chunk.", show_default="2000")
     ] = None,
@@ -58,14 +48,19 @@ def convert(
     from pagemill_cli.bulk.formats import Formats, parse_formats
     from pagemill_cli.commands.conversion import Conversion
 
+    arguments, has_schema = sources(paths, job_id, file_id), "schema" in options
+    if format is None:
+        format = "fields" if has_schema and not output else "md"
     try:
-        formats = Formats(parse_formats(format), max_chars)
+        formats = Formats(parse_formats(format + ",fields" * has_schema), max_chars)
     except ValueError as unknown:
         raise typer.BadParameter(str(unknown), param_hint="--format") from None
+    if "fields" in formats.names and not has_schema:
+        raise typer.BadParameter("--format fields needs --schema.")
     if max_chars and "chunks" not in formats.names:
         raise typer.BadParameter("--max-chars needs --format chunks.")
     if not output and (len(formats.names) > 1 or formats.names[0] in ("pdf", "source")):
-        raise typer.BadParameter(f"--format {format} needs -o DIR.")
+        raise typer.BadParameter(f"--format {','.join(formats.names)} needs -o DIR.")
     if options.get("figures") and "md" not in formats.names:
         raise typer.BadParameter("--figures needs --format md, which links to them.")
     if formats.exports:
@@ -74,6 +69,8 @@ def convert(
         raise typer.BadParameter("-o takes a folder. For S3, use `pagemill submit --output`.")
     if options.get("figures") and not output:
         raise typer.BadParameter("--figures needs -o DIR, to have a place for the images.")
-    conversion = Conversion(paths, Path(output) if output else None, options, formats, quiet=quiet)
+    conversion = Conversion(
+        arguments, Path(output) if output else None, options, formats, quiet=quiet
+    )
     conversion.run(backend, server)
     raise typer.Exit(0 if conversion.is_complete else 1)

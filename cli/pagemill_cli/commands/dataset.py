@@ -14,9 +14,10 @@ from pagemill_cli.commands.output import count, say
 from pagemill_cli.commands.service_flags import Backend, Quiet, Server
 
 _PUSHING = "Pushing to the Hub"
+_NO_COLUMN_HOLDS = ("figures", "exports", "webhook_url", "schema", "extraction_model")
 
 
-@with_job_flags(name for name in FLAGS if name not in ("figures", "exports", "webhook_url"))
+@with_job_flags(name for name in FLAGS if name not in _NO_COLUMN_HOLDS)
 def dataset(
     source: Annotated[
         str, typer.Argument(metavar="IN", help="A dataset on the Hub, or a local folder or file.")

@@ -1,4 +1,4 @@
-"""`pagemill workers` and `pagemill drain`."""
+"""`pagemill workers`, `pagemill backlog` and `pagemill drain`."""
 
 import time
 from collections.abc import Sequence
@@ -27,6 +27,24 @@ def workers(model: Model = None, as_json: AsJson = False) -> None:
     with operator_database() as database:
         rows = [row._asdict() for row in list_workers(database) if model in (None, row.model)]
     print_rows(rows, as_json=as_json, if_none="There are no workers.")
+
+
+def backlog(as_json: AsJson = False) -> None:
+    """Show the pages that wait for each model, and about how long they will take."""
+    from pagemill_core.ledger.fleet.forecast import read_forecast
+    from pagemill_core.ledger.fleet.registry import model_loads
+
+    with operator_database() as database:
+        loads, forecast = model_loads(database), read_forecast(database)
+    shown = ("waiting_pages", "running_pages", "workers", "slots")
+    rows = [
+        {"model": load.name}
+        | {name: getattr(load, name) for name in shown}
+        | {"backlog_seconds": forecast.backlog_seconds(load.name)}
+        for load in loads
+        if load.workers or load.waiting_pages or load.running_pages
+    ]
+    print_rows(rows, as_json=as_json, if_none="Nothing waits, and there are no workers.")
 
 
 def drain(

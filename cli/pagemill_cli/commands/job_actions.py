@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 import typer
@@ -13,7 +15,7 @@ from pagemill.client import Client
 from pagemill.errors import Error, JobFailed
 from pagemill.options import JobOptions, RetryOptions
 from pagemill.resources import Batch, Job, Work
-from pagemill.uploads import is_url
+from pagemill.uploads import is_url, reference_to
 from pagemill_cli.bulk.faults import faults_of, is_about_every_request, named_pages
 from pagemill_cli.bulk.folder import with_distinct_names
 from pagemill_cli.bulk.inputs import Input
@@ -58,8 +60,8 @@ class JobActions:
             has_output = bool(options.get("output"))
             for document in with_distinct_names(documents, {}) if has_output else documents:
                 # The service would name a web address by its last step, and two may share that.
-                is_local = not is_url(document.location)
-                is_named = is_local or (has_output and not document.label.startswith("s3://"))
+                is_web = is_url(document.location) and not document.label.startswith("s3://")
+                is_named = not reference_to(document.location) or (has_output and is_web)
                 named: JobOptions = {**options, "filename": document.name if is_named else None}
                 with self._reporting(document.label):
                     note(self._client.submit(document.source(), **named))
@@ -114,6 +116,20 @@ class JobActions:
             say(fault)
         if job.retry_error:
             say(job.retry_error.detail)
+
+    def print_fields(self, id: str) -> None:
+        work = self._wait(id)
+        self._has_failed = work.status != "succeeded"
+        if isinstance(work, Job):
+            print_json(self._client.fields(work))
+            for line in (*warnings_of(self._client, work), *faults_of(self._client, work)):
+                say(line)
+            return
+        with TemporaryDirectory() as folder:
+            self._client.batches.download_fields(work, path := Path(folder, "fields.jsonl"))
+            with path.open(encoding="utf-8", newline="\n") as lines:
+                for line in lines:
+                    print_markdown(line)
 
     def cancel(self, ids: Sequence[str]) -> None:
         self._change(ids, lambda id: self._methods_for(id).cancel(id))

@@ -4,6 +4,7 @@ import functools
 import inspect
 import json
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -40,6 +41,22 @@ def _json_object(text: str) -> dict[str, Any]:
     raise typer.BadParameter('It must be a JSON object, such as {"box": 12}.')
 
 
+def _schema(typed: str) -> dict[str, Any]:
+    """JSON, or the name of a file that holds it."""
+    try:
+        is_text = trimmed(typed).startswith("{")
+        parsed = json.loads(
+            trimmed(typed) if is_text else Path(typed.removeprefix("@")).read_bytes()
+        )
+    except OSError as error:
+        raise typer.BadParameter(f"--schema: {typed} cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise typer.BadParameter(f"--schema: it is not valid JSON: {error}.") from None
+    if not isinstance(parsed, dict):
+        raise typer.BadParameter("--schema: a JSON Schema is an object.")
+    return parsed
+
+
 FLAGS = {
     "model": _flag(
         str, "A model profile.", show_default="the service's", parser=keyword, metavar="NAME"
@@ -70,6 +87,10 @@ FLAGS = {
         "Any of pdf, hocr and alto; for --output also txt, chunks and source.",
         metavar="F[,F...]",
     ),
+    "schema": _flag(str, "A JSON Schema of fields to extract: a file, or JSON.", metavar="FILE"),
+    "extraction_model": _flag(
+        str, "Fills the schema.", show_default="the service's", parser=keyword, metavar="NAME"
+    ),
     "cache": _flag(bool, "--no-cache reads every page afresh.", "--cache/--no-cache"),
     "priority": _choice(["low", "normal", "high"], "Among your own jobs."),
     "reference": _flag(str, "Your own name for the jobs."),
@@ -94,6 +115,8 @@ def with_job_flags(names: Iterable[str] = FLAGS) -> Callable[[Command], Command]
             options = {name: value for name, value in values.items() if value not in (None, "")}
             if "metadata" in options:
                 options["metadata"] = _json_object(options["metadata"])
+            if "schema" in options:
+                options["schema"] = _schema(options["schema"])
             command(**arguments, options=options)
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]

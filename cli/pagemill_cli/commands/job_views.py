@@ -72,6 +72,8 @@ def _row(work: Work) -> dict[str, Any]:
     pages = f"{counts.succeeded}/{counts.total}" if counts.total else None
     if pages and counts.warned:
         pages += f" ({counts.warned} warned)"
+    if isinstance(work, Job) and work.extraction and work.extraction.warned:
+        pages = f"{pages} (fields warned)"
     if pages and (selection := _selection(work)):
         pages += f" ({textwrap.shorten(selection, 30, placeholder=' …')})"
     return {

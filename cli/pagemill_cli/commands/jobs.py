@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pagemill.options import JobOptions, RetryOptions
-from pagemill_cli.commands.convert import Paths
 from pagemill_cli.commands.job_flags import with_job_flags
 from pagemill_cli.commands.output import AsJson
+from pagemill_cli.commands.source_flags import FileIds, JobIds, Paths, sources
 
 if TYPE_CHECKING:
     from pagemill_cli.commands.job_actions import JobActions
@@ -21,7 +21,9 @@ Wait = Annotated[
 
 @with_job_flags()
 def submit(
-    paths: Paths,
+    paths: Paths = None,
+    job_id: JobIds = None,
+    file_id: FileIds = None,
     output: Annotated[
         str | None, typer.Option(metavar="s3://PREFIX", help="Also write the results there.")
     ] = None,
@@ -32,6 +34,7 @@ def submit(
     """Submit documents and print their ids. An s3://PREFIX/ that ends in / makes a batch."""
     from pagemill_cli.bulk.inputs import find_inputs
 
+    paths = sources(paths, job_id, file_id)
     prefixes = [path for path in paths if path.startswith("s3://") and path.endswith("/")]
     documents = find_inputs([path for path in paths if path not in prefixes])
     if not (prefixes or documents):
@@ -46,8 +49,14 @@ def jobs(
     reference: Annotated[str | None, typer.Option(help="As given on submitting.")] = None,
     batch: Annotated[str | None, typer.Option(metavar="ID", help="Only this batch's.")] = None,
     warned: Annotated[
-        bool | None, typer.Option("--warned/--no-warned", help="With a warned page, or without.")
+        bool | None, typer.Option("--warned/--no-warned", help="With a warning, or without.")
     ] = None,
+    filename: Annotated[str | None, typer.Option(help="Any part of it, in any case.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="As submitted.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="A day in UTC, or a time.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help="It is included.")] = None,
     batches: Annotated[bool, typer.Option("--batches", help="List batches instead.")] = False,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 50,
     as_json: AsJson = False,
@@ -56,14 +65,22 @@ def jobs(
     from pagemill.client import Client
     from pagemill_cli.commands.job_views import print_list
 
-    if batches and (reference, batch, warned) != (None, None, None):
+    if batches and {reference, batch, warned, filename, model, since, until} != {None}:
         raise typer.BadParameter("--batches takes no filter but --status.")
     with Client() as client:
         if batches:
             print_list([*client.batches.list(status=status, limit=limit)], as_json=as_json)
         else:
             found = client.jobs(
-                status=status, reference=reference, batch=batch, warned=warned, limit=limit
+                status=status,
+                reference=reference,
+                batch=batch,
+                warned=warned,
+                filename=filename,
+                model=model,
+                since=since,
+                until=until,
+                limit=limit,
             )
             print_list([*found], as_json=as_json)
 
@@ -74,10 +91,17 @@ def status(id: Id, wait: Wait = False, as_json: AsJson = False) -> None:
         actions.show(id, wait=wait)
 
 
-def result(job: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
+def result(
+    job: Annotated[str, typer.Argument(metavar="ID")],
+    as_json: AsJson = False,
+    fields: Annotated[
+        bool,
+        typer.Option("--fields", help="Print the extracted fields; of a batch, as JSON Lines."),
+    ] = False,
+) -> None:
     """Wait for a job and print its markdown, or with --json its pages and their blocks."""
     with _actions(as_json) as actions:
-        actions.print_result(job)
+        (actions.print_fields if fields else actions.print_result)(job)
 
 
 def cancel(ids: Ids, as_json: AsJson = False) -> None:

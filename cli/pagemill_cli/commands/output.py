@@ -11,7 +11,9 @@ import typer
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def print_rows(rows: Sequence[Mapping[str, Any]], *, as_json: bool, if_none: str) -> None:
+def print_rows(
+    rows: Sequence[Mapping[str, Any]], *, as_json: bool, if_none: str, decimals: int = 1
+) -> None:
     if as_json:
         typer.echo(json.dumps(list(map(dict, rows)), indent=2, default=_cell, ensure_ascii=False))
         return
@@ -19,7 +21,7 @@ def print_rows(rows: Sequence[Mapping[str, Any]], *, as_json: bool, if_none: str
         say(if_none)
         return
     lines = [[name.upper().replace("_", " ") for name in rows[0]]]
-    lines += [[printable(_cell(value)) for value in row.values()] for row in rows]
+    lines += [[printable(_cell(value, decimals)) for value in row.values()] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())
@@ -45,14 +47,14 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, decimals: int = 1) -> str:
     match value:
         case None | []:
             return "-"
         case datetime():
             return value.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         case float():
-            return f"{value:.1f}"
+            return f"{value:.{decimals}f}"
         case list():
             return ", ".join(map(_cell, value))
     return str(value)

@@ -20,6 +20,20 @@ Backend = Annotated[
     str | None,
     typer.Option(help="vllm, llamacpp, transformers or cpu.", show_default="the profile's"),
 ]
+Server = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL", help="A model server to wait for.", show_default="this node's sidecar"
+    ),
+]
+Slots = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        help="Requests that the server runs at once, which its workers divide between them.",
+        show_default="what the server says",
+    ),
+]
 
 
 def api(host: Host = "127.0.0.1", port: Port = 8080) -> None:
@@ -52,12 +66,7 @@ def coordinator() -> None:
 
 def worker(
     model: Model = None,
-    server: Annotated[
-        str | None,
-        typer.Option(
-            metavar="URL", help="A model server to wait for.", show_default="this node's sidecar"
-        ),
-    ] = None,
+    server: Server = None,
     concurrency: Annotated[
         int | None,
         typer.Option(
@@ -66,14 +75,7 @@ def worker(
             show_default="its share of the server's slots, and on vLLM a few more",
         ),
     ] = None,
-    slots: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            help="Requests that the server runs at once, which its workers divide between them.",
-            show_default="what the server says",
-        ),
-    ] = None,
+    slots: Slots = None,
     backend: Backend = None,
 ) -> None:
     """Read pages with one model. SIGTERM drains it; a second one hands its pages back at once."""

@@ -46,7 +46,9 @@ class Session:
 
 
 @contextmanager
-def session(model: str | None, backend: str | None, server: str | None) -> Iterator[Session]:
+def session(
+    model: str | None, backend: str | None, server: str | None, extraction_model: str | None = None
+) -> Iterator[Session]:
     address = find_address()
     if address and (backend or server):
         raise Error(
@@ -61,7 +63,9 @@ def session(model: str | None, backend: str | None, server: str | None) -> Itera
         with (
             Client(address.url, address.key)
             if address
-            else Client.local(model, backend=backend, server=server)
+            else Client.local(
+                model, backend=backend, server=server, extraction_model=extraction_model
+            )
         ) as client:
             yield Session(client, is_for_this_call=address is None)
     except Error as error:

@@ -1,61 +1,74 @@
-"""`pagemill keys` and `pagemill tenants`."""
+"""`pagemill tenants`."""
 
-from datetime import datetime
-from typing import Annotated
+import re
+from typing import Annotated, Any
 
 import typer
 
-from pagemill.as_typed import trimmed
+from pagemill.as_typed import keyword, trimmed
 from pagemill_cli.commands.operator_database import operator_database
 from pagemill_cli.commands.output import AsJson, print_rows, say
 
-keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
-tenants = typer.Typer(help="List tenants, and grant them S3 prefixes.", no_args_is_help=True)
+tenants = typer.Typer(
+    help="List tenants, set their limits, and grant them S3 prefixes.", no_args_is_help=True
+)
 
 Prefix = Annotated[str, typer.Argument(metavar="s3://PREFIX", parser=trimmed)]
-Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="A day, in UTC.")]
-
-
-@keys.command("create")
-def create_key(tenant: str) -> None:
-    """Print a new key, which cannot be shown again. The tenant is created if need be."""
-    from pagemill_core.ledger.tenants.keys import adopt_key, generate_key
-
-    key = generate_key()
-    with operator_database() as database:
-        adopt_key(database, tenant, key)
-    typer.echo(key)
-
-
-@keys.command("list")
-def list_keys(
-    tenant: Annotated[str | None, typer.Argument()] = None, as_json: AsJson = False
-) -> None:
-    """List keys by their ids and first characters."""
-    from pagemill_core.ledger.tenants import keys
-
-    with operator_database() as database:
-        rows = [row._asdict() for row in keys.list_keys(database, tenant)]
-    print_rows(rows, as_json=as_json, if_none="There are no keys.")
-
-
-@keys.command("revoke")
-def revoke_key(key: Annotated[str, typer.Argument(help="A key's id, or the key itself.")]) -> None:
-    """Refuse a key from the next request on."""
-    from pagemill_core.ledger.tenants import keys
-
-    with operator_database() as database:
-        say(f"Revoked {keys.revoke_key(database, key)}.")
 
 
 @tenants.command("list")
 def list_tenants(as_json: AsJson = False) -> None:
-    """List tenants with the prefixes that they may read and write."""
+    """List tenants with their own limits, and the prefixes that they may read and write."""
     from pagemill_core.ledger.tenants import accounts
 
     with operator_database() as database:
         rows = [row._asdict() for row in accounts.list_tenants(database)]
     print_rows(rows, as_json=as_json, if_none="There are no tenants.")
+
+
+@tenants.command("set")
+def set_limits(
+    tenant: str,
+    max_waiting_pages: Annotated[
+        str | None, typer.Option(metavar="N", help="More are refused or held back.")
+    ] = None,
+    max_running_pages: Annotated[
+        str | None, typer.Option(metavar="N", help="At the model servers at once.")
+    ] = None,
+    retention_days: Annotated[
+        str | None,
+        typer.Option(metavar="DAYS", help="For jobs that end from now on. 0 keeps them."),
+    ] = None,
+) -> None:
+    """Give a tenant limits of its own. The value `default` takes one away again."""
+    from pydantic import Field, TypeAdapter, ValidationError
+
+    from pagemill_core.ledger.tenants import accounts
+    from pagemill_core.setting_types import Days
+
+    pages = Annotated[int, Field(ge=1, lt=2**31)]
+    given: dict[str, tuple[str | None, Any]] = {
+        "max_waiting_pages": (max_waiting_pages, pages),
+        "max_running_pages": (max_running_pages, pages),
+        "retention_days": (retention_days, Annotated[Days, Field(ge=0, le=36_500)]),
+    }
+    limits: dict[str, float | None] = {}
+    for name, (typed, kind) in given.items():
+        if typed is not None:
+            plain = re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", keyword(typed))
+            try:
+                limits[name] = (
+                    None if plain == "default" else TypeAdapter(kind).validate_python(plain)
+                )
+            except ValidationError as invalid:
+                flag, why = f"--{name.replace('_', '-')}", invalid.errors()[0]["msg"]
+                raise typer.BadParameter(f"{why}, or `default`.", param_hint=flag) from None
+    if not limits:
+        raise typer.BadParameter("Give at least one limit to set.")
+    with operator_database() as database:
+        accounts.set_limits(database, tenant, **limits)
+        rows = [row._asdict() for row in accounts.list_tenants(database) if row.name == tenant]
+    print_rows(rows, as_json=False, if_none="")
 
 
 @tenants.command()
@@ -86,23 +99,3 @@ def ungrant(
 
     with operator_database() as database:
         accounts.ungrant(database, tenant, S3Url.parse(prefix), only_write=write)
-
-
-def usage(
-    tenant: Annotated[str | None, typer.Argument()] = None,
-    since: Day = None,
-    until: Day = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show jobs, pages and tokens for each tenant and model."""
-    from pagemill_core.ledger.tenants.accounts import find_tenant
-    from pagemill_core.ledger.tenants.usage import usage_by_model
-
-    with operator_database() as database:
-        rows = usage_by_model(
-            database,
-            tenant_id=find_tenant(database, tenant) if tenant else None,
-            since=since.date() if since else None,
-            until=until.date() if until else None,
-        )
-    print_rows([row._asdict() for row in rows], as_json=as_json, if_none="Nothing has been used.")

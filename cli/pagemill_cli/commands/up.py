@@ -40,6 +40,12 @@ def up(
         int | None,
         typer.Option(min=1, help="Requests in flight per worker.", show_default="the model's"),
     ] = None,
+    extraction_model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Also serve this profile, to fill schemas.")
+    ] = None,
+    extraction_server: Annotated[
+        str | None, typer.Option(metavar="URL", help="Use this model server for that profile.")
+    ] = None,
 ) -> None:
     """Run the whole service on this machine, until Ctrl-C."""
     from pagemill_cli.stack.service import serve
@@ -49,7 +55,13 @@ def up(
         signal.signal(number, signal.default_int_handler)
     path = data_path(data)
     backend, server = backend and keyword(backend), server and trimmed(server)
-    plan = Plan(keyword(model), backend, server, workers, concurrency, port)
+    extraction = (
+        extraction_model and keyword(extraction_model),
+        extraction_server and trimmed(extraction_server),
+    )
+    if extraction[1] and extraction[0] in (None, keyword(model)):
+        raise typer.BadParameter("--extraction-server needs an --extraction-model of its own.")
+    plan = Plan(keyword(model), backend, server, workers, concurrency, port, *extraction)
     with contextlib.suppress(KeyboardInterrupt):
         serve(path, plan, on_ready=lambda address: print(_welcome(address, path), flush=True))
 

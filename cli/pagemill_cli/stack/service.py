@@ -50,6 +50,7 @@ def running_stack(
     *,
     backend: str | None = None,
     server: str | None = None,
+    extraction_model: str | None = None,
     say: Callable[[str], None] = say_on_stderr,
 ) -> Iterator[Address]:
     """Yields a stack on the directory, starting one if none runs there.
@@ -61,8 +62,8 @@ def running_stack(
     """
     require_supported_platform()
     path = data_path(data_dir)
-    plan = Plan(model, backend, server)
-    purpose = repr((model, backend, server))
+    plan = Plan(model, backend, server, extraction_model=extraction_model)
+    purpose = repr((model, backend, server, *filter(None, [extraction_model])))
     has_said = False
     while (directory := DataDirectory.claim(path)) is None:
         with (path / GUESTS_FILE).open("a") as seat:

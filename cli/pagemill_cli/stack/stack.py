@@ -3,7 +3,7 @@
 import importlib
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Self
@@ -21,6 +21,8 @@ from pagemill_core.ports import LOOPBACK, is_free
 
 # With -P, no file in the user's working directory is mistaken for a module.
 PAGEMILL = (sys.executable, "-P", "-m", "pagemill_cli")
+# vLLM otherwise takes nearly all of the card, and a second model finds no room.
+_HALF_OF_THE_CARD = ("--", "--gpu-memory-utilization", "0.45")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,8 @@ class Plan:
     concurrency: int | None = None
     port: int = 0
     """0 takes a free one."""
+    extraction_model: str | None = None
+    extraction_server: str | None = None
 
 
 class Stack:
@@ -55,13 +59,16 @@ class Stack:
             "PAGEMILL_DEFAULT_MODEL": plan.model,
             "PAGEMILL_CACHE_DIR": str(directory.path / "cache"),
         }
+        if plan.extraction_model:
+            own["PAGEMILL_EXTRACTION_MODEL"] = plan.extraction_model
         self._settings = stack_settings(own, os.environ)
-        has_sidecar = plan.workers and not plan.server
-        self._sidecar_port = directory.port("sidecar") if has_sidecar else None
-        self._sidecars = [self._sidecar(self._sidecar_port)] if self._sidecar_port else []
+        self._sidecar_ports = {name: directory.port(name) for name in _own_sidecars(plan)}
+        self._sidecars = [self._sidecar(name) for name in self._sidecar_ports]
         self._api = self._command("api", "api", {"host": LOOPBACK, "port": self._port})
         self._coordinator = self._command("coordinator", "coordinator", {})
         self._workers = [self._worker(number) for number in range(1, plan.workers + 1)]
+        if _has_second_model(plan):
+            self._workers.append(self._worker(plan.workers + 1, is_for_fields=True))
 
     def __enter__(self) -> Self:
         return self
@@ -110,36 +117,75 @@ class Stack:
         return Address(self._url, key)
 
     def is_loading_model(self) -> bool:
-        return self._sidecar_port is not None and http_status(self._sidecar_port, "/health") != 200
+        return any(http_status(port, "/health") != 200 for port in self._sidecar_ports.values())
 
     def _launch(self, *children: Child) -> None:
         for child in children:
             child.spawn()
             self.supervisor.watch(child)
 
-    def _sidecar(self, port: int) -> Child:
+    def _sidecar(self, name: str) -> Child:
         plan = self._plan
         slots = plan.concurrency and plan.concurrency * plan.workers
         flags = {"model": plan.model, "backend": plan.backend, "slots": slots}
-        return self._command("sidecar", "sidecar", {**flags, "host": LOOPBACK, "port": port})
+        if name != "sidecar":
+            flags = {"model": plan.extraction_model}
+        address = {"host": LOOPBACK, "port": self._sidecar_ports[name]}
+        shares_card = len(self._sidecar_ports) > 1 and _both_run_on_vllm(plan)
+        return self._command(name, "sidecar", flags | address, _HALF_OF_THE_CARD * shares_card)
 
-    def _worker(self, number: int) -> Child:
-        plan = self._plan
+    def _worker(self, number: int, *, is_for_fields: bool = False) -> Child:
+        plan, urls = (
+            self._plan,
+            {n: f"http://{LOOPBACK}:{x}" for n, x in self._sidecar_ports.items()},
+        )
         flags = {
             "model": plan.model,
-            "server": plan.server or f"http://{LOOPBACK}:{self._sidecar_port}",
+            "server": plan.server or urls.get("sidecar"),
             "backend": plan.backend,
             "concurrency": plan.concurrency,
         }
+        if is_for_fields:
+            server = plan.extraction_server or urls["extraction-sidecar"]
+            flags = {"model": plan.extraction_model, "server": server}
         # The coordinator takes the metrics port, and the workers those after it.
         first = self._settings.get("PAGEMILL_METRICS_PORT", "")
         own = {"PAGEMILL_METRICS_PORT": str(int(first) + number)} if first.isdecimal() else {}
         return self._command(f"worker-{number}", "worker", flags, **own)
 
-    def _command(self, name: str, verb: str, flags: Mapping[str, object], **own: str) -> Child:
+    def _command(
+        self,
+        name: str,
+        verb: str,
+        flags: Mapping[str, object],
+        extra: Sequence[str] = (),
+        /,
+        **own: str,
+    ) -> Child:
         command = [*PAGEMILL, verb]
         for flag, value in flags.items():
             if value is not None:
                 command += [f"--{flag}", str(value)]
         environment = child_environment(self._settings | own, os.environ)
-        return Child(name, self._directory, command, environment=environment)
+        return Child(name, self._directory, [*command, *extra], environment=environment)
+
+
+def _has_second_model(plan: Plan) -> bool:
+    return bool(plan.workers) and plan.extraction_model not in (None, plan.model)
+
+
+def _own_sidecars(plan: Plan) -> list[str]:
+    needed = {
+        "sidecar": plan.workers and not plan.server,
+        "extraction-sidecar": _has_second_model(plan) and not plan.extraction_server,
+    }
+    return [name for name, is_needed in needed.items() if is_needed]
+
+
+def _both_run_on_vllm(plan: Plan) -> bool:
+    from pagemill_core.settings import NodeSettings, load_settings
+    from pagemill_worker.profiles.catalogue import load_catalogue
+
+    catalogue = load_catalogue(load_settings(NodeSettings).profiles_file)
+    reader, extractor = map(catalogue.require, (plan.model, str(plan.extraction_model)))
+    return (plan.backend or reader.backend) == extractor.backend == "vllm"

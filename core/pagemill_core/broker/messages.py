@@ -41,5 +41,9 @@ def page_queue(model: str) -> str:
     return f"pagemill.pages.{model}"
 
 
+def extraction_queue(model: str) -> str:
+    return f"pagemill.extractions.{model}"
+
+
 def stage_queue(stage: str) -> str:
     return f"pagemill.jobs.{stage}"

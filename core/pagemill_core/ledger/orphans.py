@@ -7,7 +7,7 @@ from pagemill_core.postgres.database import Database
 from pagemill_core.storage import object_keys
 
 _KEYS = """-- The keys that jobs and their pages record, and the fences that are held.
-    SELECT j.public_id, j.source_key, j.result_key, j.stage,
+    SELECT j.public_id, j.source_key, j.result_key, j.fields_key, j.stage,
            CASE WHEN j.lease_expires_at IS NOT NULL THEN j.fence END AS job_fence,
            p.number, p.result_key AS page_key,
            CASE WHEN p.status = 'running' THEN p.fence END AS page_fence
@@ -23,12 +23,13 @@ def orphans_among(database: Database, keys: Collection[str]) -> list[str]:
     jobs, pages = [job for job, _ in wanted], [page for _, page in wanted]
     live = []
     for row in database.rows(_KEYS, jobs=jobs, pages=pages):
-        live += [row.source_key, row.result_key, row.page_key]
+        live += [row.source_key, row.result_key, row.fields_key, row.page_key]
         if row.stage != "purge":
             live.append(object_keys.preview_key(row.public_id, 0, 0))
         if row.job_fence is not None:
             live.append(object_keys.source_key(row.public_id, row.job_fence))
             live.append(object_keys.result_key(row.public_id, row.job_fence))
+            live.append(object_keys.fields_key(row.public_id, row.job_fence))
         if row.page_fence is not None:
             live.append(object_keys.page_key(row.public_id, row.number, row.page_fence))
     folders = {object_keys.folder_of(key) for key in live if key}

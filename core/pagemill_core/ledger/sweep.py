@@ -13,9 +13,9 @@ from pagemill_core.broker.messages import (
 )
 from pagemill_core.ledger.batches import batch_controls
 from pagemill_core.ledger.fleet import recalls, registry, servers
-from pagemill_core.ledger.jobs import deletion, stages, withdrawals
+from pagemill_core.ledger.jobs import deletion, extractions, stages, withdrawals
 from pagemill_core.ledger.pages import fallbacks, leases, tickets
-from pagemill_core.ledger.tenants import tallies
+from pagemill_core.ledger.tenants import operator_actions, tallies, upload_tokens
 from pagemill_core.ledger.webhooks import outbox
 from pagemill_core.postgres.database import Database
 
@@ -68,7 +68,10 @@ def sweep(database: Database, *, lease_seconds: float, is_owner: bool = True) ->
         registry.forget_lost_workers(database)
         servers.forget_old_readings(database)
         tallies.fold_tallies(database)
+        operator_actions.log_operator_actions(database)
+        upload_tokens.forget_expired_tokens(database)
         tickets.top_up_page_queues(database)
+        extractions.top_up_extraction_queues(database)
         _top_up_coordinator_queues(database)
     # It may be slow, and needs no turn.
     recalls.recall_readings(database)

@@ -6,7 +6,9 @@ one key of a folder, and the others lie beside it. No user's text is part of any
 
 import re
 
-_KEY = re.compile(r"jobs/([^/]+)/(?:pages/(\d{1,9})-\d+|source-\d+|result-\d+|previews)/[^/]+")
+_KEY = re.compile(
+    r"jobs/([^/]+)/(?:pages/(\d{1,9})-\d+|(?:source|result|fields)-\d+|previews)/[^/]+"
+)
 
 JOBS = "jobs/"
 
@@ -41,6 +43,10 @@ def result_pages_key(result_key: str) -> str:
 
 def result_pdf_key(result_key: str) -> str:
     return folder_of(result_key) + "document.pdf"
+
+
+def fields_key(job_id: str, fence: int) -> str:
+    return f"{job_folder(job_id)}fields-{fence}/fields.json.gz"
 
 
 def preview_key(job_id: str, number: int, fence: int) -> str:

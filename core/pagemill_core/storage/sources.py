@@ -48,6 +48,10 @@ class SourceMeter:
         self._hash = hashlib.sha256()
         self._size = 0
 
+    def expect(self, size: int) -> None:
+        """Refuses at once a declared size that `write` would refuse on the way."""
+        check_size(size, self._max_bytes)
+
     def write(self, data: bytes | bytearray) -> None:
         self._size += len(data)
         check_size(self._size, self._max_bytes)
@@ -71,8 +75,7 @@ class SourceWriter(SourceMeter):
         self._storage, self._upload = storage, Upload(storage, key, "application/octet-stream")
 
     def expect(self, size: int) -> None:
-        """Refuses at once a declared size that `write` would refuse on the way."""
-        check_size(size, self._max_bytes)
+        super().expect(size)
         # By its end it has taken its room in the store, and must be admitted beside that.
         self._storage.admit(2 * size)
 

@@ -4,6 +4,16 @@ cpu:
   command: [pagemill, sidecar, --model, cpu, --host, 127.0.0.1, --port, '8000', --slots, $(SLOTS)]
   slots: 2
   environment: {}
+  extracts: false
+extract:
+  image: :0.32.0-transformers5.19.0
+  command: [python3, /etc/fitting/fitting.py, vllm, serve, Qwen/Qwen3-4B-Instruct-2507, --served-model-name,
+    Qwen/Qwen3-4B-Instruct-2507, --host, 127.0.0.1, --port, '8000', --max-num-seqs, $(SLOTS), --max-model-len,
+    '16384', --disable-uvicorn-access-log]
+  slots: auto
+  environment: {DO_NOT_TRACK: '1', HF_HUB_DISABLE_TELEMETRY: '1', VLLM_NO_USAGE_STATS: '1', PYTHONUNBUFFERED: '1',
+    VLLM_HOST_IP: 127.0.0.1, HOME: /home/vllm}
+  extracts: true
 granite-docling:
   image: :0.32.0-transformers5.19.0
   command: [python3, /etc/fitting/fitting.py, vllm, serve, ibm-granite/granite-docling-258M, --served-model-name,
@@ -12,6 +22,7 @@ granite-docling:
   slots: auto
   environment: {DO_NOT_TRACK: '1', HF_HUB_DISABLE_TELEMETRY: '1', VLLM_NO_USAGE_STATS: '1', PYTHONUNBUFFERED: '1',
     VLLM_HOST_IP: 127.0.0.1, HOME: /home/vllm}
+  extracts: false
 instruct:
   image: :0.32.0-transformers5.19.0
   command: [python3, /etc/fitting/fitting.py, vllm, serve, Qwen/Qwen3-VL-4B-Instruct, --served-model-name,
@@ -21,6 +32,7 @@ instruct:
   slots: auto
   environment: {DO_NOT_TRACK: '1', HF_HUB_DISABLE_TELEMETRY: '1', VLLM_NO_USAGE_STATS: '1', PYTHONUNBUFFERED: '1',
     VLLM_HOST_IP: 127.0.0.1, HOME: /home/vllm}
+  extracts: true
 lightonocr-2:
   image: :0.32.0-transformers5.19.0
   command: [python3, /etc/fitting/fitting.py, vllm, serve, lightonai/LightOnOCR-2-1B, --served-model-name,
@@ -30,6 +42,7 @@ lightonocr-2:
   slots: auto
   environment: {DO_NOT_TRACK: '1', HF_HUB_DISABLE_TELEMETRY: '1', VLLM_NO_USAGE_STATS: '1', PYTHONUNBUFFERED: '1',
     VLLM_HOST_IP: 127.0.0.1, HOME: /home/vllm}
+  extracts: false
 lightonocr-3:
   image: :0.32.0-transformers5.19.0
   command: [python3, /etc/fitting/fitting.py, vllm, serve, lightonai/LightOnOCR-3-1B, --served-model-name,
@@ -39,6 +52,7 @@ lightonocr-3:
   slots: auto
   environment: {DO_NOT_TRACK: '1', HF_HUB_DISABLE_TELEMETRY: '1', VLLM_NO_USAGE_STATS: '1', PYTHONUNBUFFERED: '1',
     VLLM_HOST_IP: 127.0.0.1, HOME: /home/vllm}
+  extracts: false
 lightonocr-3-0.8b:
   image: :0.32.0-transformers5.19.0
   command: [python3, /etc/fitting/fitting.py, vllm, serve, lightonai/LightOnOCR-3-0.8B, --served-model-name,
@@ -48,6 +62,7 @@ lightonocr-3-0.8b:
   slots: auto
   environment: {DO_NOT_TRACK: '1', HF_HUB_DISABLE_TELEMETRY: '1', VLLM_NO_USAGE_STATS: '1', PYTHONUNBUFFERED: '1',
     VLLM_HOST_IP: 127.0.0.1, HOME: /home/vllm}
+  extracts: false
 lightonocr-3-4b:
   image: :0.32.0-transformers5.19.0
   command: [python3, /etc/fitting/fitting.py, vllm, serve, lightonai/LightOnOCR-3-4B, --served-model-name,
@@ -57,6 +72,7 @@ lightonocr-3-4b:
   slots: auto
   environment: {DO_NOT_TRACK: '1', HF_HUB_DISABLE_TELEMETRY: '1', VLLM_NO_USAGE_STATS: '1', PYTHONUNBUFFERED: '1',
     VLLM_HOST_IP: 127.0.0.1, HOME: /home/vllm}
+  extracts: false
 olmocr-2:
   image: :0.32.0-transformers5.19.0
   command: [python3, /etc/fitting/fitting.py, vllm, serve, allenai/olmOCR-2-7B-1025-FP8, --served-model-name,
@@ -65,6 +81,7 @@ olmocr-2:
   slots: auto
   environment: {DO_NOT_TRACK: '1', HF_HUB_DISABLE_TELEMETRY: '1', VLLM_NO_USAGE_STATS: '1', PYTHONUNBUFFERED: '1',
     VLLM_HOST_IP: 127.0.0.1, HOME: /home/vllm}
+  extracts: false
 paddleocr-vl:
   image: :0.32.0-transformers5.19.0
   command: [python3, /etc/fitting/fitting.py, vllm, serve, PaddlePaddle/PaddleOCR-VL-1.5, --served-model-name,
@@ -74,6 +91,7 @@ paddleocr-vl:
   slots: auto
   environment: {DO_NOT_TRACK: '1', HF_HUB_DISABLE_TELEMETRY: '1', VLLM_NO_USAGE_STATS: '1', PYTHONUNBUFFERED: '1',
     VLLM_HOST_IP: 127.0.0.1, HOME: /home/vllm}
+  extracts: false
 surya-2:
   image: :0.32.0-transformers5.19.0
   command: [python3, /etc/fitting/fitting.py, vllm, serve, datalab-to/surya-ocr-2, --served-model-name,
@@ -83,6 +101,7 @@ surya-2:
   slots: auto
   environment: {DO_NOT_TRACK: '1', HF_HUB_DISABLE_TELEMETRY: '1', VLLM_NO_USAGE_STATS: '1', PYTHONUNBUFFERED: '1',
     VLLM_HOST_IP: 127.0.0.1, HOME: /home/vllm}
+  extracts: false
 surya-2-blocks:
   image: :0.32.0-transformers5.19.0
   command: [python3, /etc/fitting/fitting.py, vllm, serve, datalab-to/surya-ocr-2, --served-model-name,
@@ -92,3 +111,4 @@ surya-2-blocks:
   slots: auto
   environment: {DO_NOT_TRACK: '1', HF_HUB_DISABLE_TELEMETRY: '1', VLLM_NO_USAGE_STATS: '1', PYTHONUNBUFFERED: '1',
     VLLM_HOST_IP: 127.0.0.1, HOME: /home/vllm}
+  extracts: false

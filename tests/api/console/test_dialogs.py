@@ -94,3 +94,17 @@ def test_a_job_is_not_read_while_it_is_deleted_and_is_again_if_that_fails(consol
     console.button("Keep it").click()
     next_read().continue_()
     expect(console.text).to_have_text(text_of(1))
+
+
+def test_a_retry_offers_the_option_that_the_error_advises(console, tenant):
+    job = tenant.convert(numbered_document(1), max_tokens=1, verify="off")
+    assert tenant.page(job["id"], 1)["error"]["code"] == "truncated"
+    console.sign_in(job["id"])
+
+    console.button("Retry…").click()
+
+    expect(console.dialog).to_contain_text("The reply was cut off")
+    expect(console.dialog.get_by_label("max_tokens")).to_be_focused()
+    console.page.keyboard.insert_text("500")
+    console.press("Enter")
+    expect(console.status).to_have_text("Succeeded")

@@ -55,3 +55,25 @@ def test_dragging_the_image_of_a_page_uploads_nothing(console, tenant):
     console.drop({"next.tif": numbered_document(1)})
     expect(console.jobs.get_by_role("link", name="next.tif")).to_contain_text("Succeeded")
     assert [job["filename"] for job in tenant.read("/v1/jobs")["items"]] == ["next.tif", "document"]
+
+
+def test_a_dropped_folder_is_read_with_its_folders(console, tenant, tmp_path):
+    for name in ("box/a.tif", "box/2026/a.tif", "box/.DS_Store"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(numbered_document(1))
+    (tmp_path / "empty").mkdir()
+    console.sign_in()
+    expect(console.button("Choose files")).to_be_visible()
+    chromium = console.page.context.new_cdp_session(console.page)
+
+    for folder in ("box", "empty"):
+        data = {"items": [], "files": [str(tmp_path / folder)], "dragOperationsMask": 1}
+        for step in ("dragEnter", "dragOver", "drop"):
+            chromium.send(
+                "Input.dispatchDragEvent", {"type": step, "x": 600, "y": 300, "data": data}
+            )
+
+    expect(console.jobs.get_by_role("link", name="Succeeded")).to_have_count(2)
+    expect(console.jobs).to_contain_text("There are no files in this folder.")
+    names = {job["filename"] for job in tenant.read("/v1/jobs")["items"]}
+    assert names == {"box/a.tif", "box/2026/a.tif"}

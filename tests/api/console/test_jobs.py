@@ -113,7 +113,7 @@ def test_the_keyboard_reaches_every_page_and_a_retry(console, tenant, model):
     model.script = read_number
     console.press("f")
     expect(focused).to_have_accessible_name("Page 38, failed")
-    console.press(*["Tab"] * 4, "Enter")
+    console.press(*["Tab"] * 7, "Enter")
     expect(console.dialog.get_by_label("Pages")).to_have_value("38")
     console.press("Enter")
     expect(console.text).to_have_text(text_of(38))

@@ -185,7 +185,7 @@ def test_a_wrong_key_is_an_authentication_error(openai):
 
 
 def test_both_sdks_list_the_models(openai, mistral, tenant):
-    names = [model["name"] for model in tenant.read("/v1/models")["items"]]
+    names = [model["name"] for model in tenant.read("/v1/models")["items"] if model["reads_pages"]]
 
     assert [model.id for model in openai.models.list()] == names
     assert [model.id for model in mistral.models.list().data] == names

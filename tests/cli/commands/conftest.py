@@ -1,9 +1,5 @@
-import sys
-from dataclasses import dataclass
-
 import pytest
 
-from pagemill_cli.commands import main
 from tests.cli.commands.hub import MockHub
 from tests.client.conftest import client, relay, workplace  # noqa: F401
 
@@ -34,24 +30,3 @@ def hub(monkeypatch, tmp_path):
         }.items():
             monkeypatch.setattr(name, value)
         yield hub
-
-
-@dataclass
-class Finished:
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def command(capsys, monkeypatch):
-    """Runs `pagemill ARGUMENTS` in this process."""
-
-    def command(*arguments):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["pagemill", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return Finished(stop.value.code, *capsys.readouterr())
-
-    return command

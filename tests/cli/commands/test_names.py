@@ -22,7 +22,7 @@ def convert(*arguments):
             file.write(job.text.encode())
 
     for document in inputs:
-        job = SimpleNamespace(status="succeeded", text=document.label, exports=[])
+        job = SimpleNamespace(status="succeeded", text=document.label, exports=[], extraction=None)
         job.page_counts = SimpleNamespace(succeeded=1)
         folder.save(SimpleNamespace(download=download), document, job, [])
     return [document.label for document in inputs]

@@ -13,11 +13,13 @@ import psutil
 import pytest
 import requests
 
+from pagemill import Client
 from pagemill.discovery import find_running_stack
 from pagemill_cli.stack.service import running_stack
 from pagemill_core.errors import SetupError
 from tests.cli.stack.processes import descendants, is_alive, listening_hosts, wait_until_gone
-from tests.support.model_server import ScriptedServer
+from tests.support import invoices
+from tests.support.model_server import ScriptedServer, in_turn
 from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[3]
@@ -175,3 +177,18 @@ def test_a_call_learns_why_its_stack_went_away(tmp_path, model_server):
         running_stack(tmp_path, MODEL, server=model_server.url),
     ):
         wait_until(lambda: pid_of(tmp_path, "api") is None)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300)
+def test_it_serves_an_extraction_model_beside_the_reading_one(tmp_path, model_server):
+    model_server.script = in_turn(invoices.MARKDOWN)
+    reading = "--model", MODEL, "--server", model_server.url
+    with ScriptedServer(invoices.EXTRACTOR, script=in_turn(invoices.reply())) as extractor:
+        extracting = "--extraction-model", "extract", "--extraction-server", extractor.url
+        with up(tmp_path / "data", *reading, *extracting):
+            address = find_running_stack(tmp_path / "data")
+            with Client(address.url, address.key) as client:
+                document = client.convert(invoices.PDF, schema=invoices.SCHEMA)
+
+    assert document.fields.data == invoices.DATA

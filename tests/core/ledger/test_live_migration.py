@@ -67,6 +67,19 @@ def test_it_leaves_the_release_no_prepared_statement_that_would_fail_for_ever(re
     assert reader.execute("SELECT 'another program'").fetchone()
 
 
+def test_the_autoscaler_s_role_gains_the_column_that_its_query_now_reads(released):
+    database, reader = released
+    reader.execute('CREATE ROLE "Scales pools"')
+    reader.execute('GRANT SELECT (stage, page_model) ON jobs TO "Scales pools"')
+    reader.commit()
+
+    migration.migrate(database)
+
+    may_read = "SELECT has_column_privilege('Scales pools', 'jobs', %s, 'SELECT')"
+    assert reader.execute(may_read, ["extraction_model"]).fetchone() == (True,)
+    assert reader.execute(may_read, ["fields_schema"]).fetchone() == (False,)
+
+
 def test_prepared_statements_are_made_anew_after_a_column_is_added(released):
     database, reader = released
 

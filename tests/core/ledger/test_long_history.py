@@ -80,7 +80,8 @@ def read_by(database, request, table="jobs"):
 )
 def test_a_listing_reads_only_the_jobs_that_it_shows(history, tenant, filters, length):
     database, tenant_ids = history
-    chosen = dict.fromkeys(("status", "reference", "batch", "before")) | filters
+    which = job_reads.JobFilter(**{k: v for k, v in filters.items() if k != "before"})
+    chosen = {"which": which, "before": filters.get("before")}
 
     listed, read = read_by(
         database, lambda: job_reads.list_jobs(database, tenant_ids[tenant], limit=10, **chosen)

@@ -17,7 +17,7 @@ from tests.worker.profiles.sample_replies import SAMPLES
 
 def every_parser():
     catalogue = load_catalogue(None)
-    for profile in catalogue.values():
+    for profile in (each for each in catalogue.values() if each.reads_pages):
         yield profile.name, lambda reply, profile=profile: profile.parse(reply, profile.prompt)
         if layout := profile.layout:
             for label in ("Text", "Figure"):

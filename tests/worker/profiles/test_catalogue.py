@@ -92,7 +92,7 @@ def test_the_manuals_example_loads(load):
     ],
 )
 def test_every_data_field_can_be_overridden(data, model):
-    code = {"name", "parse", "can_loop", "find_regions", "parse_region"}
+    code = {"name", "parse", "reads_pages", "can_loop", "find_regions", "parse_region"}
     assert {field.name for field in fields(data)} - code == set(model.model_fields) - {"base"}
 
 

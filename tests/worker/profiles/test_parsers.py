@@ -29,7 +29,7 @@ def test_every_format_yields_the_same_page(name):
     assert blocks(read(name, SAMPLES[name])) == PAGE
 
 
-@pytest.mark.parametrize("name", CATALOGUE)
+@pytest.mark.parametrize("name", [x.name for x in CATALOGUE.values() if x.reads_pages])
 def test_an_empty_reply_is_an_empty_page(name):
     assert blocks(read(name, " \n")) == []
 

@@ -12,7 +12,7 @@ from pagemill_core.document.lines import Line, PlacedLine, Word
 from pagemill_worker.checks.alignment import Alignment
 from pagemill_worker.checks.passages import Passage
 from pagemill_worker.checks.symbols import FREE
-from pagemill_worker.layout.text_patterns import is_wide
+from pagemill_worker.layout.text_patterns import UNSPACED, is_wide
 from pagemill_worker.lines.bidi import RIGHT_TO_LEFT, reads_right_to_left
 
 LEAST_EMS = 0.2
@@ -20,7 +20,6 @@ LEAST_EMS = 0.2
 USUAL_HEIGHT = 0.015
 
 _WORD, _IN_FORMULA = re.compile(r"\S+"), re.compile(r"[^\s{}^_&\\]+")
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef]")
 
 
 @dataclass(slots=True)
@@ -146,7 +145,7 @@ def _by_line(
     start, line = 0, None
     for n, at in enumerate(offsets):
         if at in places:
-            if line not in (None, places[at][0]) and _UNSPACED.search(text[at - 1 : at + 1]):
+            if line not in (None, places[at][0]) and UNSPACED.search(text[at - 1 : at + 1]):
                 yield offsets[start:n]
                 start = n
             line = places[at][0]

@@ -8,14 +8,16 @@ from functools import partial
 
 import structlog
 
+from pagemill_core import batch_fields
 from pagemill_core.errors import (
     AlreadyConverted,
     FetchFailed,
+    OutputFailed,
     RequestError,
     Unavailable,
     UrlNotAllowed,
 )
-from pagemill_core.export_names import SUFFIXES, export_names
+from pagemill_core.export_names import BATCH_FIELDS_SUFFIX, FIELDS_SUFFIX, SUFFIXES, export_names
 from pagemill_core.ledger.batches import batch_steps
 from pagemill_core.ledger.batches.batch_controls import Input
 from pagemill_core.ledger.batches.batch_steps import BatchClaim, BatchLost, Pause
@@ -31,6 +33,7 @@ from pagemill_core.storage.s3_urls import S3Url
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.bulkhead import Bulkhead
 from pagemill_worker.coordinator.stages.output_notes import is_converted
+from pagemill_worker.coordinator.stages.result_files import write_file
 from pagemill_worker.runtime.leases import Leases
 from pagemill_worker.runtime.lifetime import despite_outages
 from pagemill_worker.runtime.setbacks import reason_for
@@ -43,7 +46,7 @@ MOST_UNSPLIT_JOBS = 200
 PAUSE_SECONDS = 0.5
 
 _OUR_FIGURE = re.compile(r"\.figures/p\d+-\d+\.jpg$")
-_RESULT_SUFFIXES = (*SUFFIXES.values(), ".md", ".json")
+_RESULT_SUFFIXES = (*SUFFIXES.values(), FIELDS_SUFFIX, ".md", ".json")
 _HELD_BACK = Pause(PAUSE_SECONDS, held_back("More of this batch"))
 
 
@@ -65,7 +68,7 @@ def _work(services: Services, claim: BatchClaim, _: Cancellation) -> None:
     with structlog.contextvars.bound_contextvars(batch=claim.batch_id), suppress(BatchLost):
         try:
             pause = _step(services, claim)
-        except FetchFailed as error:
+        except (FetchFailed, OutputFailed) as error:
             days = services.settings.retention_days
             batch_steps.fail_batch(services.database, claim, error, retention_days=days)
         except _ListingFailed as failure:
@@ -80,7 +83,10 @@ def _work(services: Services, claim: BatchClaim, _: Cancellation) -> None:
 
 
 def _step(services: Services, claim: BatchClaim) -> Pause:
-    database, limit = services.database, services.settings.max_waiting_pages
+    database, limit = (
+        services.database,
+        claim.max_waiting_pages or services.settings.max_waiting_pages,
+    )
     if claim.is_deleted:
         batch_steps.drop_if_purged(database, claim)
         return Pause(PAUSE_SECONDS)
@@ -101,9 +107,26 @@ def _step(services: Services, claim: BatchClaim) -> Pause:
     elif unfinished:
         is_held = waiting.held_in_batches > 0
     elif not is_listing:
+        if claim.fields_schema and claim.output:
+            _write_fields(services, claim, S3Url.parse(claim.output))
         days = services.settings.retention_days
         batch_steps.conclude_batch(database, claim, retention_days=days)
     return Pause(0) if is_listing else _HELD_BACK if is_held else Pause(PAUSE_SECONDS)
+
+
+def _write_fields(services: Services, claim: BatchClaim, output: S3Url) -> None:
+    database, own_bucket = services.database, services.settings.s3_bucket
+    lines = batch_fields.batch_fields(database, services.storage, claim.tenant_id, claim.batch_id)
+    key, target = output.key + claim.batch_id, services.storage.in_bucket(output.bucket)
+    try:
+        require_grant(database, claim.tenant_id, output, write=True, own_bucket=own_bucket)
+        write_file(
+            target, key + BATCH_FIELDS_SUFFIX, batch_fields.MEDIA_TYPE, lines, Cancellation()
+        )
+    except (UrlNotAllowed, StorageRefused):
+        raise OutputFailed(
+            f"The batch's fields could not be written to {output}. They can be read here."
+        ) from None
 
 
 def _admit(services: Services, claim: BatchClaim, names: dict[int, str]) -> int:
@@ -157,7 +180,7 @@ def _is_result(claim: BatchClaim, url: S3Url, listed: Collection[str]) -> bool:
     """The output may lie within the prefix, or be the prefix itself, among the inputs."""
     if claim.output is None or not str(url).startswith(claim.output):
         return False
-    if _OUR_FIGURE.search(url.key):
+    if _OUR_FIGURE.search(url.key) or url.key.endswith(BATCH_FIELDS_SUFFIX):
         return True
     if not (suffix := next(filter(url.key.endswith, _RESULT_SUFFIXES), None)):
         return False
@@ -183,6 +206,8 @@ def _output_for(services: Services, claim: BatchClaim, name: str) -> str | Reque
     # Credentials that may only write cannot look; the input is then converted again.
     with suppress(StorageRefused):
         notes = services.storage.in_bucket(stem.bucket).notes(f"{stem.key}.md")
-        if notes is not None and is_converted(notes, claim.page_selection, _exports(claim)):
+        if notes is not None and is_converted(
+            notes, claim.page_selection, _exports(claim), claim.fields_schema
+        ):
             return AlreadyConverted(f"{stem}.md exists. Delete it to convert this file again.")
     return str(stem)

@@ -45,6 +45,8 @@ is_contents_entry = re.compile(rf".*\w.* {LEADER} (?:[0-9]{{1,4}}|[ivxlc]{{1,7}}
 is_caption_label = re.compile(
     r"\w{3,8}\.? ?[A-Z]?[-.]?[0-9IVX]+(?:[.-] ?[0-9]+)*[a-z]?[.:]?"
 ).fullmatch
+UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef]")
+"""A letter of a script that sets no spaces between words."""
 
 
 def is_wide(character: str) -> bool:

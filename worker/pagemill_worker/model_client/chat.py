@@ -65,6 +65,36 @@ class ChatRequest:
         return b"".join((opening, pybase64.b64encode(self.image.data), f'"{after}'.encode()))
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TextRequest:
+    """For a reply that the server holds to a JSON Schema."""
+
+    model: str
+    instructions: str
+    text: str = field(repr=False)
+    schema: Mapping[str, Any]
+    max_tokens: int | None
+    temperature: float
+    fields: Mapping[str, Any]
+
+    def body(self) -> bytes:
+        asked = {"name": "fields", "schema": self.schema}
+        document = {
+            "model": self.model,
+            "messages": [
+                {"role": "system", "content": self.instructions},
+                {"role": "user", "content": self.text},
+            ],
+            "stream": True,
+            "stream_options": {"include_usage": True},
+            **self.fields,
+            "response_format": {"type": "json_schema", "json_schema": asked},
+            "temperature": self.temperature,
+            **({"max_tokens": self.max_tokens} if self.max_tokens else {}),
+        }
+        return json.dumps(document).encode()
+
+
 def one_token_request(model: str) -> dict[str, Any]:
     """The least that shows whether a server's engine runs."""
     return {"model": model, "messages": [{"role": "user", "content": "."}], "max_tokens": 1}

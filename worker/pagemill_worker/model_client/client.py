@@ -12,7 +12,7 @@ from http.client import HTTPResponse
 from pagemill_core.errors import ModelError, SetupError, Timeout
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.model_client import chat
-from pagemill_worker.model_client.chat import ChatRequest, ErrorReply, Reply
+from pagemill_worker.model_client.chat import ChatRequest, ErrorReply, Reply, TextRequest
 from pagemill_worker.model_client.errors import ContextExceeded, Rejected, ServerCrashed, ServerDown
 from pagemill_worker.model_client.meter import Meter
 from pagemill_worker.model_client.server_info import ServerInfo, info_by_model
@@ -84,7 +84,7 @@ class ModelClient:
 
     def complete(
         self,
-        request: ChatRequest,
+        request: ChatRequest | TextRequest,
         cancellation: Cancellation,
         meter: Meter,
         is_hopeless: Callable[[str], bool] | None = None,
@@ -111,7 +111,7 @@ class ModelClient:
 
     def _post(
         self,
-        request: ChatRequest,
+        request: ChatRequest | TextRequest,
         cancellation: Cancellation,
         meter: Meter,
         is_hopeless: Callable[[str], bool] | None,

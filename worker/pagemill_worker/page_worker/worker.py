@@ -10,7 +10,7 @@ from functools import partial
 
 import structlog
 
-from pagemill_core.broker.messages import Ticket, page_queue
+from pagemill_core.broker.messages import Ticket, extraction_queue, page_queue
 from pagemill_core.ids import new_id
 from pagemill_core.ledger.fleet import registry
 from pagemill_core.ledger.fleet.servers import Server
@@ -20,6 +20,7 @@ from pagemill_core.services import Services
 from pagemill_worker.cores import usable_cores
 from pagemill_worker.model_client.client import ModelClient
 from pagemill_worker.model_client.slots import Slots
+from pagemill_worker.page_worker.extraction_task import ExtractionTask
 from pagemill_worker.page_worker.known_page import read_test_page
 from pagemill_worker.page_worker.readiness import Readiness
 from pagemill_worker.page_worker.server_watch import ServerWatch
@@ -97,7 +98,7 @@ class Worker:
             Server(profile.name, sidecar.identity),
             server,
             partial(read_test_page, profile, self._documents.decoder),
-            is_enabled=settings.quarantine,
+            is_enabled=settings.quarantine and profile.reads_pages,
             on_change=self._readiness_changed,
         )
         claimant = Claimant(
@@ -110,9 +111,14 @@ class Worker:
         self._task = PageTask(
             services, claimant, profile, server, self._documents, self._readiness, self._watch
         )
-        self._queue = page_queue(profile.name)
+        extraction = ExtractionTask(services, profile, server, self._readiness)
+        self._tasks: dict[str, PageTask | ExtractionTask] = {}
+        if profile.reads_pages:
+            self._tasks[page_queue(profile.name)] = self._task
+        if profile.extracts:
+            self._tasks[extraction_queue(profile.name)] = extraction
         threads = pages_at_once(requests_for_vllm(max(self._share, MOST_SLOTS)))
-        self._consumer = TicketConsumer(settings.redis_url, [self._queue], self._serve, threads)
+        self._consumer = TicketConsumer(settings.redis_url, self._tasks, self._serve, threads)
         metrics.SLOTS.labels(profile.name).set_function(lambda: self._share)
         metrics.SLOTS_IN_USE.labels(profile.name).set_function(lambda: self._slots_in_use)
 
@@ -127,7 +133,7 @@ class Worker:
                 if not self._consumer.is_alive:
                     raise RuntimeError("the Celery consumer has stopped")
                 if self._readiness.is_server_hung or self._watch.must_be_empty:
-                    self._task.leases.cancel_all()
+                    self._hand_back()
                 time.sleep(0.1)
         finally:
             self._drain(signals)
@@ -153,16 +159,20 @@ class Worker:
             self._services.broker.publish([Ticket(queue)])
             return
         try:
-            self._task.run()
+            self._tasks[queue].run()
         finally:
             with self._lock:
                 self._serving -= 1
+
+    def _hand_back(self) -> None:
+        for task in self._tasks.values():
+            task.leases.cancel_all()
 
     def _readiness_changed(self) -> None:
         self._adjust_intake()
         self._heartbeat.run_now()
         if self._state == "ready":
-            self._services.broker.publish([Ticket(self._queue)])
+            self._services.broker.publish([Ticket(queue) for queue in self._tasks])
 
     def _adjust_intake(self) -> None:
         with self._lock:
@@ -172,7 +182,8 @@ class Worker:
             self._consumer.set_capacity(pages_at_once(self._slots.size) if is_open else 0)
 
     def _beat(self) -> None:
-        self._task.leases.renew()
+        for task in self._tasks.values():
+            task.leases.renew()
         self._watch.report(is_ready=self._readiness.is_ready and not self._is_draining)
         report = registry.WorkerReport(
             id=self._id,
@@ -211,7 +222,7 @@ class Worker:
         wait_for(
             lambda: not self._serving or signals.count > 1, self._services.settings.drain_seconds
         )
-        self._task.leases.cancel_all()
+        self._hand_back()
         self._documents.close()
         wait_for(lambda: not self._serving, HAND_BACK_SECONDS)
         stop_waiting_out_outages()

@@ -65,6 +65,7 @@ PROFILE = Profile(
         "printed on it. Answer with its text alone, and with nothing if it is blank."
     ),
     takes_prompt=True,
+    extracts=True,
     image=ImageRule(longest_side=1540),
     max_tokens=4096,
     temperatures=(0.1, 0.3, 0.7),

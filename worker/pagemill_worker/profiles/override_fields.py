@@ -91,6 +91,7 @@ class ProfileFields(Fields):
     licence: _Text | None = None
     prompt: Annotated[_Text | None, _Removable] = None
     takes_prompt: bool | None = None
+    extracts: bool | None = None
     prompt_first: bool | None = None
     image: ImageFields | None = None
     max_tokens: _Count | None = None

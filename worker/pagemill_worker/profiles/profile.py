@@ -26,7 +26,9 @@ VLLM_VERSION, TRANSFORMERS_VERSION = "0.32.0", "5.19.0"
 CUDA_VERSION, LEAST_DRIVER = (13, 0), 580
 """What that vLLM is built for, and the first NVIDIA driver that runs it."""
 
-_NO_EFFECT_ON_A_PAGE = frozenset({"description", "licence", "takes_prompt", "slots"})
+_NO_EFFECT_ON_A_PAGE = frozenset(
+    {"description", "licence", "takes_prompt", "slots", "reads_pages", "extracts"}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +96,9 @@ class Profile:
     weights: str
     """A Hub repository, and the name under which the server must serve the model."""
     licence: str
+    reads_pages: bool = True
+    extracts: bool = False
+    """Whether it can fill a job's `schema` from text."""
 
     prompt: str | None = None
     takes_prompt: bool = False

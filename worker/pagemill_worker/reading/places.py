@@ -1,4 +1,4 @@
-"""Gives every word of a page its place, where the job's exports need that."""
+"""Gives every word of a page its place, where the job's exports or fields need that."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +15,8 @@ def with_words_placed(run: PageRun, outcome: PageOutcome) -> PageOutcome:
         return outcome
     lines = page.lines
     # A check keeps no lines that it could not read, such as handwriting. Their places will do.
-    if outcome.method == "model" and not page.checked_by and not any(x.confidence for x in lines):
+    is_unseen = page.checked_by in (None, "sample") and not any(x.confidence for x in lines)
+    if outcome.method == "model" and is_unseen:
         with suppress(RenderFailed):
             lines += SecondReading(run, page.rotation).read_lines([line.bbox for line in lines])
     return replace(outcome, page=replace(page, placed=placed_lines(page.blocks, lines, page.size)))

@@ -9,7 +9,7 @@ from pagemill_core.ledger.jobs.job_reads import jobs_with_pages_left, large_sour
 from pagemill_core.ledger.pages.claims import PageClaim
 from pagemill_core.ledger.pages.previews import PreviewClaim
 from pagemill_core.services import Services
-from pagemill_core.settings import Settings
+from pagemill_core.settings import ReadingSettings
 from pagemill_core.storage.sources import StoredSource
 from pagemill_worker.decoding.interface import Document
 from pagemill_worker.decoding.sandbox.decoder import Decoder
@@ -17,7 +17,7 @@ from pagemill_worker.runtime.lifetime import Repeater
 from pagemill_worker.runtime.source_cache import SourceCache
 
 
-def new_decoder(settings: Settings, processes: int) -> Decoder:
+def new_decoder(settings: ReadingSettings, processes: int) -> Decoder:
     return Decoder(
         processes,
         timeout_seconds=settings.render_timeout_seconds,

@@ -9,7 +9,16 @@ from pagemill_worker.profiles.profile import Profile
 
 def register_profiles(database: Database, profiles: Iterable[Profile]) -> None:
     models = (
-        RegisteredModel(p.name, p.description, p.weights, p.licence, p.takes_prompt, p.context_size)
+        RegisteredModel(
+            p.name,
+            p.description,
+            p.weights,
+            p.licence,
+            p.takes_prompt,
+            p.context_size,
+            p.reads_pages,
+            p.extracts,
+        )
         for p in profiles
     )
     register_models(database, models)

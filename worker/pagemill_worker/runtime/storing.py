@@ -27,7 +27,7 @@ class PageToStore:
 
 def cache_key(claim: PageClaim, profile_fingerprint: str) -> bytes:
     # Only clean pages are cached, and those a fallback model never sees.
-    options = claim.options.model_dump_json(exclude={"fallback_model", "exports"})
+    options = claim.options.model_dump_json(exclude={"fallback_model", "exports", "has_schema"})
     source, needs_places = claim.source, claim.options.needs_places
     parts = (source.digest, claim.number, claim.place, profile_fingerprint, options, needs_places)
     return hashlib.sha256(repr(parts).encode()).digest()

@@ -41,7 +41,7 @@ class Serving:
 @dataclass(frozen=True, slots=True)
 class GgufFiles:
     model: str
-    projector: str
+    projector: str | None
 
 
 def default_slots(profile: Profile, backend: str | None = None) -> int:
@@ -80,7 +80,8 @@ def llamacpp_command(profile: Profile, serving: Serving, weights: Gguf | GgufFil
 
 def _gguf_flags(weights: Gguf | GgufFiles) -> list[str]:
     if isinstance(weights, GgufFiles):
-        return ["--model", weights.model, "--mmproj", weights.projector]
+        projector = ["--mmproj", weights.projector] if weights.projector else []
+        return ["--model", weights.model, *projector]
     flags = ["--hf-repo", weights.repository]
     if weights.model_file:
         flags += ["--hf-file", weights.model_file]

@@ -79,6 +79,8 @@ def choose_backend(profile: Profile, backend: str | None) -> Backend:
             "and the `cpu` model go only with each other; other models run without a GPU on "
             "llamacpp or transformers."
         )
+    if backend == "transformers" and not profile.reads_pages:
+        raise SetupError(f"{profile.name} needs structured output: use vllm or llamacpp.")
     return cast(Backend, backend)
 
 
@@ -117,6 +119,8 @@ def _choose_gguf(profile: Profile, weights: str | None) -> Gguf | GgufFiles:
         projectors = [file for file in files if "mmproj" in file.name.lower()]
         models = [file for file in files if file not in projectors]
         model, projector = (known.model_file, known.projector_file) if known else (None, None)
+        if not profile.reads_pages:
+            return GgufFiles(_one_file(models, model, "model (*.gguf)", weights), None)
         return GgufFiles(
             _one_file(models, model, "model (*.gguf)", weights),
             _one_file(projectors, projector, "projector (*mmproj*)", weights),

@@ -8,6 +8,7 @@ import anyio
 from anyio import to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from pagemill_api.audit_trail import write_line
 from pagemill_api.body_schemas import BINARY, request_body
 from pagemill_api.context import RequestContext
 from pagemill_api.options import parse_options
@@ -55,7 +56,7 @@ def _request_body() -> dict[str, Any]:
 
 @router.post("", responses=problems(408, 413, 415), openapi_extra=_request_body())
 async def upload_file(context: RequestContext) -> File:
-    """Keep a document for `/v1/ocr` and `/v1/chat/completions`."""
+    """Keep a document for `/v1/jobs`, `/v1/ocr` and `/v1/chat/completions`."""
     settings, file_id = context.settings, new_id("file")
     writer = SourceWriter(
         context.storage, files.file_key(file_id), max_bytes=settings.max_document_bytes
@@ -63,7 +64,7 @@ async def upload_file(context: RequestContext) -> File:
 
     def record(form: Form) -> StoredFile:
         fields, source = parse_options(UploadFields, form.fields), writer.describe(form.filename)
-        lifetime = fields.lifetime(settings.retention_days)
+        lifetime = fields.lifetime(context.retention_days)
         writer.finish()
         return files.record_file(
             context.database,
@@ -82,7 +83,9 @@ async def upload_file(context: RequestContext) -> File:
         )
         if not form.has_file:
             raise InvalidOption("The form has no `file`.")
-        return File.of(await to_thread.run_sync(record, form))
+        stored = await to_thread.run_sync(record, form)
+        context.audit(200, file=stored.id)
+        return File.of(stored)
     finally:
         with anyio.CancelScope(shield=True):
             await to_thread.run_sync(writer.abandon)
@@ -139,7 +142,9 @@ def get_signed_url(
 def get_signed_file(request: Request, file_id: str, token: str) -> Response:
     """Where a signed URL leads. No key."""
     services = request.app.state.services
-    return _content(services.storage, signed_file(services, file_id, token))
+    file = signed_file(services, file_id, token)
+    write_line(request.scope, 200, file=file.id)
+    return _content(services.storage, file)
 
 
 def _content(storage: Storage, file: StoredFile) -> Response:

@@ -1,7 +1,9 @@
 """Mistral's POST /v1/ocr."""
 
+import json
 from datetime import timedelta
 from functools import partial
+from typing import Annotated
 
 from anyio import to_thread
 from fastapi import APIRouter, Response
@@ -12,19 +14,20 @@ from pagemill_api.context import Context
 from pagemill_api.options import JobOptions, parse_options
 from pagemill_api.problems import problems
 from pagemill_api.protocols import streamed_json
-from pagemill_api.protocols.conversion import Conversion, RequestConversion
+from pagemill_api.protocols.conversion import WARNED_FIELDS_HEADER, Conversion, RequestConversion
 from pagemill_api.protocols.documents import Document, Remote, document_at, document_in_file
 from pagemill_api.protocols.foreign_options import profile_named
 from pagemill_api.protocols.mistral.ocr_pages import OcrPage, PageShaper
 from pagemill_api.protocols.mistral.ocr_request import OcrRequest, PageLayout
 from pagemill_api.uploads.submission import submitting
-from pagemill_core.ledger.jobs.job_reads import list_jobs
-from pagemill_core.resources import Job
+from pagemill_core.ledger.jobs.job_reads import JobFilter, list_jobs
+from pagemill_core.resources import FieldFinding, FieldValue, Job
 
 router = APIRouter()
 
 # A job may succeed between a client's time-out and its next try.
 _RESEND_WINDOW = timedelta(minutes=5)
+_ONLY_WITH_A_SCHEMA = Field(exclude_if=lambda value: value is None, description="As in `/fields`.")
 
 
 class OcrUsage(BaseModel):
@@ -36,6 +39,9 @@ class OcrReply(BaseModel):
     pages: list[OcrPage]
     model: str
     usage_info: OcrUsage
+    document_annotation: str | None = Field(None, description="The filled schema, as JSON text.")
+    fields: Annotated[list[FieldValue] | None, _ONLY_WITH_A_SCHEMA] = None
+    findings: Annotated[list[FieldFinding] | None, _ONLY_WITH_A_SCHEMA] = None
 
 
 @router.post(
@@ -52,6 +58,10 @@ async def mistral_ocr(conversion: RequestConversion) -> Response:
     job = conversion.job
     usage = OcrUsage(pages_processed=job.page_counts.succeeded, doc_size_bytes=size)
     reply = OcrReply(pages=[], model=job.model, usage_info=usage).model_dump()
+    if job.extraction and (fields := await to_thread.run_sync(conversion.fields)):
+        reply |= fields.model_dump(mode="json")
+        reply["document_annotation"] = json.dumps(reply.pop("data"), ensure_ascii=False)
+        conversion.headers[WARNED_FIELDS_HEADER] = str(job.extraction.warned)
     reply["pages"] = streamed_json.HOLE
     return conversion.reply(streamed_json.filled(reply, streamed_json.array(pages)))
 
@@ -65,6 +75,7 @@ async def _start(asked: OcrRequest, conversion: Conversion) -> tuple[PageLayout,
         # Only then has every block a confidence of its own.
         **({"verify": "full"} if asked.confidence_scores_granularity in ("block", "word") else {}),
         **asked.checks(),
+        **asked.extraction(),
     }
     if url := asked.document.url:
         document = await document_at(context, url, asked.document.document_name)
@@ -80,10 +91,8 @@ async def _start(asked: OcrRequest, conversion: Conversion) -> tuple[PageLayout,
 
 
 async def _join_or_submit(context: Context, document: Document, options: JobOptions) -> str:
-    newest = partial(
-        list_jobs, status=None, reference=options.reference, batch=None, before=None, limit=1
-    )
-    found = await to_thread.run_sync(newest, context.database, context.tenant_id)
+    newest, which = partial(list_jobs, before=None, limit=1), JobFilter(reference=options.reference)
+    found = await to_thread.run_sync(newest, context.database, context.tenant_id, which)
     earlier = found[0].job if found else None
     if earlier and _answers_again(earlier, document, context):
         return earlier.id

@@ -4,8 +4,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
+from pagemill_api.options import ExtractionModel
 from pagemill_api.protocols.foreign_options import CheckOptions, ForeignOptions
 from pagemill_core.as_typed import Keyword, Url
+from pagemill_core.errors import InvalidOption
 from pagemill_core.page_ranges import Ranges, parse_ranges
 
 _Index = Annotated[int, Field(ge=0, lt=10**8)]
@@ -51,12 +53,20 @@ class PageLayout(ForeignOptions):
     confidence_scores_granularity: Keyword[Literal["page", "block", "word"]] | None = None
 
 
+class NamedSchema(ForeignOptions):
+    WITHOUT_EFFECT = frozenset({"name", "strict"})
+
+    definition: dict[str, Any] = Field(alias="schema")
+    description: str | None = None
+
+
+class AnnotationFormat(ForeignOptions):
+    type: Keyword[Literal["json_schema"]] = "json_schema"
+    json_schema: NamedSchema
+
+
 class OcrRequest(PageLayout, CheckOptions):
-    UNSUPPORTED: ClassVar[dict[str, list[Any]]] = {
-        "bbox_annotation_format": [],
-        "document_annotation_format": [],
-        "document_annotation_prompt": [""],
-    }
+    UNSUPPORTED: ClassVar[dict[str, list[Any]]] = {"bbox_annotation_format": []}
     WITHOUT_EFFECT = frozenset({"id"})
 
     model: Keyword[str] | None = Field(
@@ -68,6 +78,21 @@ class OcrRequest(PageLayout, CheckOptions):
         | Annotated[str, Field(max_length=20_000)]
         | None
     ) = Field(None, description="From 0.", examples=[[0, 1], "0,2-4"])
+    document_annotation_format: AnnotationFormat | None = None
+    document_annotation_prompt: str | None = Field(None, max_length=8000)
+    extraction_model: ExtractionModel = None
+
+    def extraction(self) -> dict[str, Any]:
+        """As a job's options. The prompt joins the schema's description, which the model sees."""
+        if not self.document_annotation_format:
+            if self.document_annotation_prompt:
+                raise InvalidOption("document_annotation_prompt: it needs its format beside it.")
+            return self.model_dump(include={"extraction_model"}, exclude_none=True)
+        named = self.document_annotation_format.json_schema
+        notes = named.definition.get("description"), named.description
+        about = "\n".join(map(str, filter(None, (*notes, self.document_annotation_prompt))))
+        schema = named.definition | ({"description": about} if about else {})
+        return {"schema": schema, "extraction_model": self.extraction_model}
 
     def layout(self) -> PageLayout:
         """Without the document, which may be large, and need not be kept during the wait."""

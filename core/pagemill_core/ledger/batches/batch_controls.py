@@ -13,16 +13,18 @@ from pagemill_core.ledger.jobs.retries import Retry
 from pagemill_core.ledger.jobs.withdrawals import withdraw
 from pagemill_core.ledger.schema.jobs import jobs
 from pagemill_core.ledger.webhooks.outbox import enqueue_webhook
+from pagemill_core.logs import audit
 from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.resources import JobStatus
 
 _CREATE = """-- Records a batch, unless its key is in use.
     INSERT INTO batches (public_id, tenant_id, model, options, priority, use_cache, page_selection,
         password, reference, metadata, webhook_url, output, idempotency_key, request_digest,
-        trace_parent, page_model, page_options, prefix, listing_cursor)
+        trace_parent, page_model, page_options, prefix, listing_cursor, fields_schema,
+        extraction_model)
     VALUES (:public_id, :tenant_id, :model, :options, :priority, :use_cache, :page_selection,
         :password, :reference, :metadata, :webhook_url, :output, :idempotency_key, :request_digest,
-        :trace_parent, :model, :options, :prefix, :at)
+        :trace_parent, :model, :options, :prefix, :at, :fields_schema, :extraction_model)
     ON CONFLICT (tenant_id, idempotency_key) DO NOTHING RETURNING id"""
 
 _ADD_INPUTS = """-- Makes inputs wait for their jobs, and counts them.
@@ -37,7 +39,7 @@ _ADD_INPUTS = """-- Makes inputs wait for their jobs, and counts them.
 _END = """-- Gives a batch its final status. One that was healed keeps its expiry.
     UPDATE batches SET status = :status, fence = fence + 1, due_at = NULL,
         finished_at = now(), error_code = :code, error_detail = :detail, expires_at =
-            coalesce(expires_at, now() + nullif(:retention_days, 0) * interval '1 day')
+            coalesce(expires_at, expiry(tenant_id, :retention_days))
     WHERE id = :id AND finished_at IS NULL RETURNING *"""
 
 _RETRY = """-- Begins the batch's next revision.
@@ -45,6 +47,7 @@ _RETRY = """-- Begins the batch's next revision.
         due_at = now(), retry_cursor = 0, finished_at = NULL, expires_at = NULL,
         error_code = NULL, error_detail = NULL, page_model = :model,
         page_options = :options, password = coalesce(:password, password),
+        extraction_model = coalesce(:extraction_model, extraction_model),
         setback = NULL, listing_failures = 0
     WHERE id = :id"""
 
@@ -131,7 +134,12 @@ def retry_batch(database: Database, batch_row: int, retry: Retry) -> None:
         if batch.status == "succeeded":
             raise InvalidState("Every job of the batch succeeded; nothing is left to retry.")
         session.rows(
-            _RETRY, id=batch_row, model=retry.model, options=retry.options, password=retry.password
+            _RETRY,
+            id=batch_row,
+            model=retry.model,
+            options=retry.options,
+            password=retry.password,
+            extraction_model=retry.extraction_model,
         )
         session.announce(Ticket(BATCH_QUEUE))
 
@@ -148,10 +156,11 @@ def delete_expired_batches(database: Database) -> None:
         if expired := session.row(
             "SELECT id FROM batches WHERE expires_at < now() LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED"
         ):
-            _mark_deleted(session, expired.id)
+            batch_id = _mark_deleted(session, expired.id)
+            audit(action="delete", by="retention", batch=batch_id)
 
 
-def _mark_deleted(session: Session, batch_row: int) -> None:
+def _mark_deleted(session: Session, batch_row: int) -> str:
     batch = session.one(
         """UPDATE batches SET is_deleted = true, fence = fence + 1, due_at = now(),
                               expires_at = NULL, idempotency_key = NULL
@@ -161,6 +170,7 @@ def _mark_deleted(session: Session, batch_row: int) -> None:
     session.rows("DELETE FROM webhooks WHERE batch_id = :id", id=batch_row)
     session.rows(MARK_DELETED.where(jobs.c.batch_id == batch_row))
     session.announce(JobChanged(batch.public_id, is_final=True))
+    return str(batch.public_id)
 
 
 def _lock(session: Session, batch_row: int) -> Row:

@@ -41,7 +41,9 @@ def _select_batches() -> Query:
     sums = sa.select(
         *(sa.func.coalesce(total, 0).cast(sa.Double).label(name) for name, total in totals.items())
     ).lateral()
-    query = sa.select(batches, sums, *readiness(batches)).join_from(batches, sums, sa.true())
+    query = sa.select(batches, sums, *readiness(batches, batches.c.page_model)).join_from(
+        batches, sums, sa.true()
+    )
     return query.where(~batches.c.is_deleted)
 
 
@@ -53,6 +55,7 @@ class StoredBatch:
     row: int
     batch: Batch
     options: dict[str, Any]
+    has_schema: bool
 
     @property
     def is_final(self) -> bool:
@@ -104,7 +107,7 @@ def _stored(row: Row) -> StoredBatch:
         job_counts=JobCounts(**counts("jobs", JobCounts.model_fields)),
         page_counts=PageCounts(**counts("pages", PageCounts.model_fields)),
     )
-    return StoredBatch(row.id, batch, row.options)
+    return StoredBatch(row.id, batch, row.options, row.fields_schema is not None)
 
 
 def _setback(row: Row) -> Reason | None:

@@ -31,11 +31,12 @@ _ADMIT = """-- Turns waiting inputs into jobs or skips, in their order.
     ), created AS (
         INSERT INTO jobs (public_id, tenant_id, batch_id, stage, last_event, filename,
             source_url, output, reference, metadata, priority, model, options,
-            page_model, page_options, use_cache, page_selection, password)
+            page_model, page_options, use_cache, page_selection, password, fields_schema,
+            extraction_model)
         SELECT job.public_id, b.tenant_id, b.id, 'fetch', 1, t.name, t.source_url,
             job.output, b.reference, b.metadata, b.priority, b.page_model,
             b.page_options, b.page_model, b.page_options, b.use_cache, b.page_selection,
-            b.password
+            b.password, b.fields_schema, b.extraction_model
         FROM unnest(CAST(:admitted AS bigint[]), CAST(:job_ids AS text[]),
                     CAST(:outputs AS text[])) AS job (input, public_id, output)
         JOIN taken t ON t.id = job.input JOIN batches b ON b.id = :id
@@ -66,7 +67,7 @@ _CLAIM = """-- Leases the batch that has been due longest, of a tenant that is n
     WHERE id = (SELECT id FROM batches WHERE due_at <= now()
                   AND tenant_id <> ALL(CAST(:busy AS bigint[]))
                 ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
-    RETURNING *"""
+    RETURNING *, (SELECT max_waiting_pages FROM tenants WHERE id = tenant_id)"""
 
 _TO_RETRY = """-- The next of a batch's jobs that did not succeed, and the pages that they lack.
     SELECT id, tenant_id, coalesce(pages_total - pages_succeeded, 0) AS pages
@@ -93,6 +94,9 @@ class BatchClaim:
     listing_failures: int
     retry_cursor: int | None
     retry: Retry = field(repr=False)
+    fields_schema: str | None = field(repr=False)
+    max_waiting_pages: int | None
+    """The tenant's own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +114,12 @@ def claim_batch(
     row = database.row(_CLAIM, lease=lease_seconds, busy=list(busy_tenants))
     if row is None:
         return None
-    retry = Retry(row.page_model, row.page_options, password=row.password)
+    retry = Retry(
+        row.page_model,
+        row.page_options,
+        password=row.password,
+        extraction_model=row.extraction_model,
+    )
     return as_record(BatchClaim, row, row=row.id, batch_id=row.public_id, retry=retry)
 
 

@@ -19,6 +19,8 @@ class RegisteredModel:
     licence: str
     takes_prompt: bool
     context_size: int
+    reads_pages: bool = True
+    extracts: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,11 +51,13 @@ def full_name(worker_id: str, host: str) -> str:
 def register_models(database: Database, models: Iterable[RegisteredModel]) -> None:
     for model in models:
         database.rows(
-            """INSERT INTO models (name, description, weights, licence, takes_prompt, context_size)
-               VALUES (:name, :description, :weights, :licence, :takes_prompt, :context_size)
+            """INSERT INTO models (name, description, weights, licence, takes_prompt, context_size,
+                                   reads_pages, extracts)
+               VALUES (:name, :description, :weights, :licence, :takes_prompt, :context_size,
+                       :reads_pages, :extracts)
                ON CONFLICT (name) DO UPDATE SET description = :description, weights = :weights,
-                   licence = :licence, takes_prompt = :takes_prompt,
-                   context_size = :context_size""",
+                   licence = :licence, takes_prompt = :takes_prompt, context_size = :context_size,
+                   reads_pages = :reads_pages, extracts = :extracts""",
             **asdict(model),
         )
 
@@ -110,7 +114,7 @@ def request_drain(database: Database, worker_ids: Iterable[str]) -> None:
 
 
 def model_loads(database: Database) -> Sequence[Row]:
-    """Each model with its workers and its unfinished pages."""
+    """Each model with its workers and its unfinished pages. An extraction counts as one."""
     return database.rows(
         """WITH fallen_back AS (
                SELECT job_id, min(model) AS model, min(fallback_since) AS since,
@@ -140,6 +144,10 @@ def model_loads(database: Database) -> Sequence[Row]:
                    WHERE stage = 'recognise' AND needs_model
                    UNION ALL
                    SELECT model, pending, running, since FROM fallen_back
+                   UNION ALL
+                   SELECT extraction_model, (lease_expires_at IS NULL)::int,
+                          (lease_expires_at IS NOT NULL)::int, stage_due_at
+                   FROM jobs WHERE stage = 'extract'
                ) AS parts GROUP BY page_model
            ) AS work ON work.page_model = m.name
            ORDER BY m.name"""

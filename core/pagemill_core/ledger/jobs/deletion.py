@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pagemill_core.broker.messages import JobChanged
 from pagemill_core.ledger.jobs.job_reads import IS_VISIBLE, no_such_job
 from pagemill_core.ledger.schema.jobs import jobs
+from pagemill_core.logs import audit
 from pagemill_core.postgres.database import Database
 from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.object_keys import job_folder
@@ -40,7 +41,10 @@ def delete_job(database: Database, job_row: int) -> None:
 def delete_expired_jobs(database: Database) -> None:
     expired = sa.select(jobs.c.id).where(jobs.c.expires_at < sa.func.now()).limit(1000)
     unlocked = expired.with_for_update(key_share=True, skip_locked=True)
-    database.rows(MARK_DELETED.where(jobs.c.id.in_(unlocked)))
+    for job in database.rows(
+        MARK_DELETED.where(jobs.c.id.in_(unlocked)).returning(jobs.c.public_id)
+    ):
+        audit(action="delete", by="retention", job=job.public_id)
 
 
 def purge_job(database: Database, storage: Storage, job_row: int, job_id: str) -> None:

@@ -36,6 +36,8 @@ class JobSpec:
     idempotency_key: str | None = None
     request_digest: bytes | None = None
     trace_parent: str | None = None
+    fields_schema: str | None = None
+    extraction_model: str | None = None
 
     def values(self) -> dict[str, Any]:
         return {column.name: getattr(self, column.name) for column in fields(self)}
@@ -56,11 +58,12 @@ _CREATE = """-- Records a job and its first event, unless its key is in use or i
         INSERT INTO jobs (public_id, tenant_id, model, options, priority, use_cache, page_selection,
             password, reference, metadata, webhook_url, output, idempotency_key, request_digest,
             trace_parent, filename, source_url, source_key, source_digest, source_bytes, media_type,
-            page_model, page_options, stage, last_event)
+            fields_schema, extraction_model, page_model, page_options, stage, last_event)
         SELECT :public_id, :tenant_id, :model, :options, :priority, :use_cache, :page_selection,
             :password, :reference, :metadata, :webhook_url, :output, :idempotency_key,
             :request_digest, :trace_parent, :filename, :source_url, :source_key, :source_digest,
-            :source_bytes, :media_type, :model, :options, :stage, 1
+            :source_bytes, :media_type, :fields_schema, :extraction_model, :model, :options,
+            :stage, 1
         WHERE coalesce(now() < :deadline, true)
         ON CONFLICT (tenant_id, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING
         RETURNING id
@@ -72,7 +75,7 @@ CANCEL_JOBS = """-- Ends those of the jobs that are unfinished. Their pages foll
     UPDATE jobs SET status = 'cancelled', stage = 'wind_down', stage_due_at = now(),
         fence = fence + 1, result_key = NULL, finished_at = now(), lease_expires_at = NULL,
         stage_failures = 0, last_event = last_event + 1, expires_at = CASE WHEN batch_id IS NULL
-            THEN coalesce(expires_at, now() + nullif(:retention_days, 0) * interval '1 day') END
+            THEN coalesce(expires_at, expiry(tenant_id, :retention_days)) END
     WHERE id = ANY(:ids) AND finished_at IS NULL RETURNING *, record_job_move(jobs)"""
 
 

@@ -2,21 +2,34 @@
 
 import json
 import math
+import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from pagemill_core.errors import NotFound
 from pagemill_core.export_names import export_names
+from pagemill_core.ledger.fleet.forecast import Place
 from pagemill_core.ledger.jobs.waiting_for import job_waiting_for, readiness
 from pagemill_core.ledger.listings import newest_first
 from pagemill_core.ledger.schema.batches import batches
 from pagemill_core.ledger.schema.jobs import HAS_LARGE_SOURCE, IS_WARNED, jobs
 from pagemill_core.ledger.schema.pages import pages
 from pagemill_core.postgres.database import Database, Row, Session
-from pagemill_core.resources import PRIORITIES, Export, Job, PageCounts, Reason, Usage
+from pagemill_core.resources import (
+    PRIORITIES,
+    Export,
+    Extraction,
+    Job,
+    PageCounts,
+    PageStatus,
+    Reason,
+    Usage,
+)
 from pagemill_core.storage.checked_reads import Checksum
 from pagemill_core.storage.sources import StoredSource
 
@@ -38,9 +51,13 @@ _KEPT = sa.select(
     pages.c.revision == jobs.c.revision,
     pages.c.retry_error_code.is_not(None),
 )
+_AWAITED_MODEL = sa.case(
+    (jobs.c.stage == sa.literal_column("'extract'"), jobs.c.extraction_model),
+    else_=jobs.c.page_model,
+)
 _JOBS = sa.select(
-    jobs,
-    *readiness(jobs),
+    *(column for column in jobs.c if column.name not in ("fields_schema", "methods")),
+    *readiness(jobs, _AWAITED_MODEL),
     sa.select(batches.c.public_id).where(batches.c.id == jobs.c.batch_id).label("batch"),
     # As a number: psycopg reads an interval only in the default IntervalStyle.
     sa.extract("epoch", sa.func.now() - jobs.c.revision_started_at).label("seconds_running"),
@@ -77,6 +94,10 @@ class StoredJob:
     is_healing: bool
     """It was final, until a lost object reopened it."""
     source: StoredSource | None
+    fields_key: str | None
+    place: Place | None
+    """While it has pages to be read by a model."""
+    sealed_password: bytes | None = field(repr=False)
 
     @property
     def is_final(self) -> bool:
@@ -95,35 +116,59 @@ def find_job(database: Database, tenant_id: int, job_id: str) -> StoredJob:
     return _stored_job(database.row(_BY_PUBLIC_ID, id=job_id, tenant=tenant_id))
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobFilter:
+    status: str | None = None
+    reference: str | None = None
+    batch: str | None = None
+    warned: bool | None = None
+    filename: str | None = None
+    """Any part of it, in any case."""
+    model: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+
 def list_jobs(
-    database: Database,
-    tenant_id: int,
-    *,
-    status: str | None,
-    reference: str | None,
-    batch: str | None,
-    before: int | None,
-    limit: int,
-    warned: bool | None = None,
+    database: Database, tenant_id: int, which: JobFilter, *, before: int | None, limit: int
 ) -> list[StoredJob]:
-    """Each choice of filters has its own statement, and its own index."""
-    scope = {"tenant_id": tenant_id, "reference": reference}
-    if batch:
+    """Each choice of the first four filters has its own statement, and its own index.
+
+    The others pass over the jobs that those leave.
+    """
+    scope = {"tenant_id": tenant_id, "reference": which.reference}
+    if which.batch:
         # A batch's jobs all have its tenant and its reference.
         batch_row = database.row(
             """SELECT id FROM batches WHERE public_id = :batch AND tenant_id = :tenant
                  AND reference IS NOT DISTINCT FROM coalesce(:reference, reference)""",
-            batch=batch,
+            batch=which.batch,
             tenant=tenant_id,
-            reference=reference,
+            reference=which.reference,
         )
         if batch_row is None:
             return []
         scope = {"batch_id": batch_row.id}
-    query = newest_first(_JOBS.where(IS_VISIBLE), jobs, before, **scope, status=status)
-    if warned is not None:
-        query = query.where(IS_WARNED if warned else ~IS_WARNED)
+    query = newest_first(_JOBS.where(IS_VISIBLE), jobs, before, **scope, status=which.status)
+    if which.warned is not None:
+        query = query.where(IS_WARNED if which.warned else ~IS_WARNED)
+    if which.filename:
+        name = sa.func.normalize(jobs.c.filename)
+        query = query.where(name.regexp_match(_in_any_case(which.filename)))
+    if which.model:
+        query = query.where(jobs.c.model == which.model)
+    if which.since:
+        query = query.where(jobs.c.created_at >= which.since)
+    if which.until:
+        query = query.where(jobs.c.created_at <= which.until)
     return [_stored_job(row) for row in database.rows(query.limit(limit))]
+
+
+def _in_any_case(text: str) -> str:
+    """A pattern. Postgres folds only ASCII in a database whose locale is C."""
+    letters = unicodedata.normalize("NFC", text)
+    cases = ({each, each.lower(), each.upper(), each.upper().lower()} for each in letters)
+    return "".join(f"(?:{'|'.join(map(re.escape, sorted(forms)))})" for forms in cases)
 
 
 def job_progress(database: Database, job_ids: Collection[str]) -> dict[str, Row]:
@@ -175,10 +220,43 @@ def _stored_job(row: Row | None) -> StoredJob:
         eta_seconds=None if waiting_for else _eta_seconds(row),
         page_counts=counts,
         exports=_exports(row),
+        extraction=_extraction(row),
     )
     is_healing = bool(row.healing_from) and not job.is_final
     source = StoredSource.from_row(row) if row.source_key else None
-    return StoredJob(row.id, job, row.options, StoredResult.from_row(row), is_healing, source)
+    return StoredJob(
+        *(row.id, job, row.options, StoredResult.from_row(row), is_healing, source),
+        fields_key=row.fields_key,
+        place=_place(row),
+        sealed_password=row.password,
+    )
+
+
+def _place(row: Row) -> Place | None:
+    if row.stage != "recognise" or not row.needs_model:
+        return None
+    left = row.pages_pending + row.pages_running
+    return Place(row.page_model, row.tenant_id, row.priority, row.id, row.pages_in_revision, left)
+
+
+def _extraction(row: Row) -> Extraction | None:
+    if row.extraction_model is None:
+        return None
+    error = Reason.model_validate(row.extraction_error) if row.extraction_error else None
+    status: PageStatus = "running" if row.stage == "extract" and row.lease_expires_at else "pending"
+    if error:
+        status = "cancelled" if error.code == "cancelled" else "failed"
+    elif row.fields_made_from and row.stage != "recognise":
+        status = "succeeded"
+    elif row.finished_at:
+        status = "cancelled"
+    return Extraction(
+        model=row.extraction_model,
+        status=status,
+        error=error,
+        attempts=row.extraction_attempts,
+        warned=row.fields_warned,
+    )
 
 
 def _exports(row: Row) -> list[Export]:
@@ -213,6 +291,6 @@ def error_of(row: Row) -> Reason | None:
 def _eta_seconds(row: Row) -> int | None:
     left = row.pages_pending + row.pages_running
     done = row.pages_in_revision - left
-    if row.status != "running" or done < 1:
+    if row.status != "running" or done < 1 or row.stage == "extract":
         return None
     return math.ceil(float(left * row.seconds_running / done))

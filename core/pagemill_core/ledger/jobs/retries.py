@@ -20,6 +20,8 @@ _REOPEN_JOB = """-- Begins the job's next revision. Only an unopened document ch
                        THEN options - 'prompt' ELSE options END,
         page_model = :model, page_options = :options, password = coalesce(:password, password),
         page_selection = coalesce(:selection, page_selection), pages_in_revision = :count,
+        extraction_model = coalesce(:extraction_model, extraction_model), extraction_error = NULL,
+        fields_made_from = CASE WHEN NOT :extracts_anew THEN fields_made_from END,
         healing_from = NULL, healings = 0, last_event = last_event + 1
     WHERE id = :id RETURNING *, record_job_move(jobs)"""
 
@@ -44,6 +46,7 @@ class Retry:
     pages: str | None = None
     password: bytes | None = None
     max_waiting_pages: int | None = None
+    extraction_model: str | None = None
 
 
 def retry_job(database: Database, job_row: int, retry: Retry) -> None:
@@ -76,7 +79,12 @@ def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
         numbers = _reopen_pages(session, job, retry)
         stage = "recognise" if numbers else "assemble"
     lacks_export = bool(job.pdf_export and job.pdf_export["error"])
-    if stage == "assemble" and job.status == "succeeded" and not lacks_export:
+    extracts_anew = bool(job.fields_schema) and bool(
+        job.extraction_error
+        or not job.fields_key
+        or retry.extraction_model not in (None, job.extraction_model)
+    )
+    if stage == "assemble" and job.status == "succeeded" and not (lacks_export or extracts_anew):
         raise InvalidState("Every page succeeded. To read some again, name them in `pages`.")
     move_job(
         session,
@@ -88,6 +96,8 @@ def reopen_job(session: Session, job_row: int, retry: Retry) -> None:
         password=retry.password if is_unopened else None,
         selection=retry.pages if is_unopened else None,
         count=len(numbers),
+        extraction_model=retry.extraction_model,
+        extracts_anew=extracts_anew,
     )
     reopening.record_page_changes(session, job_row, numbers, "retry")
     session.rows("DELETE FROM previews WHERE job_id = :id AND error_detail IS NOT NULL", id=job_row)

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import accumulate
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeVar
 
 from pagemill_core.broker.messages import NATIVE_QUEUE, Ticket, TopUp, stage_queue
 from pagemill_core.document.parts import Part
@@ -18,6 +18,19 @@ from pagemill_core.storage.checked_reads import Checksum
 from pagemill_core.storage.sources import StoredSource
 
 Stage = Literal["fetch", "split", "assemble", "wind_down", "purge"]
+
+
+class Lease(Protocol):
+    """On a job's stage."""
+
+    @property
+    def job_row(self) -> int: ...
+
+    @property
+    def fence(self) -> int: ...
+
+
+SomeLease = TypeVar("SomeLease", bound=Lease)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +58,9 @@ class StageClaim:
     """From an earlier revision."""
     healing_from: JobStatus | None
     """How the job had ended, if a lost object has reopened it."""
+    schema: str | None = field(repr=False)
+    max_waiting_pages: int | None
+    """The tenant's own."""
 
 
 _CLAIM = """-- Leases the first job that is due for a stage; of an absent tenant, if there is one.
@@ -66,7 +82,8 @@ _CLAIM = """-- Leases the first job that is due for a stage; of an absent tenant
         source_url AS sealed_url, password AS sealed_password, page_selection, output,
         coalesce(pages_total, 0) AS pages_total, pages_succeeded, trace_parent, healing_from,
         webhook_url IS NOT NULL AS has_webhook, result_key, result_checksums, filename,
-        options->>'exports' AS exports"""
+        options->>'exports' AS exports, fields_schema AS schema,
+        (SELECT max_waiting_pages FROM tenants WHERE id = tenant_id)"""
 
 _FETCHED = """-- Records the document of a job that the claim still holds.
     UPDATE jobs SET stage = 'split', stage_due_at = now(), stage_failures = 0,
@@ -101,7 +118,7 @@ _CONCLUDE = """-- Gives its final status to a job that the claim still holds.
         healing_from = NULL, setback = NULL, error_code = :code,
         error_detail = :detail, finished_at = now(), lease_expires_at = NULL, stage_failures = 0,
         last_event = last_event + 1, expires_at = CASE WHEN batch_id IS NULL
-            THEN coalesce(expires_at, now() + nullif(:retention_days, 0) * interval '1 day') END
+            THEN coalesce(expires_at, expiry(tenant_id, :retention_days)) END
     WHERE id = :id AND fence = :fence AND lease_expires_at IS NOT NULL AND finished_at IS NULL
     RETURNING id, public_id, tenant_id, status, revision, stage, finished_at, webhook_url,
               trace_parent, record_job_move(jobs)"""
@@ -207,7 +224,7 @@ def conclude(
     return row is not None
 
 
-def postpone(database: Database, claim: StageClaim, *, delay: float, is_failure: bool) -> None:
+def postpone(database: Database, claim: Lease, *, delay: float, is_failure: bool) -> None:
     database.rows(
         """UPDATE jobs SET lease_expires_at = NULL, stage_failures = stage_failures + :failures,
                            stage_due_at = now() + make_interval(secs => :delay)
@@ -220,8 +237,8 @@ def postpone(database: Database, claim: StageClaim, *, delay: float, is_failure:
 
 
 def renew(
-    database: Database, claims: Collection[StageClaim], lease_seconds: float
-) -> list[StageClaim]:
+    database: Database, claims: Collection[SomeLease], lease_seconds: float
+) -> list[SomeLease]:
     """Returns the claims that still hold."""
     ids, fences = [claim.job_row for claim in claims], [claim.fence for claim in claims]
     held = set(map(tuple, database.rows(_RENEW, ids=ids, fences=fences, lease=lease_seconds)))

@@ -30,17 +30,17 @@ def record_setback(database: Database, job_row: int, reason: Reason, *, delay: f
     )
 
 
-def readiness(work: sa.Table) -> list[sa.Label[Any]]:
+def readiness(work: sa.Table, model: sa.ColumnElement[str]) -> list[sa.Label[Any]]:
     """For `jobs` or `batches`. The functions below take a row that has these columns."""
     now = sa.func.now()
     is_ready = sa.select(sa.func.bool_or(workers.c.state == "ready")).where(
-        workers.c.model == work.c.page_model,
+        workers.c.model == model,
         work.c.finished_at.is_(None),
         workers.c.state != "draining",
         sa.func.is_live(workers.c.last_seen_at),
     )
     fault = sa.select(sa.func.min(servers.c.fault)).where(
-        servers.c.model == work.c.page_model,
+        servers.c.model == model,
         work.c.finished_at.is_(None),
         servers.c.quarantined_at.is_not(None),
         sa.func.is_live(servers.c.last_seen_at),
@@ -49,6 +49,7 @@ def readiness(work: sa.Table) -> list[sa.Label[Any]]:
     standing = deployment.c.bucket_standing
     is_shut = sa.or_(standing == "copy", standing == "promoted", deployment.c.disk_full_until > now)
     return [
+        model.label("awaited_model"),
         is_ready.label("is_ready"),
         fault.label("server_fault"),
         sa.select(is_swept).label("has_coordinator"),
@@ -60,6 +61,8 @@ def job_waiting_for(row: Row) -> Reason | None:
     if shut := storage_shut(row):
         return shut
     setback = Reason.model_validate(row.setback) if row.is_set_back else None
+    if row.stage == "extract":
+        return (None if row.lease_expires_at else no_worker(row)) or no_coordinator(row) or setback
     may_need_no_model = row.stage == "split" and not has_page_images(row.media_type or PDF)
     if row.stage == "assemble" or may_need_no_model or not row.needs_model:
         return no_coordinator(row) or setback
@@ -93,16 +96,16 @@ def no_worker(row: Row) -> Reason | None:
     if row.is_ready is None:
         if row.pages_running and not row.pages_pending:
             return None
-        return Reason(code="no_worker", detail=f"No worker serves the model {row.page_model}.")
+        return Reason(code="no_worker", detail=f"No worker serves the model {row.awaited_model}.")
     if row.server_fault:
         return Reason(
             code="quarantined",
-            detail=f"The model server for {row.page_model} is quarantined, because it "
+            detail=f"The model server for {row.awaited_model} is quarantined, because it "
             f"{_FAULTS.get(row.server_fault, 'is unwell')}. Pages go on once it reads a test page "
             "rightly. The operator should run `pagemill doctor`.",
         )
     return Reason(
         code="worker_not_ready",
-        detail=f"The workers for {row.page_model} are waiting for the model to load, "
+        detail=f"The workers for {row.awaited_model} are waiting for the model to load, "
         "or for their model server or storage to come back.",
     )

@@ -2,11 +2,13 @@
 
 from datetime import timedelta
 
-from pagemill_core.errors import StorageFailed
+from pagemill_core.errors import ExtractionFailed, StorageFailed
+from pagemill_core.ledger.jobs import extractions
 from pagemill_core.ledger.jobs.healing import HEALING_CANCELLED
 from pagemill_core.ledger.pages.page_moves import move_all_pages
 from pagemill_core.ledger.pages.winding_down import CANCELLED
 from pagemill_core.postgres.database import Database
+from pagemill_core.resources import Reason
 
 # Ample for a fleet that scales from zero.
 WAIT_FOR_WORKER = timedelta(hours=1)
@@ -33,9 +35,20 @@ _PUT_BACK = """-- Gives some unread pages the reading that they had before a ret
           AND (SELECT finished_at IS NULL AND revision > 1 FROM jobs WHERE id = :job)
         ORDER BY number LIMIT 2000 FOR NO KEY UPDATE), 'cancelled', :code, :detail)"""
 
+_HOPELESS_EXTRACTIONS = """-- Those of healings that were cancelled, or have waited too long.
+    SELECT id, extraction_model, is_healing_cancelled FROM jobs
+    WHERE stage = 'extract' AND healing_from IS NOT NULL AND (is_healing_cancelled
+        OR stage_due_at < now() - :wait AND (SELECT steady_since < now() - :wait FROM deployment)
+        AND NOT EXISTS (SELECT FROM workers WHERE model = extraction_model
+                          AND is_live(last_seen_at))
+    ) LIMIT 100"""
+
 
 def withdraw(database: Database, job_row: int) -> bool:
     """The first step of a cancel. True if it leaves nothing to cancel."""
+    again = "SELECT 1 FROM jobs WHERE id = :id AND stage = 'extract' AND revision > 1"
+    if database.row(again, id=job_row):
+        return extractions.give_up(database, job_row, extractions.CANCELLED)
     return _cancel_healing(database, job_row) or _withdraw_retry(database, job_row)
 
 
@@ -55,6 +68,11 @@ def end_unserved_healings(database: Database) -> None:
         _fail_lost_pages(database, job.id, job.revision, detail)
         # Pages that another model read get a wait of their own.
         database.rows("UPDATE jobs SET unserved_since = NULL WHERE id = :id", id=job.id)
+    for job in database.rows(_HOPELESS_EXTRACTIONS, wait=WAIT_FOR_WORKER):
+        detail = f"Storage lost the fields, and no worker for {job.extraction_model} came. Retry."
+        unserved = Reason(code=ExtractionFailed.code, detail=detail)
+        why = extractions.CANCELLED if job.is_healing_cancelled else unserved
+        extractions.give_up(database, job.id, why)
 
 
 def _cancel_healing(database: Database, job_row: int) -> bool:

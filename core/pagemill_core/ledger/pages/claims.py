@@ -2,7 +2,8 @@
 
 A worker visits the tenants in rotation. On one lap it takes each tenant's oldest page and on the
 next a page of its smallest job, priority first both times. So an invoice overtakes a book, and
-the book still gets half of its tenant's turns.
+the book still gets half of its tenant's turns. A tenant at its limit on running pages misses its
+turn, at the cost of one statement however many pages it has waiting.
 
 A page that has just gone badly on a server is left to the others. That server takes it only when
 it would otherwise stand idle while they are all busy.
@@ -16,7 +17,7 @@ from psycopg.errors import UniqueViolation
 from pagemill_core.broker.messages import Ticket, page_queue
 from pagemill_core.document.parts import Place
 from pagemill_core.ledger.fleet.servers import Server
-from pagemill_core.ledger.pages.page_moves import move_pages
+from pagemill_core.ledger.pages.page_moves import announce_move
 from pagemill_core.ledger.pages.rereading import Rereading, fallback_options
 from pagemill_core.ledger.pages.winding_down import cancel_some_pages
 from pagemill_core.page_options import PageOptions
@@ -46,6 +47,8 @@ class PageClaim:
     """The sidecar on which its last attempt went badly."""
     rereading: Rereading | None
     place: Place
+    is_limited: bool
+    """Its tenant has a limit on running pages."""
 
 
 ROTATIONS = 3
@@ -58,28 +61,28 @@ _CLAIM = """-- Takes a page of the tenant that follows `after` on this lap, or b
         SELECT count(*) > 0 AS has_suspect, coalesce(bool_or(strikes > 0), false) AS on_trial
         FROM pages WHERE sidecar = :sidecar AND status = 'running' AND interruptions >= 2
     ), oldest AS (
-        SELECT job_id, number FROM pages
+        SELECT job_id, number, tenant_id FROM pages
         WHERE :lap = 0 AND tenant_id > :after
           AND model = :model AND status = 'pending' AND retry_at IS NULL AND number > 0
           AND NOT is_native AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
           AND (failed_on = :sidecar AND avoid_until > now()) IS NOT TRUE
         ORDER BY tenant_id, priority, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ), smallest AS (
-        SELECT job_id, number FROM pages
+        SELECT job_id, number, tenant_id FROM pages
         WHERE tenant_id > CASE WHEN :lap = 1 THEN :after ELSE 0 END
           AND model = :model AND status = 'pending' AND retry_at IS NULL AND job_size > 0
           AND NOT is_native AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
           AND (failed_on = :sidecar AND avoid_until > now()) IS NOT TRUE
         ORDER BY tenant_id, priority, job_size, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ), oldest_of_next_lap AS (
-        SELECT job_id, number FROM pages
+        SELECT job_id, number, tenant_id FROM pages
         WHERE :lap = 1
           AND model = :model AND status = 'pending' AND retry_at IS NULL AND number > 0
           AND NOT is_native AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
           AND (failed_on = :sidecar AND avoid_until > now()) IS NOT TRUE
         ORDER BY tenant_id, priority, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ), avoided AS (
-        SELECT job_id, number FROM pages p
+        SELECT job_id, number, tenant_id FROM pages p
         WHERE model = :model AND status = 'pending' AND retry_at IS NULL AND number > 0
           AND NOT is_native AND NOT (interruptions >= 2 AND (SELECT has_suspect FROM here))
           AND failed_on = :sidecar AND NOT EXISTS (
@@ -87,17 +90,19 @@ _CLAIM = """-- Takes a page of the tenant that follows `after` on this lap, or b
                 AND state = 'ready' AND is_live(last_seen_at)
                 AND (in_flight < slots OR p.rereading->>'step' = 'elsewhere') OFFSET 0)
         ORDER BY tenant_id, priority, job_id, number LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+    ), chosen AS MATERIALIZED (
+        SELECT * FROM (TABLE oldest UNION ALL TABLE smallest UNION ALL TABLE oldest_of_next_lap
+                       UNION ALL TABLE avoided)
+        AS laps WHERE NOT (SELECT on_trial FROM here) AND NOT EXISTS (
+            -- The worker may not have heard of it yet.
+            SELECT FROM servers WHERE (model, sidecar) = (:model, :sidecar)
+              AND quarantined_at IS NOT NULL)
+        LIMIT 1
     ), moved AS (
         UPDATE pages p SET status = 'running', fence = fence + 1, worker = :worker,
             sidecar = :sidecar, lease_expires_at = now() + make_interval(secs => :lease)
         WHERE (job_id, number) = (
-            SELECT * FROM (TABLE oldest UNION ALL TABLE smallest UNION ALL TABLE oldest_of_next_lap
-                           UNION ALL TABLE avoided)
-            AS laps WHERE NOT (SELECT on_trial FROM here) AND NOT EXISTS (
-                -- The worker may not have heard of it yet.
-                SELECT FROM servers WHERE (model, sidecar) = (:model, :sidecar)
-                  AND quarantined_at IS NOT NULL)
-            LIMIT 1)
+            SELECT job_id, number FROM chosen WHERE may_run_another(tenant_id))
         RETURNING p
     )"""
 
@@ -108,9 +113,14 @@ CLAIMED = """
            j.use_cache AND (p).revision = 1 AS may_use_cache, j.id AS job_row, j.public_id,
            j.tenant_id, j.status, j.stage, j.revision, j.source_key, j.source_digest,
            j.source_bytes, j.media_type, j.password AS sealed_password, j.page_options,
-           j.trace_parent
+           j.trace_parent,
+           (SELECT max_running_pages IS NOT NULL FROM tenants WHERE id = j.tenant_id) AS is_limited
     FROM moved, record_page_moves(ARRAY(TABLE moved), 'pending') AS j"""
 """How a claim ends, after its pages have `moved`."""
+
+_TURN = f"""{_CLAIM}
+    SELECT claimed.*, chosen.tenant_id AS turn_of FROM chosen LEFT JOIN ({CLAIMED}) claimed ON true
+"""
 
 
 @dataclass(slots=True)
@@ -167,16 +177,24 @@ class Claimant:
         return company is None
 
     def _take_turn(self, session: Session, rotation: _Rotation) -> Row | None:
+        passed_over: set[int] = set()
+        while turn := self._try_turn(session, rotation):
+            rotation.move_to(turn.turn_of)
+            if turn.public_id:
+                announce_move(session, [turn])
+                return turn
+            if turn.turn_of in passed_over:
+                break
+            passed_over.add(turn.turn_of)
+        return None
+
+    def _try_turn(self, session: Session, rotation: _Rotation) -> Row | None:
         values = {"lap": rotation.lap, "after": rotation.last_tenant, **self._values}
         try:
-            moved = move_pages(session, _CLAIM + CLAIMED, **values)
+            return session.row(_TURN, **values)
         except UniqueViolation:
             # Another claim gave the sidecar a suspect in the same instant; now we can see it.
-            moved = move_pages(session, _CLAIM + CLAIMED, **values)
-        if not moved:
-            return None
-        rotation.move_to(moved[0].tenant_id)
-        return moved[0]
+            return session.row(_TURN, **values)
 
 
 def page_claim(row: Row, server: Server) -> PageClaim:

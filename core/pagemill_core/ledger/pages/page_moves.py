@@ -9,12 +9,15 @@ from pagemill_core.postgres.database import Database, Row, Session
 
 def move_pages(session: Session, statement: str, /, **values: Any) -> Sequence[Row]:
     """The statement returns the job's `public_id` and `stage`, or no row if no page moved."""
-    moved = session.rows(statement, **values)
-    if moved:
-        session.announce(JobChanged(moved[0].public_id, is_final=False))
-        if moved[-1].stage == "assemble":
-            session.announce(Ticket(stage_queue("assemble")))
+    if moved := session.rows(statement, **values):
+        announce_move(session, moved)
     return moved
+
+
+def announce_move(session: Session, moved: Sequence[Row]) -> None:
+    session.announce(JobChanged(moved[0].public_id, is_final=False))
+    if moved[-1].stage == "assemble":
+        session.announce(Ticket(stage_queue("assemble")))
 
 
 def move_all_pages(database: Database, statement: str, /, **values: Any) -> bool:

@@ -303,7 +303,7 @@ def _move(
     wake: bool = False,
 ) -> bool:
     moved = move_pages(session, statement, **values)
-    # Claims come back empty while a suspect runs, so its end must start them again.
-    if moved and (wake or claim.is_suspect):
+    # Claims come back empty while a suspect runs or a tenant is full, so this starts them again.
+    if moved and (wake or claim.is_suspect or claim.is_limited):
         session.announce(Ticket(page_queue(claim.server.model)))
     return bool(moved)

@@ -48,6 +48,8 @@ batches = sa.Table(
     # Why the last step could not go on, as a Reason.
     Column("setback", JSONB),
     counter("listing_failures"),
+    Column("fields_schema", Text),
+    Column("extraction_model", Text),
     sa.UniqueConstraint("public_id"),
     sa.UniqueConstraint("tenant_id", "idempotency_key"),
     *checks(

@@ -45,6 +45,8 @@ models = sa.Table(
     required("licence", Text),
     required("takes_prompt", Boolean),
     required("context_size", Integer),
+    required("reads_pages", Boolean, "true"),
+    required("extracts", Boolean, "false"),
 )
 
 workers = sa.Table(

@@ -50,6 +50,8 @@ def job_settings() -> list[Column[Any]]:
     ]
 
 
+_IS_WARNED = "pages_warned > 0 OR fields_warned > 0"
+
 jobs = sa.Table(
     "jobs",
     metadata,
@@ -59,7 +61,7 @@ jobs = sa.Table(
     Column("batch_id", BigInteger, sa.ForeignKey("batches.id")),
     required("status", Text, "'queued'"),
     required("revision", Integer, "1"),
-    # What the job needs next. Every stage but `recognise` is leased by a coordinator.
+    # What the job needs next. A worker leases `extract`, and a coordinator all but `recognise`.
     Column("stage", Text),
     moment_now("stage_due_at"),
     counter("stage_failures"),
@@ -105,13 +107,26 @@ jobs = sa.Table(
     required("needs_model", Boolean, "true"),
     # The `error` and the `findings` of the searchable PDF that lies beside the result.
     Column("pdf_export", JSONB),
+    # The option `schema`. As text, because the order of its properties counts.
+    Column("fields_schema", Text),
+    Column("extraction_model", Text),
+    counter("extraction_attempts"),
+    Column("extraction_error", JSONB),
+    Column("fields_key", Text),
+    # A digest of the pages on which the latest extraction ended, well or badly.
+    Column("fields_made_from", Text),
+    counter("fields_warned"),
+    # Of a final job: `pages_by_method`, from a trigger.
+    Column("methods", JSONB),
     sa.UniqueConstraint("public_id"),
     *checks(
         **STATUS_CHECKS,
-        stage_is_known="stage IN ('fetch', 'split', 'recognise', 'assemble', 'wind_down', 'purge')",
+        stage_is_known=(
+            "stage IN ('fetch', 'split', 'recognise', 'extract', 'assemble', 'wind_down', 'purge')"
+        ),
         unfinished_has_stage=(
             "(finished_at IS NULL) = "
-            "coalesce(stage IN ('fetch', 'split', 'recognise', 'assemble'), false)"
+            "coalesce(stage IN ('fetch', 'split', 'recognise', 'extract', 'assemble'), false)"
         ),
         lease_has_stage="lease_expires_at IS NULL OR coalesce(stage <> 'recognise', false)",
         # Jobs of a few pages that were stored at schema 0002 have none, and are read from pages.
@@ -152,13 +167,14 @@ jobs = sa.Table(
         where="idempotency_key IS NOT NULL",
         unique=True,
     ),
-    partial_index("jobs_warned", "tenant_id", "id", where="pages_warned > 0"),
-    partial_index("jobs_warned_by_status", "tenant_id", "status", "id", where="pages_warned > 0"),
-    partial_index(
-        "jobs_warned_by_reference", "tenant_id", "reference", "id", where="pages_warned > 0"
-    ),
-    partial_index("jobs_warned_of_batch", "batch_id", "id", where="pages_warned > 0"),
+    partial_index("jobs_warned", "tenant_id", "id", where=_IS_WARNED),
+    partial_index("jobs_warned_by_status", "tenant_id", "status", "id", where=_IS_WARNED),
+    partial_index("jobs_warned_by_reference", "tenant_id", "reference", "id", where=_IS_WARNED),
+    partial_index("jobs_warned_of_batch", "batch_id", "id", where=_IS_WARNED),
     partial_index("jobs_by_stage", "stage", "priority", "stage_due_at", where="stage IS NOT NULL"),
+    partial_index(
+        "jobs_to_extract", "extraction_model", "priority", "stage_due_at", where="stage = 'extract'"
+    ),
     partial_index("jobs_unfinished", "tenant_id", "batch_id", where="finished_at IS NULL"),
     partial_index("jobs_leased", "id", where="lease_expires_at IS NOT NULL"),
     partial_index("jobs_by_expiry", "expires_at", where="expires_at IS NOT NULL"),
@@ -168,7 +184,7 @@ jobs = sa.Table(
 # A partial index serves only a statement that spells its condition out, with no parameter.
 HAS_LARGE_SOURCE = jobs.c.source_bytes > sa.literal(LARGE_SOURCE_BYTES, literal_execute=True)
 sa.Index("jobs_by_large_source", jobs.c.source_digest, postgresql_where=HAS_LARGE_SOURCE)
-IS_WARNED = jobs.c.pages_warned > sa.literal(0, literal_execute=True)
+IS_WARNED = sa.literal_column(f"({_IS_WARNED})", Boolean)
 
 events = sa.Table(
     "events",

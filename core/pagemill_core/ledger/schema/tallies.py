@@ -1,6 +1,6 @@
 """Running sums over final jobs, so that usage and a batch's counts cost the same at any size.
 
-The triggers of migration 0003 write them, so no transition can leave them out. A trigger appends a
+The migrations' triggers write them, so no transition can leave them out. A trigger appends a
 row with the difference, which locks nothing. The sweeper folds those rows into one for each key.
 """
 
@@ -29,6 +29,7 @@ usage_tallies = sa.Table(
     counter("pages_succeeded", BigInteger),
     counter("pages_failed", BigInteger),
     *usage_counters(),
+    required("method", Text, "'model'"),
     sa.Index("usage_tallies_of_tenant", "tenant_id", "day", "model"),
     partial_index("usage_tallies_unfolded", "id", where="NOT is_folded"),
 )

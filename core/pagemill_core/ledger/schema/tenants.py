@@ -1,7 +1,8 @@
 """Tenants and what belongs to them alone."""
 
 import sqlalchemy as sa
-from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, Text
+from sqlalchemy.dialects.postgresql import JSONB
 
 from pagemill_core.ledger.schema.columns import (
     counter,
@@ -23,6 +24,10 @@ tenants = sa.Table(
     Column("previous_webhook_secret", LargeBinary),
     moment("secret_rotated_at"),
     moment_now("created_at"),
+    # Null leaves these to the deployment's settings.
+    Column("max_waiting_pages", Integer),
+    Column("max_running_pages", Integer),
+    Column("retention_days", Double),
     sa.UniqueConstraint("name"),
 )
 
@@ -35,7 +40,29 @@ api_keys = sa.Table(
     required("hint", Text),
     moment_now("created_at"),
     moment("revoked_at"),
+    Column("name", Text),
+    required("scope", Text, "'all'"),
+    moment("expires_at"),
     sa.UniqueConstraint("digest"),
+)
+
+upload_tokens = sa.Table(
+    "upload_tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key_id", Text, sa.ForeignKey("api_keys.id", ondelete="CASCADE"), nullable=False),
+    required("digest", LargeBinary),
+    # Sealed, as they may hold a password or a webhook's URL.
+    required("options", LargeBinary),
+    Column("max_bytes", BigInteger),
+    required("expires_at", sa.DateTime(timezone=True)),
+    Column("job", Text),
+    sa.UniqueConstraint("digest"),
+    sa.Index("upload_tokens_by_expiry", "expires_at"),
+)
+
+operator_actions = sa.Table(
+    "operator_actions", metadata, row_id(), moment_now("at"), required("facts", JSONB)
 )
 
 grants = sa.Table(

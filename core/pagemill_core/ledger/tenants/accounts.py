@@ -1,4 +1,4 @@
-"""Tenants, their webhook secrets and the S3 prefixes that the operator granted them."""
+"""Tenants, with their limits, their webhook secrets and their grants of S3 prefixes."""
 
 import base64
 import re
@@ -6,7 +6,8 @@ import secrets
 from collections.abc import Sequence
 
 from pagemill_core.errors import InvalidOption, NotFound, UrlNotAllowed
-from pagemill_core.ledger.schema.tenants import grants
+from pagemill_core.ledger.schema.tenants import grants, tenants
+from pagemill_core.ledger.tenants.operator_actions import record_action
 from pagemill_core.postgres.database import Database, Row
 from pagemill_core.storage.s3_urls import S3Url
 from pagemill_core.vault import Vault
@@ -28,12 +29,20 @@ def find_tenant(database: Database, name: str) -> int:
 
 def list_tenants(database: Database) -> Sequence[Row]:
     return database.rows(
-        """SELECT name, created_at,
+        """SELECT name, created_at, max_waiting_pages, max_running_pages, retention_days,
                   ARRAY(SELECT prefix FROM grants WHERE tenant_id = t.id ORDER BY 1) AS reads,
                   ARRAY(SELECT prefix FROM grants WHERE tenant_id = t.id AND writable ORDER BY 1)
                       AS writes
            FROM tenants t ORDER BY name"""
     )
+
+
+def set_limits(database: Database, tenant_name: str, **limits: float | None) -> None:
+    """By their columns. None gives one back to the deployment's setting."""
+    change = tenants.update().filter_by(id=find_tenant(database, tenant_name)).values(limits)
+    with database.transaction() as session:
+        session.rows(change)
+        record_action(session, "set_tenant", tenant=tenant_name, **limits)
 
 
 def webhook_secrets(database: Database, vault: Vault, tenant_id: int) -> list[str]:
@@ -65,20 +74,26 @@ def rotate_webhook_secret(database: Database, vault: Vault, tenant_id: int) -> s
 
 
 def grant(database: Database, tenant_name: str, prefix: S3Url, *, writable: bool) -> None:
-    database.rows(
-        """INSERT INTO grants (tenant_id, prefix, writable) VALUES (:tenant, :prefix, :writable)
-           ON CONFLICT (tenant_id, prefix) DO UPDATE SET writable = excluded.writable""",
-        tenant=find_tenant(database, tenant_name),
-        prefix=str(prefix.as_folder()),
-        writable=writable,
-    )
+    tenant_id, folder = find_tenant(database, tenant_name), str(prefix.as_folder())
+    with database.transaction() as session:
+        session.rows(
+            """INSERT INTO grants (tenant_id, prefix, writable) VALUES (:tenant, :prefix, :writable)
+               ON CONFLICT (tenant_id, prefix) DO UPDATE SET writable = excluded.writable""",
+            tenant=tenant_id,
+            prefix=folder,
+            writable=writable,
+        )
+        record_action(session, "grant", tenant=tenant_name, prefix=folder, write=writable)
 
 
 def ungrant(database: Database, tenant_name: str, prefix: S3Url, *, only_write: bool) -> None:
     change = grants.update().values(writable=False) if only_write else grants.delete()
-    which = {"tenant_id": find_tenant(database, tenant_name), "prefix": str(prefix.as_folder())}
-    if not database.row(change.filter_by(**which).returning(grants.c.prefix)):
-        raise NotFound(f"{tenant_name} has no grant for {prefix}. See `pagemill tenants list`.")
+    tenant_id, folder = find_tenant(database, tenant_name), str(prefix.as_folder())
+    with database.transaction() as session:
+        which = change.filter_by(tenant_id=tenant_id, prefix=folder)
+        if not session.row(which.returning(grants.c.prefix)):
+            raise NotFound(f"{tenant_name} has no grant for {prefix}. See `pagemill tenants list`.")
+        record_action(session, "ungrant", tenant=tenant_name, prefix=folder, write=only_write)
 
 
 def require_grant(

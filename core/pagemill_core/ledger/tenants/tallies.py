@@ -2,16 +2,16 @@
 
 from pagemill_core.postgres.database import Database
 
-_FOLD_USAGE = """-- Leaves one row for each tenant, day and model.
+_FOLD_USAGE = """-- Leaves one row for each tenant, day, model and method.
     WITH taken AS (
         DELETE FROM usage_tallies WHERE (tenant_id, day, model) IN (
             SELECT tenant_id, day, model FROM usage_tallies WHERE NOT is_folded) RETURNING *
     )
-    INSERT INTO usage_tallies (tenant_id, day, model, is_folded, jobs, pages_succeeded,
+    INSERT INTO usage_tallies (tenant_id, day, model, method, is_folded, jobs, pages_succeeded,
         pages_failed, prompt_tokens, completion_tokens, inference_seconds)
-    SELECT tenant_id, day, model, true, sum(jobs), sum(pages_succeeded), sum(pages_failed),
+    SELECT tenant_id, day, model, method, true, sum(jobs), sum(pages_succeeded), sum(pages_failed),
         sum(prompt_tokens), sum(completion_tokens), sum(inference_seconds)
-    FROM taken GROUP BY tenant_id, day, model"""
+    FROM taken GROUP BY tenant_id, day, model, method"""
 
 _FOLD_BATCHES = """-- Leaves one row for each batch and status that has jobs.
     WITH taken AS (

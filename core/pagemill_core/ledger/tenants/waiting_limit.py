@@ -59,8 +59,9 @@ _TENANTS_HELD = """-- Drops spent reservations, and returns the tenants that hav
             WHERE (SELECT stage FROM jobs WHERE id = job_id) IS DISTINCT FROM 'split'
             FOR UPDATE SKIP LOCKED)
     )
-    SELECT DISTINCT (SELECT tenant_id FROM jobs WHERE id = job_id) AS id
-    FROM page_reservations WHERE is_held"""
+    SELECT id, max_waiting_pages FROM tenants WHERE id IN (
+        SELECT (SELECT tenant_id FROM jobs WHERE id = job_id) FROM page_reservations WHERE is_held)
+"""
 
 
 def held_back(what: str) -> Reason:
@@ -136,10 +137,13 @@ def take_room(session: Session, job: Row, pages: int, *, limit: int, is_in_batch
 
 
 def release_held_jobs(database: Database, *, limit: int) -> None:
-    """Reserves the pages of the held jobs that now fit, and makes their splits due."""
+    """Reserves the pages of the held jobs that now fit, and makes their splits due.
+
+    `limit` is for the tenants that have none of their own.
+    """
     for tenant in database.rows(_TENANTS_HELD):
         with database.transaction() as session:
-            _release(session, tenant.id, limit)
+            _release(session, tenant.id, tenant.max_waiting_pages or limit)
 
 
 def _release(session: Session, tenant_id: int, limit: int) -> None:

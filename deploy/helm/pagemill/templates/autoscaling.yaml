@@ -43,8 +43,11 @@ spec:
         # Not the queue's length: it holds only a few tickets, and none while there is no worker.
         # Running pages count, so that the last pod stays until its pages are done.
         query: >-
-          SELECT coalesce(sum(pages_pending + pages_running), 0) FROM jobs
-          WHERE stage = 'recognise' AND page_model = '{{ $model }}'
+          SELECT coalesce(sum(pages_pending + pages_running), 0)
+          {{- if $pool.server.extracts }}
+          + (SELECT count(*) FROM jobs WHERE stage = 'extract' AND extraction_model = '{{ $model }}')
+          {{- end }}
+          FROM jobs WHERE stage = 'recognise' AND page_model = '{{ $model }}'
         targetQueryValue: {{ $pool.pagesPerPod | int | quote }}
         activationTargetQueryValue: "0"
 {{- end }}

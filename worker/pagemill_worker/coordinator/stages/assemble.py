@@ -2,9 +2,16 @@
 
 from collections.abc import Mapping
 
-from pagemill_core.errors import AllPagesFailed, OutputFailed, PagemillError, SourceLost
+from pagemill_core.errors import (
+    AllPagesFailed,
+    ExtractionFailed,
+    OutputFailed,
+    PagemillError,
+    SourceLost,
+)
 from pagemill_core.export_names import export_names
-from pagemill_core.ledger.jobs import stages
+from pagemill_core.healing import are_fields_lost
+from pagemill_core.ledger.jobs import extractions, stages
 from pagemill_core.ledger.jobs.stages import StageClaim
 from pagemill_core.ledger.pages.page_reads import list_pages
 from pagemill_core.resources import Export, JobStatus
@@ -29,6 +36,12 @@ def assemble(
     # Only healing needs a look at every object. Any other job meets lost text as it is written.
     if claim.healing_from and not repair(services, claim, cancellation):
         return
+    if (
+        claim.schema
+        and claim.pages_succeeded
+        and _hand_over_for_fields(services, claim, cancellation)
+    ):
+        return
 
     def finish() -> None:
         if "pdf" in export_names(claim.exports) and claim.pages_succeeded:
@@ -44,12 +57,26 @@ def assemble(
             finish()
 
 
+def _hand_over_for_fields(
+    services: Services, claim: StageClaim, cancellation: Cancellation
+) -> bool:
+    """False if the extraction has ended already. A healing makes again only what is lost."""
+    state = extractions.extraction_state(services.database, claim.job_row)
+    is_lost = are_fields_lost(services.storage, state.fields_key)
+    if not is_lost and (state.is_current or claim.healing_from):
+        return False
+    if repair(services, claim, cancellation):
+        despite_outages(extractions.hand_over, services.database, claim, is_lost=is_lost)
+    return True
+
+
 def _write_and_conclude(
     services: Services, claim: StageClaim, pdf: WrittenPdf | None, cancellation: Cancellation
 ) -> None:
     status, error = _verdict(services, claim)
     # An output that was delivered is the tenant's, and may hold more than a healed job does.
-    is_owed = claim.output and error is None and claim.healing_from in (None, "failed")
+    is_read = status in ("succeeded", "partial")
+    is_owed = claim.output and is_read and claim.healing_from in (None, "failed")
     # First, or each try at an output that is down would leave another copy of the result behind.
     if is_owed:
         try:
@@ -99,6 +126,13 @@ def conclude(
 def _verdict(services: Services, claim: StageClaim) -> tuple[JobStatus, PagemillError | None]:
     if claim.healing_from == "cancelled":
         return "cancelled", None
+    if claim.schema and claim.pages_succeeded:
+        error = extractions.extraction_state(services.database, claim.job_row).extraction_error
+        if error and error["code"] == extractions.CANCELLED.code:
+            return "cancelled", None
+        if error:
+            detail = f"The pages can be read, but no fields were extracted. {error['detail']}"
+            return "failed", ExtractionFailed(detail)
     if claim.pages_succeeded:
         return ("succeeded" if claim.pages_succeeded == claim.pages_total else "partial"), None
     detail = "No page could be read."

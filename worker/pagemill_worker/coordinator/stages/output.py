@@ -6,8 +6,8 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from pagemill_core.errors import NoResult, OutputFailed, SourceLost, UrlNotAllowed
-from pagemill_core.export_names import SUFFIXES
-from pagemill_core.exports import alto, hocr, plain_text
+from pagemill_core.export_names import FIELDS_SUFFIX, SUFFIXES
+from pagemill_core.exports import alto, hocr, json, plain_text
 from pagemill_core.exports.chunks import packing
 from pagemill_core.exports.job_page import JobPage
 from pagemill_core.exports.markdown.blocks import figures_in
@@ -23,6 +23,7 @@ from pagemill_core.services import Services
 from pagemill_core.storage.bucket import Storage
 from pagemill_core.storage.checked_reads import LONE_FAULT_RETRY_SECONDS, is_lone_fault, open_source
 from pagemill_core.storage.errors import StorageRefused, StorageUnavailable
+from pagemill_core.storage.field_objects import read_fields
 from pagemill_core.storage.file_types import PDF
 from pagemill_core.storage.s3_urls import S3Url
 from pagemill_worker.cancellation import Cancellation, Cancelled
@@ -52,7 +53,8 @@ def write_output(
     stem = S3Url.parse(claim.output)
     database, target = services.database, services.storage.in_bucket(stem.bucket)
     with database.session() as session:
-        job = read_job(session, claim.job_row).job
+        stored = read_job(session, claim.job_row)
+    job = stored.job
     reports = [pdf.report if pdf and each.format == "pdf" else each for each in job.exports]
     final = {
         "status": status,
@@ -92,6 +94,10 @@ def write_output(
             media_type, pieces = export(name)
             key = stem.key + SUFFIXES[name]
             write_file(target, key, media_type, while_the_claim_holds(pieces), cancellation)
+        if stored.fields_key:
+            fields = [read_fields(services.storage, stored.fields_key).model_dump_json().encode()]
+            key = stem.key + FIELDS_SUFFIX
+            write_file(target, key, json.MEDIA_TYPE, while_the_claim_holds(fields), cancellation)
         write_result_files(
             target,
             while_the_claim_holds(read_pages(*ours)),
@@ -101,7 +107,7 @@ def write_output(
             # Several documents may share a folder, so each has its own for figures.
             link=figures_in(quote(stem.key.rpartition("/")[2]) + ".figures"),
             job=job.model_copy(update=final),
-            notes=notes_for(status, claim.page_selection, written),
+            notes=notes_for(status, claim.page_selection, written, claim.schema),
         )
     except (UrlNotAllowed, SourceLost) as refusal:
         raise OutputFailed(f"{refusal.detail} The result can be read here.") from None

@@ -29,8 +29,9 @@ from pagemill_core.storage.errors import DiskFull, ObjectMissing, StorageUnavail
 from pagemill_core.tracing import span
 from pagemill_worker.cancellation import Cancellation, Cancelled
 from pagemill_worker.coordinator.bulkhead import Bulkhead, at_limit
+from pagemill_worker.coordinator.downloads import FetchInterrupted
 from pagemill_worker.coordinator.stages.assemble import assemble, conclude
-from pagemill_worker.coordinator.stages.fetch import DownloadWasted, FetchInterrupted, fetch
+from pagemill_worker.coordinator.stages.fetch import DownloadWasted, fetch
 from pagemill_worker.coordinator.stages.pdf_export import PdfExporter
 from pagemill_worker.coordinator.stages.split import split
 from pagemill_worker.runtime import metrics

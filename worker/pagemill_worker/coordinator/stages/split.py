@@ -40,13 +40,22 @@ def split(
             f"The job has {selected:,} pages, and the limit for a searchable PDF is {limit:,}. "
             "Submit it in parts with the `pages` option, or without that export."
         )
+    limit = services.settings.max_extraction_pages
+    if claim.schema and selected > limit:
+        raise TooManyPages(
+            f"The job has {selected:,} pages, and the limit with a `schema` is {limit:,}. "
+            "Choose the pages that hold the fields with the `pages` option."
+        )
     despite_outages(_split_or_hold, services, claim, runs, parts)
 
 
 def _split_or_hold(
     services: Services, claim: StageClaim, runs: Sequence[range], parts: Sequence[Part]
 ) -> None:
-    database, limit = services.database, services.settings.max_waiting_pages
+    database, limit = (
+        services.database,
+        claim.max_waiting_pages or services.settings.max_waiting_pages,
+    )
     pages = sum(map(len, runs))
     if reserve_pages(database, claim.job_row, claim.fence, pages, limit=limit):
         record_split(database, claim, runs, parts)

@@ -29,6 +29,9 @@ export function reveal(node, pane) {
   if (inner.top < outer.top || inner.bottom > outer.bottom) {
     pane.scrollTop += inner.top - outer.top - Math.max(0, outer.height - inner.height) / 2;
   }
+  if (inner.left < outer.left || inner.right > outer.right) {
+    pane.scrollLeft += inner.left - outer.left - Math.max(0, outer.width - inner.width) / 2;
+  }
 }
 
 /** Shows the blob until the signal aborts. */

@@ -6,6 +6,8 @@ import { offerModels } from "./models.js";
 import { jobFacts, jobName } from "./wording.js";
 
 const MESSAGE_MS = 10_000;
+const ADVISED_OPTION =
+  /(password|max_tokens|image_size|temperature|prompt|extraction_model|(?<=another )model)/;
 
 let messageTimer;
 /** The question on show, if any: `{ dialog }`, a new object each time that one is opened. */
@@ -62,7 +64,8 @@ function ask(dialog, job, action) {
   return form.elements;
 }
 
-function askToRetry(job, pages, onChanged) {
+/** `error` is why the pages or the job failed. The first option that it names gets the focus. */
+function askToRetry(job, pages, error, onChanged) {
   const fields = ask(byId("retry-dialog"), job, async (json) => {
     await request(`jobs/${job.id}/retry`, { method: "POST", json });
     onChanged();
@@ -70,11 +73,22 @@ function askToRetry(job, pages, onChanged) {
   fields.pages.value = pages;
   fields.model.replaceChildren(new Option(`As submitted (${job.model})`, ""));
   offerModels(fields.model).catch((error) => complain(explain(error)));
-  if (job.error?.code.includes("password")) fields.password.focus();
+  const extractor = fields.extraction_model;
+  extractor.replaceChildren(new Option(`As submitted (${job.extraction?.model})`, ""));
+  extractor.parentElement.hidden = !job.extraction;
+  if (job.extraction) offerModels(extractor, undefined, "extracts").catch(explain);
+
+  setText(byId("retry-advice"), error?.detail ?? "");
+  const named = ADVISED_OPTION.exec(`${error?.code} ${error?.detail}`);
+  const advised = named && fields[named[1]];
+  const more = byId("retry-dialog").querySelector("details");
+  more.open = more.contains(advised);
+  advised?.focus();
 }
 
 // Each by its route: its label, its suffix, and whether a job must be asked for it.
 const OTHER_FORMATS = {
+  fields: ["Fields", ".fields.json", true],
   pdf: ["Searchable PDF", ".pdf", true],
   text: ["Plain text", ".txt"],
   chunks: ["Chunks for search", ".chunks.json"],
@@ -94,8 +108,9 @@ function offerOtherFormats(job, hasText) {
   // To fill it again would close it under the user's pointer.
   if (menu.dataset.job === job.id) return;
   menu.dataset.job = job.id;
+  const asked = [job.extraction && "fields", ...job.exports.map(({ format }) => format)];
   const options = Object.entries(OTHER_FORMATS)
-    .filter(([route, [, , isAsked]]) => !isAsked || job.exports.some((x) => x.format === route))
+    .filter(([route, [, , isAsked]]) => !isAsked || asked.includes(route))
     .map(([route, [label]]) => new Option(label, route));
   menu.replaceChildren(new Option("More formats", ""), ...options);
 }
@@ -109,7 +124,7 @@ async function download(job, format, suffix) {
 }
 
 /** Shows the buttons that apply to the job as it is now. */
-export function offerActions(job, { currentPage, onChanged, remove }) {
+export function offerActions(job, { pages, currentPage, onChanged, remove }) {
   const isFinal = job.finished_at !== null;
   const hasText = job.page_counts.total !== null && (isFinal || job.revision > 1);
   const offer = (id, applies, action) => {
@@ -124,8 +139,12 @@ export function offerActions(job, { currentPage, onChanged, remove }) {
     onChanged();
   });
   const isWhole = job.status === "succeeded" && !job.exports.some(({ error }) => error);
-  offer("retry", isFinal && !isWhole, () => askToRetry(job, "", onChanged));
-  offer("retry-page", isFinal, () => askToRetry(job, currentPage(), onChanged));
+  const firstError = () => [...pages.values()].find(({ error }) => error)?.error ?? job.error;
+  offer("retry", isFinal && !isWhole, () => askToRetry(job, "", firstError(), onChanged));
+  offer("retry-page", isFinal, () => {
+    const { number, error, retry_error } = pages.get(currentPage());
+    askToRetry(job, number, error ?? retry_error, onChanged);
+  });
   offer("download-markdown", hasText, () => download(job, "markdown", ".md"));
   offer("download-json", hasText, () => download(job, "json", ".json"));
   offerOtherFormats(job, hasText);

@@ -2,23 +2,34 @@
 
 import { request } from "./api.js";
 import { byId, setText } from "./dom.js";
+import { FieldsView } from "./fields.js";
 import { closeDialog, offerActions } from "./job-actions.js";
 import { LiveJob } from "./live-job.js";
 import { PageGrid } from "./page-grid.js";
 import { showProgress } from "./progress-bar.js";
 import { Reader } from "./reader.js";
-import { jobLink } from "./routes.js";
+import { jobLink, replaceAddress } from "./routes.js";
+import { restoreScrolling } from "./scroll-memory.js";
 import * as words from "./wording.js";
 
-const SHORTCUTS = { n: "next-page", p: "previous-page", f: "next-failed", w: "next-warned" };
+const SHORTCUTS = {
+  n: "next-page",
+  p: "previous-page",
+  f: "next-failed",
+  w: "next-warned",
+  "+": "zoom-in",
+  "-": "zoom-out",
+};
 
 export class JobView {
   #view = byId("job");
   #numberField = byId("go-to").elements.number;
   #grid = new PageGrid({ onChoose: (number) => this.#turnTo(number) });
   #reader = new Reader();
+  #fields = new FieldsView({ onChoose: (number) => this.#turnTo(number) });
   #live = null;
   #number;
+  #place;
   #onJob;
   #onDeleted;
 
@@ -47,6 +58,7 @@ export class JobView {
     }
     this.close();
     this.#number = number;
+    this.#place = history.state;
     this.#follow(id);
   }
 
@@ -57,6 +69,7 @@ export class JobView {
     this.#view.hidden = true;
     this.#grid.clear();
     this.#reader.close();
+    this.#fields.close();
     setText(byId("job-missing"), "");
   }
 
@@ -88,15 +101,19 @@ export class JobView {
     const { job, pages, refreshSoon } = this.#live;
     describe(job);
     offerActions(job, {
+      pages,
       currentPage: () => this.#number,
       onChanged: refreshSoon,
       remove: (id) => this.#remove(id),
     });
     this.#onJob(job);
     this.#grid.update(changed);
+    this.#fields.show(job);
     if (this.#view.hidden) {
       this.#view.hidden = false;
-      byId("job-name").focus();
+      // After Back or a reload, the window stays where it was.
+      byId("job-name").focus({ preventScroll: Boolean(this.#place) });
+      restoreScrolling(this.#place);
     }
     if (this.#reader.isOpen) this.#reader.show(job.id, pages.get(this.#number));
     else this.#turnTo(this.#number);
@@ -109,11 +126,12 @@ export class JobView {
     if (!numbers.length) return;
     this.#number = numbers.find((number) => number >= (wanted || 0)) ?? numbers.at(-1);
     // Back leaves the job, rather than retracing every page.
-    history.replaceState(null, "", jobLink(id, this.#number));
+    replaceAddress(jobLink(id, this.#number));
     this.#numberField.value = this.#number;
     byId("previous-page").ariaDisabled = this.#number === numbers[0];
     byId("next-page").ariaDisabled = this.#number === numbers.at(-1);
     this.#grid.select(this.#number);
+    this.#fields.markPage(this.#number);
     this.#reader.show(id, pages.get(this.#number));
   }
 

@@ -4,8 +4,8 @@ import { getJson } from "./api.js";
 import { modelLabel } from "./wording.js";
 
 /** Returns the models. An option that is there already stays chosen, and keeps its place. */
-export async function offerModels(select, signal) {
-  const { items: models } = await getJson("models", signal);
+export async function offerModels(select, signal, ability = "reads_pages") {
+  const models = (await getJson("models", signal)).items.filter((model) => model[ability]);
   const wasEmpty = !select.options.length;
   for (const model of models.toSorted((one, other) => other.workers - one.workers)) {
     const known = [...select.options].find((option) => option.value === model.name);

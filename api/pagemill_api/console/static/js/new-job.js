@@ -1,9 +1,10 @@
 // The options of a new job, and files that are chosen or dropped.
 
 import { byId, setText } from "./dom.js";
+import { droppedFiles } from "./dropped-files.js";
 import { offerModels } from "./models.js";
 import { keepFresh } from "./refreshing.js";
-import { upload } from "./uploads.js";
+import { UNREADABLE, refuse, upload } from "./uploads.js";
 import { optionsSummary } from "./wording.js";
 
 // Marks what is dragged from within the console. A browser offers a dragged image as a file.
@@ -22,7 +23,7 @@ export class NewJob {
     const picker = byId("files");
     byId("choose-files").onclick = () => picker.click();
     picker.onchange = () => {
-      this.#submit([...picker.files]);
+      this.#submit([...picker.files].map((file) => ({ file, path: file.name })));
       picker.value = "";
     };
     this.#form.onsubmit = (event) => event.preventDefault();
@@ -71,11 +72,14 @@ export class NewJob {
     addEventListener("dragleave", (event) => {
       if (!event.relatedTarget) showTarget(false);
     });
-    addEventListener("drop", (event) => {
+    addEventListener("drop", async (event) => {
       if (!hasFiles(event)) return;
       event.preventDefault();
       showTarget(false);
-      this.#submit([...event.dataTransfer.files]);
+      const dropped = event.dataTransfer.files[0]?.name;
+      const files = await droppedFiles(event.dataTransfer);
+      if (files.length) this.#submit(files);
+      else refuse(dropped, "There are no files in this folder.");
     });
   }
 
@@ -89,8 +93,10 @@ export class NewJob {
   #submit(files) {
     const options = this.#options();
     for (const name of FOR_ONE_DOCUMENT) this.#form.elements[name].value = "";
-    for (const file of files) {
-      upload(file, options, (job) => this.#onSubmitted(job, { isAlone: files.length === 1 }));
+    const onSubmitted = (job) => this.#onSubmitted(job, { isAlone: files.length === 1 });
+    for (const { file, path } of files) {
+      if (file) upload(file, path, options, onSubmitted);
+      else refuse(path, UNREADABLE);
     }
   }
 }

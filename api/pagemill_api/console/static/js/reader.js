@@ -5,6 +5,7 @@ import { BlockView } from "./blocks.js";
 import { byId, element, setText, showBlob } from "./dom.js";
 import { showFindings } from "./findings.js";
 import { pageFacts, pageNotice, pageState } from "./wording.js";
+import { offerZoom } from "./zoom.js";
 
 // Pages that are only passed on the way to another are not fetched, and so not rendered.
 const SETTLE_MS = 80;
@@ -47,6 +48,7 @@ export class Reader {
   #path = null;
 
   constructor() {
+    offerZoom();
     toggle(byId("show-boxes"), (isOn) => (byId("boxes").hidden = !isOn));
     toggle(byId("show-source"), (isOn) => {
       byId("page-source").hidden = !isOn;

@@ -29,20 +29,20 @@ function forgetThisTab() {
   sessionStorage.removeItem(SESSION_ID);
 }
 
-function leave() {
+function leave(address = location.pathname) {
   dropKey();
   forgetThisTab();
   document.body.hidden = true;
   // An upload would have the browser offer to stay.
   addEventListener("beforeunload", (event) => event.stopImmediatePropagation(), { capture: true });
-  history.replaceState(null, "", location.pathname);
+  history.replaceState(null, "", address);
   location.reload();
 }
 
-export function signOut() {
+export function signOut({ keepsAddress }) {
   forgetKey();
   localStorage.removeItem(SESSION_ID);
-  leave();
+  leave(keepsAddress ? location.href : undefined);
 }
 
 function leaveWhenSessionEnds() {

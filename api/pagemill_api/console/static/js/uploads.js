@@ -7,6 +7,8 @@ import { randomId } from "./random-id.js";
 // Leaves the browser connections for the job that is being watched.
 const AT_ONCE = 2;
 
+export const UNREADABLE = "The browser cannot read this. It may have been moved or changed.";
+
 const waiting = [];
 let sending = 0;
 
@@ -25,14 +27,32 @@ async function enqueue(send) {
   }
 }
 
-export function upload(file, options, onSubmitted) {
+function addRow(path) {
+  const row = fromTemplate("upload-row");
+  setText(row.querySelector(".name"), path);
+  row.querySelector("[name=remove]").onclick = () => row.remove();
+  byId("uploads").append(row);
+  row.scrollIntoView({ block: "nearest" });
+  return row;
+}
+
+export function refuse(path, why) {
+  const row = addRow(path);
+  setText(row.querySelector(".why"), why);
+  row.querySelector("progress").hidden = true;
+}
+
+const isReadable = (file) => file.slice(0, 1).arrayBuffer().then(Boolean, () => false);
+
+export function upload(file, path, options, onSubmitted) {
   const form = new FormData();
   // Options first: the API then refuses a wrong one before it has taken the whole file.
   for (const [name, value] of options) form.append(name, value);
+  if (path !== file.name) form.append("filename", path);
   form.append("file", file);
   const idempotencyKey = randomId();
 
-  const row = fromTemplate("upload-row");
+  const row = addRow(path);
   const [progress, why, again, remove] = row.querySelectorAll("progress, .why, button");
   const removal = new AbortController();
 
@@ -43,7 +63,9 @@ export function upload(file, options, onSubmitted) {
       row.remove();
       onSubmitted(job);
     } catch (error) {
-      setText(why, explain(error));
+      // A browser reports a file that it cannot read as it does a server that is down.
+      const isOwnFault = error.status === 0 && !(await isReadable(file));
+      setText(why, isOwnFault ? UNREADABLE : explain(error));
       progress.hidden = true;
       again.hidden = !error.mayPass;
     }
@@ -60,8 +82,5 @@ export function upload(file, options, onSubmitted) {
     removal.abort();
     row.remove();
   };
-  setText(row.querySelector(".name"), file.name);
-  byId("uploads").append(row);
-  row.scrollIntoView({ block: "nearest" });
   enqueue(send);
 }

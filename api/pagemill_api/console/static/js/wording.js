@@ -63,10 +63,14 @@ function duration(seconds) {
 export const jobName = (job) => job.filename || job.reference || job.id;
 export const jobStatus = (job) => JOB_STATUSES[job.status] ?? job.status;
 export const jobTone = (job) =>
-  job.status === "succeeded" && job.page_counts.warned ? "warned" : job.status;
+  job.status === "succeeded" && jobWarnings(job) ? "warned" : job.status;
+export const jobDate = (job) => times.format(new Date(job.created_at));
 
-export function jobWarnings({ page_counts: { warned } }) {
-  return warned ? `${counted(warned, "page")} with a warning` : "";
+export function jobWarnings({ page_counts: { warned }, extraction }) {
+  return joined(
+    warned && `${counted(warned, "page")} with a warning`,
+    extraction?.warned && `${counted(extraction.warned, "warning")} on its fields`,
+  );
 }
 
 export function jobTrouble(job) {
@@ -101,6 +105,7 @@ export function jobProgress(job) {
     pagesRead(job),
     running && `${count(running)} being read`,
     pending && `${count(pending)} waiting`,
+    job.extraction?.status === "running" && "extracting the fields",
     cancelled && `${count(cancelled)} cancelled`,
     timeLeft(job),
   );
@@ -110,7 +115,7 @@ export function jobFacts(job) {
   const seconds = (new Date(job.finished_at) - new Date(job.created_at)) / 1000;
   return joined(
     job.model,
-    times.format(new Date(job.created_at)),
+    jobDate(job),
     job.finished_at && job.revision === 1 && `took ${duration(seconds)}`,
     job.revision > 1 && `retried ${counted(job.revision - 1, "time")}`,
     job.priority !== "normal" && `${job.priority} priority`,
@@ -168,6 +173,7 @@ export function optionsSummary(options) {
     options.headers_footers && "without running heads and feet",
     options.figures && "figures kept",
     options.exports && "with a searchable PDF",
+    options.schema?.trim() && "with fields",
   );
 }
 

@@ -1,0 +1,1 @@
+"""How well fields are extracted and traced."""

@@ -1,0 +1,1 @@
+"""The same documents through two profiles."""

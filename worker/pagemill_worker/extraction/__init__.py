@@ -1,0 +1,1 @@
+"""Filling a JSON Schema from pages that have been read. `extract.py` lists the steps."""

@@ -1,0 +1,1 @@
+"""The page pipeline as a RunPod serverless worker, with no ledger and no bucket."""
