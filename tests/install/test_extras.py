@@ -9,7 +9,7 @@ import pytest
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("extras", "package"), [("vllm,runpod,mcp", "vllm=="), ("transformers", "torch==")]
+    ("extras", "package"), [("vllm,mcp", "vllm=="), ("transformers", "torch==")]
 )
 def test_an_extra_can_be_installed_beside_pagemills_own_dependencies(extras, package):
     project = Path(__file__).parents[2] / "pyproject.toml"

@@ -118,7 +118,10 @@ def test_a_job_that_waits_for_its_fields_wakes_the_pool_of_its_extraction_model(
     job = tenant.submit(
         invoices.PDF, schema=json.dumps(invoices.SCHEMA), extraction_model="extract"
     )
-    wait_until(lambda: signal("extract") == 1)
+    assert signal("extract") == 0
+    with ScriptedServer(script=in_turn(invoices.MARKDOWN)) as reader:
+        site.start_worker(reader)
+        wait_until(lambda: signal("extract") == 1)
     assert signal("instruct") == 0
 
     with ScriptedServer(invoices.EXTRACTOR, script=in_turn(invoices.reply())) as server:

@@ -115,7 +115,9 @@ def test_the_keyboard_reaches_every_page_and_a_retry(console, tenant, model):
     expect(focused).to_have_accessible_name("Page 38, failed")
     console.press(*["Tab"] * 7, "Enter")
     expect(console.dialog.get_by_label("Pages")).to_have_value("38")
-    console.press("Enter")
+    # The error advises another model.
+    expect(console.dialog.get_by_label("Model")).to_be_focused()
+    console.press("Tab", "Enter")
     expect(console.text).to_have_text(text_of(38))
 
 
