@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Collection
-from contextlib import suppress
 from typing import Any
 
-from psycopg.errors import LockNotAvailable
+from psycopg import Rollback
 
 from pagemill_core.errors import Unavailable
 from pagemill_core.ledger.jobs.job_moves import lock_job
@@ -14,11 +13,16 @@ from pagemill_core.postgres.database import Row, Session
 PAGES_ARE_BUSY = "The job's pages are still being cancelled or read. Try again shortly."
 _TRIES_AT_THE_PAGES = 100
 
-_LOCK_PAGES = """-- Locks the job's pages, or some of them, and waits for none.
-    SELECT count(*) FROM (
+# Not NOWAIT, with which every busy page would be an error in Postgres's log.
+_LOCK_PAGES = """-- Locks the job's pages, or some of them, and counts those that another holds.
+    WITH wanted AS (
         SELECT FROM pages WHERE job_id = :job
           AND (:takes_all OR number IN (SELECT unnest(CAST(:numbers AS int[]))))
-        FOR NO KEY UPDATE NOWAIT) AS locked"""
+    )
+    SELECT (SELECT count(*) FROM wanted) - count(*) AS busy FROM (
+        SELECT FROM pages WHERE job_id = :job
+          AND (:takes_all OR number IN (SELECT unnest(CAST(:numbers AS int[]))))
+        FOR NO KEY UPDATE SKIP LOCKED) AS locked"""
 
 _REOPEN_BATCH = """-- The job's batch will conclude anew, if it has one of these statuses.
     UPDATE batches SET status = 'running', revision = revision + (status <> 'running')::int,
@@ -60,11 +64,12 @@ def lock_job_and_pages(session: Session, job_row: int, numbers: list[int] | None
     for the job. So this waits for no page, and lets go of the job between its tries.
     """
     for _ in range(_TRIES_AT_THE_PAGES):
-        with suppress(LockNotAvailable), session.driver.transaction():
+        with session.driver.transaction():
             job = lock_job(session, job_row)
             takes_all = numbers is None and job.stage is None
-            if takes_all or numbers:
-                session.rows(_LOCK_PAGES, job=job_row, takes_all=takes_all, numbers=numbers)
+            wanted = {"job": job_row, "takes_all": takes_all, "numbers": numbers}
+            if (takes_all or numbers) and session.one(_LOCK_PAGES, **wanted).busy:
+                raise Rollback
             return job
         time.sleep(0.02)
     raise Unavailable(PAGES_ARE_BUSY)
