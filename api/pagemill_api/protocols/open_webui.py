@@ -14,13 +14,12 @@ from pagemill_api.protocols.conversion import RequestConversion
 from pagemill_api.uploads.bodies import document_chunks
 from pagemill_api.uploads.submission import submitting
 from pagemill_core.document.page import CheckedBy
+from pagemill_core.document.written import OMITTED_IF_NULL
 from pagemill_core.exports.job_page import JobPage
 from pagemill_core.exports.markdown.document import comment, page_markdown
 from pagemill_core.resources import Job
 
 router = APIRouter()
-
-_ONLY_WHERE_KNOWN = Field(exclude_if=lambda value: value is None)
 
 
 class LoadedMetadata(BaseModel):
@@ -31,10 +30,10 @@ class LoadedMetadata(BaseModel):
     total_pages: int
     job_id: str
     model: str
-    part: Annotated[str | None, _ONLY_WHERE_KNOWN]
-    warnings: Annotated[str | None, _ONLY_WHERE_KNOWN] = Field(description="Codes, with commas.")
-    checked_by: Annotated[CheckedBy | None, _ONLY_WHERE_KNOWN]
-    confidence: Annotated[float | None, _ONLY_WHERE_KNOWN]
+    part: Annotated[str | None, OMITTED_IF_NULL]
+    warnings: Annotated[str | None, OMITTED_IF_NULL] = Field(description="Codes, with commas.")
+    checked_by: Annotated[CheckedBy | None, OMITTED_IF_NULL]
+    confidence: Annotated[float | None, OMITTED_IF_NULL]
 
 
 class LoadedPage(BaseModel):

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from pagemill_api.context import RequestContext
 from pagemill_api.listing import Listing, Paging
 from pagemill_core.as_typed import trimmed
+from pagemill_core.document.written import OMITTED_IF_NULL
 from pagemill_core.ledger.fleet.registry import model_loads
 from pagemill_core.ledger.tenants.usage import breakdowns, usage_by_model
 from pagemill_core.resources import Resource, Usage
@@ -16,8 +17,6 @@ from pagemill_core.resources import Resource, Usage
 router = APIRouter(prefix="/v1", tags=["account"])
 
 Day = Annotated[date, BeforeValidator(trimmed)]
-
-_ONLY_IF_ASKED = Field(exclude_if=lambda value: value is None)
 
 
 class Model(Resource):
@@ -51,10 +50,10 @@ class ModelListing(Listing[Model]):
 
 
 class ModelUsage(Usage):
-    day: Annotated[date | None, _ONLY_IF_ASKED] = None
+    day: Annotated[date | None, OMITTED_IF_NULL] = None
     model: str
-    method: Annotated[str | None, _ONLY_IF_ASKED] = None
-    jobs: Annotated[int | None, _ONLY_IF_ASKED] = Field(None, description="Absent by method.")
+    method: Annotated[str | None, OMITTED_IF_NULL] = None
+    jobs: Annotated[int | None, OMITTED_IF_NULL] = Field(None, description="Absent by method.")
     pages_succeeded: int
     pages_failed: int
 

@@ -61,11 +61,11 @@ def encode_page(stored: PageObject, markdown: str, blocks: list[WrittenBlock]) -
         has_lines=stored.has_lines,
         figure_digests=stored.figure_digests,
     )
-    return _compress(_ENVELOPE.dump_json(envelope))
+    return compress(_ENVELOPE.dump_json(envelope))
 
 
 def decode_page(data: bytes) -> PageObject:
-    envelope = _decode(data, _ENVELOPE)
+    envelope = decode(data, _ENVELOPE)
     if envelope.version == VERSION:
         page = _PAGE.validate_python(envelope.page)
     else:
@@ -74,18 +74,18 @@ def decode_page(data: bytes) -> PageObject:
 
 
 def encode_lines(lines: LinesObject) -> bytes:
-    return _compress(_LINES.dump_json(lines, exclude_none=True))
+    return compress(_LINES.dump_json(lines, exclude_none=True))
 
 
 def decode_lines(data: bytes) -> LinesObject:
-    return _decode(data, _LINES)
+    return decode(data, _LINES)
 
 
-def _compress(json: bytes) -> bytes:
+def compress(json: bytes) -> bytes:
     return gzip.compress(json, compresslevel=3, mtime=0)
 
 
-def _decode(data: bytes, shape: TypeAdapter[Value]) -> Value:
+def decode(data: bytes, shape: TypeAdapter[Value]) -> Value:
     try:
         return shape.validate_json(gzip.decompress(data))
     except (gzip.BadGzipFile, EOFError, zlib.error, ValidationError):

@@ -21,7 +21,7 @@ BlockType = Literal[
     "footer",
 ]
 
-_ONLY_WHERE_KNOWN = Field(exclude_if=lambda value: value is None)
+OMITTED_IF_NULL = Field(exclude_if=lambda value: value is None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class WrittenBlock:
     type: BlockType
     markdown: str
     bbox: Box | None = None
-    confidence: Annotated[float | None, _ONLY_WHERE_KNOWN] = None
-    level: Annotated[int | None, _ONLY_WHERE_KNOWN] = None
-    cells: Annotated[tuple[WrittenCell, ...] | None, _ONLY_WHERE_KNOWN] = None
-    language: Annotated[str | None, _ONLY_WHERE_KNOWN] = None
+    confidence: Annotated[float | None, OMITTED_IF_NULL] = None
+    level: Annotated[int | None, OMITTED_IF_NULL] = None
+    cells: Annotated[tuple[WrittenCell, ...] | None, OMITTED_IF_NULL] = None
+    language: Annotated[str | None, OMITTED_IF_NULL] = None

@@ -37,11 +37,11 @@ def text_object(key: str, text: PageObject) -> NewObject:
 
 
 def read_text(storage: Storage, key: str) -> PageObject:
-    return _read(storage, key, stored.decode_page)
+    return read_stored(storage, key, stored.decode_page)
 
 
 def read_lines(storage: Storage, key: str) -> LinesObject:
-    return _read(storage, lines_key(key), stored.decode_lines)
+    return read_stored(storage, lines_key(key), stored.decode_lines)
 
 
 def read_figure(storage: Storage, key: str, name: str, digests: Mapping[str, str]) -> bytes:
@@ -57,7 +57,7 @@ def read_whole(
     return page, {name: read_figure(storage, key, name, text.figure_digests) for name in figures}
 
 
-def _read(storage: Storage, key: str, decode: Callable[[bytes], Value]) -> Value:
+def read_stored(storage: Storage, key: str, decode: Callable[[bytes], Value]) -> Value:
     def checked(data: bytes) -> Value:
         try:
             return decode(data)

@@ -20,6 +20,7 @@ from pagemill_api.protocols.foreign_options import profile_named
 from pagemill_api.protocols.mistral.ocr_pages import OcrPage, PageShaper
 from pagemill_api.protocols.mistral.ocr_request import OcrRequest, PageLayout
 from pagemill_api.uploads.submission import submitting
+from pagemill_core.document.written import OMITTED_IF_NULL
 from pagemill_core.ledger.jobs.job_reads import JobFilter, list_jobs
 from pagemill_core.resources import FieldFinding, FieldValue, Job
 
@@ -27,7 +28,6 @@ router = APIRouter()
 
 # A job may succeed between a client's time-out and its next try.
 _RESEND_WINDOW = timedelta(minutes=5)
-_ONLY_WITH_A_SCHEMA = Field(exclude_if=lambda value: value is None, description="As in `/fields`.")
 
 
 class OcrUsage(BaseModel):
@@ -40,8 +40,12 @@ class OcrReply(BaseModel):
     model: str
     usage_info: OcrUsage
     document_annotation: str | None = Field(None, description="The filled schema, as JSON text.")
-    fields: Annotated[list[FieldValue] | None, _ONLY_WITH_A_SCHEMA] = None
-    findings: Annotated[list[FieldFinding] | None, _ONLY_WITH_A_SCHEMA] = None
+    fields: Annotated[list[FieldValue] | None, OMITTED_IF_NULL] = Field(
+        None, description="As in `/fields`."
+    )
+    findings: Annotated[list[FieldFinding] | None, OMITTED_IF_NULL] = Field(
+        None, description="As in `/fields`."
+    )
 
 
 @router.post(
