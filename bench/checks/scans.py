@@ -36,6 +36,7 @@ MEDIA_TYPES = {
     ".tif": "image/tiff",
 }
 HALVES = {"tuning": slice(0, None, 2), "held-out": slice(1, None, 2), "all": slice(None)}
+RULE = ImageRule(longest_side=1540)
 
 
 @dataclass
@@ -62,6 +63,9 @@ class Scan:
             self.words.update(zip(new, looks, strict=True))
         return tuple(self.words[box] for box in boxes)
 
+    def shows_writing(self):
+        return self.decoder.shows_writing(self.document, 1, RULE, self.rendered.rotation)
+
     def check(self, blocks, verify) -> Page:
         return verified(Page(tuple(blocks)), self.rendered, verify, self).page
 
@@ -84,7 +88,7 @@ def load(folder: Path, half: slice, readings: Path | None, decoder: Decoder) -> 
                 continue
             truth = read_markdown(reading.read_text())
         document = Document(path, MEDIA_TYPES[path.suffix])
-        rendered = decoder.render(document, 1, ImageRule(longest_side=1540), sample=True)
+        rendered = decoder.render(document, 1, RULE, sample=True)
         if not rendered.text_layer:
             scans.append(Scan(document, truth, decoder, rendered))
     return scans

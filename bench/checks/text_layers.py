@@ -116,7 +116,7 @@ def typeset(transcript: str) -> TextLayer:
 
 
 def check(blocks: list[Block], page: Page) -> Verified:
-    rendered = RenderedPage((), page.size, 0, page.layer, has_ink=True)
+    rendered = RenderedPage((), page.size, 0, page.layer)
     return verified(ReadPage(tuple(blocks)), rendered, "off", None)
 
 

@@ -28,7 +28,7 @@ def read(*markdowns):
 
 
 def check(blocks, own):
-    return verified(Page(tuple(blocks)), RenderedPage((), (1700, 2200), 0, own, True), "off", None)
+    return verified(Page(tuple(blocks)), RenderedPage((), (1700, 2200), 0, own), "off", None)
 
 
 def found(blocks, own):

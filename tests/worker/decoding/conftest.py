@@ -37,3 +37,8 @@ def render(decoder, document):
         return decoder.render(document(data), number, rule, **options)
 
     return render
+
+
+@pytest.fixture
+def shows_writing(decoder, document):
+    return lambda data, rule=PAGE_RULE: decoder.shows_writing(document(data), 1, rule)

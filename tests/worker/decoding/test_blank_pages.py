@@ -96,9 +96,9 @@ NOT_BLANK = {
 
 
 @pytest.mark.parametrize("kind", BLANK)
-def test_a_blank_page_has_no_image(render, kind):
-    page = render(BLANK[kind]())
-    assert (page.images, page.has_ink, page.rotation) == ((), False, 0)
+def test_a_blank_page_has_no_image(render, shows_writing, kind):
+    page = render(data := BLANK[kind]())
+    assert (page.images, shows_writing(data), page.rotation) == ((), False, 0)
 
 
 @pytest.mark.parametrize("kind", NOT_BLANK)
@@ -121,17 +121,17 @@ def test_a_preview_shows_a_blank_page(render):
     assert render(text_pdf([""]), tiles=False).images[0].size == (1190, 1540)
 
 
-def test_writing_is_ink(render):
-    assert render(scanned(with_text(paper(), A_LINE, 0))).has_ink
-    assert render(image_file(text_picture("Tiny page", (200, 100)))).has_ink
+def test_writing_is_ink(shows_writing):
+    assert shows_writing(scanned(with_text(paper(), A_LINE, 0)))
+    assert shows_writing(image_file(text_picture("Tiny page", (200, 100))))
 
 
-def test_rules_and_photographs_are_not_ink(render):
+def test_rules_and_photographs_are_not_ink(render, shows_writing):
     ruled = paper()
     for y in range(100, 1000, 30):
         ImageDraw.Draw(ruled).line((60, y, 790, y), fill=60)
     grains = (np.random.default_rng(n).integers(60, 256, (n, n), np.uint8) for n in (12, 150))
     photograph = ImageChops.multiply(*(Image.fromarray(grain).resize(SIZE) for grain in grains))
     for picture in (ruled, photograph):
-        page = render(scanned(picture))
-        assert (len(page.images), page.has_ink) == (1, False)
+        page = render(data := scanned(picture))
+        assert (len(page.images), shows_writing(data)) == (1, False)

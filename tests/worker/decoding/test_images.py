@@ -126,6 +126,19 @@ def test_an_image_that_is_cut_off_fails_instead_of_losing_its_end(render, format
         render(data[: len(data) * 2 // 3])
 
 
+def test_data_after_the_end_of_a_jpeg_changes_nothing(render):
+    data, rule = image_file(PICTURE.convert("RGB"), "JPEG"), ImageRule(200)
+    assert render(data + b"A scanner's notes" * 10, rule).images == render(data, rule).images
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_the_end_of_a_thumbnail_does_not_hide_that_a_jpeg_is_cut_off(render, progressive):
+    thumbnail = image_file(PICTURE.resize((24, 10)), "JPEG")
+    data = image_file(PICTURE, "JPEG", comment=thumbnail, progressive=progressive)
+    with pytest.raises(RenderFailed, match="cut off"):
+        render(data[: len(data) * 2 // 3])
+
+
 def test_a_tiff_that_lost_pages_is_corrupt(decoder, document):
     data = tiff_of(*[(PICTURE, {})] * 3)
     with pytest.raises(CorruptDocument, match="image 3"):
@@ -144,7 +157,7 @@ def test_a_pixel_bomb_fails_alone(decoder, document):
     tiff = document(tiff_of((bomb, {}), (BLACK_AND_WHITE, {}), compression="packbits"))
     with pytest.raises(RenderFailed, match="100 megapixels"):
         decoder.render(tiff, 1, ImageRule(1540))
-    assert decoder.render(tiff, 2, ImageRule(1540)).has_ink
+    assert decoder.render(tiff, 2, ImageRule(1540)).images
 
 
 def test_a_jpeg_that_fits_is_passed_on_untouched(render):

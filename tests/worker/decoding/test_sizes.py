@@ -27,12 +27,12 @@ IMAGE = text_image("Some words", size=(1000, 600))
     ],
     ids=lambda value: "" if isinstance(value, bytes) else None,
 )
-def test_the_image_follows_the_rule(render, data, rule, size):
+def test_the_image_follows_the_rule(render, shows_writing, data, rule, size):
     page = render(data, rule)
     (image,) = page.images
     assert image.size == opened(image).size == size
     assert image.media_type == opened(image).get_format_mimetype() == f"image/{rule.encoding}"
-    assert page.has_ink
+    assert shows_writing(data, rule)
 
 
 @given(st.integers(1, 10**6), st.integers(1, 10**6), st.sampled_from([1, 28, 32]))

@@ -57,11 +57,11 @@ def test_a_long_receipt_is_cut_between_lines_at_full_resolution(render, turn):
     assert all(map(has_clean_edges, page.images))
 
 
-def test_one_small_line_on_a_huge_page_is_found_and_legible(render):
-    page = render(text_pdf(["Detail B, scale 1:50"], size=(9000, 6000)))
+def test_one_small_line_on_a_huge_page_is_found_and_legible(render, shows_writing):
+    page = render(data := text_pdf(["Detail B, scale 1:50"], size=(9000, 6000)))
     (tile,) = page.images
     assert (tile.bbox[2] - tile.bbox[0]) * 9000 < tile.size[0] * 1.5
-    assert page.has_ink
+    assert shows_writing(data)
 
 
 def test_the_tiles_are_bounded_in_number(render):

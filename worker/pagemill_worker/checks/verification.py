@@ -35,6 +35,8 @@ class SecondReader(Protocol):
 
     def read_words(self, boxes: Sequence[Box]) -> tuple[CloseLook, ...]: ...
 
+    def shows_writing(self) -> bool: ...
+
 
 @dataclass(frozen=True, slots=True)
 class Verified:
@@ -71,7 +73,7 @@ def _verified(
         if verify == "full" or sample.is_in_doubt or is_unexplained:
             lines = reader.read_lines([line.bbox for line in own_lines])
             # Ink in which no line is found may be writing that is too faint or too strange.
-            is_whole = bool(own_lines or lines) or not rendered.has_ink
+            is_whole = bool(own_lines or lines) or not reader.shows_writing()
             fuller = Evidence(page.blocks, own_lines + lines, size, complete=is_whole)
             # Among handwriting or a strange script, even the lines that seem sure are not.
             if fuller.legible_share() >= LEAST_LEGIBLE_SHARE or (is_whole and not fuller.lines):

@@ -187,7 +187,5 @@ class RenderedPage:
     rotation: int
     """Clockwise degrees applied to turn the page upright."""
     text_layer: TextLayer | None
-    has_ink: bool
-    """Marks that look like writing, so that an empty reply would be wrong."""
     sample: PageSample = field(default=PageSample(), repr=False)
     context: PageContext = field(default=PageContext())

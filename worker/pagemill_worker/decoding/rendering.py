@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from pagemill_core.document.boxes import Box, turn_box
 from pagemill_worker.decoding import geometry, pixels, tiles
@@ -42,7 +42,7 @@ _WORTHWHILE_ZOOM = 1.5
 class _Findings:
     marks: Marks
     rotation: int
-    has_ink: bool = False
+    has_ink: Callable[[], bool] = bool
     measure_glyphs: Callable[[], float] = float
     text_layer: TextLayer | None = None
     blank: bool = False
@@ -57,31 +57,51 @@ class _Findings:
 def render_page(
     page: Page, rule: ImageRule, rotation: int | None, may_tile: bool, samples: bool = False
 ) -> RenderedPage:
-    scale = geometry.page_scale(page.size, rule, scalable=page.scalable)
-    size = geometry.fit(geometry.scaled(page.size, scale), rule)
-    drawn = page.draw(size)
-    coarse = math.prod(size) < min(_COARSE_PIXELS, math.prod(page.size) / 10)
-    found = _examine(page, _survey(page, _SURVEY_PIXELS) if coarse else drawn, rotation)
-
-    ordinary_side = max(*size, _ORDINARY_SIDE)
-    is_large = max(page.size) >= _WORTHWHILE_ZOOM * ordinary_side
-    if is_large and not found.blank and found.glyph_size < _MEASURABLE_GLYPH:
-        found = _examine(page, _survey(page, _CLOSE_SURVEY_PIXELS), rotation)
+    drawn, found = _inspect(page, rule, rotation)
     sample = _sample(found) if samples else PageSample()
     if sample.is_upside_down and rotation is None and not found.text_layer:
         found = replace(found, rotation=(found.rotation + 180) % 360)
         sample = _sample(found)
-    to_ordinary = ordinary_side / max(found.marks.size)
+    to_ordinary = _ordinary_side(drawn) / max(found.marks.size)
 
     images: tuple[PageImage, ...] = ()
-    if may_tile and is_large and 0 < found.glyph_size * to_ordinary < _ILLEGIBLE_GLYPH:
+    if (
+        may_tile
+        and _is_large(page, drawn)
+        and 0 < found.glyph_size * to_ordinary < _ILLEGIBLE_GLYPH
+    ):
         images = _tiles(page, rule, found)
     if not images and not (found.blank and may_tile):
         images = (_whole(page, drawn, rule, found.rotation),)
     upright_size = geometry.turn_size(page.size, found.rotation)
     return RenderedPage(
-        images, upright_size, found.rotation, found.text_layer, found.has_ink, sample, page.context
+        images, upright_size, found.rotation, found.text_layer, sample, page.context
     )
+
+
+def shows_writing(page: Page, rule: ImageRule, rotation: int) -> bool:
+    """Whether an empty reading would be wrong. Apart, since it is slow and seldom asked."""
+    return _inspect(page, rule, rotation)[1].has_ink()
+
+
+def _inspect(page: Page, rule: ImageRule, rotation: int | None) -> tuple[Pixels, _Findings]:
+    """With the page as the model is to see it, before it is turned."""
+    scale = geometry.page_scale(page.size, rule, scalable=page.scalable)
+    size = geometry.fit(geometry.scaled(page.size, scale), rule)
+    drawn = page.draw(size)
+    coarse = math.prod(size) < min(_COARSE_PIXELS, math.prod(page.size) / 10)
+    found = _examine(page, _survey(page, _SURVEY_PIXELS) if coarse else drawn, rotation)
+    if _is_large(page, drawn) and not found.blank and found.glyph_size < _MEASURABLE_GLYPH:
+        found = _examine(page, _survey(page, _CLOSE_SURVEY_PIXELS), rotation)
+    return drawn, found
+
+
+def _ordinary_side(drawn: Pixels) -> int:
+    return max(*pixels.size_of(drawn), _ORDINARY_SIDE)
+
+
+def _is_large(page: Page, drawn: Pixels) -> bool:
+    return max(page.size) >= _WORTHWHILE_ZOOM * _ordinary_side(drawn)
 
 
 def _sample(found: _Findings) -> PageSample:
@@ -101,7 +121,7 @@ def _survey(page: Page, most_pixels: int) -> Pixels:
 def _examine(page: Page, picture: Pixels, rotation: int | None) -> _Findings:
     marks = Marks(picture)
     text = None
-    if isinstance(page, PdfPage):
+    if isinstance(page, PdfPage) and page.content.may_show_words:
         words = page.content.words()
         text = PageText(words, marks.grey) if words else None
         # The words speak for the page, unless they may be a mere stamp on a scan.
@@ -112,7 +132,9 @@ def _examine(page: Page, picture: Pixels, rotation: int | None) -> _Findings:
                 rotation = text.rotation
                 rotation = 0 if rotation and orientation.looks_upright(marks) else rotation
             layer = text.layer(rotation, page.content.links())
-            return _Findings(marks, rotation, text.has_letters, lambda: text.glyph_size, layer)
+            return _Findings(
+                marks, rotation, lambda: text.has_letters, lambda: text.glyph_size, layer
+            )
 
     if not text and blank.is_blank(picture, marks):
         if isinstance(page, PdfPage):
@@ -120,11 +142,14 @@ def _examine(page: Page, picture: Pixels, rotation: int | None) -> _Findings:
         return _Findings(marks, rotation or 0, blank=True)
     if rotation is None:
         rotation = orientation.upright_rotation(marks)
-    writing = orientation.has_writing(marks)
-    layer = text.layer(rotation) if text else None
-    has_ink = writing or bool(text and text.has_letters)
+    has_writing = cache(partial(orientation.has_writing, marks))
     return _Findings(
-        marks, rotation, has_ink, lambda: marks.print_size if writing else 0, layer, is_scan=True
+        marks,
+        rotation,
+        lambda: bool(text and text.has_letters) or has_writing(),
+        lambda: marks.print_size if has_writing() else 0,
+        text.layer(rotation) if text else None,
+        is_scan=True,
     )
 
 

@@ -126,7 +126,9 @@ class ImageReader:
                 reply,
                 reading,
                 has_looped=loop is not None,
-                shows_writing=partial(self.run.shows_writing, self.rendered, request.image),
+                shows_writing=partial(
+                    self.run.shows_writing, self.rendered.rotation, request.image
+                ),
                 may_be_marks=request.may_be_marks,
             )
 

@@ -50,6 +50,10 @@ class PageRun:
         rule, size = self.profile.image, self.options.image_size
         return replace(rule, longest_side=size, dpi=None) if size else rule
 
+    @property
+    def _page_rule(self) -> ImageRule:
+        return self.profile.layout.image if self.profile.layout else self.image_rule
+
     def read_own_text(self) -> OwnReading | None:
         """None where the model is to read the page."""
         choice = self.options.text_layer or self.profile.text_layer
@@ -63,12 +67,11 @@ class PageRun:
     def render(self, rotation: int | None = None) -> RenderedPage:
         """Without a rotation, the page is turned upright."""
         self.cancellation.raise_if_cancelled()
-        rule = self.profile.layout.image if self.profile.layout else self.image_rule
         with self.meter.timing("render"):
             return self.decoder.render(
                 self.document,
                 self.number,
-                rule,
+                self._page_rule,
                 rotation=rotation,
                 sample=self.options.verify == "sample",
             )
@@ -84,15 +87,19 @@ class PageRun:
                 self.document, self.number, rotation, boxes, rule, padding_pixels=padding_pixels
             )
 
-    def shows_writing(self, rendered: RenderedPage, image: PageImage) -> bool:
-        if image.bbox == WHOLE_PAGE or not rendered.has_ink:
-            return rendered.has_ink
+    def shows_writing(self, rotation: int, image: PageImage | None = None) -> bool:
+        """Of the page, or of the part of it that `image` holds."""
+        is_written = self.decoder.shows_writing(
+            self.document, self.number, self._page_rule, rotation
+        )
+        if image is None or image.bbox == WHOLE_PAGE or not is_written:
+            return is_written
         # A tile or a region may be bare on a written page. It is examined as a page of its own.
         with tempfile.NamedTemporaryFile(prefix="pagemill-part-") as file:
             file.write(image.data)
             file.flush()
             part = Document(Path(file.name), image.media_type)
-            return self.decoder.render(part, 1, ImageRule(), rotation=0).has_ink
+            return self.decoder.shows_writing(part, 1, ImageRule())
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,3 +119,6 @@ class SecondReading:
     def read_words(self, boxes: Sequence[Box]) -> tuple[CloseLook, ...]:
         run = self.run
         return run.decoder.read_words(run.document, run.number, self.rotation, boxes)
+
+    def shows_writing(self) -> bool:
+        return self.run.shows_writing(self.rotation)

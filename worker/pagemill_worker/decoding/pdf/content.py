@@ -19,7 +19,13 @@ from pagemill_worker.decoding.pdf import covers
 from pagemill_worker.decoding.pdf.annotations import comments_on
 from pagemill_worker.decoding.pdf.form_fields import field_texts
 from pagemill_worker.decoding.pdf.links import web_links
-from pagemill_worker.decoding.pdf.words import PdfWord, Setting, address_of, page_words
+from pagemill_worker.decoding.pdf.words import (
+    INVISIBLE_MODES,
+    PdfWord,
+    Setting,
+    address_of,
+    page_words,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +63,12 @@ class PageContent:
     @property
     def is_mostly_pictures(self) -> bool:
         return sum(math.prod(box_size(picture.bbox, (1, 1))) for picture in self.pictures) > 0.4
+
+    @property
+    def may_show_words(self) -> bool:
+        """False for a scan whose only text is an OCR program's, which is invisible."""
+        modes = (raw.FPDFTextObj_GetTextRenderMode(text.handle) for text in self._texts.values())
+        return bool(self._page.formenv) or any(mode not in INVISIBLE_MODES for mode in modes)
 
     def check_pictures_decode(self) -> None:
         """PDFium leaves out a picture that it cannot decode, which makes a scan a blank page."""

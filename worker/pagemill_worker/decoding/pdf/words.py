@@ -23,7 +23,7 @@ from pagemill_worker.layout.text_patterns import is_wide
 DESCENT = 0.2
 """The part of a word's box, which is one em high, that lies below the baseline."""
 
-_INVISIBLE_MODES = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
+INVISIBLE_MODES = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
 _MOST_SLANT = 4  # degrees
 # PDFium marks a hyphen at the end of a line with one of these, and puts no line break after it.
 _HYPHENS = "\x02\ufffe"
@@ -160,7 +160,7 @@ class _Reader:
             extent = bbox = self._fractions(around(map(self._ink_box, range(*piece[:2]))))
         elif not is_oblique and (em_box := _em_box(piece, text, style.size * scale, quarter)):
             bbox = self._fractions(em_box)
-        is_invisible = style.mode in _INVISIBLE_MODES or style.colour[-1] < 8
+        is_invisible = style.mode in INVISIBLE_MODES or style.colour[-1] < 8
         painted = not is_invisible and not (
             style.later_pictures and any(holds(box, middle(bbox)) for box in style.later_pictures)
         )

@@ -217,6 +217,12 @@ class Decoder:
         arguments = (document, number, rule, rotation, tiles, sample)
         return cast(RenderedPage, self._draw("render", *arguments))
 
+    def shows_writing(
+        self, document: Document, number: int, rule: ImageRule, rotation: int = 0
+    ) -> bool:
+        """Whether an empty reading of the page would be wrong. Raises RenderFailed."""
+        return cast(bool, self._draw("shows_writing", document, number, rule, rotation))
+
     def read_own_text(
         self, document: Document, number: int, rule: OwnTextRule
     ) -> OwnReading | None:

@@ -27,7 +27,7 @@ from pagemill_worker.decoding.open_files import OpenFiles, bad_data_as
 from pagemill_worker.decoding.own_text.page import read_own_text
 from pagemill_worker.decoding.pdf.pdf_file import PdfFile, PdfPage
 from pagemill_worker.decoding.pdf.updates import refuse_cut_off_update
-from pagemill_worker.decoding.rendering import render_page
+from pagemill_worker.decoding.rendering import render_page, shows_writing
 from pagemill_worker.lines import samples
 
 
@@ -74,6 +74,12 @@ class Renderer:
     ) -> RenderedPage:
         with self._page(document, number) as page:
             return render_page(page, rule, rotation, tiles, sample)
+
+    def shows_writing(
+        self, document: Document, number: int, rule: ImageRule, rotation: int
+    ) -> bool:
+        with self._page(document, number) as page:
+            return shows_writing(page, rule, rotation)
 
     def read_own_text(
         self, document: Document, number: int, rule: OwnTextRule
