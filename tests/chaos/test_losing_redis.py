@@ -8,28 +8,50 @@ from tests.support.model_server import Hold, ScriptedServer
 from tests.support.numbered_pages import numbered_document, read_number
 from tests.support.servers import running_servers
 
+pytestmark = pytest.mark.slow
+
 SLOTS = 2
+FULL = pages_at_once(SLOTS)
 
 
-@pytest.mark.slow
-def test_a_full_worker_whose_pages_end_while_redis_is_away_gets_all_its_slots_back(tmp_path):
-    full = pages_at_once(SLOTS)
-    release = threading.Event()
+@pytest.fixture
+def release():
+    return threading.Event()
+
+
+@pytest.fixture
+def own(tmp_path, release):
     with (
         running_servers(tmp_path) as servers,
         Deployment(servers, tmp_path) as deployment,
         ScriptedServer(script=lambda request: Hold(release, read_number(request))) as model,
-        deployment.start(model, concurrency=SLOTS).new_tenant() as tenant,
     ):
-        job_id = tenant.submit(numbered_document(2 * full))
-        tenant.wait_for_counts(job_id, running=full)
-        servers.redis.kill()
-        release.set()
-        tenant.wait_for_counts(job_id, succeeded=full)
-        release.clear()
+        yield deployment.start(model, concurrency=SLOTS)
 
-        servers.redis.start()
 
-        tenant.wait_for_counts(job_id, running=full)
-        release.set()
-        assert tenant.wait(job_id)["status"] == "succeeded"
+def test_a_full_worker_whose_pages_end_while_redis_is_away_gets_all_its_slots_back(own, release):
+    tenant = own.new_tenant()
+    first = tenant.submit(numbered_document(FULL))
+    tenant.wait_for_counts(first, running=FULL)
+    own.servers.redis.kill()
+    release.set()
+    tenant.wait_for_counts(first, succeeded=FULL)
+    release.clear()
+
+    own.servers.redis.start()
+
+    second = tenant.submit(numbered_document(FULL), cache="false")
+    tenant.wait_for_counts(second, running=FULL)
+    release.set()
+    assert [tenant.wait(job)["status"] for job in (first, second)] == ["succeeded"] * 2
+
+
+def test_a_busy_worker_goes_on_to_the_waiting_pages_while_redis_is_away(own, release):
+    tenant = own.new_tenant()
+    job_id = tenant.submit(numbered_document(4 * FULL))
+    tenant.wait_for_counts(job_id, running=FULL)
+
+    own.servers.redis.kill()
+    release.set()
+
+    tenant.wait_for_counts(job_id, succeeded=4 * FULL)

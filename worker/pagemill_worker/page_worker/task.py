@@ -1,4 +1,4 @@
-"""One ticket: claim a page, read it, and leave it in a state from which the job can go on."""
+"""Claims a page, reads it, and leaves it in a state from which the job can go on."""
 
 import random
 import time
@@ -66,10 +66,11 @@ class PageTask:
         self.leases = Leases(services, leases.renew)
         self.pages_finished = 0
 
-    def run(self) -> None:
+    def run(self, *, spends_ticket: bool) -> bool:
+        """False if there was no page to claim."""
         began = time.monotonic()
-        if (claim := self._claimant.claim()) is None:
-            return
+        if (claim := self._claimant.claim(spends_ticket=spends_ticket)) is None:
+            return False
         self._spent("claim", time.monotonic() - began)
         context: dict[str, str | int] = {
             "job": claim.job_id,
@@ -84,6 +85,7 @@ class PageTask:
             outcome = self._settle(claim, cancellation)
             metrics.PAGES.labels(self._model, outcome).inc()
             log.info("page", outcome=outcome, seconds=round(time.monotonic() - began, 3))
+        return True
 
     def _settle(self, claim: PageClaim, cancellation: Cancellation) -> str:
         try:

@@ -147,6 +147,10 @@ class Worker:
         return "ready" if self._readiness.is_ready and self._watch.takes_pages else "waiting"
 
     @property
+    def _capacity(self) -> int:
+        return pages_at_once(self._slots.size) if self._state == "ready" else 0
+
+    @property
     def _slots_in_use(self) -> int:
         """Requests beyond the share wait in the server."""
         return min(self._slots.in_use, self._share)
@@ -159,10 +163,20 @@ class Worker:
             self._services.broker.publish([Ticket(queue)])
             return
         try:
-            self._tasks[queue].run()
+            if isinstance(task := self._tasks[queue], PageTask):
+                self._read_pages()
+            else:
+                task.run()
         finally:
             with self._lock:
                 self._serving -= 1
+
+    def _read_pages(self) -> None:
+        """Page after page, which spares each the cost of a ticket."""
+        found = self._task.run(spends_ticket=True)
+        # Where extractions share the places, each is given up for the next ticket of either kind.
+        while found and len(self._tasks) == 1 and self._serving <= self._capacity:
+            found = self._task.run(spends_ticket=False)
 
     def _hand_back(self) -> None:
         for task in self._tasks.values():
@@ -178,8 +192,7 @@ class Worker:
         with self._lock:
             if self._concurrency is None:
                 self._take_share()
-            is_open = self._state == "ready"
-            self._consumer.set_capacity(pages_at_once(self._slots.size) if is_open else 0)
+            self._consumer.set_capacity(self._capacity)
 
     def _beat(self) -> None:
         for task in self._tasks.values():

@@ -154,13 +154,15 @@ class Claimant:
         for _ in range(ROTATIONS):
             self._rotations.put(_Rotation())
 
-    def claim(self) -> PageClaim | None:
+    def claim(self, *, spends_ticket: bool = True) -> PageClaim | None:
+        """A ticket that wins a page is replaced, so that the next free slot finds one."""
         rotation = self._rotations.get()
         try:
             with self._database.session() as session:
                 while row := self._take_turn(session, rotation):
                     if row.status != "cancelled":
-                        session.announce(Ticket(page_queue(self._server.model)))
+                        if spends_ticket:
+                            session.announce(Ticket(page_queue(self._server.model)))
                         return page_claim(row, self._server)
                     cancel_some_pages(session, row.job_row, row.revision)
             return None
