@@ -1,6 +1,8 @@
 """Writing an object of any size, in parts if it is large."""
 
+import io
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -14,32 +16,39 @@ PART_BYTES = 8 * 1024 * 1024
 
 
 class Upload:
-    """Holds one part at a time. Nothing shows in the bucket before `finish`."""
+    """Fills one part while the one before is sent. Nothing shows in the bucket before `finish`."""
 
     def __init__(
         self, storage: Storage, key: str, content_type: str, notes: Mapping[str, str] | None = None
     ) -> None:
         self._storage, self._key, self._content_type = storage, key, content_type
         self._address, self._notes = storage.address(key), notes or {}
-        self._buffer = bytearray()
+        # They take turns, since fresh memory costs more than the copying.
+        self._filling, self._sending = io.BytesIO(), io.BytesIO()
+        self._sender = ThreadPoolExecutor(1, "upload")
         self._upload_id: str | None = None
-        self._parts: list[CompletedPartTypeDef] = []
+        self._parts: list[Future[CompletedPartTypeDef]] = []
 
     def write(self, data: bytes | bytearray) -> None:
-        self._buffer += data
-        # Parts of one size, which some stores insist on.
-        while len(self._buffer) >= PART_BYTES:
-            self._send_part()
+        """Raises for a part that failed since the last one was begun, as `finish` does."""
+        rest = memoryview(data)
+        while rest:
+            # Parts of one size, which some stores insist on.
+            rest = rest[self._filling.write(rest[: PART_BYTES - self._filling.tell()]) :]
+            if self._filling.tell() == PART_BYTES:
+                self._begin_part()
 
     def finish(self) -> None:
         if self._upload_id is None:
-            self._storage.put(self._key, self._buffer, self._content_type, self._notes)
+            self._storage.put(self._key, self._filling.getvalue(), self._content_type, self._notes)
             return
-        if self._buffer:
-            self._send_part()
+        if self._filling.tell():
+            self._begin_part()
+        self._sender.shutdown()
+        parts = [part.result() for part in self._parts]
         with self._storage.writing(0):
             self._storage.client.complete_multipart_upload(
-                **self._address, UploadId=self._upload_id, MultipartUpload={"Parts": self._parts}
+                **self._address, UploadId=self._upload_id, MultipartUpload={"Parts": parts}
             )
         self._upload_id = None
 
@@ -51,6 +60,8 @@ class Upload:
         """Harmless after `finish`. What cannot be aborted now is left to the sweep."""
         if self._upload_id is None:
             return
+        # A part that is on its way may outlive the abort.
+        self._sender.shutdown()
         upload_id, self._upload_id = self._upload_id, None
         with suppress(StorageUnavailable), self._storage.calling():
             self._storage.client.abort_multipart_upload(**self._address, UploadId=upload_id)
@@ -61,19 +72,26 @@ class Upload:
     def __exit__(self, *_: object) -> None:
         self.abandon()
 
-    def _send_part(self) -> None:
-        client, number = self._storage.client, len(self._parts) + 1
-        part, self._buffer = self._buffer, self._buffer[PART_BYTES:]
-        del part[PART_BYTES:]
-        with self._storage.writing(len(part)):
-            if self._upload_id is None:
-                self._upload_id = client.create_multipart_upload(
+    def _begin_part(self) -> None:
+        if self._upload_id is None:
+            with self._storage.writing(0):
+                self._upload_id = self._storage.client.create_multipart_upload(
                     **self._address,
                     ContentType=self._content_type,
                     Metadata=self._notes,
                     **self._storage.encryption,
                 )["UploadId"]
-            reply = client.upload_part(
-                **self._address, UploadId=self._upload_id, PartNumber=number, Body=bytes(part)
+        else:
+            self._parts[-1].result()
+        self._filling, self._sending = self._sending, self._filling
+        self._filling.seek(0)
+        self._parts.append(self._sender.submit(self._send, self._upload_id, len(self._parts) + 1))
+
+    def _send(self, upload_id: str, number: int) -> "CompletedPartTypeDef":
+        size = self._sending.truncate()
+        self._sending.seek(0)
+        with self._storage.writing(size):
+            reply = self._storage.client.upload_part(
+                **self._address, UploadId=upload_id, PartNumber=number, Body=self._sending
             )
-        self._parts.append({"PartNumber": number, "ETag": reply["ETag"]})
+        return {"PartNumber": number, "ETag": reply["ETag"]}
