@@ -159,3 +159,9 @@ def test_a_coordinator_serves_absent_tenants_first_and_sated_ones_not_at_all(led
     assert take_split(present=busy).job_row == newcomer
     assert take_split(present=busy).job_row == second
     assert take_split(present=busy, at_limit=busy) is None
+
+
+def test_a_claim_of_a_stage_tells_whether_it_leaves_work_behind(ledger):
+    ledger.submit("acme"), ledger.submit("other")
+
+    assert [ledger.claim_stage("split").is_last for _ in range(2)] == [False, True]

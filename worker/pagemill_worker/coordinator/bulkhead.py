@@ -23,20 +23,30 @@ class Bulkhead(Generic[Claim]):
         leases: Leases[Claim],
         claim: Callable[[Collection[Claim]], Claim | None],
         work: Callable[[Claim, Cancellation], None],
+        is_last: Callable[[Claim], bool] = lambda _: False,
     ) -> None:
-        """`claim` is shown the claims held already, to pass over whoever has their share."""
+        """`claim` is shown the claims held already, to pass over whoever has their share.
+
+        `is_last` tells a claim that left nothing behind, which saves asking again after it.
+        """
         self.threads, self.leases = threads, leases
         self.is_open = True
-        self._claim, self._work = claim, work
+        self._claim, self._work, self._is_last = claim, work, is_last
         self._turn = threading.Lock()
+        self._may_have_work = False
 
     def serve(self) -> None:
-        """Works until nothing is left. A full bulkhead can therefore ignore a ticket."""
+        """Works until nothing is left. A full bulkhead therefore only takes note of a ticket."""
+        with self._turn:
+            self._may_have_work = True
         while self.is_open:
             with ExitStack() as held:
                 with self._turn:
                     claims = self.leases.claims()
-                    if len(claims) >= self.threads or (claim := self._claim(claims)) is None:
+                    if not self._may_have_work or len(claims) >= self.threads:
                         return
+                    if (claim := self._claim(claims)) is None:
+                        return
+                    self._may_have_work = not self._is_last(claim)
                     cancellation = held.enter_context(self.leases.holding(claim))
                 self._work(claim, cancellation)

@@ -61,6 +61,8 @@ class StageClaim:
     schema: str | None = field(repr=False)
     max_waiting_pages: int | None
     """The tenant's own."""
+    is_last: bool
+    """No other job was due for this stage."""
 
 
 _CLAIM = """-- Leases the first job that is due for a stage; of an absent tenant, if there is one.
@@ -83,7 +85,10 @@ _CLAIM = """-- Leases the first job that is due for a stage; of an absent tenant
         coalesce(pages_total, 0) AS pages_total, pages_succeeded, trace_parent, healing_from,
         webhook_url IS NOT NULL AS has_webhook, result_key, result_checksums, filename,
         options->>'exports' AS exports, fields_schema AS schema,
-        (SELECT max_waiting_pages FROM tenants WHERE id = tenant_id)"""
+        (SELECT max_waiting_pages FROM tenants WHERE id = tenant_id),
+        (SELECT id FROM jobs other
+         WHERE stage = :stage AND stage_due_at <= now() AND lease_expires_at IS NULL
+           AND other.id <> jobs.id ORDER BY priority, stage_due_at LIMIT 1) IS NULL AS is_last"""
 
 _FETCHED = """-- Records the document of a job that the claim still holds.
     UPDATE jobs SET stage = 'split', stage_due_at = now(), stage_failures = 0,

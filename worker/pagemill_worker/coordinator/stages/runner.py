@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 
 import structlog
 
@@ -67,7 +68,9 @@ def stage_bulkheads(
         _Runner(services, "purge", 4, purge),
     )
     return {
-        stage_queue(r.stage): Bulkhead(r.threads, Leases(services, stages.renew), r.claim, r.work)
+        stage_queue(r.stage): Bulkhead(
+            r.threads, Leases(services, stages.renew), r.claim, r.work, attrgetter("is_last")
+        )
         for r in runners
     }
 
