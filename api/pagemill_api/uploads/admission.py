@@ -8,6 +8,8 @@ from pagemill_core.postgres.database import Database
 
 # Adding up more jobs than this takes long enough that the sum is reused for a moment.
 _MANY_JOBS = 500
+# It is also reused with this many pages to spare. A job that then gets past is held at its split.
+_AMPLE_ROOM = 100_000
 _REUSE_SECONDS = 2
 
 
@@ -21,7 +23,7 @@ class Admission:
         if time.monotonic() >= good_until:
             waiting = waiting_work(self._database, tenant_id)
             pages = waiting.pages
-            if waiting.jobs > _MANY_JOBS:
+            if waiting.jobs > _MANY_JOBS or limit - pages > _AMPLE_ROOM:
                 self._recent[tenant_id] = (time.monotonic() + _REUSE_SECONDS, pages)
         if pages >= limit:
             raise RateLimited(

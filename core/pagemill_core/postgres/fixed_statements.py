@@ -22,6 +22,11 @@ def run(
     return [] if cursor.rownumber is None else cursor.fetchall()
 
 
+def as_text(statement: sa.Select[*tuple[Any, ...]]) -> str:
+    """Of a statement that is built once and run often. Its parameters are text: `:name`."""
+    return statement.compile(dialect=_DIALECT, compile_kwargs={"literal_binds": True}).string
+
+
 @lru_cache(512)
 def _for_driver(statement: str) -> bytes:
     return sa.text(statement).compile(dialect=_DIALECT).string.encode()

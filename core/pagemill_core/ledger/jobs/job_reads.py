@@ -20,6 +20,7 @@ from pagemill_core.ledger.schema.batches import batches
 from pagemill_core.ledger.schema.jobs import HAS_LARGE_SOURCE, IS_WARNED, jobs
 from pagemill_core.ledger.schema.pages import pages
 from pagemill_core.postgres.database import Database, Row, Session
+from pagemill_core.postgres.fixed_statements import as_text
 from pagemill_core.resources import (
     PRIORITIES,
     Export,
@@ -66,9 +67,9 @@ _JOBS = sa.select(
     ).label("is_set_back"),
     _KEPT.order_by(pages.c.number).limit(sa.literal_column("1")).label("kept"),
 )
-_BY_ROW = _JOBS.where(jobs.c.id == sa.bindparam("id"))
-_BY_PUBLIC_ID = _JOBS.where(
-    jobs.c.public_id == sa.bindparam("id"), jobs.c.tenant_id == sa.bindparam("tenant"), IS_VISIBLE
+_BY_ROW = as_text(_JOBS.where(sa.literal_column("jobs.id = :id")))
+_BY_PUBLIC_ID = as_text(
+    _JOBS.where(sa.literal_column("jobs.public_id = :id AND jobs.tenant_id = :tenant"), IS_VISIBLE)
 )
 
 
