@@ -29,7 +29,7 @@ log = structlog.get_logger()
 # One ticket is enough to start a consumer, which then claims until nothing is left.
 MOST_TICKETS_AT_ONCE = 256
 # Notices of mere progress wait this long after the last, so that a busy process sends few.
-PROGRESS_SECONDS = 0.05
+PROGRESS_SECONDS = 0.25
 # Redis needs no queue declared, and nothing shows a ticket's arguments or awaits its result.
 _LEAN: dict[str, Any] = {"declare": [], "argsrepr": "", "kwargsrepr": "", "ignore_result": True}
 

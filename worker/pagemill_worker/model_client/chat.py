@@ -13,8 +13,8 @@ from pagemill_worker.decoding.interface import PageImage
 from pagemill_worker.model_client.errors import ServerCrashed
 
 PATH = "/v1/chat/completions"
-BATCH_BYTES = 8 * 1024
-"""About 30 events."""
+BATCH_BYTES = 3 * 1024
+"""About 8 events, which from vLLM hold 250 tokens."""
 WATCH_EVERY_CHARACTERS = 500
 LONGEST_ERROR_BYTES = 64 * 1024
 LONGEST_REPLY_BYTES = 64 * 1024 * 1024

@@ -24,7 +24,7 @@ PROBE_SECONDS = 10.0
 
 # Fewer events spare both sides' CPU, and a running count prices a reply that is abandoned.
 _VLLM_STREAMING = {
-    "stream_interval": 8,
+    "stream_interval": 32,
     "stream_options": {"include_usage": True, "continuous_usage_stats": True},
 }
 _NEVER_RAN = frozenset({401, 403, 404, 429, 503})
