@@ -42,6 +42,10 @@ class _Sheet:
         return self.job_page.page.blocks if self.job_page.page else ()
 
     @cached_property
+    def inner_texts(self) -> list[str]:
+        return list(map(block_text, self.blocks[1:-1]))
+
+    @cached_property
     def outermost(self) -> dict[Edge, list[tuple[int, list[str]]]]:
         """The blocks that may run, from each edge inwards, with their texts in pieces."""
         indexes = list(range(len(self.blocks)))
@@ -113,7 +117,7 @@ def _judged(sheet: _Sheet, window: Iterable[_Sheet]) -> JobPage:
 def _repeats(
     sheet: _Sheet, edge: Edge, at: int, pieces: list[str], others: Sequence[_Sheet]
 ) -> int:
-    y, text = _height(sheet.blocks[at]), list(map(block_text, sheet.blocks[1:-1]))
+    y = _height(sheet.blocks[at])
     return sum(
         any(
             _is_same(pieces, sheet.number, theirs, other.number)
@@ -121,7 +125,7 @@ def _repeats(
             for index, theirs in other.outermost[edge]
         )
         # On copies of one page, everything repeats.
-        and not (text and text == list(map(block_text, other.blocks[1:-1])))
+        and not (sheet.inner_texts and sheet.inner_texts == other.inner_texts)
         for other in others
     )
 
