@@ -1,6 +1,6 @@
 """Gives each block of a reading its place on the page, and its confidence."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from pagemill_core.document.blocks import Block, Heading
@@ -50,14 +50,11 @@ def _type_size(evidence: Evidence, part: range) -> float | None:
 
 def _place(evidence: Evidence, parts: list[range]) -> Box | None:
     """Around the lines that are mostly the block's, since a few letters may be paired by chance."""
-    by_line = defaultdict(list)
-    for position in (position for part in parts for position in part):
-        if (partner := evidence.read.partner[position]) != FREE:
-            by_line[evidence.page.token_at[partner].text].append(position)
-    own = [
-        line for line, found in by_line.items() if 2 * len(found) > len(evidence.page.of_text(line))
-    ]
-    if own:
+    page, partner = evidence.page, evidence.read.partner
+    paired = [position for part in parts for position in part if partner[position] != FREE]
+    lines = [page.token_at[partner[position]].text for position in paired]
+    counts = Counter(lines)
+    if own := [line for line, count in counts.items() if 2 * count > len(page.of_text(line))]:
         return rounded(around(evidence.lines[line].bbox for line in own))
-    longest = max(by_line.values(), key=len)
-    return evidence.place(longest)
+    longest = max(counts, key=counts.__getitem__)
+    return evidence.place(at for at, line in zip(paired, lines, strict=True) if line == longest)
