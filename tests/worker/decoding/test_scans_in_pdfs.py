@@ -119,3 +119,15 @@ def test_a_plain_scan_looks_as_pdfium_draws_it(draw, kind):
 def test_anything_more_is_left_to_pdfium(draw, kind):
     _, short = draw(NOT_PLAIN[kind])
     assert not short
+
+
+@pytest.mark.parametrize("turn", [90, 180, 270])
+def test_a_part_of_a_turned_scan_looks_as_pdfium_draws_it(document, turn):
+    data = scan(content=f"q {WHOLE} Q 20 150 100 50 re f", page=f"/Rotate {turn}")
+    file = PdfFile(document(data), max_megapixels=100)
+    with file.page(1) as page:
+        drawn = page.draw((180, 120), (0.25, 0, 1, 0.5))
+    file.close()
+
+    expected = pdfium.PdfDocument(data)[0].render().to_numpy()[:120, 60:]
+    assert np.abs(coarse(drawn) - coarse(expected)).max() < 30

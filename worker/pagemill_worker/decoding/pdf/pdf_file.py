@@ -15,7 +15,7 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from pagemill_core.document.boxes import WHOLE_PAGE, Box
+from pagemill_core.document.boxes import WHOLE_PAGE, Box, turn_box
 from pagemill_core.errors import CorruptDocument, PasswordRequired, RenderFailed, WrongPassword
 from pagemill_core.storage.file_types import SNIFF_BYTES, pdf_start
 from pagemill_worker.decoding import geometry, pixels
@@ -218,16 +218,24 @@ class PdfPage:
             scan = scans.draw(self.handle, pictures[0], size, self._stream.heads)
             if scan is not None:
                 return pixels.grey(scan) if in_grey else scan
+        # PDFium turns a scan far more slowly than OpenCV turns the finished page.
+        later = self.handle.get_rotation() if self.content.is_mostly_pictures else 0
+        size, box = geometry.turn_size(size, later), turn_box(box, -later)
+        return pixels.turn(self._render(size, box, -later, in_grey), later)
+
+    def _render(self, size: Size, box: Box, rotation: int, in_grey: bool) -> Pixels:
+        """Of the page as it is shown, turned further by `rotation`."""
         width, height = size
         whole = (width / (box[2] - box[0]), height / (box[3] - box[1]))
         place = [round(n) for n in (-box[0] * whole[0], -box[1] * whole[1], *whole)]
+        quarters = rotation // 90 % 4
         canvas = np.full((height, width) if in_grey else (height, width, 3), 255, np.uint8)
         kind = raw.FPDFBitmap_Gray if in_grey else raw.FPDFBitmap_BGR
         bitmap = raw.FPDFBitmap_CreateEx(width, height, kind, canvas.ctypes.data, canvas.strides[0])
         try:
-            raw.FPDF_RenderPageBitmap(bitmap, self.handle, *place, 0, raw.FPDF_ANNOT)
+            raw.FPDF_RenderPageBitmap(bitmap, self.handle, *place, quarters, raw.FPDF_ANNOT)
             if self.handle.formenv:
-                raw.FPDF_FFLDraw(self.handle.formenv, bitmap, self.handle, *place, 0, 0)
+                raw.FPDF_FFLDraw(self.handle.formenv, bitmap, self.handle, *place, quarters, 0)
         finally:
             raw.FPDFBitmap_Destroy(bitmap)
         return pixels.grey_if_colourless(canvas)
