@@ -46,7 +46,9 @@ class Expired:
     webhooks: int = 0
 
 
-def sweep(database: Database, *, lease_seconds: float, is_owner: bool = True) -> Expired:
+def sweep(
+    database: Database, *, lease_seconds: float, is_owner: bool = True, tidies: bool = True
+) -> Expired:
     """Does nothing while another coordinator is sweeping. Only the bucket's owner expires jobs."""
     with database.transaction() as turn:
         if not turn.one("SELECT pg_try_advisory_xact_lock(:key) AS won", key=_LOCK).won:
@@ -65,17 +67,23 @@ def sweep(database: Database, *, lease_seconds: float, is_owner: bool = True) ->
         if is_owner:
             deletion.delete_expired_jobs(database)
             batch_controls.delete_expired_batches(database)
-        registry.forget_lost_workers(database)
-        servers.forget_old_readings(database)
-        tallies.fold_tallies(database)
+        if tidies:
+            _tidy(database)
         operator_actions.log_operator_actions(database)
-        upload_tokens.forget_expired_tokens(database)
         tickets.top_up_page_queues(database)
         extractions.top_up_extraction_queues(database)
         _top_up_coordinator_queues(database)
     # It may be slow, and needs no turn.
     recalls.recall_readings(database)
     return expired
+
+
+def _tidy(database: Database) -> None:
+    """This only keeps the ledger small, so most rounds can leave it out."""
+    registry.forget_lost_workers(database)
+    servers.forget_old_readings(database)
+    tallies.fold_tallies(database)
+    upload_tokens.forget_expired_tokens(database)
 
 
 def _has_been_steady(database: Database, lease_seconds: float) -> bool:

@@ -1,5 +1,6 @@
 """A coordinator process. Any number may run."""
 
+import itertools
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -40,13 +41,14 @@ from pagemill_worker.runtime.local_documents import LocalDocuments
 log = structlog.get_logger()
 
 FINISH_SECONDS = 3
+TIDY_SECONDS = 10
 # For tickets that find their bulkhead full, and so end at once.
 SPARE_THREADS = 4
 
 
 class Coordinator:
     def __init__(self, services: Services) -> None:
-        self._services = services
+        self._services, self._sweeps = services, itertools.count()
         self._documents = LocalDocuments(services, SPLIT_PROCESSES)
         self._exporter = PdfExporter(services, self._documents)
         self._bulkheads: dict[str, Bulkhead[Any]] = {
@@ -70,7 +72,9 @@ class Coordinator:
             Repeater("orphan sweep", 1, self._as_owner(lambda: sweep_orphans(self._services))),
             Repeater("file sweep", 1, self._as_owner(FileSweep(self._services).step)),
             Repeater("waiting limit", 1, lambda: release_held_jobs(database, limit=limit)),
-            Repeater("url sealing", 1, lambda: seal_clear_urls(database, self._services.vault)),
+            Repeater(
+                "url sealing", TIDY_SECONDS, lambda: seal_clear_urls(database, self._services.vault)
+            ),
         )
         log.info("coordinator started")
         try:
@@ -105,7 +109,10 @@ class Coordinator:
         # A copy keeps the time of its original's last sweep, which is evidence of what it is.
         if not ownership.may_write:
             return
-        expired = sweep(self._services.database, lease_seconds=lease, is_owner=ownership.is_owner)
+        tidies = next(self._sweeps) % TIDY_SECONDS == 0
+        expired = sweep(
+            self._services.database, lease_seconds=lease, is_owner=ownership.is_owner, tidies=tidies
+        )
         for kind, count in asdict(expired).items():
             metrics.LEASES_EXPIRED.labels(kind).inc(count)
             if count:

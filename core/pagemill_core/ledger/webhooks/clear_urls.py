@@ -15,12 +15,13 @@ _SOME_CLEAR = {
 
 
 def seal_clear_urls(database: Database, vault: Vault) -> None:
-    """Some of them. With none left, it reads three empty indexes."""
+    """All but those that are locked. With none left, it reads three empty indexes."""
     for url, some in _SOME_CLEAR.items():
-        if rows := database.rows(some):
+        while rows := database.rows(some):
             table, row_id = url.table, url.table.c.id
             sealed = {row: seal_url(vault, clear) if clear else None for row, clear in rows}
             chosen = sa.select(row_id).where(row_id.in_(sealed))
             unlocked = chosen.with_for_update(key_share=True, skip_locked=True)
             change = table.update().values({url: sa.case(sealed, value=row_id)})
-            database.rows(change.where(row_id.in_(unlocked)))
+            if not database.rows(change.where(row_id.in_(unlocked)).returning(row_id)):
+                break
