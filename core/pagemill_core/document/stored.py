@@ -82,7 +82,7 @@ def decode_lines(data: bytes) -> LinesObject:
 
 
 def compress(json: bytes) -> bytes:
-    return gzip.compress(json, compresslevel=3, mtime=0)
+    return gzip.compress(json, compresslevel=6, mtime=0)
 
 
 def decode(data: bytes, shape: TypeAdapter[Value]) -> Value:

@@ -49,6 +49,8 @@ def _config(patience: float, *, is_aws: bool) -> Config:
     # Parameters stay validated: without a key, a call on an object would reach its bucket.
     config = Config(
         signature_version="s3v4",
+        # boto3 would put its own together twice for each request.
+        user_agent="pagemill",
         max_pool_connections=CONNECTIONS,
         connect_timeout=CONNECT_SECONDS,
         read_timeout=patience,
