@@ -8,6 +8,8 @@ from pagemill_core.ledger.tenants import waiting_limit
 
 def split(ledger, claim, pages, limit):
     database = ledger.database
+    if stages.record_split(database, claim, [range(1, pages + 1)], limit=limit):
+        return True
     if waiting_limit.reserve_pages(database, claim.job_row, claim.fence, pages, limit=limit):
         return stages.record_split(database, claim, [range(1, pages + 1)])
     stages.postpone(database, claim, delay=3600, is_failure=False)

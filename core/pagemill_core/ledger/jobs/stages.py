@@ -12,6 +12,7 @@ from pagemill_core.errors import PagemillError
 from pagemill_core.ledger.jobs.job_moves import move_job
 from pagemill_core.ledger.jobs.job_reads import StoredResult
 from pagemill_core.ledger.pages.tickets import announce_pages
+from pagemill_core.ledger.tenants.waiting_limit import share_of_batches
 from pagemill_core.postgres.database import Database, as_record
 from pagemill_core.resources import Export, JobStatus
 from pagemill_core.storage.checked_reads import Checksum
@@ -98,11 +99,20 @@ _FETCHED = """-- Records the document of a job that the claim still holds.
       AND stage = 'fetch' RETURNING id"""
 
 _SPLIT = """-- Creates the pages of a job that the claim still holds, from runs of their numbers.
-    WITH job AS (
+    WITH room AS (
+        -- Far from its tenant's limit, a split needs no reservation.
+        UPDATE waiting_bounds b SET pages = pages + :total FROM (
+            SELECT tenant_id, batch_id FROM jobs WHERE id = :id AND fence = :fence
+            FOR NO KEY UPDATE) AS held
+        WHERE b.tenant_id = held.tenant_id AND NOT :is_reserved
+          AND pages + :total <= CASE WHEN batch_id IS NULL THEN :limit ELSE :share END
+        RETURNING b.tenant_id
+    ), job AS (
         UPDATE jobs SET stage = 'recognise', stage_due_at = now(), stage_failures = 0,
             lease_expires_at = NULL, pages_total = :total, pages_pending = :total,
             pages_in_revision = :total, needs_model = :needs_model
         WHERE id = :id AND fence = :fence AND lease_expires_at IS NOT NULL AND stage = 'split'
+          AND (:is_reserved OR EXISTS (TABLE room))
         RETURNING *
     ), created AS (
         INSERT INTO pages (job_id, number, tenant_id, model, priority, job_size, revision, options,
@@ -170,13 +180,22 @@ def record_source(database: Database, claim: StageClaim, source: StoredSource) -
 
 
 def record_split(
-    database: Database, claim: StageClaim, runs: Sequence[range], parts: Sequence[Part] = ()
+    database: Database,
+    claim: StageClaim,
+    runs: Sequence[range],
+    parts: Sequence[Part] = (),
+    *,
+    limit: int | None = None,
 ) -> bool:
-    """Without `parts`, all the pages are the document's own, and are for the model."""
+    """Without `parts`, all the pages are the document's own, and are for the model.
+
+    Pages that are not reserved come with their tenant's `limit`, and are refused anywhere near it.
+    """
     pieces = list(_within_parts(runs, parts or [Part(runs[-1][-1])]))
     total = sum(map(len, runs))
     native = sum(piece["last"] - piece["first"] + 1 for piece in pieces if piece["is_native"])
     values = {"total": total, "needs_model": native < total, "runs": {"runs": pieces}}
+    values |= {"is_reserved": not limit, "limit": limit or 0, "share": share_of_batches(limit or 0)}
     with database.session() as session:
         if job := session.row(_SPLIT, id=claim.job_row, fence=claim.fence, **values):
             announce_pages(session, job.page_model, total - native)

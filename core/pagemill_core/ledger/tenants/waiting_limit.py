@@ -34,18 +34,6 @@ _HELD_JOBS = """-- Locks the first of a tenant's jobs that are held before their
     WHERE j.tenant_id = :tenant AND j.finished_at IS NULL AND r.is_held AND lease_expires_at IS NULL
     ORDER BY priority, j.id LIMIT 500 FOR NO KEY UPDATE OF j SKIP LOCKED"""
 
-_RESERVE_FAR_FROM_LIMIT = """-- The usual reservation, in one round trip rather than five.
-    WITH job AS (
-        SELECT id, tenant_id, batch_id FROM jobs WHERE id = :id AND fence = :fence FOR NO KEY UPDATE
-    ), taken AS (
-        UPDATE waiting_bounds b SET pages = pages + :pages FROM job
-        WHERE b.tenant_id = job.tenant_id
-          AND pages + :pages <= CASE WHEN batch_id IS NULL THEN :limit ELSE :share END
-        RETURNING job.id
-    )
-    INSERT INTO page_reservations (job_id, pages, is_held) SELECT id, :pages, false FROM taken
-    ON CONFLICT (job_id) DO UPDATE SET pages = :pages, is_held = false RETURNING job_id"""
-
 _RELEASE = """-- Reserves the pages of held jobs, and makes their splits due.
     WITH reserved AS (
         UPDATE page_reservations SET is_held = false WHERE job_id = ANY(:ids)
@@ -86,10 +74,7 @@ def waiting_work(database: Database, tenant_id: int) -> Row:
 
 
 def reserve_pages(database: Database, job_row: int, fence: int, pages: int, *, limit: int) -> bool:
-    """Before a split. False if the job is to be held, or is no longer the caller's."""
-    bounds = {"limit": limit, "share": share_of_batches(limit)}
-    if database.row(_RESERVE_FAR_FROM_LIMIT, id=job_row, fence=fence, pages=pages, **bounds):
-        return True
+    """For a split near the limit. False if the job is to be held, or is no longer the caller's."""
     with database.transaction() as session:
         job = session.row(
             """SELECT id, tenant_id, batch_id IS NOT NULL AS is_in_batch FROM jobs

@@ -56,6 +56,8 @@ def _split_or_hold(
         services.database,
         claim.max_waiting_pages or services.settings.max_waiting_pages,
     )
+    if record_split(database, claim, runs, parts, limit=limit):
+        return
     pages = sum(map(len, runs))
     if reserve_pages(database, claim.job_row, claim.fence, pages, limit=limit):
         record_split(database, claim, runs, parts)
