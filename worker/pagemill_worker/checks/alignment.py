@@ -92,14 +92,18 @@ def _without(remainder: str, start: int, end: int) -> str:
 
 
 def _pair_stretches(page: Symbols, read: Symbols, length: int) -> None:
-    remainder = _remainder(read)
+    remainder, starts = _remainder(read), defaultdict(list)
+    for run in read.free_runs(range(len(read))):
+        for start in range(run.start, run.stop - length + 1):
+            starts[remainder[start : start + length]].append(start)
     for run in list(page.free_runs(range(len(page)))):
         position = run.start
         while position <= run.stop - length:
-            if (seed := page.string[position : position + length]) not in remainder:
+            seed = page.string[position : position + length]
+            free = (start for start in starts.get(seed, ()) if remainder.startswith(seed, start))
+            if not (candidates := list(islice(free, _MOST_CANDIDATES))):
                 position += 1
                 continue
-            candidates = islice(_occurrences(seed, remainder, 0), _MOST_CANDIDATES)
             rest = page.string[position : run.stop]
             lengths = {start: Prefix.similarity(rest, remainder[start:]) for start in candidates}
             start = max(lengths, key=lengths.__getitem__)
