@@ -89,17 +89,15 @@ class PageRun:
 
     def shows_writing(self, rotation: int, image: PageImage | None = None) -> bool:
         """Of the page, or of the part of it that `image` holds."""
-        is_written = self.decoder.shows_writing(
-            self.document, self.number, self._page_rule, rotation
-        )
-        if image is None or image.bbox == WHOLE_PAGE or not is_written:
-            return is_written
-        # A tile or a region may be bare on a written page. It is examined as a page of its own.
-        with tempfile.NamedTemporaryFile(prefix="pagemill-part-") as file:
-            file.write(image.data)
-            file.flush()
-            part = Document(Path(file.name), image.media_type)
-            return self.decoder.shows_writing(part, 1, ImageRule())
+        if image and image.bbox != WHOLE_PAGE:
+            # A tile or a region may be bare on a written page. It is examined as a page of its own.
+            with tempfile.NamedTemporaryFile(prefix="pagemill-part-") as file:
+                file.write(image.data)
+                file.flush()
+                part = Document(Path(file.name), image.media_type)
+                if not self.decoder.shows_writing(part, 1, ImageRule()):
+                    return False
+        return self.decoder.shows_writing(self.document, self.number, self._page_rule, rotation)
 
 
 @dataclass(frozen=True, slots=True)
