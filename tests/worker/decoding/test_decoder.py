@@ -93,6 +93,7 @@ def test_a_page_that_takes_too_long_fails_alone(start, document):
     with pytest.raises(RenderFailed, match="limit of 2 s"):
         decoder.render(pdf, 1, HUGE)
     assert decoder.render(pdf, 2, RULE).images
+    assert decoder.shows_writing(pdf, 2, RULE)
 
 
 @pytest.mark.slow
@@ -105,6 +106,7 @@ def test_a_child_that_was_frozen_past_the_limit_fails_nothing(start, document, o
     frozen.suspend()
     if operation == "render":
         assert decoder.render(pdf, 1, RULE).images
+        assert decoder.shows_writing(pdf, 1, RULE)
     else:
         assert decoder.survey(pdf).pages == 1
     assert has_ended(frozen)
@@ -116,7 +118,9 @@ def test_a_page_that_needs_too_much_memory_fails_alone(start, document):
     swelling = document(image_file(Image.new("1", (16_000, 16_000)), compress_level=1))
     with pytest.raises(RenderFailed, match="limit of 250 MiB"):
         decoder.render(swelling, 1, RULE)
-    assert decoder.render(document(text_pdf(["Plain page"])), 1, RULE).images
+    plain = document(text_pdf(["Plain page"]))
+    assert decoder.render(plain, 1, RULE).images
+    assert decoder.shows_writing(plain, 1, RULE)
 
 
 def test_a_memory_limit_that_no_child_can_meet_is_the_operators_mistake(start, document):
@@ -160,6 +164,7 @@ def test_a_page_that_crashes_every_child_fails_alone(start, document):
     with pytest.raises(RenderFailed, match="crashed the decoder"):
         page.result()
     assert decoder.render(pdf, 2, RULE).images
+    assert decoder.shows_writing(pdf, 2, RULE)
 
 
 @pytest.mark.slow

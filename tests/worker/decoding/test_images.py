@@ -158,6 +158,7 @@ def test_a_pixel_bomb_fails_alone(decoder, document):
     with pytest.raises(RenderFailed, match="100 megapixels"):
         decoder.render(tiff, 1, ImageRule(1540))
     assert decoder.render(tiff, 2, ImageRule(1540)).images
+    assert decoder.shows_writing(tiff, 2, ImageRule(1540))
 
 
 def test_a_jpeg_that_fits_is_passed_on_untouched(render):
