@@ -5,7 +5,7 @@ import json
 import pytest
 import requests
 
-from tests.support.model_server import HttpError, Loop
+from tests.support.model_server import HttpError, Loop, in_turn
 from tests.support.numbered_pages import (
     except_pages,
     expected_markdown,
@@ -112,6 +112,25 @@ def test_what_a_server_invented_unnoticed_is_read_again_and_leaves_the_cache(fle
             assert tenant.wait(job_id)["status"] == "succeeded"
             assert tenant.markdown(job_id) == expected_markdown([1, 2])
         assert tenant.wait(checked)["page_counts"]["warned"] == 0
+
+
+def test_a_checked_reading_outlasts_a_quarantine_and_its_refused_attempt_is_given_back(fleet, gpu):
+    gpu.script = in_turn("", "Text of page 1.")
+    health = Health(gpu)
+    fleet.start_worker(gpu)
+
+    with fleet.new_tenant() as tenant:
+        job_id = tenant.convert(numbered_document(1))["id"]
+        assert tenant.page(job_id, 1)["attempts"] == 2
+        health.sickness = "answers 500"
+        later = tenant.submit(numbered_document(3, first=11))
+        quarantined(fleet)
+
+        wait_until(lambda: tenant.page(job_id, 1)["attempts"] == 1, what="the attempt's refund")
+        job = tenant.job(job_id)
+        assert (job["revision"], job["usage"]["prompt_tokens"]) == (1, 1000)
+        assert tenant.markdown(job_id) == expected_markdown([1])
+        tenant.post(f"/v1/jobs/{later}/cancel")
 
 
 def test_a_server_that_passes_the_test_page_but_is_overruled_too_often_is_quarantined(

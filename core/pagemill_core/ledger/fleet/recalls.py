@@ -31,12 +31,14 @@ _DUE = """-- Some jobs with distrusted readings for which something can be done,
     GROUP BY r.job_id ORDER BY random() LIMIT 200"""
 
 # A reading stands if a check has borne it out. Of a server that invents, a sample is too little.
+# One that stands keeps the cost of its last attempt, as an even share: no more is recorded.
 # A page that ended badly is read again whoever read it last, as it lost an attempt here.
 _REFUND = """-- Gives back what pages spent on distrusted servers, and marks those to read again.
     WITH hit AS (
         SELECT r.*, is_its_text AND s.fault = 'invents' AS invents,
             r.revision = p.revision AS is_current, p.result_key AS page_key,
-            is_its_text AND is_borne_out AS stands,
+            CASE WHEN is_its_text AND is_borne_out THEN 1 - 1.0 / greatest(r.attempts, 1) ELSE 1 END
+                AS wasted_share,
             CASE WHEN is_its_text THEN NOT is_borne_out
                  ELSE r.revision = p.revision AND (p.status = 'failed' OR p.warnings <> '{}') END
                 AS is_recalled
@@ -47,6 +49,14 @@ _REFUND = """-- Gives back what pages spent on distrusted servers, and marks tho
                     AND (p.checked_by <> 'sample' OR s.fault <> 'invents') AS is_borne_out) AS facts
         WHERE r.job_id = :job AND r.number = ANY(CAST(:numbers AS int[]))
           AND NOT r.is_refunded AND r.read_at <= distrusted_until(s)
+    ), wasted AS (
+        SELECT number, model, is_recalled,
+            round(attempts * wasted_share) * is_current::int AS tried,
+            interruptions * is_current::int AS interrupted,
+            round(prompt_tokens * wasted_share) AS prompt,
+            round(completion_tokens * wasted_share) AS completion,
+            inference_seconds * wasted_share AS seconds
+        FROM hit WHERE wasted_share > 0
     ), marked AS (
         UPDATE recent_readings r SET is_refunded = true, is_invented = invents,
             result_key = page_key
@@ -62,27 +72,25 @@ _REFUND = """-- Gives back what pages spent on distrusted servers, and marks tho
             prompt_tokens = prompt_tokens - prompt,
             completion_tokens = completion_tokens - completion,
             inference_seconds = greatest(inference_seconds - seconds, 0)
-        FROM (SELECT number, bool_or(is_recalled) AS is_recalled,
-                     sum(attempts * is_current::int) AS tried,
-                     sum(interruptions * is_current::int) AS interrupted,
-                     sum(prompt_tokens) AS prompt, sum(completion_tokens) AS completion,
-                     sum(inference_seconds) AS seconds
-              FROM hit WHERE NOT stands GROUP BY number) AS spent
+        FROM (SELECT number, bool_or(is_recalled) AS is_recalled, sum(tried) AS tried,
+                     sum(interrupted) AS interrupted, sum(prompt) AS prompt,
+                     sum(completion) AS completion, sum(seconds) AS seconds
+              FROM wasted GROUP BY number) AS spent
         WHERE p.job_id = :job AND p.number = spent.number
     ), of_other_models AS (
         -- The job's own model gets back all that the job does, so the others' part moves to them.
         INSERT INTO usage_tallies
             (tenant_id, day, model, prompt_tokens, completion_tokens, inference_seconds)
         SELECT tenant_id, (created_at AT TIME ZONE 'UTC')::date, side.model,
-            sign * hit.prompt_tokens, sign * hit.completion_tokens, sign * hit.inference_seconds
-        FROM hit, jobs j, LATERAL (VALUES (hit.model, -1), (j.model, 1)) AS side (model, sign)
-        WHERE j.id = :job AND hit.model <> j.model AND NOT stands
+            sign * prompt, sign * completion, sign * seconds
+        FROM wasted w, jobs j, LATERAL (VALUES (w.model, -1), (j.model, 1)) AS side (model, sign)
+        WHERE j.id = :job AND w.model <> j.model
     )
     UPDATE jobs SET prompt_tokens = prompt_tokens - prompt,
         completion_tokens = completion_tokens - completion,
         inference_seconds = greatest(inference_seconds - seconds, 0)
-    FROM (SELECT sum(prompt_tokens) AS prompt, sum(completion_tokens) AS completion,
-                 sum(inference_seconds) AS seconds FROM hit WHERE NOT stands) AS spent
+    FROM (SELECT sum(prompt) AS prompt, sum(completion) AS completion, sum(seconds) AS seconds
+          FROM wasted) AS spent
     WHERE id = :job AND prompt IS NOT NULL"""
 
 _MARKED = """-- The marked pages that have ended, and whether each still has the recalled reading.
