@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import requests
@@ -33,12 +34,6 @@ _LEDGER_FAULTS = {
     "its last event is not its end": """
         SELECT public_id FROM jobs j JOIN events e ON e.job_id = j.id AND e.number = last_event
         WHERE type <> 'job.' || status""",
-    # A server that recovers before it is quarantined gives nothing back.
-    "a page spent an attempt on a fault that was not its own or a sick server's": """
-        SELECT DISTINCT public_id FROM jobs j JOIN pages p ON p.job_id = j.id
-        WHERE attempts > 1 AND NOT EXISTS (
-            SELECT FROM events e WHERE (e.job_id, e.page) = (j.id, p.number)
-              AND reason IN ('model_error', 'empty_reply', 'looped', 'disagrees'))""",
     "a page is warned of": """
         SELECT DISTINCT public_id FROM jobs j JOIN pages p ON p.job_id = j.id
         WHERE warnings <> '{}'""",
@@ -188,6 +183,19 @@ def check_ledger(
         for fault, query in faults.items():
             found = (job.public_id for job in database.rows(query))
             yield from (f"{job_id}: {fault}" for job_id in found if job_id not in excused)
+
+
+def check_attempts(
+    retried: Iterable[tuple[str, int, int]], orders: Sequence[Order], spoilt: Counter[int]
+) -> Iterator[str]:
+    """Only a bad answer may cost an attempt: a server that recovers by itself gives none back.
+
+    `retried` has a page's filename, number and attempts.
+    """
+    serials = {each.name: each.serials for order in orders for each in order.documents}
+    for filename, number, attempts in retried:
+        if attempts > 1 + (bad := spoilt[serials[filename][number - 1]]):
+            yield f"{filename}: page {number} spent {attempts} attempts on {bad} bad answers"
 
 
 def check_webhooks(

@@ -59,6 +59,7 @@ class Cluster:
         self.deployment, self.logs = deployment, directory.logs
         self.workers, self.disk, self.losses = workers, disk, losses
         self.journal = Journal(directory.path / "model-journal")
+        self.spoilt = Journal(directory.path / "spoilt-answers")
         self.charts = {name: directory.path / f"{name}-chart" for name in MODELS}
         self.quarantines: list[str] = []
         """The sicknesses that ended in one."""
@@ -69,7 +70,8 @@ class Cluster:
         }
         for name, port in self.model_ports.items():
             self.charts[name].touch()
-            commands[name] = ("bench.chaos.model", port, self.journal.path, self.charts[name])
+            files = (self.journal.path, self.spoilt.path, self.charts[name])
+            commands[name] = ("bench.chaos.model", port, *files)
         for number, port in zip(range(1, workers + 1), cycle(self.model_ports.values())):
             serving = ("--server", f"http://127.0.0.1:{port}", "--concurrency", SLOTS)
             commands[f"worker-{number}"] = ("pagemill_cli", "worker", *serving)

@@ -1,9 +1,9 @@
 """The simulated model server, as a process that can be killed.
 
-python -m bench.chaos.model PORT JOURNAL CHART
+python -m bench.chaos.model PORT JOURNAL SPOILT CHART
 
 It appends the serial number of each page that it is sent to JOURNAL, which outlives it.
-While the file CHART names a sickness, it has that.
+While the file CHART names a sickness, it has that. SPOILT gets the number for each bad answer.
 """
 
 import random
@@ -24,7 +24,7 @@ FIRST_UNANSWERED = 900_000
 
 
 class Journal:
-    """How often each page has reached the model so far."""
+    """How often each page's serial number has been noted so far."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -41,8 +41,11 @@ class Journal:
         return self._counts
 
 
-def serve(port: int, journal_path: Path, chart: Path) -> None:
-    with journal_path.open("ab", buffering=0) as journal:
+def serve(port: int, journal_path: Path, spoilt_path: Path, chart: Path) -> None:
+    with (
+        journal_path.open("ab", buffering=0) as journal,
+        spoilt_path.open("ab", buffering=0) as spoilt,
+    ):
 
         def read(request):
             serial = read_serial(request.image)
@@ -52,9 +55,17 @@ def serve(port: int, journal_path: Path, chart: Path) -> None:
             time.sleep(random.uniform(*SECONDS_A_PAGE))
             return text_of(serial)
 
+        def read_in_its_health(request):
+            answer, serial = read_sickly(request), read_serial(request.image)
+            # A late answer is a right one, and may cost no attempt.
+            if not isinstance(answer, Hold) and answer != text_of(serial):
+                spoilt.write(b"%d\n" % serial)
+            return answer
+
         server = ScriptedServer(script=read)
         server.test_page_script = taking(SECONDS_A_PAGE[0], server.test_page_script)
         health = Health(server)
+        read_sickly, server.script = server.script, read_in_its_health
         server.port, server.requests = port, deque(maxlen=0)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         with server:

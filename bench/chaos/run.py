@@ -128,8 +128,13 @@ class _Run:
         states = {order.id: checks.final_state(self._clients, order) for order in orders}
         unsent = "SELECT 1 FROM webhooks WHERE status = 'pending' LIMIT 1"
         wait_until(lambda: not database.row(unsent), what="the webhooks of healed jobs")
+        retried = database.rows(
+            """SELECT filename, number, attempts FROM jobs j JOIN pages p ON p.job_id = j.id
+               WHERE attempts > 1"""
+        )
         self.report.violations += [
             *checks.check_ledger(database, orders, losses.jobs()),
+            *checks.check_attempts(retried, orders, self._cluster.spoilt.counts()),
             *checks.check_webhooks(self._receiver, orders, states),
         ]
         ends = database.one(

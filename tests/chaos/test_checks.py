@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
@@ -48,6 +49,18 @@ def test_a_page_may_be_missing_only_if_it_is_named_and_its_source_was_harmed(
     found = list(checks.check_text("job", DOCUMENT, markdown, result, may_lose=may_lose))
 
     assert len(found) == (0 if is_sound else 2)
+
+
+@pytest.mark.parametrize(
+    ("attempts", "spoilt", "is_sound"),
+    [(2, [8], True), (3, [8, 8], True), (2, [], False), (2, [7, 9], False), (3, [8], False)],
+)
+def test_each_further_attempt_needs_a_bad_answer_to_that_page(attempts, spoilt, is_sound):
+    orders = [Order("job", 0, "low", [DOCUMENT])]
+
+    found = list(checks.check_attempts([(DOCUMENT.name, 2, attempts)], orders, Counter(spoilt)))
+
+    assert (not found) == is_sound
 
 
 @pytest.mark.parametrize(
