@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import psycopg
@@ -47,6 +47,11 @@ class _Cursor(psycopg.Cursor[Any]):
 class Connection(psycopg.Connection[Any]):
     is_at_work: Callable[[], bool] | None = None
     """Asked after each SILENCE_SECONDS without a reply. Without it, the wait has no end."""
+
+    @cached_property
+    def cursors(self) -> dict[str, psycopg.Cursor[Any]]:
+        """By statement. A cursor that runs the same one again keeps its converters."""
+        return {}
 
     def wait(self, gen: PQGen[Result], *args: Any, **kwargs: Any) -> Result:
         return super().wait(self._watched(gen), *args, **kwargs)

@@ -11,14 +11,16 @@ from typing import Any
 import psycopg
 import sqlalchemy as sa
 
+from pagemill_core.postgres.connections import Connection
+
 _DIALECT = sa.create_engine("postgresql+psycopg://").dialect
 
 
-def run(
-    connection: psycopg.Connection[Any], statement: str, values: Mapping[str, Any]
-) -> list[Any]:
+def run(connection: Connection, statement: str, values: Mapping[str, Any]) -> list[Any]:
     """Returns named tuples. A statement without a result has no row number."""
-    cursor = connection.cursor(row_factory=_row_maker).execute(_for_driver(statement), values)
+    if (cursor := connection.cursors.get(statement)) is None:
+        cursor = connection.cursors[statement] = connection.cursor(row_factory=_row_maker)
+    cursor.execute(_for_driver(statement), values)
     return [] if cursor.rownumber is None else cursor.fetchall()
 
 
