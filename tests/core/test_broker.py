@@ -45,6 +45,7 @@ def test_a_ticket_adds_to_a_queue_and_a_top_up_only_fills_it(url, monkeypatch):
             ([Ticket(queue)] * 2, 2),
             ([TopUp(queue, 5)], 5),
             ([TopUp(queue, 3), Ticket(queue)], 6),
+            ([TopUp(queue, 8)] * 3, 8),
         ):
             broker.publish(messages)
             wait_until(lambda length=length: client.llen(queue) == length)

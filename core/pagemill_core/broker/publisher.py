@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import redis
@@ -28,10 +29,17 @@ log = structlog.get_logger()
 
 # One ticket is enough to start a consumer, which then claims until nothing is left.
 MOST_TICKETS_AT_ONCE = 256
-# Notices of mere progress wait this long after the last, so that a busy process sends few.
-PROGRESS_SECONDS = 0.25
+# These wait so long after the last of their kind, so that a busy process merges them.
+PROGRESS_SECONDS, TOP_UP_SECONDS = 0.25, 0.1
 # Redis needs no queue declared, and nothing shows a ticket's arguments or awaits its result.
 _LEAN: dict[str, Any] = {"declare": [], "argsrepr": "", "kwargsrepr": "", "ignore_result": True}
+
+
+@dataclass(slots=True)
+class _Gathering:
+    seconds: float
+    messages: set[Message] = field(default_factory=set)
+    due_at: float = 0
 
 
 class Broker:
@@ -43,8 +51,7 @@ class Broker:
         self._producer = self._new_producer()
         self._redis = RedisAddress(redis_url).client()
         self._unsent: Counter[Message] = Counter()
-        self._progress: set[Message] = set()
-        self._progress_due_at = 0.0
+        self._progress, self._top_ups = _Gathering(PROGRESS_SECONDS), _Gathering(TOP_UP_SECONDS)
         self._changed = threading.Condition()
         self._closing = False
         self._is_down = False
@@ -53,14 +60,14 @@ class Broker:
 
     def publish(self, messages: Sequence[Message]) -> None:
         with self._changed:
-            had_progress = bool(self._progress)
             for message in messages:
-                if isinstance(message, JobChanged) and not message.is_final:
-                    self._progress.add(message)
+                if isinstance(message, TopUp):
+                    self._gather(self._top_ups, message)
+                elif isinstance(message, JobChanged) and not message.is_final:
+                    self._gather(self._progress, message)
                 else:
                     self._unsent[message] += 1
-            if self._unsent or not had_progress:
-                self._changed.notify()
+                    self._changed.notify()
 
     def takes_tickets(self) -> bool:
         try:
@@ -85,6 +92,11 @@ class Broker:
             self._closing = True
             self._changed.notify()
         self._thread.join(timeout=1)
+
+    def _gather(self, gathering: _Gathering, message: Message) -> None:
+        if not gathering.messages:
+            self._changed.notify()
+        gathering.messages.add(message)
 
     def _run(self) -> None:
         while batch := self._next_batch():
@@ -116,15 +128,17 @@ class Broker:
         """Waits for one. It is empty once the broker is closed and all is sent."""
         with self._changed:
             while True:
-                delay = self._progress_due_at - time.monotonic()
-                if self._progress and (delay <= 0 or self._closing):
-                    self._unsent.update(self._progress)
-                    self._progress.clear()
-                    self._progress_due_at = time.monotonic() + PROGRESS_SECONDS
+                now, delays = time.monotonic(), []
+                for each in (self._progress, self._top_ups):
+                    if each.messages and (each.due_at <= now or self._closing):
+                        self._unsent.update(each.messages)
+                        each.messages, each.due_at = set(), now + each.seconds
+                    elif each.messages:
+                        delays.append(each.due_at - now)
                 if self._unsent or self._closing:
                     batch, self._unsent = self._unsent, Counter()
                     return batch
-                self._changed.wait(delay if self._progress else None)
+                self._changed.wait(min(delays, default=None))
 
     def _send(self, batch: Counter[Message]) -> None:
         for message, count in batch.items():

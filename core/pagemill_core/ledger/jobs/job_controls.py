@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pagemill_core.broker.messages import Ticket, stage_queue
+from pagemill_core.broker.messages import Ticket, TopUp, stage_queue
 from pagemill_core.errors import IdempotencyConflict, InvalidState, Unavailable
 from pagemill_core.ledger.jobs.job_moves import lock_job, move_job
 from pagemill_core.ledger.jobs.withdrawals import withdraw
@@ -87,7 +87,9 @@ def create_job(database: Database, new: NewJob, *, deadline: datetime | None = N
     stage = "split" if new.source_key else "fetch"
     with database.session() as session:
         if session.row(_CREATE, stage=stage, deadline=deadline, **new.values()):
-            session.announce(Ticket(stage_queue(stage)))
+            # Splits are short, so one ticket serves a burst of them. Each download needs a thread.
+            queue = stage_queue(stage)
+            session.announce(TopUp(queue, 1) if stage == "split" else Ticket(queue))
             return new.public_id
     if earlier := find_replayed(database, new):
         return earlier
