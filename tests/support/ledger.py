@@ -32,6 +32,7 @@ class Ledger:
         self.database = Database(url, self.messages.extend, connections=12)
         for table in ("jobs", "tenants", "workers"):
             self.database.rows(f"DELETE FROM {table}")
+        self.database.rows("UPDATE deployment SET retention_days = NULL")
 
     def __enter__(self):
         return self

@@ -47,7 +47,12 @@ class Expired:
 
 
 def sweep(
-    database: Database, *, lease_seconds: float, is_owner: bool = True, tidies: bool = True
+    database: Database,
+    *,
+    lease_seconds: float,
+    retention_days: float | None = None,
+    is_owner: bool = True,
+    tidies: bool = True,
 ) -> Expired:
     """Does nothing while another coordinator is sweeping. Only the bucket's owner expires jobs."""
     with database.transaction() as turn:
@@ -55,7 +60,7 @@ def sweep(
             return Expired()
         # The transaction only holds the turn; each step commits by itself on another connection.
         expired = Expired()
-        if _has_been_steady(database, lease_seconds):
+        if _record_sweep(database, lease_seconds, retention_days):
             expired = Expired(
                 leases.expire_leases(database),
                 stages.expire_leases(database),
@@ -86,15 +91,16 @@ def _tidy(database: Database) -> None:
     upload_tokens.forget_expired_tokens(database)
 
 
-def _has_been_steady(database: Database, lease_seconds: float) -> bool:
-    """Nobody could renew during a database outage, so everybody gets one lease after it."""
+def _record_sweep(database: Database, lease_seconds: float, retention_days: float | None) -> bool:
+    """Returns whether leases may expire: nobody could renew in an outage, so all get one after."""
     row = database.one(
-        """UPDATE deployment SET swept_at = now(), steady_since = greatest(
+        """UPDATE deployment SET swept_at = now(), retention_days = :days, steady_since = greatest(
                steady_since, pg_postmaster_start_time(),
                CASE WHEN swept_at < now() - make_interval(secs => :gap) THEN now() END)
            RETURNING steady_since <= now() - make_interval(secs => :lease) AS is_steady""",
         gap=max(lease_seconds / 2, 3),
         lease=lease_seconds,
+        days=retention_days,
     )
     return bool(row.is_steady)
 

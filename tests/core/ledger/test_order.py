@@ -122,11 +122,17 @@ def test_a_page_that_backs_off_is_not_claimed_until_it_is_released(ledger):
     assert (again.number, again.attempts, nothing) == (2, 1, None)
 
 
-def test_a_claim_publishes_one_successor_and_an_empty_one_none(ledger):
+def test_a_claim_publishes_a_successor_only_while_another_page_waits(ledger):
     ledger.add_job(1)
+    ledger.add_job(1, "other")
     ledger.messages.clear()
+    claimant = ledger.claimant()
 
-    take(ledger.claimant(), 3)
+    assert claimant.claim()
+    assert not claimant.has_taken_all
+    assert claimant.claim()
+    assert claimant.has_taken_all
+    assert claimant.claim() is None
 
     assert [m for m in ledger.messages if isinstance(m, Ticket)] == [Ticket(page_queue(MODEL))]
 

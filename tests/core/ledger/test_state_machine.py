@@ -19,6 +19,7 @@ from pagemill_core.errors import AllPagesFailed, InvalidState, Truncated
 from pagemill_core.ledger.jobs import deletion, job_controls, stages
 from pagemill_core.ledger.jobs.retries import Retry, retry_job
 from pagemill_core.ledger.pages import leases, transitions
+from pagemill_core.ledger.sweep import sweep
 from pagemill_core.ledger.tenants.usage import usage_by_model
 from pagemill_core.resources import Usage
 from pagemill_core.storage.object_keys import page_key
@@ -83,6 +84,7 @@ class LedgerMachine(RuleBasedStateMachine):
         self.ledger, self.storage = Ledger(url), storage
         self.database = self.ledger.database
         self.jobs, self.claims, self.assemblies, self.deleted = {}, [], [], []
+        self.is_swept = False
 
     def teardown(self):
         self.database.close()
@@ -92,8 +94,11 @@ class LedgerMachine(RuleBasedStateMachine):
         page = job and job.pages[claim.number]
         return page if page and page.holder is claim else None
 
-    @initialize(size=st.integers(1, 2))
-    def begin(self, size):
+    @initialize(size=st.integers(1, 2), is_swept=st.booleans())
+    def begin(self, size, is_swept):
+        if is_swept:
+            sweep(self.database, lease_seconds=LEASE, retention_days=1)
+        self.is_swept = is_swept
         self.submit(size, "a")
 
     @precondition(lambda self: len(self.jobs) < 3)
@@ -134,15 +139,21 @@ class LedgerMachine(RuleBasedStateMachine):
     def finish(self, choice, how):
         claim = pick(self.claims, choice)
         page = self.held_page(claim)
-        assert bool(page) == self.ledger.finish(
+        ended = self.ledger.finish(
             claim,
             error=Truncated("Cut off.") if how == "failed" else None,
             warnings=["disagrees"] if how == "warned" else [],
             usage=Usage(prompt_tokens=1),
             cache_key=cache_key(claim.number),
         )
+        assert bool(page) == bool(ended)
         if page:
-            self.jobs[claim.job_row].tokens += 1
+            job = self.jobs[claim.job_row]
+            job.tokens += 1
+            is_lone = self.is_swept and (len(job.pages), job.revision) == (1, 1)
+            assert (ended == "job") == (is_lone and how != "failed")
+            if ended == "job":
+                job.end("succeeded")
             if how == "failed":
                 page.end_unread("failed")
             else:

@@ -41,7 +41,8 @@ from pagemill_worker.runtime.local_documents import LocalDocuments
 log = structlog.get_logger()
 
 FINISH_SECONDS = 3
-TIDY_SECONDS = 10
+SEALING_SECONDS = 10
+SWEEPS_A_TIDYING = 10
 # For tickets that find their bulkhead full, and so end at once.
 SPARE_THREADS = 4
 
@@ -73,7 +74,9 @@ class Coordinator:
             Repeater("file sweep", 1, self._as_owner(FileSweep(self._services).step)),
             Repeater("waiting limit", 1, lambda: release_held_jobs(database, limit=limit)),
             Repeater(
-                "url sealing", TIDY_SECONDS, lambda: seal_clear_urls(database, self._services.vault)
+                "url sealing",
+                SEALING_SECONDS,
+                lambda: seal_clear_urls(database, self._services.vault),
             ),
         )
         log.info("coordinator started")
@@ -105,13 +108,16 @@ class Coordinator:
             bulkhead.leases.renew()
 
     def _sweep(self) -> None:
-        ownership, lease = self._services.ownership, self._services.settings.lease_seconds
+        ownership, settings = self._services.ownership, self._services.settings
         # A copy keeps the time of its original's last sweep, which is evidence of what it is.
         if not ownership.may_write:
             return
-        tidies = next(self._sweeps) % TIDY_SECONDS == 0
         expired = sweep(
-            self._services.database, lease_seconds=lease, is_owner=ownership.is_owner, tidies=tidies
+            self._services.database,
+            lease_seconds=settings.lease_seconds,
+            retention_days=settings.retention_days,
+            is_owner=ownership.is_owner,
+            tidies=next(self._sweeps) % SWEEPS_A_TIDYING == 0,
         )
         for kind, count in asdict(expired).items():
             metrics.LEASES_EXPIRED.labels(kind).inc(count)

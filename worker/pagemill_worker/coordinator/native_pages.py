@@ -17,7 +17,7 @@ from pagemill_core.storage.errors import StorageUnavailable
 from pagemill_worker.cancellation import Cancellation
 from pagemill_worker.coordinator.bulkhead import Bulkhead
 from pagemill_worker.pipeline import read_page_without_model
-from pagemill_worker.runtime import storing
+from pagemill_worker.runtime import metrics, storing
 from pagemill_worker.runtime.leases import Leases
 from pagemill_worker.runtime.lifetime import despite_outages
 from pagemill_worker.runtime.local_documents import LocalDocuments
@@ -79,5 +79,7 @@ def _read_and_store(services: Services, documents: LocalDocuments, claim: PageCl
     page = storing.from_outcome(claim, outcome, Usage(), None)
     for new in page.objects:
         services.storage.put(*new)
-    if not despite_outages(transitions.finish, services.database, claim, page.record):
+    if not (ended := despite_outages(transitions.finish, services.database, claim, page.record)):
         discard_unrecorded(services, [new.key for new in page.objects])
+    elif ended == "job":
+        metrics.JOBS.labels("succeeded").inc()

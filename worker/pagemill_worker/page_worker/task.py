@@ -67,7 +67,7 @@ class PageTask:
         self.pages_finished = 0
 
     def run(self, *, spends_ticket: bool) -> bool:
-        """False if there was no page to claim."""
+        """Returns whether more pages may wait."""
         began = time.monotonic()
         if (claim := self._claimant.claim(spends_ticket=spends_ticket)) is None:
             return False
@@ -85,7 +85,7 @@ class PageTask:
             outcome = self._settle(claim, cancellation)
             metrics.PAGES.labels(self._model, outcome).inc()
             log.info("page", outcome=outcome, seconds=round(time.monotonic() - began, 3))
-        return True
+        return not self._claimant.has_taken_all
 
     def _settle(self, claim: PageClaim, cancellation: Cancellation) -> str:
         try:
@@ -241,12 +241,14 @@ class PageTask:
     def _finish(self, claim: PageClaim, page: PageToStore, kept: Grade | None = None) -> str:
         """`kept` is an earlier reading, which stands in place of this one."""
         record = page.record
-        move = partial(transitions.finish, record=record)
+        move: Callable[..., object] = partial(transitions.finish, record=record)
         if kept and not record.error:
             move = partial(transitions.keep_earlier, attempts=record.attempts, usage=record.usage)
-        if not despite_outages(move, self._database, claim):
+        if not (ended := despite_outages(move, self._database, claim)):
             discard_unrecorded(self._services, [new.key for new in page.objects])
             return "lost"
+        if ended == "job":
+            metrics.JOBS.labels("succeeded").inc()
         self.pages_finished += 1
         if (standing := kept or second_opinions.grade(record)).is_failed:
             metrics.PAGE_ERRORS.labels(self._model, standing.reason).inc()

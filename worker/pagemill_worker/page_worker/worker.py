@@ -173,10 +173,10 @@ class Worker:
 
     def _read_pages(self) -> None:
         """Page after page, which spares each the cost of a ticket."""
-        found = self._task.run(spends_ticket=True)
+        has_more = self._task.run(spends_ticket=True)
         # Where extractions share the places, each is given up for the next ticket of either kind.
-        while found and len(self._tasks) == 1 and self._serving <= self._capacity:
-            found = self._task.run(spends_ticket=False)
+        while has_more and len(self._tasks) == 1 and self._serving <= self._capacity:
+            has_more = self._task.run(spends_ticket=False)
 
     def _hand_back(self) -> None:
         for task in self._tasks.values():

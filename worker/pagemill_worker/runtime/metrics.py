@@ -21,7 +21,7 @@ SLOTS = Gauge("pagemill_worker_slots", "This worker's share of its sidecar's slo
 SLOTS_IN_USE = Gauge("pagemill_worker_slots_in_use", "Requests in flight.", ["model"])
 SIDECAR_UP = Gauge("pagemill_sidecar_up", "1 while the model server answers.", ["model"])
 
-JOBS = Counter("pagemill_jobs", "Jobs that a coordinator concluded, by status.", ["status"])
+JOBS = Counter("pagemill_jobs", "Jobs that this process concluded, by status.", ["status"])
 PAGES_LOST = Counter("pagemill_pages_lost", "Pages whose objects an assembly found lost.")
 JOB_STAGE_SECONDS = Histogram(
     "pagemill_job_stage_seconds", "Time of a job in each stage.", ["stage"], buckets=_SECONDS

@@ -15,12 +15,16 @@ def move_job(session: Session, statement: str, /, **values: Any) -> Row | None:
     """
     jobs = session.rows(statement, **values)
     for job in jobs:
-        session.announce(JobChanged(job.public_id, is_final=job.finished_at is not None))
-        if job.stage not in (None, "recognise"):
-            session.announce(Ticket(stage_queue(job.stage)))
-        if job.finished_at and job.webhook_url:
-            enqueue_webhook(session, "job", job, read_job(session, job.id).job)
+        follow_job_move(session, job)
     return next(iter(jobs), None)
+
+
+def follow_job_move(session: Session, job: Row) -> None:
+    session.announce(JobChanged(job.public_id, is_final=job.finished_at is not None))
+    if job.stage not in (None, "recognise"):
+        session.announce(Ticket(stage_queue(job.stage)))
+    if job.finished_at and job.webhook_url:
+        enqueue_webhook(session, "job", job, read_job(session, job.id).job)
 
 
 def lock_job(session: Session, job_row: int) -> Row:

@@ -49,6 +49,8 @@ class PageClaim:
     place: Place
     is_limited: bool
     """Its tenant has a limit on running pages."""
+    may_send_webhook: bool
+    """Its job has one, and may end with this page."""
 
 
 ROTATIONS = 3
@@ -113,14 +115,20 @@ CLAIMED = """
            j.use_cache AND (p).revision = 1 AS may_use_cache, j.id AS job_row, j.public_id,
            j.tenant_id, j.status, j.stage, j.revision, j.source_key, j.source_digest,
            j.source_bytes, j.media_type, j.password AS sealed_password, j.page_options,
-           j.trace_parent,
+           j.trace_parent, j.webhook_url IS NOT NULL AND j.pages_total = 1 AS may_send_webhook,
            (SELECT max_running_pages IS NOT NULL FROM tenants WHERE id = j.tenant_id) AS is_limited
     FROM moved, record_page_moves(ARRAY(TABLE moved), 'pending') AS j"""
 """How a claim ends, after its pages have `moved`."""
 
+# Without its indentation, since psycopg parses a statement of over 4 kB anew at each run.
 _TURN = f"""{_CLAIM}
-    SELECT claimed.*, chosen.tenant_id AS turn_of FROM chosen LEFT JOIN ({CLAIMED}) claimed ON true
-"""
+    SELECT claimed.*, chosen.tenant_id AS turn_of, (
+        SELECT number FROM pages
+        WHERE model = :model AND status = 'pending' AND retry_at IS NULL AND number > 0
+          AND NOT is_native AND (job_id, number) <> (chosen.job_id, chosen.number)
+        ORDER BY tenant_id, priority, job_id, number LIMIT 1) IS NULL AS is_last
+    FROM chosen LEFT JOIN ({CLAIMED}) claimed ON true
+""".replace("    ", "")
 
 
 @dataclass(slots=True)
@@ -150,18 +158,21 @@ class Claimant:
             "sidecar": sidecar,
             "lease": lease_seconds,
         }
+        self.has_taken_all = False
+        """As of the latest page that it won. Any page that has come since brings a ticket."""
         self._rotations: queue.LifoQueue[_Rotation] = queue.LifoQueue()
         for _ in range(ROTATIONS):
             self._rotations.put(_Rotation())
 
     def claim(self, *, spends_ticket: bool = True) -> PageClaim | None:
-        """A ticket that wins a page is replaced, so that the next free slot finds one."""
+        """A ticket that wins a page is replaced if more wait, so that a free slot finds one."""
         rotation = self._rotations.get()
         try:
             with self._database.session() as session:
                 while row := self._take_turn(session, rotation):
                     if row.status != "cancelled":
-                        if spends_ticket:
+                        self.has_taken_all = row.is_last
+                        if spends_ticket and not row.is_last:
                             session.announce(Ticket(page_queue(self._server.model)))
                         return page_claim(row, self._server)
                     cancel_some_pages(session, row.job_row, row.revision)

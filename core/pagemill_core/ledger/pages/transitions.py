@@ -3,17 +3,19 @@
 Attempts and tokens are added, never set: a quarantine may give some back under the claim.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pagemill_core.broker.messages import Ticket, TopUp, page_queue
 from pagemill_core.errors import Interrupted, PageError
 from pagemill_core.ledger.fleet.servers import Server
+from pagemill_core.ledger.jobs.job_moves import follow_job_move
 from pagemill_core.ledger.pages.claims import PageClaim
 from pagemill_core.ledger.pages.page_moves import move_all_pages, move_pages
 from pagemill_core.ledger.pages.rereading import Rereading, fallback_options
-from pagemill_core.postgres.database import Database, Session
+from pagemill_core.postgres.database import Database, Row, Session
 from pagemill_core.resources import Usage
 
 STRIKES_TO_FAIL = 3
@@ -21,6 +23,9 @@ AVOID_SECONDS = 30
 """A server's claims step over the pages that avoid it, so those must not pile up."""
 # The server that a page avoids may well get the first of them.
 _TICKETS_TO_REACH_ANOTHER_SERVER = 8
+
+Ended = Literal["page", "job"]
+"""A job of one page may end with it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,8 +66,11 @@ _SUCCEED = """-- Records the reading of a page that the claim still holds.
         RETURNING note_reading(pages, :by_model, :by_sidecar, :read_at, :result_key, :tried, 0,
             :prompt_tokens, :completion_tokens, :inference_seconds)
     )
-    SELECT public_id, stage FROM record_page_moves(
-        ARRAY(TABLE moved), 'running', NULL, :prompt_tokens, :completion_tokens, :inference_seconds)
+    SELECT j.id, j.public_id, j.tenant_id, j.status, j.revision, j.stage, j.finished_at,
+        j.webhook_url, j.trace_parent, j.status <> counted.status AS is_concluded
+    FROM record_page_moves(ARRAY(TABLE moved), 'running', NULL, :prompt_tokens, :completion_tokens,
+            :inference_seconds) AS counted,
+        conclude_lone_page(counted) AS j
 """
 
 _FAIL = """-- Fails a page that the claim still holds, and keeps what was saved of its text.
@@ -167,23 +175,28 @@ _CACHED = """-- The tenant's latest clean page with this key, unless it is delet
     ORDER BY finished_at DESC LIMIT 1"""
 
 
-def finish(database: Database, claim: PageClaim, record: PageRecord) -> bool:
-    """False if the page is no longer this claim's; then nothing has changed.
+def finish(database: Database, claim: PageClaim, record: PageRecord) -> Ended | None:
+    """What has ended. None if the page is no longer this claim's; then nothing has changed.
 
     With an error, a page that has an earlier reading keeps that.
     """
     values = _values(claim, record)
     if record.warnings:
         values["cache_key"] = None
-    with database.session() as session:
-        return _move(session, claim, _FAIL if record.error else _SUCCEED, values)
+    with (database.transaction if claim.may_send_webhook else database.session)() as session:
+        if not (moved := _move(session, claim, _FAIL if record.error else _SUCCEED, values)):
+            return None
+        if record.error or not moved[0].is_concluded:
+            return "page"
+        follow_job_move(session, moved[0])
+        return "job"
 
 
 def keep_earlier(database: Database, claim: PageClaim, *, attempts: int, usage: Usage) -> bool:
     """Ends a page whose new reading was no better than the one that it holds."""
     values = _values(claim, PageRecord(attempts=attempts, usage=usage))
     with database.session() as session:
-        return _move(session, claim, _FAIL, values)
+        return bool(_move(session, claim, _FAIL, values))
 
 
 def read_again(
@@ -245,7 +258,7 @@ def last_strike(claim: PageClaim) -> PageRecord | None:
 def interrupt(database: Database, claim: PageClaim) -> bool:
     """The sidecar died under this page, which may or may not be why."""
     if failure := last_strike(claim):
-        return finish(database, claim, failure)
+        return bool(finish(database, claim, failure))
     changes = {"interruptions": 1, "strikes": claim.strikes + claim.is_suspect}
     with database.session() as session:
         unspent = PageRecord(attempts=claim.attempts)
@@ -291,7 +304,7 @@ def _requeue(
     unchanged = {"strikes": claim.strikes, "interruptions": 0, "avoids": False}
     values = _values(claim, spent) | unchanged | changes
     values |= {"delay": delay, "avoid_seconds": AVOID_SECONDS}
-    return _move(session, claim, _REQUEUE, values, wake=delay is None)
+    return bool(_move(session, claim, _REQUEUE, values, wake=delay is None))
 
 
 def _move(
@@ -301,9 +314,9 @@ def _move(
     values: dict[str, Any],
     *,
     wake: bool = False,
-) -> bool:
+) -> Sequence[Row]:
     moved = move_pages(session, statement, **values)
     # Claims come back empty while a suspect runs or a tenant is full, so this starts them again.
     if moved and (wake or claim.is_suspect or claim.is_limited):
         session.announce(Ticket(page_queue(claim.server.model)))
-    return bool(moved)
+    return moved

@@ -33,6 +33,8 @@ deployment = sa.Table(
     Column("challenged_record", LargeBinary),
     moment("restored_at"),
     moment("disk_full_until"),
+    # The setting of the coordinator that swept last.
+    Column("retention_days", Double),
     *checks(has_one_row="only_row"),
 )
 
