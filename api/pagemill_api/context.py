@@ -1,7 +1,7 @@
 """What routes depend on: the caller, the process's services, and the caller's job or batch."""
 
 import re
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from datetime import UTC, timedelta
 from functools import partial
 from typing import Annotated, Any
@@ -16,7 +16,7 @@ from pagemill_api.estimates import Estimates
 from pagemill_api.uploads.admission import Admission
 from pagemill_api.uploads.json_bodies import JsonBodies
 from pagemill_api.waiting import JobWatch
-from pagemill_core.errors import Unauthorized
+from pagemill_core.errors import NotFound, Unauthorized
 from pagemill_core.ledger.batches.batch_reads import StoredBatch, find_batch, no_such_batch
 from pagemill_core.ledger.jobs.job_reads import StoredJob, find_job, no_such_job
 from pagemill_core.ledger.tenants.keys import Caller, authenticate
@@ -41,6 +41,8 @@ class Context:
         # Half the grace period, which leaves room for the store's clock to differ.
         allowed = timedelta(seconds=self.settings.orphan_grace_seconds / 2)
         self.recording_deadline = caller.arrived_at + allowed
+        self.named_job: StoredJob | None = None
+        """The one in the path, as it was when the request arrived."""
 
     @property
     def max_waiting_pages(self) -> int:
@@ -80,9 +82,8 @@ class Context:
         """The job, as soon as it is final or the time is up."""
         return await self.watch.until_final(job_id, partial(self.find_job, job_id), seconds)
 
-    async def estimated_job(self, job_id: str, seconds: float) -> Job:
-        """The same, with an estimate if it is still queued."""
-        stored = await self.final_job(job_id, seconds)
+    async def estimated(self, stored: StoredJob) -> Job:
+        """With an estimate, if it is still queued."""
         if self.estimates.is_needed(stored):
             return await to_thread.run_sync(self.estimates.added_to, stored)
         return stored.job
@@ -101,8 +102,12 @@ async def _authenticated(
 ) -> Context:
     if header is None:
         raise Unauthorized("Send your key in the header `Authorization: Bearer KEY`.")
-    database = request.app.state.services.database
-    caller = await to_thread.run_sync(_find_caller, database, header.credentials)
+    return await to_thread.run_sync(_admitted, request, header.credentials)
+
+
+def _admitted(request: Request, credentials: str) -> Context:
+    """It also reads the path's job, which spares most requests a second visit to a thread."""
+    caller = _find_caller(request.app.state.services.database, credentials)
     if caller is None:
         raise Unauthorized("This key is unknown or revoked. Ask the operator for a new one.")
     request.state.caller = caller
@@ -110,7 +115,11 @@ async def _authenticated(
         when = caller.expires_at.astimezone(UTC).strftime("%Y-%m-%d at %H:%M UTC")
         raise Unauthorized(f"This {'token' if caller.token else 'key'} expired on {when}.")
     require_access(caller, request.scope["route"].name, request.path_params)
-    return Context(request, caller)
+    context = Context(request, caller)
+    if job_id := request.path_params.get("job_id"):
+        with suppress(NotFound):
+            context.named_job = context.find_job(job_id)
+    return context
 
 
 def _find_caller(database: Database, credentials: str) -> Caller | None:
@@ -122,8 +131,11 @@ def _find_caller(database: Database, credentials: str) -> Caller | None:
 RequestContext = Annotated[Context, Depends(_authenticated)]
 
 
-def _own_job(context: RequestContext, job_id: str) -> StoredJob:
-    return context.find_job(job_id)
+async def _own_job(context: RequestContext, job_id: str) -> StoredJob:
+    """`job_id` declares the path's parameter."""
+    if context.named_job is None:
+        raise no_such_job()
+    return context.named_job
 
 
 def _own_batch(context: RequestContext, batch_id: str) -> StoredBatch:

@@ -62,8 +62,10 @@ def list_jobs(
 
 
 @router.get("/{job_id}")
-async def get_job(context: RequestContext, job_id: str, wait: Wait = 0) -> Job:
-    return await context.estimated_job(job_id, wait)
+async def get_job(context: RequestContext, stored: OwnJob, wait: Wait = 0) -> Job:
+    if wait and not stored.is_final:
+        stored = await context.final_job(stored.job.id, wait)
+    return await context.estimated(stored)
 
 
 @router.post("/{job_id}/cancel", responses=problems(409))

@@ -102,7 +102,7 @@ async def submit_job(
         readers[content_type] = partial(_with_token, token)
     with span("submit", context.request.headers.get("traceparent")):
         job_id = await readers[content_type](context, idempotency_key or None)
-    job = await context.estimated_job(job_id, wait)
+    job = await context.estimated(await context.final_job(job_id, wait))
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     tell_if_ended(response, wait, job)
     return job
