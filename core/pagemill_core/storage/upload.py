@@ -1,6 +1,7 @@
 """Writing an object of any size, in parts if it is large."""
 
 import io
+from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -12,11 +13,13 @@ from pagemill_core.storage.errors import StorageUnavailable
 if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import CompletedPartTypeDef
 
-PART_BYTES = 8 * 1024 * 1024
+PART_BYTES = 5 * 1024 * 1024
+"""The least that S3 takes."""
+PARTS_AT_ONCE = 2
 
 
 class Upload:
-    """Fills one part while the one before is sent. Nothing shows in the bucket before `finish`."""
+    """Fills one part while those before are sent. Nothing shows in the bucket before `finish`."""
 
     def __init__(
         self, storage: Storage, key: str, content_type: str, notes: Mapping[str, str] | None = None
@@ -24,13 +27,13 @@ class Upload:
         self._storage, self._key, self._content_type = storage, key, content_type
         self._address, self._notes = storage.address(key), notes or {}
         # They take turns, since fresh memory costs more than the copying.
-        self._filling, self._sending = io.BytesIO(), io.BytesIO()
-        self._sender = ThreadPoolExecutor(1, "upload")
+        self._filling, self._sending = io.BytesIO(), deque[io.BytesIO]()
+        self._sender = ThreadPoolExecutor(PARTS_AT_ONCE, "upload")
         self._upload_id: str | None = None
         self._parts: list[Future[CompletedPartTypeDef]] = []
 
     def write(self, data: bytes | bytearray) -> None:
-        """Raises for a part that failed since the last one was begun, as `finish` does."""
+        """May raise for an earlier part that failed, as `finish` does."""
         rest = memoryview(data)
         while rest:
             # Parts of one size, which some stores insist on.
@@ -81,17 +84,24 @@ class Upload:
                     Metadata=self._notes,
                     **self._storage.encryption,
                 )["UploadId"]
-        else:
-            self._parts[-1].result()
-        self._filling, self._sending = self._sending, self._filling
-        self._filling.seek(0)
-        self._parts.append(self._sender.submit(self._send, self._upload_id, len(self._parts) + 1))
+        full, self._filling = self._filling, self._free_buffer()
+        self._sending.append(full)
+        number = len(self._parts) + 1
+        self._parts.append(self._sender.submit(self._send, self._upload_id, number, full))
 
-    def _send(self, upload_id: str, number: int) -> "CompletedPartTypeDef":
-        size = self._sending.truncate()
-        self._sending.seek(0)
+    def _free_buffer(self) -> io.BytesIO:
+        if len(self._sending) < PARTS_AT_ONCE:
+            return io.BytesIO()
+        self._parts[-PARTS_AT_ONCE].result()
+        buffer = self._sending.popleft()
+        buffer.seek(0)
+        return buffer
+
+    def _send(self, upload_id: str, number: int, part: io.BytesIO) -> "CompletedPartTypeDef":
+        size = part.truncate()
+        part.seek(0)
         with self._storage.writing(size):
             reply = self._storage.client.upload_part(
-                **self._address, UploadId=upload_id, PartNumber=number, Body=self._sending
+                **self._address, UploadId=upload_id, PartNumber=number, Body=part
             )
         return {"PartNumber": number, "ETag": reply["ETag"]}
