@@ -76,14 +76,24 @@ def _strips(marks: Marks, most: int = _LINES_TO_READ, *, vertical: bool) -> Iter
 
 def _reads_upside_down(marks: Marks) -> bool:
     """Settles most doubt, as over handwriting or an unknown script, with few readings."""
-    strips = _strips(marks, 3, vertical=False)
+    strips = (each for each in _strips(marks, 3, vertical=False) if _may_be_letters(each))
     return any(read_sample(pixels.turn(strip, 180)).legible for strip in strips)
+
+
+def _strokes(strip: Pixels) -> Pixels:
+    """How many each of the middle rows crosses."""
+    ink = strip[STRIP_HEIGHT // 5 : -STRIP_HEIGHT // 5] < 128
+    return np.asarray(np.count_nonzero(ink[:, 1:] > ink[:, :-1], axis=1))
+
+
+def _may_be_letters(strip: Pixels) -> bool:
+    """False for a rule or an ornament, which is not worth reading."""
+    return bool(np.count_nonzero(_strokes(strip) >= 5) >= 4)
 
 
 def _looks_printed(strip: Pixels) -> bool:
     """Strokes of varied heights on clean paper, in any script."""
-    ink = strip[STRIP_HEIGHT // 5 : -STRIP_HEIGHT // 5] < 128
-    strokes = np.count_nonzero(ink[:, 1:] > ink[:, :-1], axis=1)
+    strokes = _strokes(strip)
     return bool(
         np.mean(strip > 230) > 0.55
         and np.count_nonzero(strokes >= 5) >= STRIP_HEIGHT // 4
