@@ -34,9 +34,9 @@ _LEDGER_FAULTS = {
     "its last event is not its end": """
         SELECT public_id FROM jobs j JOIN events e ON e.job_id = j.id AND e.number = last_event
         WHERE type <> 'job.' || status""",
-    "a page is warned of": """
+    "a page is warned of, though it could have been read again": """
         SELECT DISTINCT public_id FROM jobs j JOIN pages p ON p.job_id = j.id
-        WHERE warnings <> '{}'""",
+        WHERE warnings <> '{}' AND retry_error_code IS DISTINCT FROM 'source_lost'""",
     "its events are not numbered from 1 to its last": """
         SELECT public_id FROM jobs j JOIN events e ON e.job_id = j.id GROUP BY j.id
         HAVING (min(number), max(number), count(*)) <> (1, last_event, last_event)""",
@@ -55,6 +55,7 @@ _UNHARMED_JOBS_FAULTS = {
             repeat('page.running page.pending ', p.fence - 1) || 'page.running page.succeeded'""",
 }
 
+_PAGE_START = re.compile(r"(?=<!-- page \d)")
 # Celery reports each loss of Redis with a traceback, and then reconnects.
 _EXPECTED_TRACEBACK = re.compile(r"consumer: Connection to broker lost")
 # Two workers may offer a sidecar a suspect at once. The index refuses one, as it is meant to.
@@ -101,7 +102,7 @@ def _check_job(tenant: Tenant, job_id: str, document: Document, losses: Losses) 
         yield f"{job_id} cannot be read: {markdown.text[:200]} {result.text[:200]}"
         return
     yield from check_text(job_id, document, markdown.text, result.json(), may_lose=may_lose)
-    job, read = tenant.wait(job_id), size - len(_named_as_lost(result.json()))
+    job, read = tenant.wait(job_id), sum(not page.get("error") for page in result.json()["pages"])
     status = "succeeded" if read == size else "partial" if read else "failed"
     if (job["status"], job["page_counts"]["succeeded"]) != (status, read):
         yield f"{job_id}, with {read} of {size} pages, is {job['status']}: {job['page_counts']}"
@@ -144,16 +145,35 @@ def _check_batch(clients: Clients, order: Order, sourceless: Collection[str]) ->
 def check_text(
     name: str, document: Document, markdown: str, result: dict, *, may_lose: bool = False
 ) -> Iterator[str]:
-    """A page may be named as lost only if its source was harmed."""
-    lost = _named_as_lost(result) if may_lose else set()
-    if markdown != expected_markdown(document.serials, lost):
+    """A page may be named as lost, or keep a bad reading, only if its source was harmed."""
+    lost, stranded = (_named_as_lost(result), _stranded(result)) if may_lose else (set(), set())
+    found, expected = map(_PAGE_START.split, (markdown, expected_markdown(document.serials, lost)))
+    if len(found) != len(expected) or not all(
+        re.match(rf"<!-- page {number} (failed: |-->\s*<!-- warning: )", text)
+        if number in stranded
+        else text == expected[number]
+        for number, text in enumerate(found)
+    ):
         yield f"{name}: the markdown does not hold each page once and in order"
-    expected = [
-        (number, None if number in lost else text_of(serial))
+    texts = [
+        (number, None if number in lost | stranded else text_of(serial))
         for number, serial in enumerate(document.serials, 1)
     ]
-    if [(page["number"], page["markdown"]) for page in result["pages"]] != expected:
+    if texts != [
+        (page["number"], None if page["number"] in stranded else page["markdown"])
+        for page in result["pages"]
+    ]:
         yield f"{name}: the JSON does not hold each page once and in order"
+
+
+def _stranded(result: dict) -> set[int]:
+    """Pages that went badly on a sick server, and say that their source was then lost."""
+    return {
+        page["number"]
+        for page in result["pages"]
+        if (page.get("error") or page.get("warnings"))
+        and (page.get("retry_error") or {}).get("code") == "source_lost"
+    }
 
 
 def _named_as_lost(result: dict) -> set[int]:

@@ -52,6 +52,28 @@ def test_a_page_may_be_missing_only_if_it_is_named_and_its_source_was_harmed(
 
 
 @pytest.mark.parametrize(
+    ("code", "may_lose", "is_marked", "faults"),
+    [
+        ("source_lost", True, True, 0),
+        ("source_lost", True, False, 1),
+        ("source_lost", False, True, 2),
+        ("timeout", True, True, 2),
+    ],
+)
+def test_a_bad_reading_may_stay_only_if_it_is_marked_and_its_source_was_then_lost(
+    code, may_lose, is_marked, faults
+):
+    markdown, result = result_with(DOCUMENT.serials)
+    markdown = markdown.replace(text_of(8), "<!-- warning: disagrees: -->\n\n" * is_marked + "Goat")
+    page = {"markdown": "Goat", "warnings": ["disagrees"], "retry_error": {"code": code}}
+    result["pages"][1] |= page
+
+    found = list(checks.check_text("job", DOCUMENT, markdown, result, may_lose=may_lose))
+
+    assert len(found) == faults
+
+
+@pytest.mark.parametrize(
     ("attempts", "spoilt", "is_sound"),
     [(2, [8], True), (3, [8, 8], True), (2, [], False), (2, [7, 9], False), (3, [8], False)],
 )
